@@ -1,0 +1,63 @@
+"""Compiles each pyx/LAYER/NAME.pyx to graphcore._core.LAYER.NAME."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+SOURCES = Path("pyx")
+DECLARATIONS = Path("build/include")
+JOBS = os.cpu_count() or 1
+
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,
+    "auto_pickle": False,
+    "cdivision": True,
+    "infer_types": True,
+}
+if sys.platform == "win32":
+    COMPILER_FLAGS, LINKER_FLAGS = ["/std:c++17"], []
+else:
+    OPTIMISATION = os.environ.get("GRAPHCORE_OPTIMISE", "-O2 -g0").split()
+    COMPILER_FLAGS = ["-std=c++17", "-fno-exceptions", "-fwrapv", "-Wno-unused-function", *OPTIMISATION]
+    # Nothing here needs the C++ runtime, and loading it would slow every start.
+    LINKER_FLAGS = ["-Wl,--as-needed"] if sys.platform == "linux" else []
+
+
+def mirror_declarations() -> None:
+    """Cython finds a .pxd by its module's full name, so each is copied to that path."""
+    for source in SOURCES.rglob("*.pxd"):
+        target = DECLARATIONS / "graphcore/_core" / source.relative_to(SOURCES)
+        if not target.exists() or target.read_bytes() != source.read_bytes():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+
+
+def extension(source: Path) -> Extension:
+    return Extension(
+        ".".join(["graphcore._core", *source.relative_to(SOURCES).with_suffix("").parts]),
+        [str(source)],
+        language="c++",
+        include_dirs=[str(SOURCES)],
+        depends=[str(header) for header in SOURCES.rglob("*.h")],
+        extra_compile_args=COMPILER_FLAGS,
+        extra_link_args=LINKER_FLAGS,
+    )
+
+
+if __name__ == "__main__":
+    mirror_declarations()
+    setup(
+        ext_modules=cythonize(
+            [extension(source) for source in sorted(SOURCES.rglob("*.pyx"))],
+            include_path=[str(DECLARATIONS)],
+            build_dir="build/cython",
+            compiler_directives=DIRECTIVES,
+            nthreads=JOBS,
+        ),
+        options={"build_ext": {"parallel": JOBS}},
+    )
