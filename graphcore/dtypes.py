@@ -1,0 +1,85 @@
+"""Every dtype by name. Reference dtypes are `as_dtype("float32_ref")` and so on."""
+
+from graphcore._core.views.dtype import DType, as_dtype
+
+__all__ = [
+    "QUANTIZED_DTYPES",
+    "DType",
+    "as_dtype",
+    "bfloat16",
+    "bool",
+    "complex64",
+    "complex128",
+    "double",
+    "float4_e2m1fn",
+    "float8_e4m3b11fnuz",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
+    "float16",
+    "float32",
+    "float64",
+    "half",
+    "int2",
+    "int4",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "qint8",
+    "qint16",
+    "qint32",
+    "quint8",
+    "quint16",
+    "resource",
+    "string",
+    "uint2",
+    "uint4",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "variant",
+]
+
+bfloat16 = as_dtype("bfloat16")
+bool = as_dtype("bool")
+complex128 = as_dtype("complex128")
+complex64 = as_dtype("complex64")
+float16 = as_dtype("float16")
+float32 = as_dtype("float32")
+float4_e2m1fn = as_dtype("float4_e2m1fn")
+float64 = as_dtype("float64")
+float8_e4m3b11fnuz = as_dtype("float8_e4m3b11fnuz")
+float8_e4m3fn = as_dtype("float8_e4m3fn")
+float8_e4m3fnuz = as_dtype("float8_e4m3fnuz")
+float8_e5m2 = as_dtype("float8_e5m2")
+float8_e5m2fnuz = as_dtype("float8_e5m2fnuz")
+int16 = as_dtype("int16")
+int2 = as_dtype("int2")
+int32 = as_dtype("int32")
+int4 = as_dtype("int4")
+int64 = as_dtype("int64")
+int8 = as_dtype("int8")
+qint16 = as_dtype("qint16")
+qint32 = as_dtype("qint32")
+qint8 = as_dtype("qint8")
+quint16 = as_dtype("quint16")
+quint8 = as_dtype("quint8")
+resource = as_dtype("resource")
+string = as_dtype("string")
+uint16 = as_dtype("uint16")
+uint2 = as_dtype("uint2")
+uint32 = as_dtype("uint32")
+uint4 = as_dtype("uint4")
+uint64 = as_dtype("uint64")
+uint8 = as_dtype("uint8")
+variant = as_dtype("variant")
+
+double = float64
+half = float16
+
+QUANTIZED_DTYPES = frozenset(
+    twin for dtype in (qint8, qint16, qint32, quint8, quint16) for twin in (dtype, dtype._as_ref)
+)

@@ -1,0 +1,216 @@
+"""What is known of a tensor's shape."""
+
+cimport cython
+
+from graphcore._core.views.dimension cimport Dimension, size_from
+
+
+@cython.final
+@cython.no_gc
+cdef class TensorShape:
+    """An immutable shape, whose rank or sizes may be unknown.
+
+    `dims` is None, sizes, one size, or a TensorShape or TensorShapeProto of either library.
+    """
+
+    def __init__(self, dims):
+        self._sizes = sizes_from(dims)
+
+    @property
+    def rank(self):
+        return None if self._sizes is None else len(self._sizes)
+
+    @property
+    def ndims(self):
+        return None if self._sizes is None else len(self._sizes)
+
+    @property
+    def dims(self):
+        return None if self._sizes is None else [Dimension(size) for size in self._sizes]
+
+    def as_list(self):
+        if self._sizes is None:
+            raise ValueError("A shape of unknown rank has no list of sizes.")
+        return list(self._sizes)
+
+    def as_proto(self):
+        from graphcore.messages import TensorShapeProto
+
+        if self._sizes is None:
+            return TensorShapeProto(unknown_rank=True)
+        return TensorShapeProto(dim=[{"size": -1 if size is None else size} for size in self._sizes])
+
+    def is_fully_defined(self):
+        return self._sizes is not None and None not in self._sizes
+
+    def num_elements(self):
+        """The product of the sizes, or None unless all are known."""
+        if not self.is_fully_defined():
+            return None
+        cdef object count = 1
+        for size in self._sizes:
+            count *= size
+        return count
+
+    def is_compatible_with(self, other):
+        """Whether one tensor could have both shapes."""
+        theirs = sizes_from(other)
+        if self._sizes is None or theirs is None:
+            return True
+        return len(self._sizes) == len(theirs) and all(
+            [a is None or b is None or a == b for a, b in zip(self._sizes, theirs)]
+        )
+
+    def is_subtype_of(self, other):
+        """Whether every tensor of this shape also has the TensorShape `other`."""
+        if not isinstance(other, TensorShape):
+            return False
+        return self.most_specific_compatible_shape(other) == other
+
+    def merge_with(self, other):
+        """All that either shape knows; ValueError if they disagree."""
+        cdef TensorShape shape = as_shape(other)
+        if self._sizes is None:
+            return shape
+        if shape._sizes is None:
+            return self
+        self.assert_is_compatible_with(shape)
+        return shape_of(tuple([b if a is None else a for a, b in zip(self._sizes, shape._sizes)]))
+
+    def most_specific_compatible_shape(self, other):
+        """Only what both shapes agree on."""
+        theirs = sizes_from(other)
+        if self._sizes is None or theirs is None or len(self._sizes) != len(theirs):
+            return shape_of(None)
+        return shape_of(tuple([a if a == b else None for a, b in zip(self._sizes, theirs)]))
+
+    def most_specific_common_supertype(self, others):
+        """What this shape and all `others` agree on; None if one of them is no TensorShape."""
+        common = self
+        for other in others:
+            if not isinstance(other, TensorShape):
+                return None
+            common = common.most_specific_compatible_shape(other)
+        return common
+
+    def concatenate(self, other):
+        theirs = sizes_from(other)
+        return shape_of(None if self._sizes is None or theirs is None else self._sizes + theirs)
+
+    def with_rank(self, rank):
+        if rank is None:
+            return self
+        if self._sizes is None:
+            return shape_of((None,) * size_from(rank))
+        self.assert_has_rank(rank)
+        return self
+
+    def with_rank_at_least(self, rank):
+        if self._sizes is not None and len(self._sizes) < rank:
+            raise ValueError(f"The shape {self} must have rank at least {rank}.")
+        return self
+
+    def with_rank_at_most(self, rank):
+        if self._sizes is not None and len(self._sizes) > rank:
+            raise ValueError(f"The shape {self} must have rank at most {rank}.")
+        return self
+
+    def assert_has_rank(self, rank):
+        if self._sizes is not None and len(self._sizes) != rank:
+            raise ValueError(f"The shape {self} must have rank {rank}.")
+
+    def assert_same_rank(self, other):
+        cdef TensorShape shape = as_shape(other)
+        if self._sizes is not None and shape._sizes is not None and len(self._sizes) != len(shape._sizes):
+            raise ValueError(f"The shapes {self} and {shape} differ in rank.")
+
+    def assert_is_compatible_with(self, other):
+        cdef TensorShape shape = as_shape(other)
+        if not self.is_compatible_with(shape):
+            raise ValueError(f"The shapes {self} and {shape} are incompatible.")
+
+    def assert_is_fully_defined(self):
+        if not self.is_fully_defined():
+            raise ValueError(f"The shape {self} is not fully defined.")
+
+    def __getitem__(self, key):
+        if not isinstance(key, slice):
+            return None if self._sizes is None else self._sizes[key]
+        if self._sizes is not None:
+            return shape_of(self._sizes[key])
+        if key.step is not None:
+            raise ValueError("A shape of unknown rank cannot be sliced with a step.")
+        start = key.start or 0
+        if key.stop is None or start < 0 or key.stop < 0:
+            return shape_of(None)
+        return shape_of((None,) * (key.stop - start))
+
+    def __len__(self):
+        if self._sizes is None:
+            raise ValueError("A shape of unknown rank has no length.")
+        return len(self._sizes)
+
+    def __iter__(self):
+        if self._sizes is None:
+            raise ValueError("A shape of unknown rank has no sizes to iterate over.")
+        return iter(self._sizes)
+
+    def __bool__(self):
+        return self._sizes is not None
+
+    def __add__(self, other):
+        return self.concatenate(other)
+
+    def __radd__(self, other):
+        return as_shape(other).concatenate(self)
+
+    def __eq__(self, other):
+        try:
+            return self._sizes == sizes_from(other)
+        except (TypeError, ValueError):
+            return NotImplemented
+
+    def __hash__(self):
+        return hash(self._sizes)
+
+    def __str__(self):
+        return "<unknown>" if self._sizes is None else str(self._sizes)
+
+    def __repr__(self):
+        return f"TensorShape({None if self._sizes is None else list(self._sizes)})"
+
+    def __reduce__(self):
+        return TensorShape, (self._sizes,)
+
+
+cdef TensorShape shape_of(tuple sizes):
+    cdef TensorShape shape = TensorShape.__new__(TensorShape)
+    shape._sizes = sizes
+    return shape
+
+
+cpdef TensorShape as_shape(shape):
+    """`shape` itself if it is a TensorShape, else one made from it."""
+    return shape if type(shape) is TensorShape else shape_of(sizes_from(shape))
+
+
+cdef tuple sizes_from(dims):
+    if dims is None:
+        return None
+    if type(dims) is TensorShape:
+        return (<TensorShape>dims)._sizes
+    if not isinstance(dims, (list, tuple)):
+        # By name, so that TensorFlow's own classes count too and nothing is imported.
+        kind = type(dims).__name__
+        if kind == "TensorShapeProto":
+            if dims.unknown_rank:
+                return None
+            dims = [None if dim.size == -1 else dim.size for dim in dims.dim]
+        elif kind == "TensorShape" and dims.rank is None:
+            return None
+        else:
+            try:
+                dims = iter(dims)
+            except TypeError:
+                return (size_from(dims),)
+    return tuple([size_from(size) for size in dims])

@@ -1,0 +1,36 @@
+import copy
+import pickle
+
+import pytest
+from google.protobuf import text_format
+
+from graphcore import messages
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        messages.GraphDef(node=[{"name": "a", "attr": {"T": {"type": "DT_HALF"}}}]),
+        messages.AttrValue.ListValue(i=[1, 2]),
+        messages.TensorShapeProto(dim=[{"size": 3}]).dim[0],
+        messages.ConfigProto(gpu_options=messages.GPUOptions(allow_growth=True)),
+    ],
+)
+def test_messages_pickle_and_copy(message):
+    for twin in (pickle.loads(pickle.dumps(message)), copy.deepcopy(message), copy.copy(message)):
+        assert type(twin) is type(message)
+        assert twin == message
+        assert twin is not message
+
+
+def test_text_and_wire_forms_are_tensorflows():
+    node = text_format.Parse('name: "a" op: "NoOp"', messages.NodeDef())
+    assert node.SerializeToString() == b"\n\x01a\x12\x04NoOp"
+    assert (messages.DataType.Name(19), messages.SaverDef.V2) == ("DT_HALF", 2)
+
+
+def test_is_message_wants_an_instance_of_that_message():
+    assert messages.is_message(messages.GraphDef(), "GraphDef")
+    assert not messages.is_message(messages.NodeDef(), "GraphDef")
+    assert not messages.is_message(messages.GraphDef, "GraphDef")
+    assert not messages.is_message(b"", "GraphDef")
