@@ -156,6 +156,8 @@ cdef class DType:
     @property
     def limits(self):
         """The darkest and brightest values of an image of this dtype."""
+        if self.traits & OPAQUE:
+            raise KeyError(f"No image has dtype {self.name}.")
         if self.traits & BOOL:
             return 0, True
         if self.traits & FLOATING and self.size >= 4:

@@ -1,0 +1,32 @@
+"""The conversions between bytes and text of `tf.compat`."""
+
+import os
+
+
+def as_bytes(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> bytes:
+    if isinstance(bytes_or_text, str):
+        return bytes_or_text.encode(encoding)
+    if isinstance(bytes_or_text, (bytes, bytearray)):
+        return bytes(bytes_or_text)
+    raise TypeError(f"Expected bytes or text, not the {type(bytes_or_text).__name__} {bytes_or_text!r}.")
+
+
+def as_text(bytes_or_text: bytes | str, encoding: str = "utf-8") -> str:
+    if isinstance(bytes_or_text, str):
+        return bytes_or_text
+    if isinstance(bytes_or_text, bytes):
+        return bytes_or_text.decode(encoding)
+    raise TypeError(f"Expected bytes or text, not the {type(bytes_or_text).__name__} {bytes_or_text!r}.")
+
+
+as_str = as_text
+
+
+def as_str_any(value: object, encoding: str = "utf-8") -> str:
+    """`str(value)`, except that bytes are decoded."""
+    return value.decode(encoding) if isinstance(value, bytes) else str(value)
+
+
+def path_to_str(path: object) -> object:
+    """The text of a path object; anything else is returned as it is."""
+    return os.fsdecode(path) if isinstance(path, os.PathLike) else path

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from google.protobuf import text_format
+
+from graphcore import dtypes
+from graphcore.attr_values import decode_attr
+from graphcore.messages import AttrValue, TensorProto, TensorShapeProto
+from graphcore.tensors import make_ndarray, make_tensor_proto
+
+
+def tensor(dtype, shape, body):
+    proto = TensorProto(dtype=dtype, tensor_shape={"dim": [{"size": size} for size in shape]})
+    return text_format.Merge(body, proto)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "body", "expected"),
+    [
+        ("DT_FLOAT", [2], r'tensor_content: "\000\000\200?\000\000 \300"', [1, -2.5]),
+        ("DT_INT32", [4], "int_val: [7, 8]", [7, 8, 8, 8]),
+        ("DT_INT64", [1, 2], "", [[0, 0]]),
+        ("DT_HALF", [2], "half_val: 14336", [0.5, 0.5]),
+        ("DT_BFLOAT16", [], "half_val: 49184", -2.5),
+        ("DT_FLOAT8_E5M2", [2], 'float8_val: "<"', [1, 1]),
+        ("DT_INT4", [2], "int_val: -8", [-8, -8]),
+        ("DT_QUINT8", [2], "int_val: 255", [(255,), (255,)]),
+        ("DT_COMPLEX64", [2], "scomplex_val: [1, 2]", [1 + 2j, 1 + 2j]),
+        ("DT_STRING", [2], r'string_val: "a\000"', [b"a\0", b"a\0"]),
+        ("DT_STRING", [2], "", [b"", b""]),
+        ("DT_STRING", [2], r'tensor_content: "\001\002abc"', [b"a", b"bc"]),
+    ],
+)
+def test_reading(dtype, shape, body, expected):
+    array = make_ndarray(tensor(dtype, shape, body))
+    assert array.tolist() == expected
+    assert array.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "body", "cause"),
+    [
+        ("DT_FLOAT", [2], 'tensor_content: "abcd"', "needs 8 bytes of content, but has 4"),
+        ("DT_FLOAT", [2**40], "float_val: 1", "the limit is"),
+        ("DT_FLOAT", [-1], "float_val: 1", "negative size"),
+        ("DT_FLOAT", [1], "float_val: [1, 2]", "lists 2"),
+        ("DT_INT8", [], "int_val: 300", "300 does not fit in int8"),
+        ("DT_COMPLEX64", [], "scomplex_val: 1", "pairs"),
+        ("DT_STRING", [1], r'tensor_content: "\005ab"', "claim 5 bytes"),
+    ],
+)
+def test_malformed_tensors(dtype, shape, body, cause):
+    with pytest.raises(ValueError, match=cause):
+        make_ndarray(tensor(dtype, shape, body))
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "expected"),
+    [
+        (3, {}, ("DT_INT32", [], "int_val: 3")),
+        ([np.array(2.5), np.array(1)], {"shape": [3]}, ("DT_FLOAT", [3], "float_val: [2.5, 1]")),
+        (2**40, {}, ("DT_INT64", [], "int64_val: 1099511627776")),
+        (0.5, {"shape": [2, 2]}, ("DT_FLOAT", [2, 2], "float_val: 0.5")),
+        (np.float64(0.5), {}, ("DT_DOUBLE", [], "double_val: 0.5")),
+        ([1, 2], {"dtype": "int8"}, ("DT_INT8", [2], r'tensor_content: "\001\002"')),
+        ([True, False], {}, ("DT_BOOL", [2], "bool_val: [true, false]")),
+        (["é", b"\0"], {}, ("DT_STRING", [2], r'string_val: ["\303\251", "\000"]')),
+        (-np.inf, {"dtype": dtypes.half}, ("DT_HALF", [], "half_val: 64512")),
+        ([], {"dtype": dtypes.int32}, ("DT_INT32", [0], "")),
+    ],
+)
+def test_writing(values, options, expected):
+    assert make_tensor_proto(values, **options) == tensor(*expected)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([2**40], "int32"),
+        (-1, "uint64"),
+        (8, "int4"),
+        (2**64, None),
+        ([-1, 2**63], None),
+        (1e300, None),
+        (10**400, "float64"),
+        (1e6, "float16"),
+        (np.inf, "float8_e4m3fn"),
+        (100, "float4_e2m1fn"),
+        (1e300j, "complex64"),
+        (np.array([300]), "quint8"),
+        (np.array([1.5]), "int32"),
+        (np.array([2.0**63]), "int64"),
+        (np.array([np.nan]), "int32"),
+        (np.array([1j]), "float32"),
+    ],
+)
+def test_values_are_never_silently_changed(values, dtype):
+    with pytest.raises(ValueError, match="does not fit"):
+        make_tensor_proto(values, dtype)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "error", "cause"),
+    [
+        ([1, 2, 3], {"shape": [2]}, ValueError, "3 values were given"),
+        ([[1], [2, 3]], {}, ValueError, "ragged"),
+        (None, {}, ValueError, "None"),
+        ([1.5], {"dtype": "int32"}, TypeError, "the float 1.5"),
+        (["a", 1], {}, TypeError, "both strings and numbers"),
+        ([1, 2], {"shape": [2, 1], "verify_shape": True}, TypeError, "was asked for"),
+        ([1, 2], {"shape": [3], "allow_broadcast": True}, TypeError, "was asked for"),
+    ],
+)
+def test_bad_values(values, options, error, cause):
+    with pytest.raises(error, match=cause):
+        make_tensor_proto(values, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", []),
+        ("list {}", []),
+        ('s: "a"', b"a"),
+        ("type: DT_HALF", dtypes.half),
+        ("list { type: [DT_BOOL] }", [dtypes.bool]),
+        ("list { i: [1, 2] }", [1, 2]),
+        ("shape { unknown_rank: true }", TensorShapeProto(unknown_rank=True)),
+    ],
+)
+def test_decode_attr(text, expected):
+    assert repr(decode_attr(text_format.Parse(text, AttrValue()))) == repr(expected)
