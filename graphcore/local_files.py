@@ -1,0 +1,52 @@
+"""Local paths, and the failures of the operating system as TensorFlow's error classes."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from graphcore import errors
+
+AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_CODE_OF_ERRNO = {
+    errno.ENOENT: errors.NOT_FOUND,
+    errno.EEXIST: errors.ALREADY_EXISTS,
+    errno.EACCES: errors.PERMISSION_DENIED,
+    errno.EPERM: errors.PERMISSION_DENIED,
+    errno.EROFS: errors.PERMISSION_DENIED,
+    errno.EISDIR: errors.FAILED_PRECONDITION,
+    errno.ENOTDIR: errors.FAILED_PRECONDITION,
+    errno.ENOTEMPTY: errors.FAILED_PRECONDITION,
+    errno.EINVAL: errors.INVALID_ARGUMENT,
+    errno.ENAMETOOLONG: errors.INVALID_ARGUMENT,
+    errno.ENOSPC: errors.RESOURCE_EXHAUSTED,
+    errno.EMFILE: errors.RESOURCE_EXHAUSTED,
+    errno.EFBIG: errors.OUT_OF_RANGE,
+    errno.EXDEV: errors.UNIMPLEMENTED,
+}
+
+
+def local_path(path: AnyPath) -> str:
+    """`path` as text, less any "file://"; UnimplementedError for another scheme."""
+    text = os.fsdecode(path)
+    scheme, separator, rest = text.partition("://")
+    if not separator or not scheme.isalnum():
+        return text
+    if scheme != "file":
+        raise errors.UnimplementedError(None, None, f"{text}: graphcore handles only local files.")
+    return rest
+
+
+@contextmanager
+def translated_errors(path: AnyPath) -> Iterator[None]:
+    """Turns an OSError into the matching OpError, naming `path` unless the error names its own."""
+    try:
+        yield
+    except OSError as error:
+        error_type = errors.exception_type_from_error_code(
+            _CODE_OF_ERRNO.get(error.errno or 0, errors.UNKNOWN)
+        )
+        paths = [os.fsdecode(name) for name in (error.filename or path, error.filename2) if name]
+        raise error_type(None, None, f"{' -> '.join(paths)}: {error.strerror or error}") from None

@@ -1,0 +1,64 @@
+import pytest
+
+from graphcore import errors
+from graphcore.compat import gfile, io_gfile
+from graphcore.compat.strings import as_bytes, as_str, as_str_any
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/.hidden").touch()
+    (tmp_path / "lines").write_bytes(b"one\r\ncaf\xc3\xa9")
+
+
+def test_reading():
+    assert gfile.GFile("lines").read() == "one\r\ncafé"
+    assert gfile.GFile("lines").readlines() == ["one\n", "café"]
+    with gfile.FastGFile("lines", "rb") as file:
+        assert file.readline() == b"one\r\n"
+        file.seek(-2, 2)
+        assert (file.tell(), file.read(), file.size()) == (8, b"\xc3\xa9", 10)
+
+
+def test_writing_takes_text_and_bytes():
+    with gfile.Open("new", "wb") as file:
+        file.write("é")
+    gfile.GFile("new", "a").write(b"!")
+    assert gfile.GFile("new").read() == "é!"
+    gfile.GFile("new", "w").close()
+    assert gfile.Stat("new").length == 0
+
+
+def test_folders():
+    gfile.MakeDirs("a/b")
+    gfile.Copy("lines", "a/b/copy")
+    gfile.Rename("a/b/copy", "a/moved")
+    assert list(gfile.Walk("a")) == [("a", ["b"], ["moved"]), ("a/b", [], [])]
+    assert gfile.Glob(["folder/*", "a/[^b]*"]) == ["folder/.hidden", "a/moved"]
+    gfile.DeleteRecursively("a")
+    assert sorted(gfile.ListDirectory(".")) == ["folder", "lines"]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "cause"),
+    [
+        (lambda: io_gfile.GFile("absent").read(), errors.NotFoundError, "absent"),
+        (lambda: io_gfile.GFile("folder").read(), errors.FailedPreconditionError, "folder"),
+        (lambda: io_gfile.GFile("lines").write("x"), errors.PermissionDeniedError, "not for writing"),
+        (lambda: io_gfile.GFile("lines", "x"), errors.InvalidArgumentError, "mode 'x'"),
+        (lambda: io_gfile.copy("lines", "folder"), errors.AlreadyExistsError, "overwrite=True"),
+        (lambda: io_gfile.makedirs("lines"), errors.FailedPreconditionError, "no directory"),
+        (lambda: io_gfile.exists("other://a"), errors.UnimplementedError, "only local files"),
+    ],
+)
+def test_failures(call, error, cause):
+    with pytest.raises(error, match=cause):
+        call()
+
+
+def test_strings():
+    assert (as_bytes("é"), as_str(b"\xc3\xa9"), as_str_any(1)) == (b"\xc3\xa9", "é", "1")
+    with pytest.raises(TypeError, match="the int 1"):
+        as_bytes(1)
