@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from graphcore.checkpoints import read_checkpoint
+from graphcore.dtypes import as_dtype
+
+tf = pytest.importorskip("tensorflow")
+
+INDEXES = sorted((Path(__file__).resolve().parents[3] / "shared/graphs").rglob("*.index"))
+
+
+@pytest.mark.parametrize("index", INDEXES, ids=lambda index: "/".join(index.parts[-4:]))
+def test_real_checkpoints(index):
+    ours, theirs = read_checkpoint(index), tf.train.load_checkpoint(str(index.with_suffix("")))
+    assert {name: list(ours.shape(name)) for name in ours} == theirs.get_variable_to_shape_map()
+    assert {name: ours.dtype(name) for name in ours} == theirs.get_variable_to_dtype_map()
+    for name, array in ours.items():
+        expected = np.array(theirs.get_tensor(name), array.dtype)
+        np.testing.assert_array_equal(array, expected, strict=True)
+
+
+@pytest.mark.parametrize("number", [number for number in range(1, 34) if as_dtype(number).size])
+def test_every_dtype(tmp_path, number):
+    dtype = as_dtype(number)
+    expected = np.array([[1, 0], [0, 1]]).astype(dtype.as_numpy_dtype)
+    prefix = str(tmp_path / "model")
+    tensor = tf.constant(expected, tf.as_dtype(number))
+    tf.raw_ops.SaveV2(prefix=prefix, tensor_names=["x"], shape_and_slices=[""], tensors=[tensor])
+    array = read_checkpoint(prefix)["x"]
+    assert (array.dtype, array.tolist()) == (expected.dtype, expected.tolist())
+
+
+def test_an_index_of_many_blocks_with_pieces_far_apart(tmp_path):
+    prefix = str(tmp_path / "model")
+    starts = [0, 63, 64, 8191, 8192, 2**20, 2**34, 2**55, 2**62 - 1]
+    entries = [("sparse", f"{2**62} {start},1", tf.constant([str(start)])) for start in starts]
+    entries += [(f"{number}/{'long' * 50}", "", tf.constant(number)) for number in range(3000)]
+    names, slices, tensors = zip(*entries, strict=True)
+    tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=tensors)
+    checkpoint = read_checkpoint(prefix)
+    for name, spelling, tensor in entries:
+        assert checkpoint.read(name, spelling).tolist() == tensor.numpy().tolist()

@@ -1,0 +1,188 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from graphcore import dtypes, errors
+from graphcore.checkpoints import read_checkpoint, regions, snappy
+from graphcore.checkpoints.checksums import masked_crc
+from graphcore.checkpoints.table import MAGIC
+from graphcore.messages import BundleEntryProto, BundleHeaderProto, TensorSliceProto
+
+FIXTURES = Path(__file__).parent / "data/checkpoints"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(FIXTURES, tmp_path / "copy")
+
+
+def test_values():
+    checkpoint = read_checkpoint(FIXTURES / "plain")
+    assert {name: array.tolist() for name, array in checkpoint.items()} == {
+        "empty": [],
+        "layer/bias": [1.5, -2],
+        "layer/kernel": [[1, 2, 3], [4, 5, 6]],
+        "step": 2**40,
+        "words": [b"caf\xc3\xa9", b"", b"a\0" * 100],
+    }
+    assert checkpoint.get("absent") is None
+
+
+def test_names_dtypes_and_shapes_need_no_shard(folder):
+    (folder / "plain.data-00000-of-00001").unlink()
+    checkpoint = read_checkpoint(folder / "plain")
+    assert "step" in checkpoint
+    assert (checkpoint.dtype("layer/bias"), checkpoint.shape("empty")) == (dtypes.bfloat16, (0, 2))
+    with pytest.raises(errors.NotFoundError, match=r"plain\.data-00000-of-00001 is missing"):
+        checkpoint["step"]
+
+
+def test_partitioned_tensors_are_put_together():
+    checkpoint = read_checkpoint(FIXTURES / "sharded")
+    assert list(checkpoint) == ["grid", "half_saved"]
+    assert np.array_equal(checkpoint["grid"], np.arange(600).reshape(200, 3))
+    assert checkpoint.read("grid", "200 3 129,2:1,2").tolist() == [[388, 389], [391, 392]]
+    assert checkpoint.read("half_saved", "4 0,2").tolist() == [1, 2]
+    with pytest.raises(errors.DataLossError, match="do not cover"):
+        checkpoint["half_saved"]
+
+
+def test_a_slice_of_a_whole_tensor():
+    assert read_checkpoint(FIXTURES / "plain").read("layer/kernel", "2 3 -:2,1").tolist() == [[3], [6]]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "cause"),
+    [("2 3", "not a shape and"), ("2 4 -:-", "stored shape"), ("2 3 -", "1 axes"), ("2 3 1,2:-", "outside")],
+)
+def test_bad_slices(spelling, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_checkpoint(FIXTURES / "plain").read("layer/kernel", spelling)
+
+
+def test_other_ways_to_name_a_checkpoint(folder):
+    assert read_checkpoint(folder / "plain.index").prefix == str(folder / "plain")
+    (folder / "checkpoint").write_text('model_checkpoint_path: "sharded"')
+    assert read_checkpoint(folder).prefix == str(folder / "sharded")
+    (folder / "saved_model.pb").touch()
+    (folder / "variables").mkdir()
+    shutil.copy(folder / "plain.index", folder / "variables/variables.index")
+    assert read_checkpoint(folder).prefix == str(folder / "variables/variables")
+
+
+def test_what_is_no_v2_checkpoint(folder):
+    with pytest.raises(errors.NotFoundError, match=r"absent\.index does not exist"):
+        read_checkpoint(folder / "absent")
+    shutil.copy(folder / "v1.ckpt", folder / "split-00000-of-00002")
+    for name in ("v1.ckpt", "split", "split-?????-of-00002"):
+        with pytest.raises(errors.UnimplementedError, match="is a V1 checkpoint"):
+            read_checkpoint(folder / name)
+
+
+def test_damage_to_any_byte_of_a_shard_is_noticed(folder):
+    shard = folder / "plain.data-00000-of-00001"
+    intact = shard.read_bytes()
+    checkpoint = read_checkpoint(folder / "plain")
+    for position, byte in enumerate(intact):
+        for damaged in (intact[:position], intact[:position] + bytes([byte ^ 0x81]) + intact[position + 1 :]):
+            shard.write_bytes(damaged)
+            with pytest.raises(errors.DataLossError, match=r"00001 is (damaged|cut short)"):
+                dict(checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"), [(lambda data: data[:-1], "cut short"), (lambda data: b"\1" + data[1:], "checksum")]
+)
+def test_a_damaged_index(folder, damage, cause):
+    index = folder / "plain.index"
+    index.write_bytes(damage(index.read_bytes()))
+    with pytest.raises(errors.DataLossError, match=rf"plain\.index is damaged.*{cause}"):
+        read_checkpoint(index)
+
+
+def varints(*numbers):
+    return b"".join(BundleEntryProto(size=number).SerializeToString()[1:] or b"\0" for number in numbers)
+
+
+def row(key, value, shared=0):
+    return varints(shared, len(key), len(value)) + key + value
+
+
+def block(rows):
+    body = b"".join(rows) + bytes(4) + b"\0"
+    return body + masked_crc(body).to_bytes(4, "little")
+
+
+def forge(folder, rows, block_uses=1, **header):
+    """A checkpoint whose index has valid checksums, whatever its rows claim."""
+    data = block([row(b"", BundleHeaderProto(num_shards=1, **header).SerializeToString()), *rows])
+    index = block([row(b"z", varints(0, len(data) - 5))] * block_uses)
+    footer = varints(0, 0, len(data), len(index) - 5).ljust(40, b"\0") + MAGIC
+    (folder / "forged.index").write_bytes(data + index + footer)
+    (folder / "forged.data-00000-of-00001").write_bytes(bytes(16))
+    return folder / "forged"
+
+
+def entry(size_of_axis, dtype="DT_UINT8", **fields):
+    return BundleEntryProto(
+        dtype=dtype, shape={"dim": [{"size": size_of_axis}]}, **fields
+    ).SerializeToString()
+
+
+HUGE = 2**50
+ALL = TensorSliceProto(extent=[{}])
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([row(b"x", entry(HUGE, size=HUGE))], "cut short"),
+        ([row(b"x", entry(HUGE, size=4))], "gives 4 bytes"),
+        ([row(b"x", entry(HUGE, "DT_STRING", size=16))], "too few"),
+        ([row(b"x", entry(4, size=4, offset=-1))], "lacks bytes -1"),
+        ([row(b"x", entry(4, size=4, shard_id=7))], "shard 7"),
+        ([row(b"x", entry(-4))], "negative size"),
+        ([row(b"x", entry(4, 77))], "77 does not name a dtype"),
+        ([row(b"x", b"\xff")], "Cannot read 'x'"),
+        ([row(b"x", entry(HUGE, slices=[ALL]))], "no entry"),
+        ([row(regions.piece_key(b"x", ALL), entry(HUGE)), row(b"x", entry(HUGE, slices=[ALL]))], "cut short"),
+        ([row(b"x" * 9999, b"")] + [row(b"y", b"", shared=9999)] * 999, "more bytes than its block"),
+    ],
+)
+def test_false_claims_are_refused(tmp_path, rows, cause):
+    with pytest.raises(errors.DataLossError, match=cause):
+        read_checkpoint(forge(tmp_path, rows))["x"]
+
+
+def test_a_block_cannot_be_listed_twice(tmp_path):
+    with pytest.raises(errors.DataLossError, match="overlaps"):
+        read_checkpoint(forge(tmp_path, [], block_uses=2))
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ({}, "dtype variant"),
+        ({"endianness": "BIG"}, "big-endian"),
+        ({"version": {"min_consumer": 2}}, "newer"),
+    ],
+)
+def test_what_cannot_be_read_is_named(tmp_path, header, cause):
+    with pytest.raises(errors.UnimplementedError, match=cause):
+        read_checkpoint(forge(tmp_path, [row(b"x", entry(1, "DT_VARIANT"))], **header))["x"]
+
+
+def test_snappy_literals_and_copies():
+    literal, near, middle, far = b"\xf0\x01ab", b"\x05\x02", b"\x06\x01\0", b"\x03\x08\0\0\0"
+    assert snappy.decompress(b"\x0a" + literal + near + middle + far) == b"ab" + b"ababa" + b"aa" + b"b"
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(varints(HUGE) + b"\0a", "but holds 1"), (b"\2\4a", "cut short"), (b"\5\0a\1\0", "outside itself")],
+)
+def test_damaged_snappy(data, cause):
+    with pytest.raises(ValueError, match=cause):
+        snappy.decompress(data)
