@@ -1,0 +1,43 @@
+"""A bump allocator."""
+
+cimport cython
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
+
+from graphcore._core.base.rows cimport out_of_memory
+
+
+@cython.final
+cdef class Arena:
+    def __dealloc__(self):
+        self.clear()
+
+    cdef int add_block(self, int64_t size) except -1 nogil:
+        # Blocks start small, since most graphs are, and double up to a megabyte.
+        size = max(size + 8, <int64_t>4096 << min(self.blocks.count, 8))
+        self.blocks.reserve(1)
+        block = <uint8_t*>malloc(size)
+        if block == NULL:
+            return out_of_memory()
+        self.blocks.push(block)
+        self.next, self.end = block, block + size
+        return 0
+
+    cdef int keep(self, Span* bytes) except -1 nogil:
+        copy = <uint8_t*>self.allocate(bytes.size)
+        if bytes.size:
+            memcpy(copy, bytes.data, bytes.size)
+        bytes.data = copy
+        return 0
+
+    cdef ArenaMark mark(self) noexcept nogil:
+        return ArenaMark(self.blocks.count, <size_t>self.next, <size_t>self.end)
+
+    cdef void rewind(self, ArenaMark mark) noexcept nogil:
+        while self.blocks.count > mark.blocks:
+            self.blocks.count -= 1
+            free(self.blocks[self.blocks.count])
+        self.next, self.end = <uint8_t*>mark.next, <uint8_t*>mark.end
+
+    cdef void clear(self) noexcept nogil:
+        self.rewind(ArenaMark(0, 0, 0))

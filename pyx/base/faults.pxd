@@ -1,0 +1,15 @@
+from libc.stdint cimport int64_t
+
+from graphcore._core.base.span cimport Span
+
+
+# Each raises ValueError. In the reason, {} stands for the next number and {name} for the text.
+cdef int fail(const char* reason, int64_t a=*, int64_t b=*, int64_t c=*) except -1 nogil
+cdef int fail_on(Span name, const char* reason, int64_t a=*, int64_t b=*) except -1 nogil
+
+# Lets Ctrl-C through; long loops call it through `poll_signals`.
+cdef int check_signals() except -1 nogil
+
+
+cdef inline int poll_signals(int64_t step) except -1 nogil:
+    return check_signals() if step & 0xFFFF == 0xFFFF else 0

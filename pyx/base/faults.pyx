@@ -1,0 +1,20 @@
+"""Raising exceptions from code that runs without the GIL."""
+
+from cpython.exc cimport PyErr_CheckSignals
+
+from graphcore._core.base.span cimport text_of
+
+
+cdef int fail(const char* reason, int64_t a=0, int64_t b=0, int64_t c=0) except -1 nogil:
+    with gil:
+        raise ValueError(reason.decode().format(a, b, c))
+
+
+cdef int fail_on(Span name, const char* reason, int64_t a=0, int64_t b=0) except -1 nogil:
+    with gil:
+        raise ValueError(reason.decode().format(a, b, name=repr(text_of(name))))
+
+
+cdef int check_signals() except -1 nogil:
+    with gil:
+        return PyErr_CheckSignals()

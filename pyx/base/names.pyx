@@ -1,0 +1,72 @@
+"""The name map: byte strings to dense ids."""
+
+cimport cython
+from libc.string cimport memcpy, memset
+
+from os import urandom
+
+cdef uint64_t[2] SECRETS
+cdef bytes random_bytes = urandom(sizeof(SECRETS))
+memcpy(SECRETS, <const char*>random_bytes, sizeof(SECRETS))
+
+
+@cython.final
+cdef class NameMap:
+    def __cinit__(self):
+        self.secrets[0], self.secrets[1] = SECRETS[0], SECRETS[1]
+        self.resize(0)
+
+    cdef int32_t add(self, Key key) except -1 nogil:
+        if 2 * <int64_t>self.keys.count >= self.mask:
+            self.resize(2 * <int64_t>self.keys.count)
+        id = self.append(key)
+        self.index()
+        return id
+
+    cdef int32_t intern_copy(self, Span name, Arena arena) except -1 nogil:
+        key = self.key(name)
+        id = self.find_key(key)
+        if id == ABSENT:
+            arena.keep(&name)
+            key.data = name.data
+            id = self.add(key)
+        return id
+
+    cdef int index(self, Rows[int32_t]* repeats=NULL) except -1 nogil:
+        """Makes appended keys findable. If asked, lists those that an earlier key hides."""
+        if 2 * <int64_t>self.keys.count > self.mask:
+            self.resize(self.keys.count)
+        for id in range(self.indexed, self.keys.count):
+            if repeats != NULL and self.find_key(self.keys[id]) != ABSENT:
+                repeats.push(id)
+            occupy(self.slots.items, self.mask, self.keys[id].hash, id)
+            self.indexed += 1
+        return 0
+
+    cdef int resize(self, int64_t count) except -1 nogil:
+        cdef int64_t size = 16
+        while size <= 2 * count:
+            size *= 2
+        self.slots.extend(size - self.slots.count)
+        memset(self.slots.items, 0, size * sizeof(uint32_t))
+        self.mask = size - 1
+        for id in range(self.indexed):
+            occupy(self.slots.items, self.mask, self.keys[id].hash, id)
+        return 0
+
+    cdef void truncate(self, int32_t count) noexcept nogil:
+        # Slots are filled in order of id, so emptying them newest first breaks no probe.
+        while self.indexed > count:
+            at = self.keys[self.indexed - 1].hash & self.mask
+            while self.slots[at] & self.mask != <uint32_t>self.indexed:
+                at = (at + 1) & self.mask
+            self.slots[at] = 0
+            self.indexed -= 1
+        self.keys.count = count
+
+
+cdef inline void occupy(uint32_t* slots, uint32_t mask, uint32_t hash, int32_t id) noexcept nogil:
+    cdef uint32_t at = hash & mask
+    while slots[at]:
+        at = (at + 1) & mask
+    slots[at] = hash & ~mask | <uint32_t>(id + 1)

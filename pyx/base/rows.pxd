@@ -1,0 +1,16 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "base/memory.h" namespace "graphcore" nogil:
+    int out_of_memory() except -1
+
+    # Growth moves the rows: hold an index, never a pointer, across a call that can add one.
+    cdef cppclass Rows[T]:
+        T* items
+        int32_t count  # lowering it drops the newest rows
+        T& operator[](int64_t)
+        int reserve(int64_t more) except -1
+        int32_t push(const T& row) except -1  # returns the row's index
+        T* extend(int64_t more) except NULL  # returns the first new row, uninitialised
+        int pad(int64_t count, const T& row) except -1
+        void release()

@@ -1,0 +1,58 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from graphcore._core.base.names cimport NameMap
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
+from graphcore._core.ops.definition cimport Arg, Op, Origin
+from graphcore._core.ops.library cimport Library
+from graphcore._core.wire.attrs cimport AttrTable
+from graphcore._core.wire.writer cimport Writer
+
+
+cdef enum:
+    MAX_OUTPUTS = 1 << 20  # of one node
+
+
+cdef struct Signature:  # an op with its attrs settled, shared by all the nodes that agree on them
+    const Op* op
+    const int32_t* input_dtypes
+    const int32_t* output_dtypes
+    # An attr id for each declared attr, given or default. Tensors are no part of a signature:
+    # their slots hold those of the first such node.
+    const int32_t* attrs
+    int32_t num_inputs
+    int32_t num_outputs
+
+
+@cython.final
+cdef class Catalog:
+    # What a graph knows of ops. Op and Signature rows lie in the attr table's arena and never move.
+    cdef AttrTable attrs
+    cdef Library library
+    cdef NameMap file_op_names  # definitions that came with a MetaGraphDef
+    cdef Rows[Span] file_ops
+    cdef NameMap op_keys
+    cdef Rows[Op*] ops
+    cdef NameMap signature_keys
+    cdef Rows[Signature*] signatures
+    cdef Rows[int32_t] signature_key
+    cdef Writer op_key
+
+    cdef int add_file_ops(self, Span op_list) except -1 nogil
+    cdef const Op* find_op(self, Span name) except NULL nogil  # opaque if nothing defines it
+    cdef const Op* op(self, Span name, Origin origin, int32_t index, Span definition) except NULL nogil
+    cdef const Signature* signature(
+        self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
+    ) except NULL nogil
+    cdef Signature* settle(
+        self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
+    ) except NULL nogil
+    cdef Signature* opaque_signature(self, const Op* op, int32_t num_inputs, int32_t num_outputs) except NULL nogil
+    cdef int64_t arg_length(self, const Signature* signature, const Arg* arg) noexcept nogil
+    cdef int64_t total_length(self, const Signature* signature, const Arg* args, int32_t count) except -1 nogil
+    cdef const int32_t* list_dtypes(
+        self, const Signature* signature, const Arg* args, int32_t count, int32_t total
+    ) except NULL nogil
+    cdef mark(self)
+    cdef rewind(self, mark)

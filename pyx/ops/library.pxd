@@ -1,0 +1,31 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.arena cimport Arena
+from graphcore._core.base.names cimport NameMap
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
+from graphcore._core.wire.writer cimport Writer
+
+
+cdef struct Function:
+    Span definition
+    Span signature
+
+
+@cython.final
+cdef class Library:
+    # A graph's functions. Bodies are left as bytes until a call is inferred.
+    cdef Arena arena
+    cdef NameMap names
+    cdef Rows[Function] functions  # by id in `names`
+    cdef NameMap differentiated
+    cdef Rows[Span] gradients  # GradientDefs, by id in `differentiated`
+    cdef NameMap registered_gradients  # keyed by their whole message
+
+    cdef int merge(self, Span library) except -1 nogil
+    cdef int add_function(self, Span definition) except -1 nogil
+    cdef int add_gradient(self, Span gradient) except -1 nogil
+    cdef int write(self, Writer out, const char* kept=*) except -1 nogil
+    cdef mark(self)
+    cdef rewind(self, mark)

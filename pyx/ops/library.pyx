@@ -1,0 +1,91 @@
+"""The function library."""
+
+cimport cython
+
+from graphcore._core.base.faults cimport fail_on
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport bytes_of, same
+from graphcore._core.ops.registry cimport builtin_count, find_registered
+from graphcore._core.wire.fields cimport (
+    FUNCTION_SIGNATURE, GRADIENT_FUNCTION, GRADIENT_OF, LIBRARY_FUNCTION, LIBRARY_GRADIENT,
+    LIBRARY_REGISTERED_GRADIENT, OP_NAME,
+)
+from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, message_field, next_field, read
+
+
+cdef bint equivalent(Span first, Span second) except -1 nogil:
+    if same(first, second):
+        return True
+    with gil:
+        from graphcore.function_equality import functions_equal  # needs protobuf, which is slow to import
+
+        return functions_equal(bytes_of(first), bytes_of(second))
+
+
+@cython.final
+cdef class Library:
+    def __cinit__(self, Arena arena not None):
+        self.arena = arena
+        self.names = NameMap()
+        self.differentiated = NameMap()
+        self.registered_gradients = NameMap()
+
+    cdef int merge(self, Span library) except -1 nogil:
+        r = read(library)
+        while next_field(&r):
+            if holds(&r, LIBRARY_FUNCTION, BYTES):
+                self.add_function(r.bytes)
+            elif holds(&r, LIBRARY_GRADIENT, BYTES):
+                self.add_gradient(r.bytes)
+            elif holds(&r, LIBRARY_REGISTERED_GRADIENT, BYTES):
+                self.registered_gradients.intern(r.bytes)
+        return 0
+
+    cdef int add_function(self, Span definition) except -1 nogil:
+        cdef Span signature, unused
+        message_field(definition, FUNCTION_SIGNATURE, self.arena, &signature)
+        name = bytes_field(signature, OP_NAME)
+        existing = self.names.find(name)
+        if existing != ABSENT:
+            if not equivalent(self.functions[existing].definition, definition):
+                fail_on(name, "two different functions are named {name}")
+        elif 0 <= find_registered(name, &unused) < builtin_count():
+            fail_on(name, "function {name} has the name of an op")
+        else:
+            self.functions.push(Function(definition, signature))
+            self.names.intern(name)
+        return 0
+
+    cdef int add_gradient(self, Span gradient) except -1 nogil:
+        name = bytes_field(gradient, GRADIENT_OF)
+        existing = self.differentiated.find(name)
+        if existing == ABSENT:
+            self.gradients.push(gradient)
+            self.differentiated.intern(name)
+        elif not same(
+            bytes_field(self.gradients[existing], GRADIENT_FUNCTION), bytes_field(gradient, GRADIENT_FUNCTION)
+        ):
+            fail_on(name, "function {name} is given two different gradients")
+        return 0
+
+    cdef int write(self, Writer out, const char* kept=NULL) except -1 nogil:
+        """The fields of a FunctionDefLibrary. `kept` has a flag for each function."""
+        for id in range(self.functions.count):
+            if kept == NULL or kept[id]:
+                out.bytes_field(LIBRARY_FUNCTION, self.functions[id].definition)
+        for id in range(self.gradients.count):
+            function = self.names.find(self.differentiated.name(id))
+            if kept == NULL or function == ABSENT or kept[function]:
+                out.bytes_field(LIBRARY_GRADIENT, self.gradients[id])
+        for id in range(self.registered_gradients.keys.count):
+            out.bytes_field(LIBRARY_REGISTERED_GRADIENT, self.registered_gradients.name(id))
+        return 0
+
+    cdef mark(self):
+        return self.functions.count, self.gradients.count, self.registered_gradients.keys.count
+
+    cdef rewind(self, mark):
+        self.functions.count, self.gradients.count, registered = mark
+        self.names.truncate(self.functions.count)
+        self.differentiated.truncate(self.gradients.count)
+        self.registered_gradients.truncate(registered)

@@ -1,0 +1,42 @@
+"""What inference knows about tensors. It is kept beside the store, so one graph can be inferred twice."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.wire.attrs cimport Ints
+
+
+cdef struct Value:  # a tensor's elements, in row-major order
+    # Read them through the context. By dtype each is a Dim (integers and bools), a double,
+    # or the address of a Span.
+    int64_t* items
+    int32_t count
+    int32_t dtype
+    Shape shape  # all numbers
+    bint known  # if not, there are no items
+    Ints ints  # the same items; known only if every one is an integer's number
+
+
+cdef enum class Handle(int32_t):  # the dtypes and shapes behind a resource or variant
+    ERROR = -1
+    NONE = 0
+
+
+cdef struct Facts:
+    Shape shape
+    Handle handle
+    const Value* value  # NULL until something asks for it
+
+
+cdef struct Frame:  # the facts of a graph, or of one call of a function body
+    void* store
+    Facts* facts  # by tensor id less first_tensor
+    int32_t first_tensor  # a body's arguments are its first tensors
+    Frame* caller
+    const int32_t* arguments  # the caller's tensor for each, or ABSENT
+    int32_t depth
+    bint read_argument_values
+
+
+cdef inline Facts* facts_of(const Frame* frame, int32_t tensor) noexcept nogil:
+    return frame.facts + (tensor - frame.first_tensor)

@@ -1,0 +1,146 @@
+"""The scan of a GraphDef."""
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int64_t
+
+from graphcore._core.base.faults cimport fail, poll_signals
+from graphcore._core.base.span cimport literal
+from graphcore._core.wire.attrs cimport COLOCATION_KEY, HINTS_KEY, NO_KIND, SHARED_NAME_KEY
+from graphcore._core.wire.fields cimport (
+    FUNCTION_NODE, GRAPH_LIBRARY, GRAPH_NODE, GRAPH_VERSIONS, NODE_ATTR, NODE_DEVICE, NODE_INPUT,
+    NODE_NAME, NODE_OP,
+)
+from graphcore._core.wire.reader cimport BYTES, holds, message_field, next_field, read
+from graphcore._core.wire.validation cimport GRAPH_DEF, NODE_DEF, TEXT, require_intact, validate, validate_field
+
+
+cdef enum:
+    LONGEST_NAME = 0xFFFF
+
+
+cdef Input parse_input(Span text) noexcept nogil:
+    """Splits "a", "a:1" or "^a". Anything else is a name that no node has."""
+    cdef int64_t port = 0
+    cdef int64_t digits = text.size
+    while digits > 0 and c"0" <= text.data[digits - 1] <= c"9":
+        digits -= 1
+    if 1 < digits < text.size and text.data[digits - 1] == c":":
+        for at in range(digits, text.size):
+            port = min(10 * port + text.data[at] - c"0", <int64_t>INT32_MAX)
+        return Input(text.data, digits - 1, port, -1, True)
+    if text.size and text.data[0] == c"^":
+        return Input(text.data + 1, text.size - 1, CONTROL, -1, False)
+    return Input(text.data, text.size, 0, -1, False)
+
+
+cdef inline int require_short(Span name) except -1 nogil:
+    if name.size > LONGEST_NAME:
+        fail("a name is {} bytes long; the limit is {}", name.size, LONGEST_NAME)
+    return 0
+
+
+@cython.final
+cdef class Scan:
+    def __cinit__(self, AttrTable attrs not None):
+        self.attrs = attrs
+        self.names = NameMap()
+        self.ops = NameMap()
+        self.devices = NameMap()
+        self.devices.intern(literal(""))
+
+    cdef int read_graph(self, Span graph_def) except -1 nogil:
+        cdef const uint8_t* first_other = NULL
+        r = read(graph_def)
+        start = r.at
+        while next_field(&r):
+            if holds(&r, GRAPH_NODE, BYTES):
+                poll_signals(self.nodes.count)
+                self.read_node(r.bytes)
+            else:
+                validate_field(&r, GRAPH_DEF, 0)
+                if first_other == NULL:
+                    first_other = start
+            start = r.at
+        require_intact(&r)
+        rest = span(first_other, r.end - first_other if first_other else 0)
+        message_field(rest, GRAPH_LIBRARY, self.attrs.arena, &self.library)
+        message_field(rest, GRAPH_VERSIONS, self.attrs.arena, &self.versions)
+        return self.finish()
+
+    cdef int read_function(self, Span function_def) except -1 nogil:
+        """Replaces what was scanned before. The function is valid, as part of a scanned graph."""
+        self.nodes.count = self.inputs.count = self.repeats.count = 0
+        self.names.truncate(0)
+        self.ops.truncate(0)
+        self.devices.truncate(1)
+        r = read(function_def)
+        while next_field(&r):
+            if holds(&r, FUNCTION_NODE, BYTES):
+                self.read_node(r.bytes)
+        return self.finish()
+
+    cdef int read_node(self, Span node_def) except -1 nogil:
+        node = ScannedNode(node_def, 0, 0, self.inputs.count, 0, 0, self.attrs.lists.count, 0, 0)
+        name = op = device = span(node_def.data, 0)
+        r = read(node_def)
+        while next_field(&r):
+            if holds(&r, NODE_ATTR, BYTES):
+                self.add_attr(&node, r.bytes)
+            elif holds(&r, NODE_INPUT, BYTES):
+                require_short(r.bytes)
+                input = parse_input(r.bytes)
+                self.inputs.push(input)
+                if input.port != CONTROL:
+                    if node.num_data != node.num_inputs:
+                        node.flags |= HAS_DATA_AFTER_CONTROL
+                    node.num_data += 1
+                node.num_inputs += 1
+            elif holds(&r, NODE_NAME, BYTES):
+                name = r.bytes
+            elif holds(&r, NODE_OP, BYTES):
+                op = r.bytes
+            elif holds(&r, NODE_DEVICE, BYTES):
+                device = r.bytes
+            else:
+                node.flags |= HAS_EXTRA_FIELDS
+                validate_field(&r, NODE_DEF, 1)
+        if r.damage:
+            require_intact(&r)
+        require_short(name)
+        require_short(op)
+        require_short(device)
+        node.op = self.ops.intern(op)
+        if device.size:
+            node.device = self.devices.intern(device)
+        self.names.append(self.names.key(name))
+        self.nodes.push(node)
+        return 0
+
+    cdef int add_attr(self, ScannedNode* node, Span entry) except -1 nogil:
+        id = self.attrs.intern(entry)
+        attr = &self.attrs.rows[id]
+        if attr.key <= SHARED_NAME_KEY:
+            node.flags |= (
+                HAS_COLOCATION if attr.key == COLOCATION_KEY
+                else HAS_HINTS if attr.key == HINTS_KEY
+                else HAS_SHARED_NAME
+            )
+        if attr.kind == NO_KIND and not attr.is_list:
+            node.flags |= HAS_EMPTY_ATTR
+        if attr.key >= self.key_positions.count:
+            self.key_positions.pad(attr.key + 1, -1)
+        seen_at = self.key_positions[attr.key]
+        if seen_at >= node.first_attr:  # of two entries with one key, protobuf keeps the later
+            self.attrs.lists[seen_at] = id
+        else:
+            self.key_positions[attr.key] = self.attrs.lists.push(id)
+            node.num_attrs += 1
+        return 0
+
+    cdef int finish(self) except -1 nogil:
+        # Names and inputs are left to the resolver, which allows far less than UTF-8.
+        for id in range(self.ops.keys.count):
+            validate(self.ops.name(id), TEXT, 0)
+        for id in range(self.devices.keys.count):
+            validate(self.devices.name(id), TEXT, 0)
+        return self.names.index(&self.repeats)
