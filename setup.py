@@ -37,6 +37,14 @@ def mirror_declarations() -> None:
             shutil.copyfile(source, target)
 
 
+def remove_orphans() -> None:
+    """A family of rules is found by its file, so one whose source is gone must go too."""
+    for folder in [Path("graphcore/_core"), *Path("build").glob("lib*/graphcore/_core")]:
+        for built in [*folder.glob("*/*.so"), *folder.glob("*/*.pyd")]:
+            if not (SOURCES / built.parent.name / f"{built.name.partition('.')[0]}.pyx").exists():
+                built.unlink()
+
+
 def extension(source: Path) -> Extension:
     return Extension(
         ".".join(["graphcore._core", *source.relative_to(SOURCES).with_suffix("").parts]),
@@ -51,6 +59,7 @@ def extension(source: Path) -> Extension:
 
 if __name__ == "__main__":
     mirror_declarations()
+    remove_orphans()
     setup(
         ext_modules=cythonize(
             [extension(source) for source in sorted(SOURCES.rglob("*.pyx"))],

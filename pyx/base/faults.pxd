@@ -7,6 +7,9 @@ from graphcore._core.base.span cimport Span
 cdef int fail(const char* reason, int64_t a=*, int64_t b=*, int64_t c=*) except -1 nogil
 cdef int fail_on(Span name, const char* reason, int64_t a=*, int64_t b=*) except -1 nogil
 
+# After a call that failed: clears its exception if that is a ValueError, else fails in turn.
+cdef int forgive_refusal() except -1 nogil
+
 # Lets Ctrl-C through; long loops call it through `poll_signals`.
 cdef int check_signals() except -1 nogil
 

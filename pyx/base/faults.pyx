@@ -1,6 +1,6 @@
 """Raising exceptions from code that runs without the GIL."""
 
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear, PyErr_ExceptionMatches
 
 from graphcore._core.base.span cimport text_of
 
@@ -13,6 +13,14 @@ cdef int fail(const char* reason, int64_t a=0, int64_t b=0, int64_t c=0) except 
 cdef int fail_on(Span name, const char* reason, int64_t a=0, int64_t b=0) except -1 nogil:
     with gil:
         raise ValueError(reason.decode().format(a, b, name=repr(text_of(name))))
+
+
+cdef int forgive_refusal() except -1 nogil:
+    with gil:
+        if not PyErr_ExceptionMatches(ValueError):
+            return -1
+        PyErr_Clear()
+        return 0
 
 
 cdef int check_signals() except -1 nogil:

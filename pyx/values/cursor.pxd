@@ -2,14 +2,15 @@ from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport Span, literal, same
-from graphcore._core.dims.shapes cimport Shape, Shapes
+from graphcore._core.dims.handles cimport Handle, Handles
+from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.ops.catalog cimport Catalog, Signature
 from graphcore._core.store.store cimport Edge, Node, Store
 from graphcore._core.values.frame cimport Facts, Frame, facts_of
 from graphcore._core.wire.attrs cimport BOOL_KIND, INT_KIND, STRING_KIND, TENSOR_KIND, Attr, Ints
 
 
-cdef class Cursor(Shapes):
+cdef class Cursor(Handles):
     # Points at one node of a frame, and reads its inputs and attrs. Every index is checked.
     cdef Catalog catalog
     cdef Frame* frame
@@ -40,6 +41,10 @@ cdef class Cursor(Shapes):
     cdef inline Shape input(self, int64_t index) except Shape.ERROR nogil:
         cdef int32_t tensor = self.source(index)
         return facts_of(self.frame, tensor).shape if tensor >= 0 else Shape.UNKNOWN
+
+    cdef inline Handle input_handle(self, int64_t index) except Handle.ERROR nogil:
+        cdef int32_t tensor = self.source(index)
+        return facts_of(self.frame, tensor).handle if tensor >= 0 else Handle.NONE
 
     cdef inline const Attr* attr(self, const char* name) except NULL nogil:
         """A declared attr, or else one that the node has anyway."""

@@ -29,7 +29,7 @@ cdef int32_t locate(Cursor c, const Arg* args, int32_t count, const char* name, 
     return fail_on(literal(name), "its op has no argument {name}")
 
 
-cdef class Cursor(Shapes):
+cdef class Cursor(Handles):
     cdef const Attr* own_attr(self, Span key) except NULL nogil:
         id = find_attr(self, key)
         if id == ABSENT:

@@ -2,24 +2,20 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.wire.attrs cimport Ints
 
 
 cdef struct Value:  # a tensor's elements, in row-major order
-    # Read them through the context. By dtype each is a Dim (integers and bools), a double,
-    # or the address of a Span.
+    # By dtype each is a Dim (integers and bools), the bits of a double, or the address of a Span.
     int64_t* items
     int32_t count
     int32_t dtype
     Shape shape  # all numbers
     bint known  # if not, there are no items
-    Ints ints  # the same items; known only if every one is an integer's number
-
-
-cdef enum class Handle(int32_t):  # the dtypes and shapes behind a resource or variant
-    ERROR = -1
-    NONE = 0
+    bint complete  # known, and no item is an unknown or an expression
+    Ints ints  # the same items; known only if they are complete, and integers or bools
 
 
 cdef struct Facts:
@@ -32,8 +28,10 @@ cdef struct Frame:  # the facts of a graph, or of one call of a function body
     void* store
     Facts* facts  # by tensor id less first_tensor
     int32_t first_tensor  # a body's arguments are its first tensors
-    Frame* caller
+    Frame* caller  # NULL for the graph, and then the rest means nothing
     const int32_t* arguments  # the caller's tensor for each, or ABSENT
+    int32_t call_node
+    int32_t function  # index in the library
     int32_t depth
     bint read_argument_values
 

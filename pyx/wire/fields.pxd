@@ -41,6 +41,7 @@ cdef enum:  # TensorProto
     TENSOR_INT64S = 10
     TENSOR_BOOLS = 11
     TENSOR_UINT32S = 16
+    TENSOR_UINT64S = 17
 
 cdef enum:  # FunctionDefLibrary
     LIBRARY_FUNCTION = 1
@@ -107,6 +108,13 @@ cdef enum:  # DataType
     DT_UINT64 = 23
     DT_LAST = 33
     DT_REF = 100  # added to a dtype's number for a reference to it
+
+
+cdef inline bint is_integer(int dtype) noexcept nogil:
+    return (
+        DT_INT32 <= dtype <= DT_INT8 or dtype == DT_INT64 or dtype == DT_UINT16
+        or DT_UINT32 <= dtype <= DT_UINT64
+    )
 
 
 cdef inline int base_dtype(int dtype) noexcept nogil:

@@ -1,0 +1,145 @@
+"""What plain precision can tell of a shape vector that is only partly known.
+
+It looks at the op that makes the vector, and exactly as far as TensorFlow does.
+"""
+
+from libc.stdint cimport int64_t
+
+from graphcore._core.base.faults cimport fail
+from graphcore._core.base.span cimport spells
+from graphcore._core.dims.dim cimport Dim, known, size, value
+from graphcore._core.dims.shapes cimport MAX_RANK
+from graphcore._core.ops.definition cimport ENTER, REGISTERED
+from graphcore._core.store.store cimport Store
+from graphcore._core.values.folder cimport holds_dims
+from graphcore._core.values.frame cimport facts_of
+from graphcore._core.wire.fields cimport DT_INT32, DT_INT64
+
+
+cdef enum:
+    MAX_STEPS = 1000  # nodes visited for one vector; it bounds the recursion too
+
+
+cdef Shape partial_shape(Folder f, int32_t tensor) except Shape.ERROR nogil:
+    cdef int steps = MAX_STEPS
+    return trace(f, tensor, &steps)
+
+
+cdef Shape shape_spelled_by(Folder f, const Value* seen, Shape vector) except Shape.ERROR nogil:
+    if not f.sees(seen) or not holds_dims(seen.dtype):
+        length = value(f.dim(vector, 0))
+        return f.new_shape(length) if 0 <= length <= MAX_RANK else Shape.UNKNOWN
+    f.with_rank(seen.shape, 1)
+    shape = f.new_shape(seen.count)
+    for axis in range(seen.count):
+        if seen.items[axis] != -1:
+            f.set_dim(shape, axis, <Dim>seen.items[axis])
+    return shape
+
+
+cdef const Value* direct_value(Folder f, int32_t tensor) except NULL nogil:
+    if tensor >= 0:
+        producer = (<Store>f.frame.store).outputs[tensor].node
+        if (<Store>f.frame.store).nodes[producer].signature.op.role == ENTER:
+            tensor = (<Store>f.frame.store).input(producer, 0)
+    return f.evaluate(tensor)
+
+
+cdef Dim only_number(Folder f, int32_t tensor) except Dim.ERROR nogil:
+    seen = direct_value(f, tensor)
+    return size(seen.ints.items[0]) if seen.ints.count == 1 else f.unknown()
+
+
+cdef Shape trace(Folder f, int32_t tensor, int* steps) except Shape.ERROR nogil:
+    steps[0] -= 1
+    if tensor < 0 or steps[0] < 0:
+        return Shape.UNKNOWN
+    vector = f.with_rank(facts_of(f.frame, tensor).shape, 1)
+    if f.at(vector, 0) == Dim.ZERO:
+        return Shape.SCALAR
+    reader, producer = f.node, (<Store>f.frame.store).outputs[tensor].node
+    op = (<Store>f.frame.store).nodes[producer].signature.op
+    if op.origin != REGISTERED or spells(op.name, "Const"):
+        return shape_spelled_by(f, f.evaluate(tensor), vector)
+    f.move_to(f.frame, producer)
+    shape = (<UncheckedTrace>trace_producer)(f, tensor, vector, steps)
+    f.move_to(f.frame, reader)  # also on failure, so that the error names the reader
+    return shape
+
+
+ctypedef Shape (*UncheckedTrace)(Folder f, int32_t tensor, Shape vector, int* steps) noexcept nogil
+
+
+cdef Shape trace_producer(Folder f, int32_t tensor, Shape vector, int* steps) except Shape.ERROR nogil:
+    name = f.signature.op.name
+    if spells(name, "Shape") or spells(name, "ShapeN"):
+        return f.input(tensor - f.row.first_output)
+    if spells(name, "Pack"):
+        return packed(f)
+    if spells(name, "ConcatV2") or spells(name, "Concat"):
+        return joined(f, 1 if spells(name, "Concat") else 0, steps)
+    if spells(name, "StridedSlice"):
+        return sliced(f, steps)
+    if spells(name, "VariableShape"):
+        return f.handle_shape(f.input_handle(0), 0)
+    seen = direct_value(f, tensor)
+    if spells(name, "Cast") and not seen.complete:
+        shape = trace(f, f.source(0), steps)
+        if f.output_dtype(0) == DT_INT32 or f.output_dtype(0) == DT_INT64 or not f.has_rank(shape):
+            return shape
+        return f.new_shape(f.rank(shape))
+    return shape_spelled_by(f, seen, vector)
+
+
+cdef Shape packed(Folder f) except Shape.ERROR nogil:
+    shape = f.new_shape(f.num_inputs)
+    for axis in range(f.num_inputs):
+        dim = only_number(f, f.source(axis))
+        if value(dim) >= 0:
+            f.set_dim(shape, axis, dim)
+    return shape
+
+
+cdef Shape joined(Folder f, int first, int* steps) except Shape.ERROR nogil:
+    shape = Shape.SCALAR
+    for index in range(first, first + f.num_inputs - 1):
+        shape = f.concatenate(shape, trace(f, f.source(index), steps))
+        if not f.has_rank(shape):
+            break
+    return shape
+
+
+cdef int64_t clipped(Dim bound, int64_t length, int64_t stride) noexcept nogil:
+    position = value(bound) + length if value(bound) < 0 else value(bound)
+    return max(min(position, length - 1), -1) if stride < 0 else max(min(position, length), 0)
+
+
+cdef Shape sliced(Folder f, int* steps) except Shape.ERROR nogil:
+    cdef Dim[MAX_RANK] dims
+    cdef int64_t rank = 0
+    for index in range(1, 4):
+        if f.dim(f.input(index), 0) != Dim.ONE:
+            return Shape.UNKNOWN
+    open_begin, open_end = f.attr_int("begin_mask"), f.attr_int("end_mask")
+    other_masks = f.attr_int("ellipsis_mask") | f.attr_int("new_axis_mask") | f.attr_int("shrink_axis_mask")
+    if other_masks or (open_begin | open_end) & ~1:
+        return Shape.UNKNOWN
+    begin = Dim.ZERO if open_begin else only_number(f, f.source(1))
+    end = Dim.ZERO if open_end else only_number(f, f.source(2))
+    step = only_number(f, f.source(3))
+    if not (known(begin) and known(end) and known(step)):
+        return Shape.UNKNOWN
+    if step == Dim.ZERO:
+        fail("a shape is sliced with stride 0")
+    whole = trace(f, f.source(0), steps)
+    if not f.has_rank(whole):
+        return whole
+    length = f.rank(whole)
+    stride = max(min(value(step), <int64_t>MAX_RANK), -<int64_t>MAX_RANK)
+    at = (length - 1 if stride < 0 else 0) if open_begin else clipped(begin, length, stride)
+    stop = (-1 if stride < 0 else length) if open_end else clipped(end, length, stride)
+    while at > stop if stride < 0 else at < stop:
+        dims[rank] = f.at(whole, at)
+        rank += 1
+        at += stride
+    return f.from_dims(dims, rank)
