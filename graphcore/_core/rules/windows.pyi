@@ -1,0 +1,1 @@
+"""Window arithmetic and data formats."""

@@ -1,0 +1,39 @@
+"""Sliding windows, and the data formats that say which axes they slide along."""
+
+from libc.stdint cimport int64_t
+
+from graphcore._core.dims.dim cimport Dim
+from graphcore._core.infer.context cimport Context
+
+
+cdef enum class Padding:
+    ERROR
+    VALID
+    SAME
+    EXPLICIT
+
+
+cdef enum class Format:  # the batch is axis 0 in each
+    ERROR
+    CHANNELS_LAST  # NHWC, NDHWC
+    CHANNELS_FIRST  # NCHW, NCDHW
+    VECTORISED  # NCHW_VECT_C: channels first, and a last axis that holds a group of channels
+
+
+cdef Padding padding_of(Context c) except Padding.ERROR nogil  # attr "padding"
+cdef Format format_of(Context c) except Format.ERROR nogil  # attr "data_format"; channels last without one
+
+# How many places a window takes along one axis. `before` and `after` count only for EXPLICIT.
+# Refuses a stride or dilation below 1, and a window that is larger than the padded size.
+cdef Dim window_count(
+    Context c, Dim length, Dim window, int64_t stride, int64_t dilation, Padding padding,
+    int64_t before=*, int64_t after=*,
+) except Dim.ERROR nogil
+
+
+cdef inline int first_spatial_axis(Format format) noexcept nogil:
+    return 1 if format == Format.CHANNELS_LAST else 2
+
+
+cdef inline int channel_axis(Format format, int rank) noexcept nogil:
+    return rank - 1 if format == Format.CHANNELS_LAST else 1
