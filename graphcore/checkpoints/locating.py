@@ -2,7 +2,7 @@
 
 import glob
 import os
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from google.protobuf import text_format
 
@@ -16,7 +16,7 @@ def find_prefix(source: AnyPath) -> str:
     """The absolute prefix for a prefix, an index file, a SavedModel's folder or a training folder."""
     path = os.path.abspath(local_path(source))
     if os.path.isdir(path) and not os.path.isfile(f"{path}.index"):
-        path = _prefix_in_folder(path)
+        path = prefix_in_folder(path)
     for prefix in (path, path.removesuffix(".index")):
         if os.path.isfile(f"{prefix}.index"):
             return prefix
@@ -27,7 +27,7 @@ def find_prefix(source: AnyPath) -> str:
     raise errors.NotFoundError(None, None, f"There is no checkpoint at {path}: {index} does not exist.")
 
 
-def _prefix_in_folder(folder: str) -> str:
+def prefix_in_folder(folder: str) -> str:
     if any(Path(folder, name).is_file() for name in ("saved_model.pb", "saved_model.pbtxt")):
         return os.path.join(folder, "variables", "variables")
     state_file = Path(folder, "checkpoint")
@@ -39,7 +39,10 @@ def _prefix_in_folder(folder: str) -> str:
             state = text_format.Parse(state_file.read_bytes(), CheckpointState())
     except (text_format.ParseError, UnicodeDecodeError) as error:
         raise errors.DataLossError(None, None, f"{state_file} does not name a checkpoint: {error}") from None
-    return os.path.join(folder, str(state.model_checkpoint_path))
+    prefix = os.path.join(folder, str(state.model_checkpoint_path))
+    # The file often holds an absolute path, which is stale once the folder has moved.
+    moved = os.path.join(folder, PureWindowsPath(state.model_checkpoint_path).name)
+    return moved if not os.path.isfile(f"{prefix}.index") and os.path.isfile(f"{moved}.index") else prefix
 
 
 def _is_v1(path: str) -> bool:
