@@ -86,7 +86,9 @@ cdef class AttrTable:
         return message_field(self.rows[attr].entry, ENTRY_VALUE, self.arena, attr_value)
 
     cdef mark(self):
-        return self.keys.keys.count, self.rows.count, self.lists.count, self.shared_rows.count, self.arena.mark()
+        return (
+            self.keys.keys.count, self.rows.count, self.lists.count, self.shared_rows.count, self.arena.mark()
+        )
 
     cdef rewind(self, mark):
         keys, self.rows.count, self.lists.count, self.shared_rows.count, arena = mark

@@ -61,7 +61,9 @@ cdef int damaged(const char* reason) except -1 nogil:
 cdef int require_intact(const Reader* r) except -1 nogil:
     if r.damage == INTACT:
         return 0
-    return damaged("a field runs past the end of its message" if r.damage == CUT_SHORT else "a field is garbled")
+    if r.damage == CUT_SHORT:
+        return damaged("a field runs past the end of its message")
+    return damaged("a field is garbled")
 
 
 cdef int validate_text(Span text) except -1 nogil:
@@ -82,7 +84,9 @@ cdef int validate(Span bytes, Layout layout, int depth) except -1 nogil:
     if layout == TEXT:
         return validate_text(bytes)
     if layout == FIXED32S or layout == FIXED64S:
-        return damaged("a list of numbers is cut short") if bytes.size % (4 if layout == FIXED32S else 8) else 0
+        if bytes.size % (4 if layout == FIXED32S else 8):
+            damaged("a list of numbers is cut short")
+        return 0
     r = read(bytes)
     if layout == VARINTS:
         while r.at != r.end:

@@ -1,0 +1,1 @@
+"""Raising exceptions from code that runs without the GIL."""

@@ -1,0 +1,1 @@
+"""The name map: byte strings to dense ids."""

@@ -1,0 +1,3 @@
+"""Reads protobuf's wire format."""
+
+def top_fields(message: memoryview, limit: int) -> tuple[list[tuple[int, memoryview | int]], bool]: ...

@@ -1,0 +1,3 @@
+"""Checks that bytes are a well-formed message, all the way down."""
+
+class DamagedMessage(ValueError): ...

@@ -1,0 +1,1 @@
+"""Writes protobuf's wire format."""
