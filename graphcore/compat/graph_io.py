@@ -1,0 +1,39 @@
+"""`write_graph`, as in TensorFlow's `io` and `train`."""
+
+import os
+from typing import Protocol
+
+from google.protobuf import text_format
+from google.protobuf.message import Message
+
+from graphcore.files.atomic import atomic_writer
+from graphcore.local_files import local_path, translated_errors
+
+
+class _Exportable(Protocol):
+    def as_graph_def(self) -> Message: ...
+
+
+def write_graph(
+    graph_or_graph_def: Message | _Exportable,
+    logdir: str | os.PathLike[str],
+    name: str | os.PathLike[str],
+    as_text: bool = True,
+) -> str:
+    """Writes a graph or any message to `name` in `logdir`, which is made if need be. Returns the path."""
+    if isinstance(graph_or_graph_def, Message):
+        message = graph_or_graph_def
+    elif hasattr(graph_or_graph_def, "as_graph_def"):
+        message = graph_or_graph_def.as_graph_def()
+    else:
+        raise TypeError(f"Expected a Graph or a message, not {type(graph_or_graph_def).__name__}.")
+    if as_text:
+        content = text_format.MessageToString(message).encode()
+    else:
+        content = message.SerializeToString(deterministic=True)
+    path = os.path.join(logdir, name)
+    with translated_errors(path):
+        os.makedirs(local_path(logdir) or ".", exist_ok=True)
+        with atomic_writer(local_path(path)) as stream:
+            stream.write(content)
+    return path

@@ -1,0 +1,60 @@
+"""A file's bytes, in memory and unpacked."""
+
+import os
+
+from graphcore._core.base.buffers import Block
+
+LARGEST_MESSAGE = 2**31 - 1  # protobuf's limit
+GZIP_MAGIC = b"\x1f\x8b"
+# Gzip can expand a thousandfold. Weights expand less than twice, and text some tens of times.
+GZIP_FLOOR = 512 << 20
+GZIP_RATIO = 100
+
+_CHUNK = 1 << 16
+
+
+def read_content(path: str) -> memoryview:
+    """A private copy, so that it survives the file."""
+    with open(path, "rb", buffering=0) as stream:
+        size = os.fstat(stream.fileno()).st_size
+        if not size or not stream.seekable():
+            streamed = bytearray()
+            while chunk := stream.read(_CHUNK):
+                streamed += chunk
+            return memoryview(streamed).toreadonly()
+        content, filled = memoryview(Block(size)), 0
+        while filled < size and (count := stream.readinto(content[filled:])):
+            filled += count
+        return content[:filled].toreadonly()
+
+
+def own_content(given: bytes | bytearray | memoryview) -> memoryview:
+    """A view of bytes that cannot change; it copies any that could."""
+    view = memoryview(given)
+    if isinstance(view.obj, bytes) and view.c_contiguous and view.nbytes:
+        return view.cast("B")
+    return memoryview(view.tobytes())
+
+
+def gunzip(packed: memoryview, label: str) -> memoryview:
+    import gzip
+    import io
+    import zlib
+
+    limit = GZIP_FLOOR + GZIP_RATIO * len(packed)
+    content = bytearray()
+    try:
+        with gzip.open(io.BytesIO(packed)) as stream:
+            while len(content) <= limit and (chunk := stream.read(16 * _CHUNK)):
+                content += chunk
+    except EOFError:
+        raise ValueError(f"{label} is cut short: its gzip stream has no end.") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{label} is a damaged gzip file: {error}.") from None
+    if len(content) > limit:
+        content.clear()  # the traceback would keep it alive
+        raise ValueError(
+            f"{label} expands past the limit for gzip, {GZIP_FLOOR >> 20} MiB plus {GZIP_RATIO} times "
+            "its size. If you trust it, unpack it first."
+        )
+    return memoryview(content).toreadonly()

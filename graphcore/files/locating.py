@@ -1,0 +1,56 @@
+"""From the path that a user has to the file with the graph, and to what belongs with it."""
+
+import os
+
+SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz")
+
+
+def find_graph_file(path: str) -> str:
+    """For a file, a SavedModel's folder, a training folder, or a checkpoint's prefix or index."""
+    if os.path.isdir(path) and (saved_model := saved_model_in(path)):
+        return saved_model
+    prefix = path.removesuffix(".index")
+    if (prefix != path or not os.path.isfile(path)) and os.path.isfile(f"{prefix}.meta"):
+        return f"{prefix}.meta"
+    if os.path.isdir(path):
+        return _find_in_training_folder(path)
+    if not os.path.exists(path) and os.path.isfile(f"{path}.index"):
+        raise ValueError(f"{path} is a checkpoint of weights alone: there is no {path}.meta with its graph.")
+    return path
+
+
+def saved_model_in(folder: str) -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(folder, name) for name in SAVED_MODEL_NAMES)), None)
+
+
+def saved_model_folder(file: str) -> str | None:
+    """None for a renamed file, since the variables beside it may be another model's."""
+    folder, name = os.path.split(os.path.abspath(file))
+    return folder if name.lower() in SAVED_MODEL_NAMES else None
+
+
+def existing_checkpoint(prefix: str) -> str | None:
+    return os.path.abspath(prefix) if os.path.isfile(f"{prefix}.index") else None
+
+
+def _find_in_training_folder(folder: str) -> str:
+    if not os.path.isfile(os.path.join(folder, "checkpoint")):
+        paths = (os.path.join(folder, name) for name in sorted(os.listdir(folder)))
+        choices = [
+            path for path in paths if path.endswith((".pb", ".pbtxt", ".meta")) or saved_model_in(path)
+        ]
+        advice = f" Did you mean {' or '.join(choices[:5])}?" if choices else ""
+        raise ValueError(
+            f"{folder} is a folder with no saved_model.pb and no file named 'checkpoint'.{advice}"
+        )
+
+    from graphcore.checkpoints.locating import prefix_in_folder  # the file is text, so it needs protobuf
+    from graphcore.errors import OpError
+
+    try:
+        meta = f"{prefix_in_folder(folder)}.meta"
+    except OpError as error:
+        raise ValueError(error.message) from None
+    if not os.path.isfile(meta):
+        raise ValueError(f"The latest checkpoint of {folder} has no graph: {meta} does not exist.")
+    return meta

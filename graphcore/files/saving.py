@@ -1,0 +1,73 @@
+"""Writing a GraphDef to a file."""
+
+import gzip
+import os
+import warnings
+import zlib
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+
+from graphcore.files import locating, sniffing
+from graphcore.files.atomic import atomic_writer
+from graphcore.files.content import GZIP_MAGIC, LARGEST_MESSAGE
+
+_CHUNK = 1 << 24  # bounds gzip's buffer, and the wait for Ctrl-C
+_META_GRAPH_ENDINGS = (".meta", ".meta.txt", ".meta.pbtxt")
+
+
+def save_graph_def(path: str | os.PathLike[str], pieces: Sequence[bytes | bytearray | memoryview]) -> None:
+    """Writes the binary GraphDef that `pieces` spell: as text for .pbtxt, and gzipped for .gz."""
+    path = os.fsdecode(path)
+    if kind := _kind_expected_at(path) or _kind_stored_at(path):
+        raise ValueError(
+            f"{path} is the place of a {kind}, and a bare GraphDef has no signatures, tags or variables. "
+            "Save it under another name, or use export_saved_model."
+        )
+    views = [memoryview(piece) for piece in pieces]
+    size = sum(view.nbytes for view in views)
+    name = path.lower()
+    if name.removesuffix(".gz").endswith(".pbtxt"):
+        if size > LARGEST_MESSAGE:
+            raise ValueError(f"Cannot write {path}: text is limited to graphs of 2 GiB. Save it as binary.")
+        from graphcore.files.text import binary_to_text
+
+        views = [memoryview(binary_to_text(b"".join(views), path))]
+    elif size > LARGEST_MESSAGE:
+        message = f"{path} holds {size:,} bytes. graphcore can load it, but TensorFlow reads at most 2 GiB."
+        warnings.warn(message, stacklevel=3)
+    with (
+        atomic_writer(path) as file,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) if name.endswith(".gz") else nullcontext(file) as stream,
+    ):
+        for view in views:
+            for start in range(0, len(view), _CHUNK):
+                stream.write(view[start : start + _CHUNK])
+
+
+def _kind_expected_at(path: str) -> str | None:
+    for spelling in (path, os.path.realpath(path)):
+        name = os.path.basename(spelling).lower()
+        if name in locating.SAVED_MODEL_NAMES or locating.saved_model_in(spelling):
+            return sniffing.SAVED_MODEL
+        if name.removesuffix(".gz").endswith(_META_GRAPH_ENDINGS):
+            return sniffing.META_GRAPH_DEF
+    return None
+
+
+def _kind_stored_at(path: str) -> str | None:
+    """The kind of the file that is there now, if it holds more than a GraphDef."""
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as stream:
+        start = stream.read(sniffing.HEAD_SIZE)
+    if start.startswith(GZIP_MAGIC):
+        with suppress(zlib.error):
+            start = zlib.decompressobj(wbits=31).decompress(start, sniffing.HEAD_SIZE)
+    head = memoryview(start)
+    if sniffing.is_text(head):
+        from graphcore.files.text import text_kind
+
+        kind = text_kind(head)
+    else:
+        kind = sniffing.binary_kind(head)
+    return None if kind == sniffing.GRAPH_DEF else kind

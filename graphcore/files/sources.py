@@ -1,0 +1,133 @@
+"""From whatever a user has to the bytes of a binary GraphDef, and what came with them."""
+
+from __future__ import annotations
+
+import os
+
+from graphcore._core.wire.validation import DamagedMessage
+from graphcore.files import locating, meta_graphs, sniffing
+from graphcore.files.content import GZIP_MAGIC, gunzip, own_content, read_content
+
+TYPE_CHECKING = False  # importing typing would slow start-up
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import TypeAlias
+
+    PathOrContent: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+    Tags: TypeAlias = str | Iterable[str] | None
+
+
+class Source:
+    """An opened file. Only its outline is checked; the scan of `graph_def` does the rest."""
+
+    __slots__ = (
+        "checkpoint",
+        "folder",
+        "graph_def",
+        "is_gzipped",
+        "is_text",
+        "kind",
+        "label",
+        "meta_graph_rest",
+        "op_list",
+        "signature_tensors",
+        "signatures",
+        "tags",
+    )
+
+    def __init__(self, label: str, content: memoryview) -> None:
+        self.label = label  # for messages
+        self.kind = sniffing.GRAPH_DEF
+        self.is_text = self.is_gzipped = False
+        self.graph_def = content  # binary, contiguous and read-only
+        self.op_list = b""
+        self.signatures: dict[str, bytes] = {}
+        self.signature_tensors: list[str] = []  # an init op's signature names a node, with no port
+        self.tags: frozenset[str] = frozenset()
+        self.meta_graph_rest = b""  # the MetaGraphDef, less its graph_def
+        self.checkpoint: str | None = None  # the absolute prefix of its variables
+        self.folder: str | None = None  # of a SavedModel, absolute
+
+
+def open_source(source: PathOrContent, tags: Tags = None) -> Source:
+    """Opens a path or a file's content. ValueError, naming the cause, if that is no graph."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _open_content("the given bytes", own_content(source), tags)
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"Expected a path or a file's bytes, not {type(source).__name__}.")
+    path = locating.find_graph_file(os.fsdecode(source))
+    opened = _open_content(path, read_content(path), tags)
+    if opened.kind == sniffing.SAVED_MODEL:
+        opened.folder = locating.saved_model_folder(path)
+        if opened.folder:
+            opened.checkpoint = locating.existing_checkpoint(
+                os.path.join(opened.folder, "variables", "variables")
+            )
+    elif opened.kind == sniffing.META_GRAPH_DEF:
+        opened.checkpoint = locating.existing_checkpoint(path.removesuffix(".gz").removesuffix(".meta"))
+    return opened
+
+
+def explain_damage(source: Source, error: Exception) -> ValueError:
+    """What to raise when the source's bytes turn out not to be a well-formed message."""
+    state = "damaged" if source.is_text else "cut short (truncated) or damaged"
+    return ValueError(f"{source.label} is a {source.kind} that is {state}: {error}.")
+
+
+def _open_content(label: str, content: memoryview, tags: Tags) -> Source:
+    source = Source(label, content)
+    source.is_gzipped = content[:2] == GZIP_MAGIC
+    if source.is_gzipped:
+        content = gunzip(content, label)
+    source.is_text = sniffing.is_text(content)
+    source.kind, source.graph_def = _identify(content, source.is_text, label)
+    wanted = None if tags is None else frozenset([tags] if isinstance(tags, str) else tags)
+    if source.kind != sniffing.GRAPH_DEF:
+        try:
+            _unwrap(source, wanted)
+        except DamagedMessage as error:
+            raise explain_damage(source, error) from None
+    elif wanted:
+        raise ValueError(
+            f"{label} is a bare GraphDef, which has no tags, but {sorted(wanted)} were asked for."
+        )
+    return source
+
+
+def _identify(content: memoryview, is_text: bool, label: str) -> tuple[str, memoryview]:
+    """The kind of message, and its binary form."""
+    if not content:
+        raise ValueError(f"{label} is empty.")
+    if not is_text and (kind := sniffing.binary_kind(content)):
+        return kind, content
+    if description := sniffing.foreign_format(content):
+        raise ValueError(f"{label} is not a TensorFlow graph: it is {description}.")
+    if is_text:
+        from graphcore.files.text import text_to_binary
+
+        return text_to_binary(content, label)
+    if ".data-" in os.path.basename(label):  # raw weights have no mark of their own
+        raise ValueError(
+            f"{label} holds a checkpoint's weights. Its graph is in the .meta file or SavedModel."
+        )
+    raise ValueError(
+        f"{label} is not a GraphDef, MetaGraphDef or SavedModel, or is cut short or damaged: "
+        f"it starts with {bytes(content[:16])!r}."
+    )
+
+
+def _unwrap(source: Source, tags: frozenset[str] | None) -> None:
+    whole = source.graph_def
+    is_saved_model = source.kind == sniffing.SAVED_MODEL
+    choices = meta_graphs.meta_graphs_of(whole) if is_saved_model else [meta_graphs.MetaGraph(whole)]
+    chosen = meta_graphs.choose(choices, tags, source.label)
+    graph_def = chosen.graph_def()
+    if graph_def is None:
+        raise ValueError(f"{source.label} is a {source.kind} that holds no graph. It may be cut short.")
+    source.graph_def = graph_def
+    source.tags = chosen.tags
+    source.op_list = chosen.op_list()
+    source.signatures = chosen.signatures()
+    names = (name for signature in source.signatures.values() for name in meta_graphs.tensors_of(signature))
+    source.signature_tensors = list(dict.fromkeys(names))
+    source.meta_graph_rest = chosen.without_graph()
