@@ -33,3 +33,6 @@ cdef enum:
 cdef Shape plan_slice(
     Shapes pool, Shape input, const SliceSpec* spec, AxisSlice* axes
 ) except Shape.ERROR nogil
+
+# `dim + amount if dim < 0 else dim`, as one expression.
+cdef Dim add_if_negative(Shapes pool, Dim dim, Dim amount) except Dim.ERROR nogil

@@ -14,6 +14,11 @@ cdef inline bint has_bit(int64_t mask, int64_t entry) noexcept nogil:
     return mask >> entry & 1
 
 
+cdef Dim add_if_negative(Shapes pool, Dim dim, Dim amount) except Dim.ERROR nogil:
+    is_negative = pool.combine(MINIMUM, pool.max(pool.combine(SUBTRACT, Dim.ZERO, dim), Dim.ZERO), Dim.ONE)
+    return pool.combine(ADD, dim, pool.combine(MULTIPLY, amount, is_negative))
+
+
 cdef Dim from_start(Shapes pool, Dim index, Dim extent) except Dim.ERROR nogil:
     """An index that counts from the end if negative. The result may lie outside the axis."""
     if known(index) and not -FAR < value(index) < FAR:
@@ -25,8 +30,7 @@ cdef Dim from_start(Shapes pool, Dim index, Dim extent) except Dim.ERROR nogil:
         return pool.combine(ADD, index, extent)
     if pool.bounds(pool.combine(SUBTRACT, extent, index)).high <= 1:
         return index  # as in x[:n-1]: when negative, it is before the start either way
-    is_negative = pool.combine(MINIMUM, pool.max(pool.combine(SUBTRACT, Dim.ZERO, index), Dim.ZERO), Dim.ONE)
-    return pool.combine(ADD, index, pool.combine(MULTIPLY, extent, is_negative))
+    return add_if_negative(pool, index, extent)
 
 
 cdef Dim at_most(Shapes pool, Dim index, Dim limit) except Dim.ERROR nogil:

@@ -1,0 +1,1 @@
+"""Ops that make, read or replace the diagonals of matrices."""

@@ -1,0 +1,1 @@
+"""Ops that pick, replace, reorder or look up elements by position."""

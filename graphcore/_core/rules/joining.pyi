@@ -1,0 +1,1 @@
+"""Ops that join tensors along an axis, or split one."""

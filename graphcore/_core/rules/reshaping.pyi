@@ -1,0 +1,1 @@
+"""Ops that measure a tensor, give its elements another shape, or repeat them."""
