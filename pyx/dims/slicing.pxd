@@ -25,7 +25,7 @@ cdef struct AxisSlice:  # the elements at begin + i * stride, for i in range(len
 
 
 cdef enum:
-    MAX_SLICE_ENTRIES = 32  # the width of a mask
+    MAX_SLICE_ENTRIES = 31  # a mask has 32 bits, and one is kept for an implied ellipsis
 
 
 # Returns the shape of the slice, and refuses one that cannot run. `axes` is NULL, or has room for

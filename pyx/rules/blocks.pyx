@@ -146,8 +146,8 @@ cdef int extract_patches(Context c, int rank, const Ints* rates) except -1 nogil
         counted = counted and (c.symbolic or known(c.at(shape, axis)))
     for axis in range(1, rank - 1):
         window, rate = size(windows.items[axis]), rates.items[axis] if rates != NULL else 1
-        count = patch_count(c, c.at(shape, axis), window, strides.items[axis], rate) if counted else c.unknown()
-        c.set_dim(shape, axis, count)
+        length = c.at(shape, axis) if counted else c.unknown()
+        c.set_dim(shape, axis, patch_count(c, length, window, strides.items[axis], rate))
         c.set_dim(shape, -1, c.multiply(c.dim(shape, -1), window))
     return c.set_output(0, shape)
 

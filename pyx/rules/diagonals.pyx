@@ -37,7 +37,8 @@ cdef int require_inside(Context c, const Band* band, Shape matrices) except -1 n
     rows, columns = value(c.dim(matrices, -2)), value(c.dim(matrices, -1))
     if rows < 0 or columns < 0:
         return 0
-    for diagonal in (band.lowest, band.highest):
+    for end in range(2):
+        diagonal = band.highest if end else band.lowest
         if diagonal != 0 and not -rows < diagonal < columns:
             fail("a matrix of {} by {} has no diagonal {}", rows, columns, diagonal)
     return 0
@@ -78,7 +79,7 @@ cdef int band_part(Context c) except -1 nogil:
     return c.set_output(0, c.append(batch, c.combine(MINIMUM, rows, columns)))
 
 
-cdef Dim matrix_side(Context c, Dim asked, Dim least, Dim other_asked, Dim other_least) except Dim.ERROR nogil:
+cdef Dim side(Context c, Dim asked, Dim least, Dim other_asked, Dim other_least) except Dim.ERROR nogil:
     """A side asked to be -1 is the least that holds the band, but two such sides make a square."""
     if known(asked) and asked != size(-1):
         if value(asked) < max(value(least), 0):
@@ -107,8 +108,8 @@ cdef int matrix_from_band(Context c) except -1 nogil:
     least_rows = c.combine(ADD, c.dim(diagonals, -1), size(band.rows_skipped))
     least_columns = c.combine(ADD, c.dim(diagonals, -1), size(band.columns_skipped))
     asked_rows, asked_columns = c.scalar(2), c.scalar(3)
-    rows = matrix_side(c, asked_rows, least_rows, asked_columns, least_columns)
-    columns = matrix_side(c, asked_columns, least_columns, asked_rows, least_rows)
+    rows = side(c, asked_rows, least_rows, asked_columns, least_columns)
+    columns = side(c, asked_columns, least_columns, asked_rows, least_rows)
     if c.dims_conflict(rows, least_rows) and c.dims_conflict(columns, least_columns):
         fail("the diagonals are too short for a matrix of {} by {}", value(rows), value(columns))
     batch = c.subshape(diagonals, 0, -2 if band.count > 1 else -1)
@@ -142,8 +143,7 @@ cdef int set_band(Context c) except -1 nogil:
     c.with_rank_at_most(c.with_rank_at_least(diagonals, rank - 1), rank)
     if is_constant:
         require_inside(c, &band, matrices)
-        if band.count == 1:
-            c.with_rank(diagonals, rank - 1)
+        c.with_rank(diagonals, rank if band.count > 1 else rank - 1)
     return set_batch(c, matrices, c.subshape(diagonals, 0, rank - 2))
 
 

@@ -61,7 +61,7 @@ cdef int strided_slice(Context c) except -1 nogil:
         end[entry] = c.element(2, entry) if use_bounds else c.unknown()
         strides[entry] = c.element(3, entry)
     cdef SliceSpec spec = SliceSpec(
-        begin, end, strides, count, c.attr_int("begin_mask"), c.attr_int("end_mask"),
+        &begin[0], &end[0], &strides[0], count, c.attr_int("begin_mask"), c.attr_int("end_mask"),
         c.attr_int("ellipsis_mask"), c.attr_int("new_axis_mask"), c.attr_int("shrink_axis_mask"),
     )
     c.set_handle(0, c.input_handle(0))

@@ -70,13 +70,23 @@ cdef int parallel_concat(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
+cdef Handle packed_handle(Context c) except Handle.ERROR nogil:
+    """TensorFlow takes an input without handle data to be like the others, which is a guess."""
+    handle = Handle.NONE
+    for index in range(c.num_inputs):
+        own = c.input_handle(index)
+        if own != Handle.NONE or c.symbolic:
+            handle = own if handle == Handle.NONE else c.relax_handles(handle, own)
+            if handle == Handle.NONE:
+                break
+    return handle
+
+
 cdef int pack(Context c) except -1 nogil:
-    shape, handle = c.input(0), c.input_handle(0)
+    shape = c.input(0)
     for index in range(1, c.num_inputs):
         shape = c.merge(shape, c.input(index))
-        if handle != Handle.NONE:
-            handle = c.relax_handles(handle, c.input_handle(index))
-    c.set_handle(0, handle)
+    c.set_handle(0, packed_handle(c))
     return c.set_output(0, c.insert_dim(shape, c.attr_int("axis"), size(c.num_inputs)))
 
 

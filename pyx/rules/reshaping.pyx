@@ -1,6 +1,6 @@
 """Ops that measure a tensor, give its elements another shape, or repeat them."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport MAXIMUM, MINIMUM, SUBTRACT, Dim, is_unknown, known, size, value
