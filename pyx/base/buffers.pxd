@@ -12,3 +12,4 @@ cdef class Block:
 
 
 cdef Span view_span(memoryview view) except *
+cdef object borrowed_view(Span bytes, owner)  # a read-only memoryview that keeps the owner alive

@@ -33,3 +33,18 @@ cdef class Block:
 cdef Span view_span(memoryview view) except *:
     buffer = PyMemoryView_GET_BUFFER(view)
     return span(buffer.buf, buffer.len)
+
+
+@cython.final
+cdef class Borrowed:
+    cdef object owner
+    cdef Span bytes
+
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        PyBuffer_FillInfo(buffer, self, <void*>self.bytes.data, self.bytes.size, True, flags)
+
+
+cdef object borrowed_view(Span bytes, owner):
+    borrowed = Borrowed()
+    borrowed.owner, borrowed.bytes = owner, bytes
+    return memoryview(borrowed)

@@ -10,6 +10,11 @@ cdef int fail_on(Span name, const char* reason, int64_t a=*, int64_t b=*) except
 # After a call that failed: clears its exception if that is a ValueError, else fails in turn.
 cdef int forgive_refusal() except -1 nogil
 
+# After a call that failed: the exception, no longer pending.
+cdef object take_error()
+# A refusal of the same class that says where it arose; any other exception as it is.
+cdef object restated(error, str place)
+
 # Lets Ctrl-C through; long loops call it through `poll_signals`.
 cdef int check_signals() except -1 nogil
 

@@ -4,6 +4,8 @@ from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear, PyErr_ExceptionMatches
 
 from graphcore._core.base.span cimport text_of
 
+from graphcore.errors import OpError
+
 
 cdef int fail(const char* reason, int64_t a=0, int64_t b=0, int64_t c=0) except -1 nogil:
     with gil:
@@ -21,6 +23,28 @@ cdef int forgive_refusal() except -1 nogil:
             return -1
         PyErr_Clear()
         return 0
+
+
+cdef int raise_pending() except -1:
+    return -1
+
+
+cdef object take_error():
+    try:
+        raise_pending()
+    except BaseException as error:
+        return error
+
+
+cdef object restated(error, str place):
+    if isinstance(error, OpError):
+        result = type(error)(None, None, f"{place}: {error}")
+    elif isinstance(error, ValueError):
+        result = ValueError(f"{place}: {error}")
+    else:
+        return error
+    result.__cause__ = error.__cause__
+    return result
 
 
 cdef int check_signals() except -1 nogil:

@@ -56,4 +56,5 @@ cdef struct Op:
     bint is_stateful
 
 
+cdef Role role_of(Span name) noexcept nogil
 cdef int decode_op(Span definition, AttrTable table, Op* op) except -1 nogil

@@ -1,11 +1,17 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.ops.catalog cimport Catalog, Signature
+
+
+cdef enum:
+    # A few bytes can claim many tensors. A store holds this many, and TENSORS_PER_NODE more for each node.
+    FREE_TENSORS = 1 << 24
+    TENSORS_PER_NODE = 16
 
 
 cdef struct Node:
@@ -22,6 +28,12 @@ cdef struct Node:
 cdef struct Edge:
     int32_t source  # a tensor, or for a control edge a node; ABSENT for a back edge not yet closed
     bint spells_port  # written "a:0" rather than "a"
+
+
+cdef struct BackEdge:  # one that is open, while a graph or body is built
+    int32_t reader  # a scanned node
+    int32_t input  # index of Scan.inputs
+    int32_t edge
 
 
 cdef struct Output:
@@ -53,6 +65,7 @@ cdef class Store:
     cdef Rows[Span] extras  # NodeDefs, for the fields that rows do not hold
     cdef Versions versions
     cdef frozenset bad_consumers
+    cdef Rows[int32_t] last_control_edges  # by source node; stale entries are harmless
     cdef Rows[NodeChange] changes  # to rows that a rewind would keep
 
     cdef inline int32_t port(self, int32_t tensor) noexcept nogil:
@@ -73,6 +86,14 @@ cdef class Store:
             outputs[port] = Output(self.nodes.count, node.signature.output_dtypes[port], Shape.ERROR)
         return self.nodes.push(node[0])
 
+    cdef inline int require_room(self, int64_t tensors) except -1 nogil:
+        if tensors > TENSORS_PER_NODE:
+            self.check_size(tensors)
+        return 0
+
+    cdef int check_size(self, int64_t tensors) except -1 nogil
+    # To the node being built, whose control edges start at `first`, unless it has that one.
+    cdef int add_control_edge(self, int32_t first, int32_t source) except -1 nogil
     cdef int32_t find_attr(self, int32_t node, int32_t key) noexcept nogil  # given or default, or ABSENT
     cdef int32_t find_tensor(self, Span name) noexcept nogil  # of "a" or "a:1", or ABSENT
     cdef Node* change(self, int32_t node) except NULL nogil

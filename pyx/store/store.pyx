@@ -2,6 +2,7 @@
 
 cimport cython
 
+from graphcore._core.base.faults cimport fail
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport literal, text_of
 from graphcore._core.wire.scan cimport CONTROL, parse_input, source_name
@@ -18,6 +19,20 @@ cdef class Store:
         self.devices.intern(literal(""))
         self.versions = Versions(GRAPH_DEF_VERSION, 0)
         self.bad_consumers = frozenset()
+
+    cdef int check_size(self, int64_t tensors) except -1 nogil:
+        limit = FREE_TENSORS + TENSORS_PER_NODE * <int64_t>self.nodes.count
+        if self.outputs.count + tensors > limit:
+            fail("the graph would have {} tensors; the limit is {}", self.outputs.count + tensors, limit)
+        return 0
+
+    cdef int add_control_edge(self, int32_t first, int32_t source) except -1 nogil:
+        if source >= self.last_control_edges.count:
+            self.last_control_edges.pad(source + 1, ABSENT)
+        edge = self.last_control_edges[source]
+        if not (first <= edge < self.edges.count and self.edges[edge].source == source):
+            self.last_control_edges[source] = self.edges.push(Edge(source, False))
+        return 0
 
     cdef int32_t find_attr(self, int32_t node, int32_t key) noexcept nogil:
         row = &self.nodes[node]

@@ -31,7 +31,7 @@ cdef struct Frame:  # the facts of a graph, or of one call of a function body
     Frame* caller  # NULL for the graph, and then the rest means nothing
     const int32_t* arguments  # the caller's tensor for each, or ABSENT
     int32_t call_node
-    int32_t function  # index in the library
+    int32_t body
     int32_t depth
     bint read_argument_values
 

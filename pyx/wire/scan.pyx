@@ -69,7 +69,7 @@ cdef class Scan:
 
     cdef int read_function(self, Span function_def) except -1 nogil:
         """Replaces what was scanned before. The function is valid, as part of a scanned graph."""
-        self.nodes.count = self.inputs.count = self.repeats.count = 0
+        self.nodes.count = self.inputs.count = self.repeats.count = self.key_positions.count = 0
         self.names.truncate(0)
         self.ops.truncate(0)
         self.devices.truncate(1)

@@ -1,0 +1,38 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
+from graphcore._core.importer.workspace cimport Workspace
+from graphcore._core.store.store cimport Store
+from graphcore._core.wire.writer cimport Writer
+
+
+cdef enum Recorded:  # what goes into `_output_shapes`
+    NO_SHAPES
+    HINTS
+    ALL_SHAPES
+
+
+cdef struct Splice:  # weights, which are not copied until the end
+    int64_t at
+    Span bytes
+
+
+@cython.final
+cdef class Exporter:
+    # Writes a graph's rows as a GraphDef. The caller holds the graph meanwhile.
+    cdef Workspace graph
+    cdef Store store
+    cdef bint with_defaults
+    cdef bint spells_ports
+    cdef Recorded recorded
+    cdef Writer out
+    cdef Writer node
+    cdef Rows[Splice] splices
+    cdef Rows[Span] large_attrs  # of the current node
+
+    cdef int write_graph(self) except -1 nogil
+    cdef int write_node(self, int32_t node, bint as_field) except -1 nogil
+    cdef bytes joined(self)
+    cdef list pieces(self)

@@ -1,0 +1,133 @@
+"""The shapes that a GraphDef records in `_output_shapes`.
+
+They held for the inputs that the graph had when it was saved. So after an input that is now
+wider, or a record that has proved stale, they are in doubt, and are not applied.
+"""
+
+from graphcore._core.base.faults cimport fail, forgive_refusal
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport literal, spells
+from graphcore._core.dims.dim cimport known
+from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping, UncheckedStep
+from graphcore._core.infer.context cimport Context
+from graphcore._core.ops.definition cimport OPAQUE
+from graphcore._core.wire.attrs cimport HINTS_KEY, NO_KIND, SHAPE_KIND
+
+
+cdef int doubt(Job job, int32_t node) except -1 nogil:
+    job.doubted.pad(job.scan.nodes.count, False)
+    job.doubted[node] = True
+    return 0
+
+
+cdef inline bint is_doubted(Job job, int32_t node) noexcept nogil:
+    return job.doubted.count and job.doubted[node]
+
+
+cdef bint knows_more(Context c, Shape old, Shape new) noexcept nogil:
+    if c.rank(old) != c.rank(new):
+        return c.has_rank(old) and not c.has_rank(new)
+    for axis in range(c.rank(old)):
+        if known(c.at(old, axis)) and not known(c.at(new, axis)):
+            return True
+    return False
+
+
+cdef bint declares_more(Job job, const Mapping* mapping, int32_t key, Shape given) except -1 nogil:
+    node = &job.scan.nodes[mapping.key_node]
+    id = job.attrs.find(node.first_attr, node.num_attrs, key)
+    if id == ABSENT or job.attrs.rows[id].kind != SHAPE_KIND:
+        return False
+    if mapping.key_port >= job.attrs.rows[id].numbers.count:
+        return False
+    declared = job.refiner.context.from_proto(job.attrs.rows[id].spans[mapping.key_port])
+    return knows_more(job.refiner.context, declared, given)
+
+
+cdef bint widens(Job job, const Mapping* mapping) except -1 nogil:
+    """Is less known of the tensor that is fed than of the one that it replaces?"""
+    if mapping.key_node == ABSENT or mapping.port >= job.store.nodes[mapping.node].signature.num_outputs:
+        return False
+    given = job.refiner.facts[job.store.nodes[mapping.node].first_output + mapping.port].shape
+    placed = job.order.placed[mapping.key_node]
+    if placed >= 0:
+        if mapping.key_port >= job.store.nodes[placed].signature.num_outputs:
+            return False
+        replaced = job.store.nodes[placed].first_output + mapping.key_port
+        if is_doubted(job, mapping.key_node):
+            return True
+        return knows_more(job.refiner.context, job.refiner.facts[replaced].shape, given)
+    if spells(job.scan.ops.name(job.scan.nodes[mapping.key_node].op), "Placeholder"):
+        if declares_more(job, mapping, job.attrs.keys.find(literal("shape")), given):
+            return True
+    return declares_more(job, mapping, HINTS_KEY, given)
+
+
+cdef int spread_doubt(Job job, int32_t index) except -1 nogil:
+    node = &job.scan.nodes[index]
+    for i in range(node.first_input, node.first_input + node.num_data):
+        source = job.scan.inputs[i].source
+        if source >= 0 and is_doubted(job, source):
+            return doubt(job, index)
+        if source <= FIRST_MAPPING and job.has_hints and widens(job, &job.mappings[FIRST_MAPPING - source]):
+            return doubt(job, index)
+    return 0
+
+
+cdef Shape read_hint(Job job, int32_t attr, int32_t port) except Shape.ERROR nogil:
+    if port or attr < job.first_attr:
+        return job.refiner.context.from_proto(job.attrs.rows[attr].spans[port])
+    job.hint_shapes.pad(job.attrs.rows.count - job.first_attr, Shape.ERROR)
+    if job.hint_shapes[attr - job.first_attr] == Shape.ERROR:
+        job.hint_shapes[attr - job.first_attr] = job.refiner.context.from_proto(job.attrs.rows[attr].spans[0])
+    return job.hint_shapes[attr - job.first_attr]
+
+
+cdef int check_hints(Job job, int32_t attr) except -1 nogil:
+    """Of the newest node. It leaves them in the node's outputs."""
+    row = &job.store.nodes[job.store.nodes.count - 1]
+    if job.attrs.rows[attr].numbers.count < row.signature.num_outputs:
+        fail(
+            "its _output_shapes attr lists {} shapes for {} outputs",
+            job.attrs.rows[attr].numbers.count, row.signature.num_outputs,
+        )
+    for port in range(row.signature.num_outputs):
+        hint, inferred = read_hint(job, attr, port), job.refiner.facts[row.first_output + port].shape
+        if job.refiner.context.conflict(inferred, hint):
+            with gil:
+                raise ValueError(
+                    f"its _output_shapes attr records {job.refiner.context.describe(hint)} for output {port}, "
+                    f"but the shape is {job.refiner.context.describe(inferred)}"
+                )
+        job.store.outputs[row.first_output + port].hint = hint
+    return 0
+
+
+cdef int apply_hints(Job job, int32_t node) except -1 nogil:
+    row = &job.store.nodes[job.order.placed[node]]
+    id = job.attrs.find(row.first_attr, row.num_attrs, HINTS_KEY)
+    attr = &job.attrs.rows[id]
+    if not attr.is_list or (attr.kind != SHAPE_KIND and attr.kind != NO_KIND):
+        return 0
+    if row.signature.op.origin == OPAQUE:
+        return 0  # other runtimes have nothing else to go by
+    job.attrs.replace(&row.first_attr, &row.num_attrs, HINTS_KEY, ABSENT)
+    if job.ignores_hints:
+        return 0
+    if not job.lenient:
+        check_hints(job, id)
+    elif (<UncheckedStep>check_hints)(job, id) == -1:
+        forgive_refusal()
+        doubt(job, node)
+    for tensor in range(row.first_output, row.first_output + row.signature.num_outputs):
+        if is_doubted(job, node):
+            job.store.outputs[tensor].hint = Shape.ERROR
+            continue
+        hint, inferred = job.store.outputs[tensor].hint, job.refiner.facts[tensor].shape
+        if knows_more(job.refiner.context, hint, inferred):
+            # Tensors share a recorded shape, but must not share its unknowns.
+            hint = job.refiner.context.with_fresh_unknowns(hint)
+            job.refiner.facts[tensor].shape = job.refiner.context.merge(inferred, hint)
+            job.narrowed = True
+    return 0

@@ -1,0 +1,200 @@
+"""Imports a serialised GraphDef into a graph."""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.buffers cimport view_span
+from graphcore._core.base.faults cimport fail, poll_signals
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport Span, bytes_span, text_of, text_span
+from graphcore._core.importer.job cimport Job
+from graphcore._core.importer.naming cimport check_name, choose_name, settle_prefix, take_colocated_devices
+from graphcore._core.importer.placing cimport declared_outputs, place_nodes
+from graphcore._core.importer.remapping cimport add_mapping, find_mapping, resolve_inputs
+from graphcore._core.store.store cimport Versions
+from graphcore._core.wire.fields cimport VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER, VERSION_PRODUCER
+from graphcore._core.wire.reader cimport VARINT, next_number, number_field, repeated
+from graphcore._core.wire.scan cimport HAS_HINTS, parse_input, source_name
+
+from graphcore._core.ops.registry import GRAPH_DEF_VERSION
+from graphcore.errors import InvalidArgumentError
+
+
+cdef enum:
+    FIRST_WITH_FUNCTIONS = 12  # the consumer version that a library needs
+
+
+cdef int refuse(str reason) except -1:
+    raise InvalidArgumentError(None, None, reason)
+
+
+@cython.final
+cdef class Importer(Job):
+    """One import. Set its options, then call `run` and read its results, all in one transaction."""
+
+    cdef Span source
+    cdef list keys  # of the input map; spans point into them
+    cdef list key_mappings
+    cdef bint has_run, succeeded
+
+    def run(
+        self, graph_def, *, str prefix="", input_map=(), control_dependencies=(), place=None,
+        bytes op_list=b"", list tensors_read=None,
+    ):
+        """`graph_def` is a buffer that will not change. `place` maps each device to the one to use."""
+        if self.has_run or self.graph.depth == 0:
+            raise RuntimeError("an importer runs once, within a transaction")
+        self.graph.wait()
+        self.graph.require_changeable()
+        self.has_run = True
+        view = memoryview(graph_def)
+        self.graph.owners += [view, op_list]
+        self.source, self.prefix, self.tensors_read = view_span(view), text_span(prefix), tensors_read
+        self.first_node, self.first_attr = self.store.nodes.count, self.attrs.rows.count
+        self.taken = self.graph.name_index
+        self.graph.bodies.skips_unknown_ops = self.lenient or self.faults is not None
+        self.graph._in_callback = True
+        try:
+            self.catalog.add_file_ops(bytes_span(op_list))
+            with nogil:
+                self.attempt(scan, ABSENT)
+                self.attempt(merge_versions, ABSENT)
+                self.attempt(settle_prefix, ABSENT)
+            self.read_options(input_map, control_dependencies, place)
+            with nogil:
+                import_nodes(self)
+        finally:
+            self.graph._in_callback = False
+            self.refiner.finish()
+        self.succeeded = True
+
+    cdef int read_options(self, input_map, control_dependencies, place) except -1:
+        self.keys, self.key_mappings = [], []
+        for key, value in input_map:
+            self.keys.append(key)
+            try:
+                self.key_mappings.append(add_mapping(self, text_span(key), text_span(value)))
+            except ValueError as error:
+                refuse(str(error))
+        for name in control_dependencies:
+            node = self.store.names.find(text_span(name))
+            if node == ABSENT:
+                refuse(f"the control dependency {name!r} names no node of the graph")
+            self.controls.push(node)
+        for id in range(self.scan.devices.keys.count):
+            device = text_of(self.scan.devices.name(id))
+            placed = device if place is None else place(device)
+            self.devices.push(self.store.devices.intern_copy(text_span(placed), self.attrs.arena))
+        return 0
+
+    cdef int require_results(self) except -1:
+        if not self.succeeded or self.graph.depth == 0 or self.store.nodes.count < self.first_node:
+            raise RuntimeError("the import has no results")
+        return 0
+
+    def find_node(self, str name not None):
+        """The index in the graph of the GraphDef's node of this name."""
+        self.require_results()
+        node = self.scan.names.find(text_span(name))
+        if node == ABSENT or self.order.placed[node] < 0:
+            refuse(f"{name!r} is to be returned, but is no imported node")
+        return self.order.placed[node]
+
+    def find_tensor(self, str name not None):
+        """(node, port) in the graph of the GraphDef's tensor of this name; the port of "^node" is -1."""
+        self.require_results()
+        wanted = parse_input(text_span(name))
+        mapping = find_mapping(self, source_name(&wanted), wanted.port)
+        if mapping != ABSENT:
+            node, port = self.mappings[mapping].node, self.mappings[mapping].port
+        else:
+            node, port = self.find_node(text_of(source_name(&wanted))), wanted.port
+        if port >= self.store.nodes[node].signature.num_outputs:
+            refuse(f"{name!r} is to be returned, but {self.store.node_name(node)!r} has no output {port}")
+        return node, port
+
+    def missing_keys(self):
+        """Keys of the input map that nothing reads, and that the GraphDef does not have."""
+        self.require_results()
+        missing = []
+        for key, id in zip(self.keys, self.key_mappings):
+            mapping = self.mappings[id]
+            if not mapping.is_read:
+                if mapping.key_node == ABSENT or mapping.key_port >= declared_outputs(self, mapping.key_node):
+                    missing.append(key)
+        return missing
+
+    def free_nodes(self):
+        """The indices of the new nodes, but for those that take another's device."""
+        self.require_results()
+        colocated = {self.colocated[i] for i in range(self.colocated.count)}
+        return [node for node in range(self.first_node, self.store.nodes.count) if node not in colocated]
+
+    def colocate(self):
+        self.require_results()
+        take_colocated_devices(self)
+
+
+cdef int scan(Job job, int32_t unused) except -1 nogil:
+    job.scan.read_graph((<Importer>job).source)
+    if job.first_node:
+        job.taken.catch_up()
+    return 0
+
+
+cdef int merge_versions(Job job, int32_t unused) except -1 nogil:
+    job.stage = "version"
+    job.producer = <int32_t>number_field(job.scan.versions, VERSION_PRODUCER)
+    min_consumer = <int32_t>number_field(job.scan.versions, VERSION_MIN_CONSUMER)
+    bad_consumers = repeated(job.scan.versions, VERSION_BAD_CONSUMERS, VARINT)
+    job.store.versions = Versions(
+        min(job.store.versions.producer, job.producer), max(job.store.versions.min_consumer, min_consumer)
+    )
+    job.refiner.context.producer = job.store.versions.producer
+    with gil:
+        listed = set()
+        while next_number(&bad_consumers):
+            listed.add(<int32_t>bad_consumers.number)
+        job.store.bad_consumers |= listed
+        if job.producer < 0:
+            raise ValueError(f"the GraphDef's producer version is {job.producer}, which is negative")
+        if min_consumer > GRAPH_DEF_VERSION:
+            raise ValueError(f"the GraphDef needs version {min_consumer} or later; this is {GRAPH_DEF_VERSION}")
+        if GRAPH_DEF_VERSION in listed:
+            raise ValueError(f"the GraphDef rules out version {GRAPH_DEF_VERSION} in its bad_consumers")
+    job.stage = "name"
+    return 0
+
+
+cdef int merge_library(Job job, int32_t unused) except -1 nogil:
+    job.stage = "function"
+    job.catalog.library.merge(job.scan.library)
+    if job.catalog.library.functions.count:
+        job.store.versions.min_consumer = max(job.store.versions.min_consumer, <int32_t>FIRST_WITH_FUNCTIONS)
+    return 0
+
+
+cdef int refuse_repeat(Job job, int32_t node) except -1 nogil:
+    return fail("an earlier node has the same name")
+
+
+cdef int refuse_no_op(Job job, int32_t node) except -1 nogil:
+    return fail("it names no op")
+
+
+cdef int import_nodes(Job job) except -1 nogil:
+    for i in range(job.scan.repeats.count):
+        job.attempt(refuse_repeat, job.scan.repeats[i])
+    for node in range(job.scan.nodes.count):
+        poll_signals(node)
+        job.stage = "name"
+        job.attempt(check_name, node)
+        if job.prefix.size or job.first_node:
+            job.attempt(choose_name, node)
+        if job.scan.ops.keys[job.scan.nodes[node].op].size == 0 and job.faults is None:
+            job.attempt(refuse_no_op, node)
+        job.stage = "input"
+        job.attempt(resolve_inputs, node)
+        job.has_hints |= job.scan.nodes[node].flags & HAS_HINTS
+    job.attempt(merge_library, ABSENT)
+    return place_nodes(job)

@@ -1,0 +1,190 @@
+"""The names of imported nodes, and the attrs that hold names."""
+
+from libc.stdint cimport int64_t, uint8_t
+
+from graphcore._core.base.faults cimport fail, fail_on
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport Span, after, literal, span, starts_with
+from graphcore._core.importer.name_index cimport (
+    FRAMES, NODES, RESOURCES, Namespace, add_scopes, names_something,
+)
+from graphcore._core.wire.attrs cimport (
+    COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND, Attr,
+)
+from graphcore._core.wire.scan cimport HAS_SHARED_NAME
+
+
+cdef enum:
+    LOCATION_SIZE = 5  # of "loc:@"
+
+
+cdef inline bint may_start_name(uint8_t c) noexcept nogil:
+    return <uint8_t>((c | 32) - c"a") < 26 or <uint8_t>(c - c"0") < 10 or c == c"."
+
+
+cdef inline bint may_continue_name(uint8_t c) noexcept nogil:
+    return (<uint8_t>((c | 32) - c"a") < 26) | (<uint8_t>(c - c"-") < 13) | (c == c"_")
+
+
+cdef inline bint all_continue_name(const uint8_t* block) noexcept nogil:
+    """Of 16 bytes; written so that compilers make a few vector instructions of it."""
+    cdef uint8_t good = 1
+    cdef int i
+    for i in range(16):
+        good &= may_continue_name(block[i])
+    return good
+
+
+cdef bint is_valid_name(Span name, bint may_be_private) noexcept nogil:
+    cdef int64_t at = 0
+    if name.size == 0 or not (may_start_name(name.data[0]) or (may_be_private and name.data[0] == c"_")):
+        return False
+    while at + 16 <= name.size and all_continue_name(name.data + at):
+        at += 16
+    if at and at + 16 > name.size and all_continue_name(name.data + name.size - 16):
+        return True
+    for at in range(at, name.size):
+        if not may_continue_name(name.data[at]):
+            if name.data[at] != c">" or at + 1 == name.size or not may_start_name(name.data[at + 1]):
+                return False
+    return True
+
+
+cdef int check_name(Job job, int32_t node) except -1 nogil:
+    if not is_valid_name(job.scan.names.name(node), job.lenient):
+        fail("a name starts with a letter, digit or dot, and goes on with those or _ / -")
+    return 0
+
+
+cdef int settle_prefix(Job job, int32_t unused) except -1 nogil:
+    if job.prefix.size == 0:
+        return 0
+    stem = span(job.prefix.data, job.prefix.size - (job.prefix.data[job.prefix.size - 1] == c"/"))
+    if not is_valid_name(stem, False):
+        fail_on(job.prefix, "the prefix {name} is not a valid node name")
+    if job.uniquify_prefix and job.taken.is_taken(NODES, stem):
+        job.taken.free_suffix(NODES, stem, 1)
+        stem = job.taken.candidate.written()
+    job.text.size = 0
+    job.text.raw(stem)
+    job.text.raw(literal("/"))
+    job.prefix = job.text.written()
+    return job.attrs.arena.keep(&job.prefix)
+
+
+cdef bint is_own_name(Job job, Span name) except -1 nogil:
+    if job.own_scopes.keys.count == 0:
+        job.own_scopes.intern(literal(""))
+        for node in range(job.scan.nodes.count):
+            add_scopes(job.own_scopes, job.scan.names.name(node))
+    return job.scan.names.find(name) != ABSENT or job.own_scopes.find(name) != ABSENT
+
+
+cdef int choose_name(Job job, int32_t node) except -1 nogil:
+    cdef int64_t suffix = 0
+    job.names.push(job.scan.names.keys[node])
+    job.text.size = 0
+    job.text.raw(job.prefix)
+    job.text.raw(job.scan.names.name(node))
+    name = job.text.written()
+    if job.first_node and job.taken.is_taken(NODES, name):
+        if job.uniquify_names:
+            while not suffix or is_own_name(job, after(job.taken.candidate.written(), job.prefix.size)):
+                suffix = job.taken.free_suffix(NODES, name, suffix + 1)
+            name = job.taken.candidate.written()
+        elif job.store.names.find(name) != ABSENT:
+            fail_on(name, "the graph already has a node named {name}")
+        elif job.prefix.size == 0 and not job.extends_graph:
+            fail_on(name, "the graph already has a scope named {name}")
+    if name.size != job.scan.names.keys[node].size:
+        job.attrs.arena.keep(&name)
+        job.names[node] = job.scan.names.key(name)
+    return 0
+
+
+cdef const Attr* colocation_of(Job job, const Node* row) noexcept nogil:
+    id = job.attrs.find(row.first_attr, row.num_attrs, COLOCATION_KEY)
+    if id == ABSENT or job.attrs.rows[id].kind != STRING_KIND or not job.attrs.rows[id].is_list:
+        return NULL
+    return &job.attrs.rows[id]
+
+
+cdef int follow_colocation(Job job, Node* row, int32_t node) except -1 nogil:
+    cdef bint names_another = False
+    groups = colocation_of(job, row)
+    if groups == NULL:
+        return False
+    job.text.size = 0
+    start = job.text.begin(LIST_FIELD)
+    for i in range(groups.numbers.count):
+        group = groups.spans[i]
+        if not starts_with(group, "loc:@"):
+            job.text.bytes_field(STRING_KIND, group)
+            continue
+        name = after(group, LOCATION_SIZE)
+        target = job.scan.names.find(name)
+        if target == ABSENT and job.validate_colocation_constraints:
+            fail_on(name, "it is colocated with {name}, which the GraphDef does not have")
+        names_another |= target != node
+        if job.names.count:
+            item = job.text.begin(STRING_KIND)
+            job.text.raw(span(group.data, LOCATION_SIZE))
+            if target == ABSENT:
+                job.text.raw(job.prefix)
+            job.text.raw(name if target == ABSENT else span(job.names[target].data, job.names[target].size))
+            job.text.end(item)
+    if job.names.count:
+        job.text.end(start)
+        renamed = job.attrs.compose(COLOCATION_KEY, job.text.written())
+        job.attrs.replace(&row.first_attr, &row.num_attrs, COLOCATION_KEY, renamed)
+    return names_another
+
+
+cdef int take_colocated_devices(Job job) except -1 nogil:
+    for i in range(job.colocated.count):
+        row = &job.store.nodes[job.colocated[i]]
+        groups = colocation_of(job, row)
+        for group in range(groups.numbers.count):
+            if row.device == 0 and starts_with(groups.spans[group], "loc:@"):
+                target = job.store.names.find(after(groups.spans[group], LOCATION_SIZE))
+                row.device = job.store.nodes[target].device if target != ABSENT else 0
+    return 0
+
+
+cdef int separate_shared_names(Job job, Node* row) except -1 nogil:
+    for at in range(row.first_attr, row.first_attr + row.num_attrs):
+        attr = &job.attrs.rows[job.attrs.lists[at]]
+        if FRAME_NAME_KEY <= attr.key <= SHARED_NAME_KEY and names_something(attr):
+            space = FRAMES if attr.key == FRAME_NAME_KEY else RESOURCES
+            if job.taken.is_taken(space, attr.spans[0]):
+                renamed = renamed_attr(job, space, attr.key, attr.spans[0])
+                job.attrs.lists[at] = renamed
+    return 0
+
+
+cdef int32_t renamed_attr(Job job, Namespace space, int32_t key, Span name) except -1 nogil:
+    """The same for all the nodes that share the name."""
+    cdef int64_t suffix = 0
+    job.text.size = 0
+    job.text.bytes_field(key, name)
+    id = job.renamed_shared_names.intern_copy(job.text.written(), job.scratch)
+    if id < job.shared_name_attrs.count:
+        return job.shared_name_attrs[id]
+    if id == 0:
+        list_own_shared_names(job)
+    while not suffix or job.own_shared_names.find(job.taken.candidate.written()) != ABSENT:
+        suffix = job.taken.free_suffix(space, name, suffix + 1)
+    job.text.size = 0
+    job.text.bytes_field(STRING_KIND, job.taken.candidate.written())
+    job.shared_name_attrs.push(job.attrs.compose(key, job.text.written()))
+    return job.shared_name_attrs[id]
+
+
+cdef int list_own_shared_names(Job job) except -1 nogil:
+    for index in range(job.scan.nodes.count):
+        node = &job.scan.nodes[index]
+        for at in range(node.first_attr, node.first_attr + node.num_attrs if node.flags & HAS_SHARED_NAME else 0):
+            attr = &job.attrs.rows[job.attrs.lists[at]]
+            if FRAME_NAME_KEY <= attr.key <= SHARED_NAME_KEY and names_something(attr):
+                job.own_shared_names.intern(attr.spans[0])
+    return 0

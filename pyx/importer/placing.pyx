@@ -1,0 +1,280 @@
+"""Adds scanned nodes to the store, each after its inputs."""
+
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.faults cimport fail, fail_on, poll_signals
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport span, text_of, text_span
+from graphcore._core.dims.handles cimport Handle
+from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.importer.hints cimport apply_hints, spread_doubt
+from graphcore._core.importer.job cimport FIRST_MAPPING
+from graphcore._core.importer.naming cimport follow_colocation, separate_shared_names
+from graphcore._core.importer.remapping cimport find_mapping, mapped_tensor
+from graphcore._core.ops.attr_checks cimport refuse_dtype
+from graphcore._core.ops.catalog cimport MAX_OUTPUTS, Signature
+from graphcore._core.ops.definition cimport OPAQUE, Op
+from graphcore._core.resolve.order cimport SKIPPED, WAITING
+from graphcore._core.store.store cimport BackEdge, Edge, Node
+from graphcore._core.values.frame cimport Facts
+from graphcore._core.wire.attrs cimport NO_KIND
+from graphcore._core.wire.fields cimport DT_INVALID, DT_REF, DT_VARIANT
+from graphcore._core.wire.scan cimport (
+    CONTROL, HAS_COLOCATION, HAS_EMPTY_ATTR, HAS_EXTRA_FIELDS, HAS_HINTS, HAS_SHARED_NAME, Input,
+    parse_input, source_name,
+)
+
+from graphcore.errors import NotFoundError, UnimplementedError
+
+
+cdef int place_nodes(Job job) except -1 nogil:
+    job.order.start()
+    job.ops.pad(job.scan.ops.keys.count, NULL)
+    job.store.nodes.reserve(job.scan.nodes.count)
+    job.store.names.keys.reserve(job.scan.nodes.count)
+    job.store.edges.reserve(job.scan.inputs.count)
+    job.store.outputs.reserve(job.scan.nodes.count + job.scan.nodes.count // 4)
+    job.refiner.facts.reserve(job.scan.nodes.count + job.scan.nodes.count // 4)
+    while job.order.remaining:
+        poll_signals(job.order.remaining)
+        node = job.order.next()
+        if node == ABSENT:
+            node = job.order.node_in_cycle()
+            job.attempt(refuse_cycle, node)
+            job.attempt(stand_in, node)
+        elif job.attempt(place, node):
+            job.attempt(stand_in, node)
+    for i in range(job.back_edges.count):
+        job.closing = job.back_edges[i]
+        job.attempt(close_back_edge, job.closing.reader)
+    return job.store.names.index()
+
+
+cdef int refuse_cycle(Job job, int32_t node) except -1 nogil:
+    job.stage = "cycle"
+    return fail("it is part of a cycle, which keeps {} nodes from being imported", job.order.remaining)
+
+
+cdef int place(Job job, int32_t index) except -1 nogil:
+    scanned = &job.scan.nodes[index]
+    row = Node(
+        NULL, job.store.edges.count, 0, 0, scanned.first_attr, scanned.num_attrs, job.devices[scanned.device], ABSENT
+    )
+    if job.skip_mapped_nodes and is_wholly_mapped(job, index):
+        return job.order.finish(index, SKIPPED)
+    if scanned.flags & HAS_COLOCATION:
+        job.stage = "colocation"
+        if follow_colocation(job, &row, index) and job.follows_python:
+            row.device = 0
+            job.colocated.push(job.store.nodes.count)
+    job.stage = "input"
+    link(job, index, &row)
+    if scanned.flags & HAS_SHARED_NAME and job.first_node and not job.extends_graph:
+        separate_shared_names(job, &row)
+    row.signature = signature_of(job, index, &row)
+    job.stage = "dtype"
+    for i in range(row.signature.num_inputs):
+        check_dtype(job, i, job.store.edges[row.first_edge + i].source, row.signature.input_dtypes[i])
+    if scanned.flags & HAS_EXTRA_FIELDS:
+        row.extras = job.store.extras.push(scanned.bytes)
+    node = add(job, index, &row)
+    if job.validate_shape:
+        job.stage = "shape"
+        job.refiner.infer(&job.refiner.graph, node)
+        job.stage = "recorded shape"
+        if job.doubted.count or job.mappings.count:
+            spread_doubt(job, index)
+        if scanned.flags & HAS_HINTS:
+            apply_hints(job, index)
+    return 0
+
+
+cdef inline int32_t add(Job job, int32_t index, Node* row) except -1 nogil:
+    job.store.require_room(row.signature.num_outputs)
+    job.store.names.append(job.final_name(index))
+    node = job.store.add_node(row)
+    job.refiner.add_facts()
+    job.order.finish(index, node)
+    return node
+
+
+cdef int stand_in(Job job, int32_t index) except -1 nogil:
+    """Takes the place of a faulty node, so that its readers can still be checked."""
+    placed = job.order.placed[index]
+    if placed >= 0:
+        for tensor in range(job.store.nodes[placed].first_output, job.store.outputs.count):
+            job.refiner.facts[tensor] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+        return 0
+    while job.back_edges.count and job.back_edges[job.back_edges.count - 1].reader == index:
+        job.back_edges.count -= 1
+    if job.colocated.count and job.colocated[job.colocated.count - 1] == job.store.nodes.count:
+        job.colocated.count -= 1
+    name = job.scan.ops.name(job.scan.nodes[index].op)
+    op = job.catalog.op(name, OPAQUE, ABSENT, span(name.data, 0))
+    row = Node(job.catalog.opaque_signature(op, 0, outputs_read(job, index)), 0, 0, 0, 0, 0, 0, ABSENT)
+    return add(job, index, &row)
+
+
+cdef const Signature* signature_of(Job job, int32_t index, Node* row) except NULL nogil:
+    scanned = &job.scan.nodes[index]
+    job.stage = "op"
+    if job.ops[scanned.op] == NULL:
+        job.ops[scanned.op] = job.catalog.find_op(job.scan.ops.name(scanned.op))
+    cdef const Op* op = job.ops[scanned.op]
+    if op.origin == OPAQUE:
+        if op.name.size == 0:
+            fail("it names no op")
+        if not job.lenient:
+            with gil:
+                raise NotFoundError(None, None, f"op {text_of(op.name)!r} is neither registered nor a function")
+        return job.catalog.opaque_signature(op, scanned.num_data, outputs_read(job, index))
+    job.stage = "attr"
+    if scanned.flags & HAS_EMPTY_ATTR and job.follows_python:
+        drop_empty_attrs(job, op, row)
+    signature = job.catalog.signature(op, row.first_attr, row.num_attrs, scanned.num_data)
+    if op.removed_in and job.producer >= op.removed_in:
+        job.stage = "removed op"
+        with gil:
+            raise UnimplementedError(
+                None, None,
+                f"op {text_of(op.name)!r} was removed in GraphDef version {op.removed_in}, "
+                f"and this graph has version {job.producer}",
+            )
+    return signature
+
+
+cdef int drop_empty_attrs(Job job, const Op* op, Node* row) except -1 nogil:
+    for i in range(op.num_attrs):
+        id = job.attrs.find(row.first_attr, row.num_attrs, op.attrs[i].key)
+        if id != ABSENT and op.attrs[i].default_value != ABSENT:
+            if job.attrs.rows[id].kind == NO_KIND and not job.attrs.rows[id].is_list:
+                job.attrs.replace(&row.first_attr, &row.num_attrs, op.attrs[i].key, ABSENT)
+    return 0
+
+
+cdef inline void count_read(Job job, const Input* input, int32_t source) noexcept nogil:
+    if source >= 0 and input.port < MAX_OUTPUTS:
+        job.outputs_read[source] = max(job.outputs_read[source], input.port + 1)
+
+
+cdef int32_t outputs_read(Job job, int32_t index) except -1 nogil:
+    if job.outputs_read.count == 0:
+        job.outputs_read.pad(job.scan.nodes.count, 0)
+        for i in range(job.scan.inputs.count):
+            count_read(job, &job.scan.inputs[i], job.scan.inputs[i].source)
+        with gil:
+            for name in job.tensors_read or ():
+                input = parse_input(text_span(name))
+                count_read(job, &input, job.scan.names.find(source_name(&input)))
+    return job.outputs_read[index]
+
+
+cdef bint is_wholly_mapped(Job job, int32_t index) except -1 nogil:
+    name = job.scan.names.name(index)
+    if job.mapped_nodes.find(name) == ABSENT:
+        return False
+    outputs = declared_outputs(job, index)
+    for port in range(outputs):
+        if find_mapping(job, name, port) == ABSENT:
+            return False
+    return outputs > 0 or find_mapping(job, name, CONTROL) != ABSENT
+
+
+cdef int32_t declared_outputs(Job job, int32_t index) except -1 nogil:
+    """Of a node whose inputs do not matter."""
+    scanned = &job.scan.nodes[index]
+    op = job.catalog.find_op(job.scan.ops.name(scanned.op))
+    if op.origin == OPAQUE:
+        row = Node(NULL, 0, 0, 0, scanned.first_attr, scanned.num_attrs, 0, ABSENT)
+        return signature_of(job, index, &row).num_outputs
+    return job.catalog.signature(op, scanned.first_attr, scanned.num_attrs, -1).num_outputs
+
+
+cdef inline Edge data_edge(Job job, const Input* input) noexcept nogil:
+    """From a placed node. Its source is ABSENT if that has no such output."""
+    node = job.order.placed[input.source]
+    if node < 0 or input.port >= job.store.nodes[node].signature.num_outputs:
+        return Edge(ABSENT, False)
+    renamed = <bint>(job.names.count and job.names[input.source].size != job.prefix.size + input.name_size)
+    return Edge(job.store.nodes[node].first_output + input.port, input.spells_port or renamed)
+
+
+cdef int refuse_port(const Input* input) except -1 nogil:
+    return fail_on(source_name(input), "it reads output {} of {name}, which has no such output", input.port)
+
+
+cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
+    cdef bint follows_imported = False
+    scanned = &job.scan.nodes[index]
+    first_control = scanned.first_input + scanned.num_data
+    for i in range(scanned.first_input, first_control):
+        input = &job.scan.inputs[i]
+        if input.source <= FIRST_MAPPING:
+            mapping = FIRST_MAPPING - input.source
+            job.store.edges.push(Edge(mapped_tensor(job, mapping), job.mappings[mapping].spells_port))
+        elif input.source == ABSENT or input.port == CONTROL:  # already reported
+            job.store.edges.push(Edge(ABSENT, False))
+        elif job.order.placed[input.source] == WAITING:
+            job.back_edges.push(BackEdge(index, i, job.store.edges.push(Edge(ABSENT, False))))
+        else:
+            edge = data_edge(job, input)
+            if edge.source == ABSENT:
+                refuse_port(input)
+            job.store.edges.push(edge)
+            follows_imported = True
+    first = job.store.edges.count
+    for i in range(first_control, scanned.first_input + scanned.num_inputs):
+        source = job.scan.inputs[i].source
+        if source <= FIRST_MAPPING:
+            job.store.add_control_edge(first, job.mappings[FIRST_MAPPING - source].node)
+        elif source != ABSENT and job.order.placed[source] == SKIPPED:
+            wait_for_replacements(job, first, source)
+        elif source != ABSENT:
+            job.store.add_control_edge(first, job.order.placed[source])
+            follows_imported = True
+    if job.follows_python or not follows_imported:
+        for i in range(job.controls.count):
+            job.store.add_control_edge(first, job.controls[i])
+    row.num_controls = job.store.edges.count - first
+    return 0
+
+
+cdef int wait_for_replacements(Job job, int32_t first, int32_t skipped) except -1 nogil:
+    for port in range(declared_outputs(job, skipped)):
+        mapping = find_mapping(job, job.scan.names.name(skipped), port)
+        job.store.add_control_edge(first, job.mappings[mapping].node)
+    return 0
+
+
+cdef int close_back_edge(Job job, int32_t reader) except -1 nogil:
+    input = &job.scan.inputs[job.closing.input]
+    job.stage = "input"
+    edge = data_edge(job, input)
+    if edge.source == ABSENT:
+        refuse_port(input)
+    row = &job.store.nodes[job.order.placed[reader]]
+    position = job.closing.edge - row.first_edge
+    job.stage = "dtype"
+    check_dtype(job, position, edge.source, row.signature.input_dtypes[position])
+    job.store.edges[job.closing.edge] = edge
+    return 0
+
+
+cdef inline int check_dtype(Job job, int32_t position, int32_t tensor, int32_t wanted) except -1 nogil:
+    if tensor == ABSENT or job.store.outputs[tensor].dtype == wanted:
+        return 0
+    return reconcile_dtypes(job, position, tensor, wanted)
+
+
+cdef int reconcile_dtypes(Job job, int32_t position, int32_t tensor, int32_t wanted) except -1 nogil:
+    output = &job.store.outputs[tensor]
+    if wanted == DT_INVALID or output.dtype == wanted + DT_REF:
+        return 0
+    signature = job.store.nodes[output.node].signature
+    if signature.op.origin == OPAQUE and output.node >= job.first_node:
+        # Its readers decide. After a fault even they may differ, and that is no further fault.
+        if output.dtype == DT_VARIANT or output.dtype + DT_REF == wanted or job.faults is not None:
+            output.dtype = (<int32_t*>signature.output_dtypes)[job.store.port(tensor)] = wanted
+            return 0
+    with gil:
+        return refuse_dtype(position, job.store.tensor_name(tensor), output.dtype, wanted)

@@ -1,0 +1,65 @@
+"""The input map, and what each input refers to."""
+
+from graphcore._core.base.faults cimport fail, fail_on
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport span, text_of
+from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping
+from graphcore._core.wire.scan cimport CONTROL, HAS_DATA_AFTER_CONTROL, Input, parse_input, source_name
+
+
+cdef int32_t add_mapping(Job job, Span key, Span value) except -1 nogil:
+    read, given = parse_input(key), parse_input(value)
+    node = job.store.names.find(source_name(&given))
+    if node == ABSENT or (read.port == CONTROL) != (given.port == CONTROL):
+        with gil:
+            fault = "names no node of the graph" if node == ABSENT else "pairs a control input with a tensor"
+            raise ValueError(f"the input_map entry {text_of(key)!r}: {text_of(value)!r} {fault}")
+    return set_mapping(job, &read, node, given.port, True)
+
+
+cdef int32_t set_mapping(Job job, const Input* key, int32_t node, int32_t port, bint spells_port) except -1 nogil:
+    cdef int32_t[2] pair = [job.mapped_nodes.intern(source_name(key)), key.port]
+    mapping = Mapping(job.scan.names.find(source_name(key)), key.port, node, port, spells_port, False)
+    id = job.mapping_keys.intern_copy(span(pair, sizeof(pair)), job.scratch)
+    job.mappings.pad(id + 1, mapping)
+    job.mappings[id] = mapping
+    return id
+
+
+cdef int32_t find_mapping(Job job, Span node_name, int32_t port) noexcept nogil:
+    cdef int32_t[2] pair = [job.mapped_nodes.find(node_name), port]
+    return ABSENT if pair[0] == ABSENT else job.mapping_keys.find(span(pair, sizeof(pair)))
+
+
+cdef int32_t mapped_tensor(Job job, int32_t mapping) except -1 nogil:
+    node, port = job.mappings[mapping].node, job.mappings[mapping].port
+    if port >= job.store.nodes[node].signature.num_outputs:
+        fail_on(
+            job.store.names.name(node), "an input is mapped to output {} of {name}, which has {}",
+            port, job.store.nodes[node].signature.num_outputs,
+        )
+    return job.store.nodes[node].first_output + port
+
+
+cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
+    cdef int32_t mapping, missing = ABSENT
+    node = &job.scan.nodes[index]
+    for i in range(node.first_input, node.first_input + node.num_inputs):
+        input = &job.scan.inputs[i]
+        mapping = find_mapping(job, source_name(input), input.port) if job.mappings.count else ABSENT
+        if mapping == ABSENT:
+            input.source = job.scan.names.find(source_name(input))
+            if input.source != ABSENT:
+                continue
+            old = job.store.names.find(source_name(input)) if job.extends_graph else ABSENT
+            if old == ABSENT:
+                missing = i if missing == ABSENT else missing
+                continue
+            mapping = set_mapping(job, input, old, input.port, input.spells_port)
+        input.source = FIRST_MAPPING - mapping
+        job.mappings[mapping].is_read = True
+    if node.flags & HAS_DATA_AFTER_CONTROL:
+        fail("its control inputs must come after its data inputs")
+    if missing != ABSENT:
+        fail_on(source_name(&job.scan.inputs[missing]), "it reads {name}, but no node has that name")
+    return 0

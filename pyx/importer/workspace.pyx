@@ -1,0 +1,102 @@
+"""A graph's state, and all-or-nothing changes to it."""
+
+cimport cython
+from cpython.pythread cimport PyThread_get_thread_ident
+
+from _thread import RLock
+
+
+cdef class Workspace:
+    def __cinit__(self):
+        self.catalog = Catalog()
+        self.store = Store(self.catalog)
+        self.bodies = Bodies(self.catalog)
+        self.refiner = Refiner(self.store, self.bodies)
+        self.name_index = NameIndex(self.store)
+        self.owners, self._undo = [], []
+        self.lock = RLock()
+
+    def _transaction(self):
+        return Transaction(self)
+
+    cdef int wait_for_holder(self) except -1:
+        while self.holder and self.holder != PyThread_get_thread_ident():
+            with self.lock:
+                pass
+        return 0
+
+    cdef int hold(self) except -1:
+        self.lock.acquire()
+        self.holder = PyThread_get_thread_ident()
+        self.depth += 1
+        return 0
+
+    cdef int release(self) except -1:
+        self.depth -= 1
+        if self.depth == 0:
+            self.holder = self.store.changes.count = self.hint_changes.count = 0
+            self._undo.clear()
+        self.lock.release()
+        return 0
+
+    cdef int require_changeable(self) except -1:
+        if self._in_callback:
+            raise RuntimeError("a graph cannot be changed from a shape rule or device function that it is running")
+        return 0
+
+    cdef int set_hint(self, int32_t tensor, Shape hint) except -1:
+        before = HintChange(tensor, self.store.outputs[tensor].hint, self.refiner.facts[tensor].shape)
+        shape = self.refiner.context.merge(before.shape, hint)
+        if before.hint != Shape.ERROR:
+            hint = self.refiner.context.merge(before.hint, hint)
+        self.hint_changes.push(before)
+        self.store.outputs[tensor].hint, self.refiner.facts[tensor].shape = hint, shape
+        return 0
+
+    cdef mark(self):
+        parts = self.catalog.mark(), self.store.mark(), self.bodies.mark(), self.refiner.mark()
+        return parts, len(self.owners), self.hint_changes.count, len(self._undo)
+
+    cdef rewind(self, mark):
+        (catalog, store, bodies, refiner), owners, hint_changes, undo = mark
+        while self.hint_changes.count > hint_changes:
+            self.hint_changes.count -= 1
+            change = self.hint_changes[self.hint_changes.count]
+            self.store.outputs[change.tensor].hint = change.hint
+            self.refiner.facts[change.tensor].shape = change.shape
+        self.refiner.rewind(refiner)
+        self.bodies.rewind(bodies)
+        self.store.rewind(store)
+        self.catalog.rewind(catalog)
+        if self.name_index.covered > self.store.nodes.count:
+            self.name_index = NameIndex(self.store)
+        del self.owners[owners:]
+        while len(self._undo) > undo:
+            self._undo.pop()()
+
+
+@cython.final
+cdef class Transaction:
+    def __cinit__(self, Workspace graph not None):
+        self.graph = graph
+
+    def __enter__(self):
+        if self.mark is not None:
+            raise RuntimeError("the transaction is already open")
+        self.graph.hold()
+        try:
+            self.graph.require_changeable()
+            self.mark = self.graph.mark()
+        except BaseException:
+            self.graph.release()
+            raise
+
+    def __exit__(self, error_type, error, traceback):
+        mark, self.mark = self.mark, None
+        if mark is None:
+            raise RuntimeError("the transaction is not open")
+        try:
+            if error_type is not None:
+                self.graph.rewind(mark)
+        finally:
+            self.graph.release()

@@ -1,0 +1,55 @@
+from libc.stdint cimport int32_t, int64_t
+
+from graphcore._core.base.arena cimport Arena
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.dims.handles cimport Handle
+from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.infer.call_memo cimport Call, CallMemo
+from graphcore._core.infer.context cimport Context
+from graphcore._core.infer.rulebook cimport run_rule
+from graphcore._core.ops.definition cimport CALL, FUNCTION, REGISTERED
+from graphcore._core.resolve.bodies cimport Bodies, Body
+from graphcore._core.store.store cimport Store
+from graphcore._core.base.span cimport Span
+from graphcore._core.values.frame cimport Facts, Frame
+
+
+cdef enum:  # past either, a call has unknown shapes
+    MAX_CALL_DEPTH = 200
+    CALL_BUDGET = 1 << 23  # nodes and tensors of bodies, in one import or inference
+
+
+cdef class Refiner:
+    # Runs each node's rule, and follows calls into function bodies.
+    cdef Context context
+    cdef Store store
+    cdef Bodies bodies
+    cdef CallMemo memo
+    cdef Rows[Facts] facts  # by tensor of the store
+    cdef Frame graph
+    cdef Arena stack  # the frames of calls; a refusal leaves them for `describe_failure`
+    cdef int64_t spent
+
+    cdef inline int add_facts(self) except -1 nogil:
+        """Unknown ones, for the store's new tensors."""
+        self.facts.pad(self.store.outputs.count, Facts(Shape.UNKNOWN, Handle.NONE, NULL))
+        self.graph.facts = self.facts.items
+        return 0
+
+    cdef inline int infer(self, Frame* frame, int32_t node) except -1 nogil:
+        self.context.move_to(frame, node)
+        if self.context.signature.op.role == CALL or self.context.signature.op.origin == FUNCTION:
+            return self.infer_call()
+        return run_rule(self.context) if self.context.signature.op.origin == REGISTERED else 0
+
+    # These work on the context's current node, and leave the context there.
+    cdef int infer_call(self) except -1 nogil
+    cdef int32_t body_of(self, const Span* function) except -2 nogil  # ABSENT if it cannot be entered
+    cdef Call* prepare_call(self, int32_t body, int32_t first_input) except NULL nogil  # on the stack
+    cdef int run_call(self, Call* call) except -1 nogil
+
+    cdef int infer_body(self, Frame* frame, const Body* body) except -1 nogil
+    cdef str describe_failure(self)  # where the context stands, and on what shapes
+    cdef void finish(self) noexcept nogil  # drops what serves only one import
+    cdef mark(self)
+    cdef rewind(self, mark)

@@ -1,0 +1,52 @@
+cimport cython
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.dims.shapes cimport Shape, Shapes
+from graphcore._core.importer.workspace cimport Workspace
+from graphcore._core.store.store cimport Node
+from graphcore._core.views.tensor_shape cimport TensorShape
+
+
+cdef struct Reading:
+    int32_t node
+    int32_t earlier  # reading of the same tensor, or ABSENT
+
+
+cdef class Viewed(Workspace):
+    # A graph whose rows have views. While a view lives, its row gives that same object.
+    cdef Rows[PyObject*] operations  # borrowed; a view clears its slot as it dies
+    cdef Rows[PyObject*] tensors
+    cdef list op_names  # as str, by op id
+    cdef Rows[int32_t] last_readings  # by tensor; these two are filled on demand, for `indexed` nodes
+    cdef Rows[Reading] readings
+    cdef int32_t indexed
+
+    cdef Operation operation(self, int32_t node)
+    cdef Tensor tensor(self, int32_t tensor)
+    cdef void forget_readings(self) noexcept
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Operation:
+    cdef readonly Viewed graph
+    cdef int32_t index  # ABSENT once its row is undone
+    cdef object __weakref__
+
+    cdef const Node* row(self) except NULL
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Tensor:
+    cdef readonly Viewed graph
+    cdef int32_t index
+    cdef object __weakref__
+
+    cdef int32_t checked(self) except -1
+
+
+cdef TensorShape tensor_shape(Shapes pool, Shape shape)
+cdef Shape pooled_shape(Shapes pool, TensorShape shape) except Shape.ERROR

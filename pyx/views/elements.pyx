@@ -1,0 +1,358 @@
+"""Operations and tensors: views of a graph's rows, made on demand."""
+
+cimport cython
+from cpython.ref cimport Py_INCREF, _Py_REFCNT
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.stdint cimport int64_t
+
+from graphcore._core.base.buffers cimport borrowed_view
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport Span, bytes_of, starts_with, text_of, text_span
+from graphcore._core.dims.dim cimport size, value
+from graphcore._core.dims.shapes cimport MAX_RANK
+from graphcore._core.importer.export cimport Exporter
+from graphcore._core.importer.workspace cimport Transaction
+from graphcore._core.ops.definition cimport OPAQUE
+from graphcore._core.views.dtype cimport dtype_of
+from graphcore._core.views.tensor_shape cimport as_shape, shape_of
+from graphcore._core.wire.attrs cimport COLOCATION_KEY, STRING_KIND
+
+
+cdef TensorShape tensor_shape(Shapes pool, Shape shape):
+    cdef int64_t[MAX_RANK] numbers
+    rank = pool.rank(shape)
+    if rank < 0:
+        return shape_of(None)
+    for axis in range(rank):
+        numbers[axis] = value(pool.at(shape, axis))
+    sizes = PyTuple_New(rank)
+    for axis in range(rank):
+        number = <object>numbers[axis] if numbers[axis] >= 0 else None
+        Py_INCREF(number)
+        PyTuple_SET_ITEM(sizes, axis, number)
+    return shape_of(sizes)
+
+
+cdef Shape pooled_shape(Shapes pool, TensorShape shape) except Shape.ERROR:
+    if shape._sizes is None:
+        return Shape.UNKNOWN
+    result = pool.new_shape(len(shape._sizes))
+    for axis, number in enumerate(shape._sizes):
+        if number is not None:
+            pool.set_dim(result, axis, size(number))
+    return result
+
+
+cdef inline bint is_alive(Rows[PyObject*]* views, int32_t index) noexcept:
+    return index < views.count and views.items[index] != NULL and _Py_REFCNT(views.items[index]) > 0
+
+
+cdef inline void vacate(Rows[PyObject*]* views, int32_t index, PyObject* view) noexcept:
+    if 0 <= index < views.count and views.items[index] == view:
+        views.items[index] = NULL
+
+
+cdef class Viewed(Workspace):
+    def __cinit__(self):
+        self.op_names = []
+
+    cdef Operation operation(self, int32_t node):
+        if not is_alive(&self.operations, node):
+            view = <Operation>Operation.__new__(Operation)
+            self.wait()
+            if not is_alive(&self.operations, node):
+                self.operations.pad(self.store.nodes.count, NULL)
+                view.graph, view.index = self, node
+                self.operations[node] = <PyObject*>view
+                return view
+        return <Operation>self.operations[node]
+
+    cdef Tensor tensor(self, int32_t tensor):
+        if tensor == ABSENT:
+            return None  # an open back edge, seen from a callback
+        if not is_alive(&self.tensors, tensor):
+            view = <Tensor>Tensor.__new__(Tensor)
+            self.wait()
+            if not is_alive(&self.tensors, tensor):
+                self.tensors.pad(self.store.outputs.count, NULL)
+                view.graph, view.index = self, tensor
+                self.tensors[tensor] = <PyObject*>view
+                return view
+        return <Tensor>self.tensors[tensor]
+
+    cdef void forget_readings(self) noexcept:
+        self.last_readings.count = self.readings.count = self.indexed = 0
+
+    cdef rewind(self, mark):
+        Workspace.rewind(self, mark)
+        while self.operations.count > self.store.nodes.count:
+            self.operations.count -= 1
+            if self.operations[self.operations.count] != NULL:
+                (<Operation>self.operations[self.operations.count]).index = ABSENT
+        while self.tensors.count > self.store.outputs.count:
+            self.tensors.count -= 1
+            if self.tensors[self.tensors.count] != NULL:
+                (<Tensor>self.tensors[self.tensors.count]).index = ABSENT
+        del self.op_names[self.catalog.ops.count:]
+        self.forget_readings()
+
+
+cdef list readers_of(Viewed graph, int32_t tensor):
+    graph.last_readings.pad(graph.store.outputs.count, ABSENT)
+    while graph.indexed < graph.store.nodes.count:
+        graph.readings.reserve(graph.store.nodes[graph.indexed].signature.num_inputs)
+        for i in range(graph.store.nodes[graph.indexed].signature.num_inputs):
+            source = graph.store.input(graph.indexed, i)
+            if source != ABSENT:
+                graph.last_readings[source] = graph.readings.push(Reading(graph.indexed, graph.last_readings[source]))
+        graph.indexed += 1
+    nodes = []
+    reading = graph.last_readings[tensor]
+    while reading != ABSENT:
+        nodes.append(graph.readings[reading].node)
+        reading = graph.readings[reading].earlier
+    if graph._in_callback:
+        graph.forget_readings()  # back edges may still be open
+    return [graph.operation(node) for node in reversed(nodes)]
+
+
+cdef int require_row(Viewed graph, int32_t* index) except -1:
+    if graph is not None:
+        graph.wait()
+    if graph is None or index[0] == ABSENT:
+        raise ValueError("this operation or tensor is in no graph: the call that made it was refused")
+    return 0
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Operation:
+    """A node of a graph."""
+
+    def __init__(self, *arguments, **options):
+        raise TypeError("operations come from a graph: use Graph.create_op or raw_ops")
+
+    def __dealloc__(self):
+        if self.graph is not None:
+            vacate(&self.graph.operations, self.index, <PyObject*>self)
+
+    cdef const Node* row(self) except NULL:
+        require_row(self.graph, &self.index)
+        return &self.graph.store.nodes[self.index]
+
+    @property
+    def name(self):
+        self.row()
+        return self.graph.store.node_name(self.index)
+
+    @property
+    def type(self):
+        op = self.row().signature.op
+        names = self.graph.op_names
+        while len(names) <= op.id:
+            names.append(text_of(self.graph.catalog.ops[len(names)].name))
+        return names[op.id]
+
+    @property
+    def device(self):
+        device = self.row().device
+        return text_of(self.graph.store.devices.name(device))
+
+    @property
+    def inputs(self):
+        count = self.row().signature.num_inputs
+        return tuple([self.graph.tensor(self.graph.store.edges[self.row().first_edge + i].source) for i in range(count)])
+
+    @property
+    def control_inputs(self):
+        found = []
+        while len(found) < self.row().num_controls:
+            found.append(self.graph.operation(self.graph.store.control_input(self.index, len(found))))
+        return found
+
+    @property
+    def outputs(self):
+        row = self.row()
+        first, count = row.first_output, row.signature.num_outputs
+        return [self.graph.tensor(tensor) for tensor in range(first, first + count)]
+
+    def values(self):
+        return tuple(self.outputs)
+
+    @property
+    def node_def(self):
+        """A copy, with default attrs."""
+        from graphcore.messages import NodeDef
+
+        self.row()
+        exporter = Exporter(self.graph)
+        exporter.with_defaults = exporter.spells_ports = True
+        self.row()
+        exporter.write_node(self.index, False)
+        return NodeDef.FromString(exporter.joined())
+
+    @property
+    def op_def(self):
+        from graphcore.messages import OpDef
+
+        op = self.row().signature.op
+        return OpDef(name=self.type) if op.origin == OPAQUE else OpDef.FromString(bytes_of(op.definition))
+
+    def get_attr(self, name):
+        """Bytes, a number, a bool, a DType, a message, or a list of one of those."""
+        from graphcore.attr_values import decode_attr
+        from graphcore.messages import AttrValue
+
+        return decode_attr(AttrValue.FromString(self._attr_bytes(name)))
+
+    def _attr_bytes(self, name):
+        """The serialised AttrValue, as a view: weights are not copied."""
+        cdef Span value
+        text = name.decode() if isinstance(name, bytes) else name
+        self.row()
+        key = self.graph.catalog.attrs.keys.find(text_span(text))
+        id = self.graph.store.find_attr(self.index, key)
+        if id == ABSENT:
+            raise ValueError(f"operation {self.name!r} has no attr {text!r}")
+        self.graph.catalog.attrs.value_of(id, &value)
+        # Within a transaction the bytes may yet be undone.
+        return bytes_of(value) if self.graph.depth else borrowed_view(value, self.graph)
+
+    def colocation_groups(self):
+        self.row()
+        id = self.graph.store.find_attr(self.index, COLOCATION_KEY)
+        groups = []
+        if id != ABSENT and self.graph.catalog.attrs.rows[id].kind == STRING_KIND:
+            attr = self.graph.catalog.attrs.rows[id]
+            groups = [bytes_of(attr.spans[i]) for i in range(attr.numbers.count) if starts_with(attr.spans[i], "loc:@")]
+        return groups or [b"loc:@" + self.name.encode()]
+
+    @property
+    def _id(self):
+        self.row()
+        return self.index + 1
+
+    def _set_device(self, device):
+        text = "" if device is None else device if isinstance(device, str) else device.to_string()
+        with Transaction(self.graph):
+            self.row()
+            id = self.graph.store.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
+            self.graph.store.change(self.index).device = id
+
+    def _add_control_input(self, Operation op not None):
+        self._add_control_inputs([op])
+
+    def _add_control_inputs(self, ops):
+        cdef Operation op
+        with Transaction(self.graph):
+            for op in list(ops):
+                if op is None or op.graph is not self.graph:
+                    raise ValueError(f"{op!r} is not in the same graph as {self!r}")
+                self.row(), op.row()
+                self.graph.store.add_control_input(self.index, op.index)
+
+    def run(self, feed_dict=None, session=None):
+        raise NotImplementedError("graphcore does not run graphs")
+
+    def __str__(self):
+        return str(self.node_def)
+
+    def __repr__(self):
+        return f"<tf.Operation '{self.name}' type={self.type}>"
+
+    def __reduce__(self):
+        return self.graph.get_operation_by_name, (self.name,)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Tensor:
+    """An output of an operation. It has a dtype and a shape, but no value."""
+
+    def __init__(self, *arguments, **options):
+        raise TypeError("tensors come from operations: use constant, placeholder or raw_ops")
+
+    def __dealloc__(self):
+        if self.graph is not None:
+            vacate(&self.graph.tensors, self.index, <PyObject*>self)
+
+    cdef int32_t checked(self) except -1:
+        require_row(self.graph, &self.index)
+        return self.index
+
+    @property
+    def name(self):
+        index = self.checked()
+        return self.graph.store.tensor_name(index)
+
+    @property
+    def op(self):
+        index = self.checked()
+        return self.graph.operation(self.graph.store.outputs[index].node)
+
+    @property
+    def value_index(self):
+        index = self.checked()
+        return self.graph.store.port(index)
+
+    @property
+    def dtype(self):
+        index = self.checked()
+        return dtype_of(self.graph.store.outputs[index].dtype)
+
+    @property
+    def shape(self):
+        index = self.checked()
+        return tensor_shape(self.graph.refiner.context, self.graph.refiner.facts[index].shape)
+
+    @property
+    def ndim(self):
+        return self.shape.rank
+
+    @property
+    def device(self):
+        return self.op.device
+
+    @property
+    def _id(self):
+        return self.checked() + 1
+
+    def get_shape(self):
+        return self.shape
+
+    def set_shape(self, shape):
+        """Adds to what is known of the shape. Tensors that were made from this one stay as they are."""
+        wanted = as_shape(shape)
+        with Transaction(self.graph):
+            index = self.checked()
+            try:
+                self.graph.set_hint(index, pooled_shape(self.graph.refiner.context, wanted))
+            except ValueError as error:
+                raise ValueError(f"tensor {self.name!r} cannot take the shape {wanted}: {error}") from None
+
+    def consumers(self):
+        """The operations that read it, once for each input."""
+        self.checked()
+        self.graph.hold()
+        try:
+            return readers_of(self.graph, self.checked())
+        finally:
+            self.graph.release()
+
+    def eval(self, feed_dict=None, session=None):
+        raise NotImplementedError("graphcore does not run graphs")
+
+    def __bool__(self):
+        raise TypeError(f"tensor {self.name!r} has no value, so it is neither true nor false")
+
+    def __str__(self):
+        shape, device = self.shape, self.device
+        shape_part = "" if shape.rank is None else f", shape={shape}"
+        device_part = f", device={device}" if device else ""
+        return f'Tensor("{self.name}"{shape_part}, dtype={self.dtype.name}{device_part})'
+
+    def __repr__(self):
+        return f"<tf.Tensor '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+
+    def __reduce__(self):
+        return self.graph.get_tensor_by_name, (self.name,)

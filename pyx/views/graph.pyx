@@ -1,0 +1,113 @@
+"""The compiled part of Graph: look-ups and export."""
+
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport bytes_of, same, text_of, text_span
+from graphcore._core.importer.export cimport ALL_SHAPES, HINTS, NO_SHAPES, Exporter, Recorded
+from graphcore._core.views.elements cimport Viewed
+from graphcore._core.wire.fields cimport OP_LIST_OP
+from graphcore._core.wire.writer cimport Writer
+
+
+cdef Exporter exported(Viewed graph, bint with_defaults, Recorded recorded):
+    exporter = Exporter(graph)
+    exporter.with_defaults, exporter.recorded = with_defaults, recorded
+    graph.hold()
+    try:
+        with nogil:
+            exporter.write_graph()
+    finally:
+        graph.release()
+    return exporter
+
+
+cdef class GraphRows(Viewed):
+    cdef object __weakref__
+
+    def get_operations(self):
+        """In the order they were added, in which each comes after its inputs, back edges aside."""
+        self.wait()
+        return [self.operation(node) for node in range(self.store.nodes.count)]
+
+    def _operations_of_type(self, str op_name not None):
+        name = text_span(op_name)
+        self.wait()
+        return [
+            self.operation(node) for node in range(self.store.nodes.count)
+            if same(self.store.nodes[node].signature.op.name, name)
+        ]
+
+    def _operation_at(self, int32_t node):
+        self.wait()
+        if not 0 <= node < self.store.nodes.count:
+            raise IndexError(f"the graph has no node {node}")
+        return self.operation(node)
+
+    def _find_operation(self, str name not None):
+        """Or None."""
+        self.wait()
+        node = self.store.names.find(text_span(name))
+        return None if node == ABSENT else self.operation(node)
+
+    def _find_tensor(self, str name not None):
+        """Of "a" or "a:1"; or None."""
+        self.wait()
+        return self.tensor(self.store.find_tensor(text_span(name)))
+
+    def _tensor_at(self, int32_t node, int32_t port):
+        self.wait()
+        if not 0 <= node < self.store.nodes.count or not 0 <= port < self.store.nodes[node].signature.num_outputs:
+            raise IndexError(f"the graph has no output {port} of node {node}")
+        return self.tensor(self.store.nodes[node].first_output + port)
+
+    def _node_names(self, int32_t start=0):
+        names = []
+        self.wait()
+        for node in range(max(start, 0), self.store.nodes.count):
+            names.append(self.store.node_name(node))
+        return names
+
+    @property
+    def _num_nodes(self):
+        self.wait()
+        return self.store.nodes.count
+
+    @property
+    def _versions(self):
+        """The producer, the least consumer, and the bad consumers."""
+        self.wait()
+        return self.store.versions.producer, self.store.versions.min_consumer, sorted(self.store.bad_consumers)
+
+    def _function_definition(self, str name not None):
+        """The serialised FunctionDef, or None."""
+        self.wait()
+        id = self.catalog.library.names.find(text_span(name))
+        return None if id == ABSENT else bytes_of(self.catalog.library.functions[id].definition)
+
+    def _function_names(self):
+        names = []
+        self.wait()
+        for id in range(self.catalog.library.functions.count):
+            names.append(text_of(self.catalog.library.names.name(id)))
+        return names
+
+    def _op_list(self):
+        """The definitions that came with the graph's file, as a serialised OpList."""
+        out = Writer()
+        self.wait()
+        for id in range(self.catalog.file_ops.count):
+            out.bytes_field(OP_LIST_OP, self.catalog.file_ops[id])
+        return bytes_of(out.written())
+
+    def _shown_bytes(self, bint add_shapes):
+        """The GraphDef as TensorFlow shows it: with default attrs, and without hints."""
+        return exported(self, True, ALL_SHAPES if add_shapes else NO_SHAPES).joined()
+
+    def _stored_bytes(self):
+        """The GraphDef as it is saved: with hints, and with no attr that its source lacked."""
+        return exported(self, False, HINTS).joined()
+
+    def _stored_pieces(self):
+        """The same in several buffers, so that weights are not copied."""
+        return exported(self, False, HINTS).pieces()
