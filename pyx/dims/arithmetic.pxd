@@ -1,19 +1,16 @@
 from libc.stdint cimport int64_t
 
 from graphcore._core.dims.dim cimport Arithmetic, Dim
-
-
-cdef struct Bounds:  # inclusive; the limits of int64 stand for no bound
-    int64_t low
-    int64_t high
+from graphcore._core.dims.intervals cimport Bounds
 
 
 cdef class Algebra:
     # Arithmetic on expressions, for symbolic precision. Each operand is a number or an
-    # expression, and at least one is an expression. FIRST_UNKNOWN is the answer "no idea".
+    # expression. FIRST_UNKNOWN is the answer "no idea".
     cdef Dim combine(self, Arithmetic operation, Dim a, Dim b) except Dim.ERROR nogil
     cdef Dim broadcast(self, Dim a, Dim b) except Dim.ERROR nogil
-    cdef int note_equal(self, Dim a, Dim b) except -1 nogil
+    cdef bint never_equal(self, Dim a, Dim b) except -1 nogil
+    cdef int note_equal(self, Dim a, Dim b) except -1 nogil  # refuses `never_equal`, and learns nothing
     cdef Bounds bounds(self, Dim dim) noexcept nogil
     cdef int64_t complexity(self, Dim dim) noexcept nogil
     cdef str describe(self, Dim dim)
@@ -43,11 +40,18 @@ cdef class Dims:
     cdef Dim min(self, Dim a, Dim b) except Dim.ERROR nogil  # 0 if either is
     cdef Dim max(self, Dim a, Dim b) except Dim.ERROR nogil
 
+    # Comparisons, on signed operands. A condition is 0, 1, an expression that is one of those,
+    # or unknown. `a <= b` is `combine(SUBTRACT, ONE, less(b, a))`.
+    cdef int compare(self, Dim a, Dim b, Bounds* difference) except -1 nogil  # sets the bounds of a - b
+    cdef Dim less(self, Dim a, Dim b) except Dim.ERROR nogil
+    cdef Dim equal(self, Dim a, Dim b) except Dim.ERROR nogil
+    cdef Dim select(self, Dim condition, Dim a, Dim b) except Dim.ERROR nogil  # a if it holds, else b
+
     # Two sizes that must be equal: refuses a conflict, and returns the more informative.
     cdef Dim merge_dims(self, Dim a, Dim b) except Dim.ERROR nogil
     cdef Dim with_value(self, Dim dim, int64_t number) except Dim.ERROR nogil
     cdef Dim broadcast_dims(self, Dim a, Dim b) except Dim.ERROR nogil
     cdef Dim relax_dims(self, Dim a, Dim b) noexcept nogil  # a size that may be either
-    cdef bint dims_conflict(self, Dim a, Dim b) noexcept nogil
+    cdef bint dims_conflict(self, Dim a, Dim b) except -1 nogil  # would `merge_dims` refuse them?
     cdef Bounds bounds(self, Dim dim) noexcept nogil  # none for an unknown, which may be negative
     cdef str describe_dim(self, Dim dim)

@@ -1,6 +1,6 @@
 """Dimension arithmetic."""
 
-from libc.stdint cimport INT64_MAX, INT64_MIN
+from libc.stdint cimport INT64_MIN
 
 from graphcore._core.base.bits cimport add_overflows, floor_divide, floor_modulo, multiply_overflows
 from graphcore._core.base.faults cimport fail
@@ -8,6 +8,7 @@ from graphcore._core.dims.dim cimport (
     ADD, FLOOR_DIVIDE, FLOOR_MODULO, MAXIMUM, MINIMUM, MULTIPLY, SUBTRACT, is_expression, is_unknown, known,
     size, value,
 )
+from graphcore._core.dims.intervals cimport bounds_difference, unbounded
 
 
 cdef class Algebra:
@@ -19,11 +20,17 @@ cdef class Algebra:
     cdef Dim broadcast(self, Dim a, Dim b) except Dim.ERROR nogil:
         return Dim.FIRST_UNKNOWN
 
+    cdef bint never_equal(self, Dim a, Dim b) except -1 nogil:
+        return False
+
     cdef int note_equal(self, Dim a, Dim b) except -1 nogil:
+        if self.never_equal(a, b):
+            with gil:
+                raise ValueError(f"sizes {self.describe(a)} and {self.describe(b)} must be equal")
         return 0
 
     cdef Bounds bounds(self, Dim dim) noexcept nogil:
-        return Bounds(INT64_MIN, INT64_MAX)
+        return unbounded()
 
     cdef int64_t complexity(self, Dim dim) noexcept nogil:
         return 0
@@ -50,6 +57,15 @@ cdef Dim combine_numbers(Arithmetic operation, int64_t a, int64_t b) except Dim.
     if overflows or not known(<Dim>result):
         fail("a size computed from {} and {} does not fit in 64 bits", a, b)
     return <Dim>result
+
+
+cdef bint is_order(Dims dims, Dim condition, Dim a, Dim b) except -1 nogil:
+    """Is the condition `a < b` or `a <= b`?"""
+    return (
+        condition == dims.less(a, b)
+        or condition == dims.combine(SUBTRACT, Dim.ONE, dims.less(b, a))
+        or condition == dims.less(a, dims.algebra.combine(ADD, b, Dim.ONE))
+    )
 
 
 cdef class Dims:
@@ -103,8 +119,52 @@ cdef class Dims:
     cdef Dim max(self, Dim a, Dim b) except Dim.ERROR nogil:
         return self.combine(MAXIMUM, a, b)
 
-    cdef bint dims_conflict(self, Dim a, Dim b) noexcept nogil:
-        return a != b and known(a) and known(b)
+    cdef int compare(self, Dim a, Dim b, Bounds* difference) except -1 nogil:
+        if is_unknown(a) or is_unknown(b):
+            difference[0] = unbounded()
+            return 0
+        difference[0] = bounds_difference(self.bounds(a), self.bounds(b))
+        if is_expression(a) or is_expression(b):
+            exact = self.bounds(self.combine(SUBTRACT, a, b))
+            difference[0] = Bounds(max(difference.low, exact.low), min(difference.high, exact.high))
+        return 0
+
+    cdef Dim less(self, Dim a, Dim b) except Dim.ERROR nogil:
+        cdef Bounds difference
+        self.compare(a, b, &difference)
+        if difference.high < 0 or difference.low >= 0:
+            return Dim.ONE if difference.high < 0 else Dim.ZERO
+        excess = self.combine(MAXIMUM, self.combine(SUBTRACT, b, a), Dim.ZERO)
+        return self.combine(MINIMUM, excess, Dim.ONE)
+
+    cdef Dim equal(self, Dim a, Dim b) except Dim.ERROR nogil:
+        if self.dims_conflict(a, b):
+            return Dim.ZERO
+        if a == b and not is_unknown(a):
+            return Dim.ONE
+        distance = self.combine(MAXIMUM, self.combine(SUBTRACT, a, b), self.combine(SUBTRACT, b, a))
+        return self.combine(SUBTRACT, Dim.ONE, self.combine(MINIMUM, distance, Dim.ONE))
+
+    cdef Dim select(self, Dim condition, Dim a, Dim b) except Dim.ERROR nogil:
+        if known(condition) or a == b:
+            return b if condition == Dim.ZERO else a
+        if is_unknown(condition) or is_unknown(a) or is_unknown(b):
+            return self.unknown()
+        if is_order(self, condition, a, b):
+            return self.combine(MINIMUM, a, b)
+        if is_order(self, condition, b, a):
+            return self.combine(MAXIMUM, a, b)
+        if condition == self.equal(a, b):
+            return b
+        if condition == self.combine(SUBTRACT, Dim.ONE, self.equal(a, b)):
+            return a
+        step = self.algebra.combine(SUBTRACT, a, b)  # two numbers too far apart are no error here
+        return self.combine(ADD, b, self.combine(MULTIPLY, condition, step))
+
+    cdef bint dims_conflict(self, Dim a, Dim b) except -1 nogil:
+        if a == b or is_unknown(a) or is_unknown(b):
+            return False
+        return (known(a) and known(b)) or self.algebra.never_equal(a, b)
 
     cdef Dim merge_dims(self, Dim a, Dim b) except Dim.ERROR nogil:
         if a == b or is_unknown(b):
@@ -141,7 +201,7 @@ cdef class Dims:
     cdef Bounds bounds(self, Dim dim) noexcept nogil:
         if known(dim):
             return Bounds(value(dim), value(dim))
-        return self.algebra.bounds(dim) if is_expression(dim) else Bounds(INT64_MIN, INT64_MAX)
+        return self.algebra.bounds(dim) if is_expression(dim) else unbounded()
 
     cdef str describe_dim(self, Dim dim):
         if known(dim):

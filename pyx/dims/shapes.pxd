@@ -72,7 +72,7 @@ cdef class Shapes(Dims):
     cdef Shape prepend(self, Dim dim, Shape shape) except Shape.ERROR nogil
     cdef Shape append(self, Shape shape, Dim dim) except Shape.ERROR nogil
     cdef Shape replace_dim(self, Shape shape, int64_t axis, Dim dim) except Shape.ERROR nogil
-    cdef Shape insert_dim(self, Shape shape, int64_t axis, Dim dim) except Shape.ERROR nogil  # axis of the result
+    cdef Shape insert_dim(self, Shape shape, int64_t axis, Dim dim) except Shape.ERROR nogil  # result axis
     cdef Shape remove_dim(self, Shape shape, int64_t axis) except Shape.ERROR nogil
 
     cdef Shape merge_distinct(self, Shape a, Shape b) except Shape.ERROR nogil

@@ -277,4 +277,5 @@ cdef class Shapes(Dims):
     cdef str describe(self, Shape shape):
         if not self.has_rank(shape):
             return "?"
-        return "[" + ",".join([self.describe_dim(self.at(shape, axis)) for axis in range(self.rank(shape))]) + "]"
+        sizes = [self.describe_dim(self.at(shape, axis)) for axis in range(self.rank(shape))]
+        return "[" + ",".join(sizes) + "]"

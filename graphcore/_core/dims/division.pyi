@@ -1,0 +1,1 @@
+"""Floor division and its remainder."""

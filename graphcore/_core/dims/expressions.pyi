@@ -1,0 +1,8 @@
+"""The symbolic algebra."""
+
+from typing import final
+
+from graphcore._core.dims.arithmetic import Algebra
+
+@final
+class Expressions(Algebra): ...

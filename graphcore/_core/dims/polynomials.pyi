@@ -1,0 +1,1 @@
+"""Exact arithmetic on polynomials."""

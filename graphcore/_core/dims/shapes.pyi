@@ -1,0 +1,5 @@
+"""Shape arithmetic."""
+
+from graphcore._core.dims.arithmetic import Dims
+
+class Shapes(Dims): ...

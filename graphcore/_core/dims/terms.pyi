@@ -1,0 +1,6 @@
+"""The table of interned expressions."""
+
+from typing import final
+
+@final
+class Terms: ...

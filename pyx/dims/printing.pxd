@@ -1,0 +1,1 @@
+cdef str formula_text(formula)  # a Python expression of + - * // %, min, max, names and integers
