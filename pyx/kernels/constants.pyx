@@ -1,31 +1,25 @@
 """Kernels of the ops whose value is stored, or is their input's."""
 
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint64_t
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport Dim, known
-from graphcore._core.values.folder cimport NOTHING, OPERANDS, Folder, holds_dims, register_kernel
+from graphcore._core.kernels.items cimport element_size, item_from_bits
+from graphcore._core.values.folder cimport (
+    NOTHING, OPERANDS, PARTIAL_OPERANDS, Folder, holds_dims, holds_reals, register_kernel,
+)
 from graphcore._core.values.frame cimport Value
 from graphcore._core.wire.attrs cimport TENSOR_KIND
 from graphcore._core.wire.fields cimport (
-    DT_BOOL, DT_DOUBLE, DT_FLOAT, DT_INT8, DT_INT16, DT_INT32, DT_INT64, DT_STRING, DT_UINT8, DT_UINT16,
-    DT_UINT32, DT_UINT64, TENSOR_BOOLS, TENSOR_CONTENT, TENSOR_DOUBLES, TENSOR_DTYPE, TENSOR_FLOATS,
-    TENSOR_INT64S, TENSOR_INTS, TENSOR_STRINGS, TENSOR_UINT32S, TENSOR_UINT64S,
+    DT_BOOL, DT_DOUBLE, DT_FLOAT, DT_INT64, DT_STRING, DT_UINT32, DT_UINT64, TENSOR_BOOLS, TENSOR_CONTENT,
+    TENSOR_DOUBLES, TENSOR_DTYPE, TENSOR_FLOATS, TENSOR_INT64S, TENSOR_INTS, TENSOR_STRINGS, TENSOR_UINT32S,
+    TENSOR_UINT64S,
 )
 from graphcore._core.wire.reader cimport (
-    BYTES, FIXED32, FIXED64, VARINT, bytes_field, float_from_bits, holds, next_field, next_number,
-    number_field, read, repeated,
+    BYTES, FIXED32, FIXED64, VARINT, bytes_field, holds, next_field, next_number, number_field, read,
+    repeated,
 )
-
-
-cdef int element_size(int dtype) noexcept nogil:
-    if dtype == DT_INT64 or dtype == DT_UINT64 or dtype == DT_DOUBLE:
-        return 8
-    if dtype == DT_INT32 or dtype == DT_UINT32 or dtype == DT_FLOAT:
-        return 4
-    return 2 if dtype == DT_INT16 or dtype == DT_UINT16 else 1
 
 
 cdef int list_field(int dtype) noexcept nogil:
@@ -37,23 +31,6 @@ cdef int list_field(int dtype) noexcept nogil:
         else TENSOR_UINT32S if dtype == DT_UINT32
         else TENSOR_UINT64S if dtype == DT_UINT64
         else TENSOR_INTS
-    )
-
-
-cdef int64_t item_from_bits(int dtype, uint64_t bits) noexcept nogil:
-    cdef double real
-    if dtype == DT_FLOAT:
-        real = float_from_bits(bits)
-        memcpy(&bits, &real, 8)
-    return (
-        <int64_t><int32_t>bits if dtype == DT_INT32
-        else <int64_t><int16_t>bits if dtype == DT_INT16
-        else <int64_t><int8_t>bits if dtype == DT_INT8
-        else <int64_t><uint32_t>bits if dtype == DT_UINT32
-        else <int64_t><uint16_t>bits if dtype == DT_UINT16
-        else <int64_t><uint8_t>bits if dtype == DT_UINT8
-        else <int64_t>(bits != 0) if dtype == DT_BOOL
-        else <int64_t>bits
     )
 
 
@@ -103,7 +80,7 @@ cdef int constant(Folder f) except -1 nogil:
         if number_field(tensor, TENSOR_DTYPE) != dtype:
             return 0
         content = bytes_field(tensor, TENSOR_CONTENT)
-        if not (holds_dims(dtype) or DT_FLOAT <= dtype <= DT_DOUBLE or (dtype == DT_STRING and not content.size)):
+        if not (holds_dims(dtype) or holds_reals(dtype) or (dtype == DT_STRING and not content.size)):
             return 0
         value = f.new_value(dtype, stored.shape)
         if dtype == DT_STRING:
@@ -126,6 +103,17 @@ cdef int identity(Folder f) except -1 nogil:
     return 0
 
 
+cdef int switch(Folder f) except -1 nogil:
+    """An output that has any value has the input's, but TensorFlow finds only the one that is taken."""
+    taken = f.operand(1)
+    for port in range(f.num_outputs):
+        if f.symbolic or (f.operand(0).complete and taken.ints.count == 1 and taken.items[0] == port):
+            f.forward(port, f.operand(0))
+    return 0
+
+
 register_kernel(constant, "Const HostConst", NOTHING)
 register_kernel(identity, "Identity IdentityN Snapshot StopGradient PreventGradient DebugGradientIdentity")
 register_kernel(identity, "Enter Exit NextIteration LoopCond", OPERANDS, True)
+register_kernel(identity, "CheckNumerics CheckNumericsV2 DeepCopy GuaranteeConst Print", PARTIAL_OPERANDS, True)
+register_kernel(switch, "Switch", PARTIAL_OPERANDS)

@@ -2,13 +2,13 @@
 
 from graphcore._core.base.faults cimport fail, forgive_refusal
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.dims.dim cimport Dim, known
+from graphcore._core.base.span cimport Span
+from graphcore._core.dims.dim cimport is_unknown, known
 from graphcore._core.ops.definition cimport ARGUMENT, REGISTERED
 from graphcore._core.ops.registry cimport builtin_count, builtin_indices
 from graphcore._core.store.store cimport Store
-from graphcore._core.wire.attrs cimport TENSOR_KIND, Ints
-from graphcore._core.wire.fields cimport TENSOR_SHAPE, base_dtype
-from graphcore._core.base.span cimport Span
+from graphcore._core.wire.attrs cimport TENSOR_KIND
+from graphcore._core.wire.fields cimport DT_STRING, TENSOR_SHAPE, base_dtype
 from graphcore._core.wire.reader cimport message_field
 
 ctypedef int (*UncheckedKernel)(Folder f) noexcept nogil
@@ -17,17 +17,27 @@ ctypedef int (*UncheckedKernel)(Folder f) noexcept nogil
 cdef struct Entry:
     Kernel kernel
     Needs needs
-    bint symbolic_only
 
 
-cdef Rows[Entry] KERNELS  # by index in the op registry
-KERNELS.pad(builtin_count(), Entry(NULL, NOTHING, False))
+cdef Rows[Entry] KERNELS  # for each op of the registry, in plain and then in symbolic precision
+KERNELS.pad(2 * builtin_count(), Entry(NULL, NOTHING))
+
+cdef Span EMPTY_STRING = Span(<const unsigned char*>b"", 0)
 
 
 cdef int register_kernel(Kernel kernel, str op_names, Needs needs=OPERANDS, bint symbolic_only=False) except -1:
     for index in builtin_indices(op_names):
-        KERNELS[index] = Entry(kernel, needs, symbolic_only)
+        for precision in range(symbolic_only, 2):
+            KERNELS[2 * index + precision] = Entry(kernel, needs)
     return 0
+
+
+cdef bint is_vague(Folder f, Shape shape) noexcept nogil:
+    """Could the tensor's value tell more of its shape?"""
+    for axis in range(f.rank(shape)):
+        if is_unknown(f.at(shape, axis)):
+            return True
+    return not f.has_rank(shape)
 
 
 cdef int advance(Folder f) except -1 nogil:
@@ -37,20 +47,24 @@ cdef int advance(Folder f) except -1 nogil:
     op = f.signature.op
     if op.role == ARGUMENT:
         return pass_argument(f, request.tensor)
-    if op.origin != REGISTERED or op.index >= KERNELS.count:
+    if op.origin != REGISTERED or 2 * op.index >= KERNELS.count:
         return conclude(f)
-    entry = &KERNELS[op.index]
-    if entry.kernel == NULL or (entry.symbolic_only and not f.symbolic):
+    entry = &KERNELS[2 * op.index + f.symbolic]
+    if entry.kernel == NULL:
         return conclude(f)
     # Inputs of open shape come first: they mostly end the search before any weights are decoded.
     while entry.needs != NOTHING and request.progress < f.num_inputs * (1 if entry.needs == SHAPES else 2):
         index = request.progress % f.num_inputs
-        if f.fully_known(f.input(index)) == (request.progress >= f.num_inputs):
+        if (
+            is_vague(f, f.input(index)) if entry.needs == SHAPES
+            else f.fully_known(f.input(index)) == (request.progress >= f.num_inputs)
+        ):
             source = f.source(index)
             if source != ABSENT and facts_of(f.frame, source).value == NULL:
                 return f.requests.push(Request(f.frame, source, 0))
-            operand = f.operand(index)
-            if entry.needs != SHAPES and not (f.sees(operand) if entry.needs == OPERANDS else operand.known):
+            if entry.needs == OPERANDS and not f.sees(f.operand(index)):
+                return conclude(f)
+            if entry.needs == PARTIAL_OPERANDS and index == 0 and not f.operand(0).known:
                 return conclude(f)
         request.progress += 1
     if (<UncheckedKernel>entry.kernel)(f) == -1:
@@ -88,23 +102,13 @@ cdef int conclude(Folder f) except -1 nogil:
 
 cdef const Value* stand_in(Folder f, int dtype, Shape shape) except NULL nogil:
     """Unknown items, where they could later be packed or concatenated with known ones."""
-    if not f.symbolic or not holds_dims(dtype) or not 0 <= count_elements(f, shape) <= SMALL_VALUE:
+    if not f.symbolic or not holds_dims(dtype) or not 0 <= f.count_elements(shape) <= SMALL_VALUE:
         return &f.unseen
     value = f.new_value(dtype, shape)
     for i in range(value.count):
         value.items[i] = <int64_t>f.unknown()
     f.seal(value)
     return value
-
-
-cdef int64_t count_elements(Folder f, Shape shape) noexcept nogil:
-    """-1 if a size is not a number; some number past MAX_FOLDED if there are more than that."""
-    cdef int64_t count = 1, too_many = MAX_FOLDED + 1
-    if not f.fully_known(shape):
-        return -1
-    for axis in range(f.rank(shape)):
-        count = min(count * min(<int64_t>f.at(shape, axis), too_many), too_many)
-    return count
 
 
 cdef class Folder(Cursor):
@@ -126,7 +130,7 @@ cdef class Folder(Cursor):
             graph_facts[self.evaluated[i]].value = NULL
         for i in range(self.used_constants.count):
             self.constants[self.used_constants[i]] = Constant(Shape.ERROR, NULL)
-        self.evaluated.count = self.used_constants.count = self.spent = 0
+        self.evaluated.count = self.used_constants.count = self.ratios.count = self.spent = 0
         self.value_arena.clear()
 
     cdef Constant* constant_attr(self, const char* name) except NULL nogil:
@@ -145,7 +149,56 @@ cdef class Folder(Cursor):
         source = self.source(index)
         if source == ABSENT or facts_of(self.frame, source).value == NULL:
             return &self.unseen
-        return facts_of(self.frame, source).value
+        found = facts_of(self.frame, source).value
+        # A call may pass a function an argument of another dtype, whose items would be misread.
+        return found if found.dtype == self.input_dtype(index) else <const Value*>&self.unseen
+
+    cdef const Ints* numbers(self, int64_t index, int64_t count=-1) except NULL nogil:
+        found = &self.operand(index).ints
+        if not found.known or 0 <= count != found.count:
+            fail("input {} is not the right count of known integers", index)
+        return found
+
+    cdef int64_t number(self, int64_t index) except? -0x7000000000000000 nogil:
+        return self.numbers(index, 1).items[0]
+
+    cdef int64_t only_item(self, int64_t index) except? -0x7000000000000000 nogil:
+        if self.operand(index).count != 1:
+            fail("input {} must have one element", index)
+        return self.operand(index).items[0]
+
+    cdef Shape spelled_shape(self, int64_t index) except Shape.ERROR nogil:
+        sizes = self.operand(index)
+        self.with_rank_at_most(sizes.shape, 1)
+        return self.from_dims(<const Dim*>sizes.items, sizes.count)
+
+    cdef int64_t zero(self, int dtype) except -1 nogil:
+        return <int64_t>&EMPTY_STRING if dtype == DT_STRING else 0
+
+    cdef Dim new_ratio(self, Ratio ratio) except Dim.ERROR nogil:
+        """Ratios take their ids from the far end of the unknowns'."""
+        self.ratios.push(ratio)
+        return <Dim>(<int64_t>Dim.PAST_IDS - self.ratios.count)
+
+    cdef Ratio ratio_at(self, int64_t item) noexcept nogil:
+        position = <int64_t>Dim.PAST_IDS - 1 - item
+        return self.ratios[position] if 0 <= position < self.ratios.count else Ratio(self.unknown(), Dim.ONE)
+
+    cdef int64_t count_elements(self, Shape shape) noexcept nogil:
+        """-1 if a size is not a number; some number past MAX_FOLDED if there are more than that."""
+        cdef int64_t count = 1, too_many = MAX_FOLDED + 1
+        if not self.fully_known(shape):
+            return -1
+        for axis in range(self.rank(shape)):
+            count = min(count * min(<int64_t>self.at(shape, axis), too_many), too_many)
+        return count
+
+    cdef int spend(self, int64_t steps) except -1 nogil:
+        if steps > SMALL_VALUE:
+            if steps > FOLDING_BUDGET - self.spent:
+                fail("a value takes too long to compute")
+            self.spent += steps
+        return 0
 
     cdef Value* result(self, int64_t index, Shape shape) except NULL nogil:
         value = self.new_value(self.output_dtype(index), shape)
@@ -164,11 +217,10 @@ cdef class Folder(Cursor):
         return self.value_arena.allocate(size)
 
     cdef Value* new_value(self, int dtype, Shape shape) except NULL nogil:
-        count = count_elements(self, shape)
-        if not 0 <= count <= MAX_FOLDED or (count > SMALL_VALUE and self.spent + count > FOLDING_BUDGET):
+        count = self.count_elements(shape)
+        if not 0 <= count <= MAX_FOLDED:
             fail("a value is too large to compute")
-        if count > SMALL_VALUE:
-            self.spent += count
+        self.spend(count * (1 + self.rank(shape) // 8))  # finding an item takes a step for each axis
         value = <Value*>self.value_arena.allocate(sizeof(Value) + count * sizeof(int64_t))
         value[0] = Value(<int64_t*>(value + 1), count, dtype, shape, False, False, Ints(NULL, 0, False))
         return value

@@ -1,0 +1,1 @@
+"""Kernels that compute: element-wise ops, casts, reductions and scans."""

@@ -1,0 +1,1 @@
+"""Kernels of the ops whose value is stored, or is their input's."""

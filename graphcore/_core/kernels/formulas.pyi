@@ -1,0 +1,1 @@
+"""Arithmetic on expressions, and on floats that are made from them."""

@@ -1,0 +1,1 @@
+"""Kernels that reshape, slice, join and repeat."""

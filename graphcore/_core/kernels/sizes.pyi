@@ -1,0 +1,1 @@
+"""Kernels that turn shapes into values, and that compute on shape vectors."""
