@@ -1,0 +1,1 @@
+"""Shape rules: element-wise maths, comparisons and selection."""

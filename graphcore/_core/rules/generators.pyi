@@ -1,0 +1,1 @@
+"""Shape rules: sequences, random numbers and samplers."""

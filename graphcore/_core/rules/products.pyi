@@ -1,0 +1,1 @@
+"""Shape rules: matrix products and Einsum."""

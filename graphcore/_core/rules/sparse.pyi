@@ -1,0 +1,1 @@
+"""Shape rules: sparse tensors, sets and ragged tensors."""

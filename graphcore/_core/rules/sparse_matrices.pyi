@@ -1,0 +1,1 @@
+"""Shape rules: CSR matrices."""

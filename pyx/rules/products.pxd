@@ -1,0 +1,7 @@
+from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.infer.context cimport Context
+
+
+# The last two axes of the product of two stacks of matrices, each of which may be stored transposed.
+cdef Shape matrix_product(Context c, Shape a, bint flip_a, Shape b, bint flip_b) except Shape.ERROR nogil
+cdef Shape batch_of(Context c, Shape matrices) except Shape.ERROR nogil  # all but the last two axes

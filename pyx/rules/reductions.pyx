@@ -1,0 +1,192 @@
+"""Reductions along axes and over segments, scans, and counts."""
+
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from graphcore._core.base.faults cimport fail
+from graphcore._core.dims.dim cimport Dim, value
+from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
+from graphcore._core.infer.context cimport Context
+from graphcore._core.infer.patterns cimport apply
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.rules.common cimport unchanged, unknown_shapes
+from graphcore._core.rules.sparse cimport rank_as_size, set_sparse_result
+from graphcore._core.store.store cimport Store
+from graphcore._core.wire.attrs cimport Ints
+
+
+cdef enum:
+    FIRST_WITH_FLAT_AXES = 21  # older producers wrote the axes in tensors of any rank
+
+
+cdef Shape reduced(Context c, Shape shape, const Ints* axes, bint wraps) except Shape.ERROR nogil:
+    """With `wraps`, an axis past the last one starts again from the first."""
+    cdef bint[MAX_RANK] chosen
+    cdef Dim[MAX_RANK] dims
+    cdef int kept = 0
+    rank = c.rank(shape)
+    if axes.count == 0:
+        return shape
+    memset(chosen, 0, rank * sizeof(bint))
+    for i in range(axes.count):
+        chosen[c.axis(axes.items[i] % rank if wraps and rank else axes.items[i], rank)] = True
+    keep_dims = c.attr_bool("keep_dims")
+    for axis in range(rank):
+        if keep_dims or not chosen[axis]:
+            dims[kept] = Dim.ONE if chosen[axis] else c.at(shape, axis)
+            kept += 1
+    return c.from_dims(dims, kept)
+
+
+cdef Shape reduced_in_place(Context c, Shape shape) except Shape.ERROR nogil:
+    """What keep_dims leaves, whichever the axes are."""
+    result = c.new_shape(c.rank(shape))
+    for axis in range(c.rank(shape)):
+        if c.symbolic and c.at(shape, axis) == Dim.ONE:
+            c.set_dim(result, axis, Dim.ONE)
+    return result
+
+
+cdef Shape unbroadcast(Context c, Shape shape, int32_t axes) except Shape.ERROR nogil:
+    """What keep_dims leaves when the axes come from BroadcastGradientArgs.
+
+    They are those where one operand has size 1. So each axis gets that operand's size, 1 or not.
+    """
+    result = reduced_in_place(c, shape)
+    node, port = (<Store>c.frame.store).outputs[axes].node, (<Store>c.frame.store).port(axes)
+    own = c.evaluate((<Store>c.frame.store).input(node, port))
+    other = c.evaluate((<Store>c.frame.store).input(node, 1 - port))
+    rank = c.rank(shape)
+    if not own.known or not other.known or max(own.count, other.count) != rank:
+        return result
+    for back in range(1, rank + 1):
+        dim = c.at(shape, rank - back)
+        a = <Dim>own.items[own.count - back] if back <= own.count else Dim.ONE
+        b = <Dim>other.items[other.count - back] if back <= other.count else Dim.ONE
+        if dim == a or c.bounds(a).low > 1:
+            c.set_dim(result, -back, dim)
+        elif back > own.count or (not c.dims_conflict(a, b) or a == Dim.ONE) and dim == c.broadcast_dims(a, b):
+            c.set_dim(result, -back, a)
+    return result
+
+
+cdef int reduction(Context c) except -1 nogil:
+    shape = c.input(0)
+    if c.producer >= FIRST_WITH_FLAT_AXES:
+        c.with_rank_at_most(c.input(1), 1)
+    if not c.has_rank(shape):
+        return 0
+    axes = c.constant(1)
+    if axes.known:
+        return c.set_output(0, reduced(c, shape, axes, False))
+    keep_dims = c.attr_bool("keep_dims")
+    if not c.symbolic:
+        return c.set_output(0, reduced_in_place(c, shape)) if keep_dims else 0
+    count = value(c.num_elements(c.input(1)))
+    if count == 0 or c.rank(shape) == 0:
+        return c.set_output(0, shape)
+    if not keep_dims:  # the op does not run with an axis named twice
+        return c.set_output(0, c.new_shape(c.rank(shape) - count)) if 0 < count <= c.rank(shape) else 0
+    if c.produced_by(c.source(1), "BroadcastGradientArgs"):
+        return c.set_output(0, unbroadcast(c, shape, c.source(1)))
+    return c.set_output(0, reduced_in_place(c, shape))
+
+
+cdef int sparse_reduction(Context c) except -1 nogil:
+    if c.rank(c.input(2)) != 1 or not c.input_value(2).known or not c.constant(3).known:
+        return 0
+    return c.set_output(0, reduced(c, c.shape_from(2), c.constant(3), True))
+
+
+cdef int index_of_extreme(Context c) except -1 nogil:
+    c.ranked_input(1, 0)
+    shape = c.input(0)
+    if c.rank(shape) <= 1:
+        return c.set_output(0, Shape.SCALAR) if c.has_rank(shape) else 0
+    axis = c.constant(1)
+    if not axis.known:
+        return c.set_output(0, c.new_shape(c.rank(shape) - 1))
+    return c.set_output(0, c.remove_dim(shape, c.item(axis, 0)))
+
+
+cdef int counted_segments(Context c) except -1 nogil:
+    """The ids cover the leading axes of the data, which give way to one axis of segments."""
+    data, ids = c.input(0), c.input(1)
+    c.ranked_input(2, 0)
+    if not c.has_rank(ids):
+        return 0
+    c.merge_prefix(data, ids)
+    return c.set_output(0, c.prepend(c.size_from(2), c.subshape(data, c.rank(ids), END)))
+
+
+cdef int dense_bincount(Context c) except -1 nogil:
+    values = c.with_rank_at_most(c.input(0), 2)
+    c.ranked_input(1, 0)
+    bins = c.size_from(1)
+    if not c.has_rank(values):
+        return 0
+    return c.set_output(0, c.matrix(c.at(values, 0), bins) if c.rank(values) == 2 else c.vector(bins))
+
+
+cdef int sparse_bincount(Context c) except -1 nogil:
+    c.ranked_input(3, 0)
+    if not c.input_value(3).known:
+        return 0
+    bins = c.size_from(3)
+    dense_shape = c.input_value(2)
+    if not dense_shape.known:
+        return 0
+    if dense_shape.count == 1:
+        return c.set_output(0, c.vector(bins))
+    if dense_shape.count != 2:
+        fail("it counts in a vector or a matrix, not in a tensor of rank {}", dense_shape.count)
+    rows = c.element(2, 0)
+    return c.set_output(0, c.matrix(rows if value(rows) != -1 or c.symbolic else c.unknown(), bins))
+
+
+cdef int histogram(Context c) except -1 nogil:
+    apply(c, "? [2] [] -> [#2]")
+    if c.at(c.output(0), 0) == Dim.ZERO:
+        fail("a histogram needs at least one bin")
+    return 0
+
+
+cdef int count_dense(Context c) except -1 nogil:
+    values, weights = c.input(0), c.input(1)
+    if c.rank(weights) != 1 or c.at(weights, 0) != Dim.ZERO:  # an empty vector means no weights
+        values = c.merge(values, weights)
+    return set_sparse_result(c, c.unknown(), rank_as_size(c, values))
+
+
+cdef int count_ragged(Context c) except -1 nogil:
+    return set_sparse_result(c, c.unknown(), c.add(rank_as_size(c, c.input(1)), Dim.ONE))
+
+
+register(reduction, "All Any EuclideanNorm Max Mean Min Prod Sum")
+register(sparse_reduction, "SparseReduceMax SparseReduceSum")
+register(unknown_shapes, "SparseReduceMaxSparse SparseReduceSumSparse")
+register(index_of_extreme, "ArgMax ArgMin")
+register(unchanged, "Cumprod Cumsum CumulativeLogsumexp")
+
+define("[?,S] [?] -> [?,S]", "SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum")
+register(counted_segments, """
+    SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2
+    UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum
+""")
+define("[?,S] [n] [n] -> [?,S]", "SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum")
+define("[?,S] [n] [n] [] -> [#3,S]", """
+    SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments SparseSegmentSumWithNumSegments
+    SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGrad
+""")
+define(
+    "[?,S] [n] [n] [] -> [u,S] [u]", "SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2"
+)
+
+define("? [] -> [#1]", "Bincount")
+register(dense_bincount, "DenseBincount")
+register(sparse_bincount, "SparseBincount")
+register(unknown_shapes, "RaggedBincount")
+register(histogram, "HistogramFixedWidth")
+register(count_dense, "DenseCountSparseOutput")
+register(count_ragged, "RaggedCountSparseOutput")
+define("[?,r] -> [n,r] [n] [r]", "SparseCountSparseOutput")
