@@ -2,8 +2,10 @@
 
 from libc.stdint cimport int64_t
 
+from graphcore._core.base.span cimport spells
 from graphcore._core.dims.dim cimport Dim
 from graphcore._core.infer.context cimport Context
+from graphcore._core.wire.attrs cimport Ints
 
 
 cdef enum class Padding:
@@ -22,6 +24,11 @@ cdef enum class Format:  # the batch is axis 0 in each
 
 cdef Padding padding_of(Context c) except Padding.ERROR nogil  # attr "padding"
 cdef Format format_of(Context c) except Format.ERROR nogil  # attr "data_format"; channels last without one
+cdef const int64_t* per_axis(Context c, const char* name, int rank) except NULL nogil  # a list attr
+
+# Two amounts for each axis, from a list that must be empty or NULL unless the padding is EXPLICIT.
+# The rank is at most 5.
+cdef const int64_t* pad_amounts(const Ints* given, Padding padding, Format format, int rank) except NULL nogil
 
 # How many places a window takes along one axis. `before` and `after` count only for EXPLICIT.
 # Refuses a stride or dilation below 1, and a window that is larger than the padded size.
@@ -37,3 +44,12 @@ cdef inline int first_spatial_axis(Format format) noexcept nogil:
 
 cdef inline int channel_axis(Format format, int rank) noexcept nogil:
     return rank - 1 if format == Format.CHANNELS_LAST else 1
+
+
+cdef inline bint declares(Context c, const char* name) noexcept nogil:
+    """Does the op have this attr? Variants of one op differ in which they have."""
+    cdef int index
+    for index in range(c.signature.op.num_attrs):
+        if spells(c.signature.op.attrs[index].name, name):
+            return True
+    return False

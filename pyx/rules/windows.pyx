@@ -1,8 +1,11 @@
 """Window arithmetic and data formats."""
 
 from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport spells
+from graphcore._core.base.span cimport literal
 from graphcore._core.dims.dim cimport known, size, value
+
+
+cdef int64_t[10] NO_PADDING  # for up to three spatial axes
 
 
 cdef Padding padding_of(Context c) except Padding.ERROR nogil:
@@ -17,7 +20,7 @@ cdef Padding padding_of(Context c) except Padding.ERROR nogil:
 
 
 cdef Format format_of(Context c) except Format.ERROR nogil:
-    if not c.has_attr("data_format"):
+    if not declares(c, "data_format"):
         return Format.CHANNELS_LAST
     name = c.attr_text("data_format")[0]
     if spells(name, "NHWC") or spells(name, "NDHWC"):
@@ -27,6 +30,31 @@ cdef Format format_of(Context c) except Format.ERROR nogil:
     if not spells(name, "NCHW_VECT_C"):
         fail_on(name, "{name} is not a data format")
     return Format.VECTORISED
+
+
+cdef const int64_t* per_axis(Context c, const char* name, int rank) except NULL nogil:
+    numbers = c.attr_ints(name)
+    if numbers.count != rank:
+        fail_on(literal(name), "attr {name} must have {} numbers, but has {}", rank, numbers.count)
+    return numbers.items
+
+
+cdef const int64_t* pad_amounts(
+    const Ints* given, Padding padding, Format format, int rank,
+) except NULL nogil:
+    count = 0 if given == NULL else given.count
+    if padding != Padding.EXPLICIT:
+        if count:
+            fail("it lists amounts of padding, but its padding is not EXPLICIT")
+        return NO_PADDING
+    if count != 2 * rank:
+        fail("explicit padding takes {} amounts, but it lists {}", 2 * rank, count)
+    for index in range(count):
+        if given.items[index] < 0:
+            fail("it pads by {}, which is negative", given.items[index])
+        if given.items[index] and (index < 2 or index // 2 == channel_axis(format, rank)):
+            fail("it pads the batch or the channels")
+    return given.items
 
 
 cdef Dim window_count(

@@ -1,0 +1,1 @@
+"""Decoding, resizing and adjusting images, and boxes on them."""

@@ -1,0 +1,1 @@
+"""Biases, normalisation, activations, losses and the largest elements."""

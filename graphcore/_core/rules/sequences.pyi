@@ -1,0 +1,1 @@
+"""Audio, recurrent cells and connectionist temporal classification."""

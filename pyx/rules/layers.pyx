@@ -1,0 +1,219 @@
+"""Biases, normalisation, activations, losses and the largest elements."""
+
+from libc.math cimport log
+from libc.stdint cimport int64_t
+
+from graphcore._core.base.faults cimport fail
+from graphcore._core.dims.dim cimport Dim, known, size, value
+from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.rules.common cimport scalars, unchanged
+from graphcore._core.rules.windows cimport Format, channel_axis, format_of
+
+
+cdef inline Shape with_channels(Context c, Shape shape, int axis, Dim channels) except Shape.ERROR nogil:
+    return shape if c.at(shape, axis) == channels else c.replace_dim(shape, axis, channels)
+
+
+cdef inline Shape biased_input(Context c, Format format) except Shape.ERROR nogil:
+    """Channels-first matrices run, but TensorFlow loads them only while their rank is unknown."""
+    return c.with_rank_at_least(c.input(0), 2 if format == Format.CHANNELS_LAST or c.symbolic else 3)
+
+
+cdef int bias_add(Context c) except -1 nogil:
+    format = format_of(c)
+    features, bias = biased_input(c, format), c.ranked_input(1, 1)
+    if not c.has_rank(features):
+        return 0
+    axis = channel_axis(format, c.rank(features))
+    channels = c.merge_dims(c.at(features, axis), c.at(bias, 0))
+    return c.set_output(0, with_channels(c, features, axis, channels))
+
+
+cdef int bias_gradient(Context c) except -1 nogil:
+    format = format_of(c)
+    gradient = biased_input(c, format)
+    return c.set_output(0, c.vector(c.dim(gradient, channel_axis(format, c.rank(gradient)))))
+
+
+cdef inline int normalised_rank(Context c) except -1 nogil:
+    return 5 if c.attr_text("data_format").size == 5 else 4  # a letter for each axis
+
+
+cdef Shape per_channel(Context c, Dim channels, int64_t first, int64_t past) except Shape.ERROR nogil:
+    """The shape of some inputs that each hold a number for every channel."""
+    vector = Shape.UNKNOWN
+    for index in range(first, past):
+        vector = c.ranked_input(index, 1)
+        channels = c.merge_dims(channels, c.at(vector, 0))
+    return with_channels(c, vector, 0, channels)
+
+
+cdef int batch_norm(Context c) except -1 nogil:
+    rank = normalised_rank(c)
+    features, axis = c.ranked_input(0, rank), channel_axis(format_of(c), rank)
+    ignores_moments = c.attr_bool("is_training") and c.attr_float("exponential_avg_factor") == 1
+    vector = per_channel(c, c.at(features, axis), 1, 3 if ignores_moments else 5)
+    for index in range(1, 5):
+        c.set_output(index, vector)
+    return c.set_output(0, with_channels(c, features, axis, c.at(vector, 0)))
+
+
+cdef int batch_norm_with_activation(Context c) except -1 nogil:
+    batch_norm(c)
+    channels = value(c.dim(c.input(0), channel_axis(format_of(c), normalised_rank(c))))
+    if channels > 0 and channels % 4:
+        fail("it has {} channels, but needs a multiple of 4", channels)
+    return 0
+
+
+cdef int batch_norm_gradient(Context c) except -1 nogil:
+    rank = normalised_rank(c)
+    gradient, features = c.ranked_input(0, rank), c.ranked_input(1, rank)
+    axis = channel_axis(format_of(c), rank)
+    vector = per_channel(c, c.merge_dims(c.at(gradient, axis), c.at(features, axis)), 2, 5)
+    if c.symbolic:
+        gradient = c.merge(gradient, features)
+    empty = c.vector(Dim.ZERO)
+    for index in range(1, 5):
+        c.set_output(index, vector if index < 3 else empty)
+    return c.set_output(0, with_channels(c, gradient, axis, c.at(vector, 0)))
+
+
+cdef int batch_norm_gradient_with_sides(Context c) except -1 nogil:
+    batch_norm_gradient(c)
+    if c.num_outputs > 5:
+        c.set_output(5, c.ranked_input(0, normalised_rank(c)))
+    return 0
+
+
+cdef int activation_gradient(Context c) except -1 nogil:
+    return c.set_output(0, c.merge(c.input(0), c.input(1)))
+
+
+cdef int softmax(Context c) except -1 nogil:
+    return c.set_output(0, c.with_rank_at_least(c.input(0), 1))
+
+
+cdef int cross_entropy(Context c) except -1 nogil:
+    """Logits and labels broadcast to a matrix, though plain precision takes them for equal if it can."""
+    logits, labels = c.input(0), c.input(1)
+    if not c.symbolic and not c.conflict(logits, labels) and c.rank(c.merge(logits, labels)) in (2, -1):
+        both = c.merge(logits, labels)
+    else:
+        both = c.broadcast(
+            logits if c.has_rank(logits) else c.new_shape(2), labels if c.has_rank(labels) else c.new_shape(2)
+        )
+    both = c.with_rank(both, 2)
+    c.set_output(0, c.vector(c.at(both, 0)))
+    return c.set_output(1, both)
+
+
+cdef int require_elements(Dim length, int64_t count) except -1 nogil:
+    if known(length) and value(length) < count:
+        fail("it selects from {} elements, but needs at least {}", value(length), count)
+    return 0
+
+
+cdef int largest(Context c, Dim count) except -1 nogil:
+    values = c.with_rank_at_least(c.input(0), 1)
+    require_elements(c.dim(values, -1), value(count))
+    return c.set_outputs(c.replace_dim(values, -1, count))
+
+
+cdef int top_k(Context c) except -1 nogil:
+    return largest(c, size(c.attr_int("k")))
+
+
+cdef int top_k_by_input(Context c) except -1 nogil:
+    return largest(c, c.size_from(1))
+
+
+cdef int nth_element(Context c) except -1 nogil:
+    values, position = c.with_rank_at_least(c.input(0), 1), c.size_from(1)
+    if known(position):
+        require_elements(c.dim(values, -1), value(c.add(position, Dim.ONE)))
+    return c.set_output(0, c.remove_dim(values, -1))
+
+
+cdef Dim candidate_count(Context c, Dim length, int64_t k, int64_t tile) except Dim.ERROR nogil:
+    """What an approximate search keeps: whole tiles, halved for as long as the recall allows."""
+    cdef int64_t shrink = 1, bins
+    if not known(length):
+        return c.unknown()
+    if value(length) <= tile:
+        return length
+    whole, recall = c.attr_int("reduction_input_size_override"), c.attr_float("recall_target")
+    if 0 <= whole < value(length):
+        fail("its input has {} elements, more than the {} it is a part of", value(length), whole)
+    if k == 1:
+        return size(tile)
+    if recall == 1:
+        return length
+    if not 0 < recall < 1:
+        fail("its recall target must be above 0 and at most 1")
+    bins = <int64_t>min(max((1.0 - k) / log(recall), <double>tile), <double>value(length), 4e18)
+    tiles = c.divide_up(length, size(tile))
+    while shrink <= max(whole, value(length)) // bins // 2 and shrink < value(tiles):
+        shrink *= 2
+    return length if shrink == 1 else c.multiply(c.divide_up(tiles, size(shrink)), size(tile))
+
+
+cdef int approximate_top_k(Context c) except -1 nogil:
+    values, k = c.with_rank_at_least(c.input(0), 1), c.attr_int("k")
+    if not c.has_rank(values):
+        return 0
+    axis = c.axis(c.attr_int("reduction_dimension"), c.rank(values))
+    require_elements(c.at(values, axis), k)
+    count = size(k)
+    if not c.attr_bool("aggregate_to_topk"):
+        count = candidate_count(c, c.at(values, axis), k, 1024 if c.rank(values) == 1 else 128)
+    return c.set_outputs(c.replace_dim(values, axis, count))
+
+
+register(bias_add, "BiasAdd BiasAddV1")
+register(bias_gradient, "BiasAddGrad")
+
+register(
+    batch_norm,
+    """FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _MklFusedBatchNorm _MklFusedBatchNormV2
+    _MklFusedBatchNormV3 _MklFusedBatchNormEx _MklNativeFusedBatchNorm _MklNativeFusedBatchNormV2
+    _MklNativeFusedBatchNormV3 _MklNativeFusedBatchNormEx""",
+)
+register(batch_norm_with_activation, "_FusedBatchNormEx")
+register(
+    batch_norm_gradient,
+    """FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 _MklFusedBatchNormGrad
+    _MklFusedBatchNormGradV2 _MklFusedBatchNormGradV3 _MklNativeFusedBatchNormGrad
+    _MklNativeFusedBatchNormGradV2 _MklNativeFusedBatchNormGradV3""",
+)
+register(batch_norm_gradient_with_sides, "_FusedBatchNormGradEx")
+define("[n,h,w,c] [c] [c] [c] [c] -> [n,h,w,c]", "BatchNormWithGlobalNormalization")
+define("[n,h,w,c] [c] [c] [c] [n,h,w,c] -> [n,h,w,c] [c]*", "BatchNormWithGlobalNormalizationGrad")
+define("[n,h,w,c] -> [n,h,w,c]", "LRN")
+define("[n,h,w,c] [n,h,w,c] [n,h,w,c] -> [n,h,w,c]", "LRNGrad")
+register(unchanged, "_MklLayerNorm _MklFusedInstanceNorm")
+
+register(
+    unchanged,
+    """Relu Relu6 LeakyRelu Elu Selu Softplus Softsign _MklRelu _MklRelu6 _MklLeakyRelu _MklElu _MklTanh
+    _MklSwish _MklFusedMish""",
+)
+register(
+    activation_gradient,
+    """ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad _MklReluGrad _MklRelu6Grad
+    _MklLeakyReluGrad _MklEluGrad _MklTanhGrad""",
+)
+register(softmax, "Softmax LogSoftmax _MklSoftmax")
+
+register(cross_entropy, "SoftmaxCrossEntropyWithLogits")
+define("[n,c] [n] -> [n] [n,c]", "SparseSoftmaxCrossEntropyWithLogits")
+register(scalars, "L2Loss")
+
+register(top_k, "TopK")
+register(top_k_by_input, "TopKV2")
+register(approximate_top_k, "ApproxTopK")
+register(nth_element, "NthElement")
+define("[n,?] [n] -> [n]", "InTopK InTopKV2")
+define("S -> S S", "IsotonicRegression")
+register(unchanged, "DataFormatDimMap DataFormatVecPermute")
