@@ -82,7 +82,7 @@ cdef Shape spatial_first(Context c, Shape filter) except Shape.ERROR nogil:
 cdef int convolve(Context c, Shape image, Shape filter, int rank) except -1 nogil:
     cdef Slide slide
     read_slide(c, &slide, rank, format_of(c))
-    vectorised = slide.format == Format.VECTORISED
+    cdef bint vectorised = slide.format == Format.VECTORISED
     image = c.with_rank(image, rank + vectorised)
     channels, filters = c.at(image, channel_axis(slide.format, rank)), c.at(filter, rank - 1)
     if not vectorised:

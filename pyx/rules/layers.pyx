@@ -52,7 +52,7 @@ cdef Shape per_channel(Context c, Dim channels, int64_t first, int64_t past) exc
 cdef int batch_norm(Context c) except -1 nogil:
     rank = normalised_rank(c)
     features, axis = c.ranked_input(0, rank), channel_axis(format_of(c), rank)
-    ignores_moments = c.attr_bool("is_training") and c.attr_float("exponential_avg_factor") == 1
+    cdef bint ignores_moments = c.attr_bool("is_training") and c.attr_float("exponential_avg_factor") == 1
     vector = per_channel(c, c.at(features, axis), 1, 3 if ignores_moments else 5)
     for index in range(1, 5):
         c.set_output(index, vector)
