@@ -1,15 +1,13 @@
 """Convolutions and their gradients."""
 
-from libc.stdint cimport int64_t
-
 from graphcore._core.base.faults cimport fail
-from graphcore._core.dims.dim cimport Dim, is_unknown, known, size, value
+from graphcore._core.dims.dim cimport is_unknown, known, size, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.common cimport unchanged
 from graphcore._core.rules.images cimport resized
 from graphcore._core.rules.windows cimport (
-    Format, Padding, channel_axis, declares, first_spatial_axis, format_of, pad_amounts, padding_of, per_axis,
+    Format, channel_axis, declares, first_spatial_axis, format_of, pad_amounts, padding_of, per_axis,
     window_count,
 )
 from graphcore._core.wire.attrs cimport Ints
@@ -169,10 +167,9 @@ cdef int pad_with_conv(Context c) except -1 nogil:
     return convolve(c, image, c.ranked_input(1, 4), 4)
 
 
-cdef Dim dilation_count(
+cdef Dim lenient_count(
     Context c, Dim length, Dim window, int64_t stride, int64_t rate, Padding padding,
 ) except Dim.ERROR nogil:
-    """Like `window_count`, but a window that overhangs by less than two strides gives an empty result."""
     if padding == Padding.VALID and known(length) and value(window) > 0 and stride > 0 and rate > 0:
         reach = c.add(c.multiply(c.subtract(window, Dim.ONE), size(rate)), Dim.ONE)
         if value(reach) > value(length) and (value(reach) - value(length)) // 2 < stride:
@@ -188,7 +185,7 @@ cdef int dilation(Context c) except -1 nogil:
         c.merge_dims(c.at(image, 3), c.at(filter, 2))
         for axis in range(1, 3):
             length, window = c.at(image, axis), c.at(filter, axis - 1)
-            c.set_dim(result, axis, dilation_count(c, length, window, strides[axis], rates[axis], padding))
+            c.set_dim(result, axis, lenient_count(c, length, window, strides[axis], rates[axis], padding))
     return c.set_output(0, result)
 
 

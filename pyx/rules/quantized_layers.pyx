@@ -4,15 +4,15 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport Span, spells
-from graphcore._core.dims.dim cimport Dim, known, size, value
+from graphcore._core.dims.dim cimport Dim, size
 from graphcore._core.dims.shapes cimport MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.common cimport broadcasting, unchanged
-from graphcore._core.rules.convolution cimport conv2d, depthwise
+from graphcore._core.rules.convolution cimport conv2d, depthwise, lenient_count
 from graphcore._core.rules.layers cimport bias_add
-from graphcore._core.rules.windows cimport Padding, padding_of, window_count
+from graphcore._core.rules.windows cimport Padding, padding_of
 from graphcore._core.wire.attrs cimport STRING_KIND, Ints
 from graphcore._core.wire.reader cimport VARINT, next_number, number_field, repeated
 
@@ -165,11 +165,9 @@ cdef Dim uniform_window_count(Context c, Dim length, Dim window, int index, int 
     if length != Dim.ZERO and spread > 1:
         length = c.max(c.add(c.multiply(c.subtract(length, Dim.ONE), size(spread)), Dim.ONE), Dim.ZERO)
     stride, dilation = step_at(c, "window_strides", index, count), step_at(c, "rhs_dilation", index, count)
-    if padding != Padding.SAME and known(length) and value(window) > 0:
-        gaps = c.multiply(c.subtract(window, Dim.ONE), size(dilation))
-        if value(gaps) >= value(c.add(length, c.add(size(before), size(after)))):
-            return Dim.ZERO
-    return window_count(c, length, window, stride, dilation, padding, before, after)
+    if padding == Padding.EXPLICIT:
+        length, padding = c.add(length, c.add(size(before), size(after))), Padding.VALID
+    return lenient_count(c, length, window, stride, dilation, padding)
 
 
 cdef int uniform_conv(Context c) except -1 nogil:
@@ -230,10 +228,10 @@ register(
 register(fused_conv, "_FusedQuantizedConv2D")
 register(fused_depthwise_conv, "_FusedQuantizedDepthwiseConv2D")
 register(bias, "QuantizedBiasAdd")
-define("S [] [] -> S [] []", "QuantizedRelu QuantizedRelu6")
-define("S [] [] -> S [] []", "QuantizedReluX")
+define("S [] [] -> S [] []", "QuantizedRelu QuantizedRelu6 QuantizedReluX")
 define(
-    "[n,h,w,c] ? ? [c] ? ? [c] ? ? [c] ? ? [c] -> [n,h,w,c] [] []", "QuantizedBatchNormWithGlobalNormalization"
+    "[n,h,w,c] ? ? [c] ? ? [c] ? ? [c] ? ? [c] -> [n,h,w,c] [] []",
+    "QuantizedBatchNormWithGlobalNormalization",
 )
 
 register(unchanged, "UniformQuantize UniformDequantize UniformRequantize UniformQuantizedClipByValue")
