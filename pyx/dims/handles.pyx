@@ -4,6 +4,10 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.wire.fields cimport DT_INVALID
 
 
+cdef inline bint is_vacant(Handles pool, Handle handle) noexcept nogil:
+    return pool.handle_length(handle) == 1 and pool.handle_dtype(handle, 0) == VACANT
+
+
 cdef class Handles(Shapes):
     def __cinit__(self):
         self.handle_items.push(HandleItem(0, Shape.UNKNOWN))
@@ -48,14 +52,21 @@ cdef class Handles(Shapes):
         return True
 
     cdef Handle relax_handles(self, Handle a, Handle b) except Handle.ERROR nogil:
-        if self.identical_handles(a, b):
+        if self.identical_handles(a, b) or is_vacant(self, b):
             return a
+        if is_vacant(self, a):
+            return b
         if self.handle_length(a) != self.handle_length(b):
             return Handle.NONE
         result = self.new_handle(self.handle_length(a))
         for i in range(self.handle_length(a)):
-            if self.handle_dtype(a, i) != self.handle_dtype(b, i):
+            first, second = self.handle_dtype(a, i), self.handle_dtype(b, i)
+            if first == VACANT or second == VACANT:
+                other = b if first == VACANT else a
+                self.set_handle_item(result, i, self.handle_dtype(other, i), self.handle_shape(other, i))
+            elif first == second:
+                shape = self.relax(self.handle_shape(a, i), self.handle_shape(b, i))
+                self.set_handle_item(result, i, first, shape)
+            else:
                 return Handle.NONE
-            shape = self.relax(self.handle_shape(a, i), self.handle_shape(b, i))
-            self.set_handle_item(result, i, self.handle_dtype(a, i), shape)
         return result

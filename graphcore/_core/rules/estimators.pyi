@@ -1,0 +1,1 @@
+"""Boosted trees, and the dual coordinate ascent optimiser of linear models."""

@@ -1,0 +1,1 @@
+"""Tensor lists. values/containers.pxd has the layout of their handle data."""

@@ -1,0 +1,1 @@
+"""Data sets, readers, files and summaries."""

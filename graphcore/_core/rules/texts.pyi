@@ -1,0 +1,1 @@
+"""Strings, and the parsing of records."""

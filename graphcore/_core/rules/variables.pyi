@@ -1,0 +1,1 @@
+"""Variables, the optimisers that update them, and checkpoints."""

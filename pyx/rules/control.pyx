@@ -1,0 +1,134 @@
+"""Control flow, calls of functions, and debugging."""
+
+from graphcore._core.base.faults cimport fail
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.dims.dim cimport size
+from graphcore._core.dims.handles cimport Handle
+from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.infer.context cimport Context
+from graphcore._core.infer.patterns cimport apply
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
+from graphcore._core.wire.fields cimport DT_RESOURCE
+
+
+cdef int enter(Context c) except -1 nogil:
+    if c.symbolic or c.attr_bool("is_constant"):
+        return c.pass_through(0, 0)
+    return c.set_handle(0, c.input_handle(0))
+
+
+cdef int switch(Context c) except -1 nogil:
+    c.ranked_input(1, 0)
+    for index in range(c.num_outputs):
+        c.pass_through(0, index)
+    return 0
+
+
+cdef int any_input(Context c, int first) except -1 nogil:
+    """Output 0 is one of the inputs from `first` on. Symbolic precision waits for open back edges."""
+    cdef bint started = False
+    shape, handle = Shape.UNKNOWN, Handle.NONE
+    for index in range(first, c.num_inputs):
+        if c.symbolic and c.source(index) == ABSENT:
+            continue
+        shape = c.relax(shape, c.input(index)) if started else c.input(index)
+        if c.symbolic:
+            handle = c.relax_handles(handle, c.input_handle(index)) if started else c.input_handle(index)
+        started = True
+    c.set_handle(0, handle)
+    return c.set_output(0, shape)
+
+
+cdef int merge(Context c) except -1 nogil:
+    any_input(c, 0)
+    return c.set_output(1, Shape.SCALAR)
+
+
+cdef int select_reference(Context c) except -1 nogil:
+    c.ranked_input(0, 0)
+    if c.symbolic:
+        return any_input(c, 1)
+    shape = c.input(1)
+    for index in range(1, c.num_inputs):
+        if not c.fully_known(c.input(index)) or c.conflict(shape, c.input(index)):
+            return 0
+    return c.set_output(0, shape)
+
+
+cdef int branch(Context c) except -1 nogil:
+    """Symbolic precision trusts no recorded shape: it infers the bodies."""
+    if not c.symbolic and c.attr_length("output_shapes"):
+        apply(c, "-> @output_shapes")
+    return 0
+
+
+cdef int loop(Context c) except -1 nogil:
+    if c.symbolic or c.attr_length("output_shapes"):
+        return branch(c)
+    for index in range(c.num_outputs):
+        c.set_output(index, c.input(index))
+    return 0
+
+
+cdef int gradient_of_function(Context c) except -1 nogil:
+    cdef bint is_variable
+    if c.num_inputs < c.num_outputs:
+        fail("it has {} gradients for only {} inputs", c.num_outputs, c.num_inputs)
+    for index in range(c.num_outputs):
+        is_variable = c.input_dtype(index) == DT_RESOURCE
+        c.set_output(index, c.handle_shape(c.input_handle(index), 0) if is_variable else c.input(index))
+    return 0
+
+
+cdef int map_function(Context c) except -1 nogil:
+    if c.attr_length("output_shapes") != c.num_outputs:
+        fail("it lists {} shapes for {} outputs", c.attr_length("output_shapes"), c.num_outputs)
+    count = c.unknown()
+    for index in range(c.input_length("arguments")):
+        count = c.merge_dims(count, c.dim(c.with_rank_at_least(c.input(index), 1), 0))
+    for index in range(c.num_outputs):
+        c.set_output(index, c.prepend(count, c.attr_shape_at("output_shapes", index)))
+    return 0
+
+
+cdef int batch(Context c) except -1 nogil:
+    for index in range(c.num_inputs):
+        c.set_output(index, c.replace_dim(c.input(index), 0, c.unknown()))
+    c.set_output(c.num_inputs, c.matrix(c.unknown(), size(3)))
+    return c.set_output(c.num_inputs + 1, Shape.SCALAR)
+
+
+cdef int unbatch_gradient(Context c) except -1 nogil:
+    return c.set_output(0, c.new_shape(c.rank(c.input(2)))) if c.has_rank(c.input(2)) else 0
+
+
+register(enter, "Enter")
+register(unchanged, "RefEnter Exit RefExit NextIteration RefNextIteration")
+register(switch, "Switch RefSwitch _SwitchN")
+register(merge, "Merge RefMerge")
+register(select_reference, "RefSelect")
+define("[] -> []", "LoopCond")
+
+register(branch, "If StatelessIf Case StatelessCase")
+register(loop, "While StatelessWhile")
+register(gradient_of_function, "SymbolicGradient")
+register(map_function, "MapDefun")
+define("-> @shape", "FakeParam")
+register(scalars, "ToBool DeviceIndex Timestamp")
+register(unknown_shapes, """
+    PartitionedCall StatefulPartitionedCall RemoteCall BatchFunction For PyFunc PyFuncStateless EagerPyFunc
+    _If _While _Arg _DeviceArg _Retval _DeviceRetval _ArrayToList _ListToArray _XlaMerge
+    Abort Assert ControlTrigger SyncDevice Fact
+    RpcCall RpcCheckStatus RpcClient RpcGetValue RpcServer RpcServerRegister RpcServerStart
+    DeleteRpcFutureResource
+""")
+
+register(batch, "Batch")
+define("[?,S] -> [?,S]", "Unbatch")
+register(unbatch_gradient, "UnbatchGrad")
+
+register(unchanged, "Print Copy CopyHost CheckPinned DebugIdentity DebugIdentityV2 DebugIdentityV3")
+define("[]", "PrintV2")
+register(scalars, "DebugNanCount")
+register(unknown_shapes, "DebugNumericSummary DebugNumericSummaryV2")

@@ -1,0 +1,348 @@
+"""Variables, the optimisers that update them, and checkpoints."""
+
+from libc.stdint cimport INT64_MAX, int64_t
+
+from graphcore._core.base.faults cimport fail, fail_on
+from graphcore._core.base.span cimport Span, spells
+from graphcore._core.dims.dim cimport Dim, known, size, value
+from graphcore._core.dims.handles cimport Handle
+from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
+from graphcore._core.infer.context cimport Context
+from graphcore._core.infer.patterns cimport apply
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.ops.attr_checks cimport dtype_name
+from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
+from graphcore._core.wire.fields cimport DT_INVALID, DT_RESOURCE, DT_VARIANT
+
+
+cdef enum:  # the items of a variable's handle data
+    CONTENTS
+    ORIGIN  # [the node that made it], in symbolic precision only, where references have it too
+
+
+cdef int require_dtype(const char* contents, int held, int asked) except -1 nogil:
+    if held != asked:
+        with gil:
+            raise ValueError(f"the dtype of {contents.decode()} is {dtype_name(held)}, not {dtype_name(asked)}")
+    return 0
+
+
+cdef Shape declare(Context c, Shape shape) except Shape.ERROR nogil:
+    """Sets a new variable's handle data, and returns a shape that covers whatever it may hold."""
+    if c.symbolic and c.node < c.assigned_shapes.count and c.assigned_shapes[c.node] != Shape.ERROR:
+        shape = c.relax(shape, c.assigned_shapes[c.node])
+    handle = c.new_handle(2 if c.symbolic else 1)
+    c.set_handle_item(handle, CONTENTS, c.attr_dtype("dtype"), shape)
+    if c.symbolic:
+        c.set_handle_item(handle, ORIGIN, DT_RESOURCE, c.vector(size(c.node)))
+    c.set_handle(0, handle)
+    return shape
+
+
+cdef int note_unchecked_assignment(Context c) except -1 nogil:
+    handle = c.input_handle(0)
+    if c.handle_dtype(handle, ORIGIN) != DT_RESOURCE or c.rank(c.handle_shape(handle, ORIGIN)) != 1:
+        return 0
+    node = value(c.at(c.handle_shape(handle, ORIGIN), 0))
+    before = c.handle_shape(handle, CONTENTS)
+    after = c.relax(before, c.input(1))
+    if node >= 0 and count_numbers(c, after) < count_numbers(c, before):
+        if node >= c.assigned_shapes.count:
+            c.assigned_shapes.pad(node + 1, Shape.ERROR)
+        earlier = c.assigned_shapes[node]
+        c.assigned_shapes[node] = after if earlier == Shape.ERROR else c.relax(earlier, after)
+        c.reshapes += 1
+    return 0
+
+
+cdef int count_numbers(Context c, Shape shape) noexcept nogil:
+    """The rank counts as one."""
+    cdef int count = c.has_rank(shape)
+    for axis in range(c.rank(shape)):
+        count += known(c.at(shape, axis))
+    return count
+
+
+cdef Shape contents(Context c, int index) except Shape.ERROR nogil:
+    """Of a variable, be it a resource or a reference."""
+    if c.input_dtype(index) != DT_RESOURCE:
+        return c.input(index)
+    shape = c.handle_shape(c.input_handle(index), CONTENTS)
+    return c.with_fresh_unknowns(shape) if c.symbolic else shape
+
+
+cdef Shape typed_contents(Context c, const char* dtype_attr) except Shape.ERROR nogil:
+    if c.input_handle(0) == Handle.NONE:
+        return Shape.UNKNOWN
+    require_dtype("the variable", c.handle_dtype(c.input_handle(0), CONTENTS), c.attr_dtype(dtype_attr))
+    return contents(c, 0)
+
+
+cdef int reference_variable(Context c) except -1 nogil:
+    shape = c.attr_shape("shape")
+    if shape == Shape.SCALAR and c.op_is("Variable"):  # it could not tell a scalar from an unknown rank
+        return 0
+    return c.set_output(0, declare(c, shape) if c.symbolic else shape)
+
+
+cdef int resource_variable(Context c) except -1 nogil:
+    declare(c, c.attr_shape("shape"))
+    return c.set_output(0, Shape.SCALAR)
+
+
+cdef int resource_variables(Context c) except -1 nogil:
+    dtypes = c.attr_dtypes("dtypes")
+    if dtypes.count != c.num_outputs or c.attr_length("shapes") != c.num_outputs:
+        fail("it needs a dtype and a shape for each of its {} variables", c.num_outputs)
+    for index in range(c.num_outputs):
+        c.set_handle(index, c.handle(dtypes.items[index], c.attr_shape_at("shapes", index)))
+    return scalars(c)
+
+
+cdef int pass_nested_data(Context c) except -1 nogil:
+    """The items after the first describe the variant that a variable holds."""
+    handle = c.input_handle(0)
+    if c.symbolic or c.handle_dtype(handle, CONTENTS) != DT_VARIANT:
+        return 0
+    nested = c.new_handle(c.handle_length(handle) - 1)
+    for i in range(c.handle_length(nested)):
+        c.set_handle_item(nested, i, c.handle_dtype(handle, i + 1), c.handle_shape(handle, i + 1))
+    return c.set_handle(0, nested)
+
+
+cdef int read(Context c) except -1 nogil:
+    c.set_output(0, typed_contents(c, "dtype"))
+    return pass_nested_data(c)
+
+
+cdef int read_many(Context c) except -1 nogil:
+    if c.num_inputs != c.num_outputs:
+        fail("it reads {} variables into {} outputs", c.num_inputs, c.num_outputs)
+    for index in range(c.num_outputs):
+        held = c.handle_dtype(c.input_handle(index), CONTENTS)
+        if held != DT_INVALID:
+            require_dtype("a variable", held, c.output_dtype(index))
+            c.set_output(index, contents(c, index))
+    return 0
+
+
+cdef int shape_of_variable(Context c) except -1 nogil:
+    rank = c.rank(contents(c, 0))
+    return c.set_output(0, c.vector(size(rank) if rank >= 0 else c.unknown()))
+
+
+cdef int count_up(Context c) except -1 nogil:
+    if c.input_handle(0) == Handle.NONE and not c.symbolic:
+        fail("nothing is known of its variable")
+    return c.set_output(0, c.with_rank(typed_contents(c, "T"), 0))
+
+
+cdef int assign_reference(Context c) except -1 nogil:
+    if c.symbolic:
+        c.set_handle(0, c.input_handle(0))
+    if c.attr_bool("validate_shape"):
+        return c.set_output(0, c.merge(c.input(0), c.input(1)))
+    if c.symbolic:
+        note_unchecked_assignment(c)
+    return c.set_output(0, c.input(1))
+
+
+cdef int update_resource(Context c) except -1 nogil:
+    c.merge(typed_contents(c, "dtype"), c.input(1))
+    return 0
+
+
+cdef int assign_resource(Context c) except -1 nogil:
+    if not c.symbolic or c.attr_bool("validate_shape"):
+        return update_resource(c)
+    typed_contents(c, "dtype")
+    # No check is the default here. A value of unknown rank, as from a checkpoint, is taken to fit.
+    return note_unchecked_assignment(c) if c.has_rank(c.input(1)) else 0
+
+
+cdef int gather(Context c) except -1 nogil:
+    whole, batch_dims = typed_contents(c, "dtype"), c.attr_int("batch_dims")
+    if not 0 <= batch_dims < MAX_RANK:
+        fail("attr batch_dims cannot be {}", batch_dims)
+    c.with_rank_at_least(whole, batch_dims + 1)
+    picked = c.subshape(c.with_rank_at_least(c.input(1), batch_dims), batch_dims, END)
+    leading = c.concatenate(c.subshape(whole, 0, batch_dims), picked)
+    c.set_output(0, c.concatenate(leading, c.subshape(whole, batch_dims + 1, END)))
+    return pass_nested_data(c)
+
+
+cdef int gather_nd(Context c) except -1 nogil:
+    return c.set_output(0, typed_contents(c, "dtype"))
+
+
+cdef int updated(Context c, Shape variable) except -1 nogil:
+    """An op on a reference hands it on; one on a resource has no output."""
+    return c.set_output(0, variable) if c.num_outputs else 0
+
+
+cdef int scatter(Context c) except -1 nogil:
+    whole = typed_contents(c, "dtype") if c.num_outputs == 0 else c.input(0)
+    rows = c.concatenate(c.input(1), c.subshape(whole, 1, END))
+    if c.rank(c.input(2)) > 0:  # a scalar goes to every row
+        c.merge(c.input(2), rows)
+    return updated(c, whole)
+
+
+cdef int scatter_nd(Context c) except -1 nogil:
+    whole = contents(c, 0)
+    return updated(c, whole)
+
+
+cdef Shape sparse_gradient(Context c, int index) except Shape.ERROR nogil:
+    """The shape of the whole, from some of its rows and their indices."""
+    rows = c.with_rank_at_least(c.input(index), 1)
+    c.merge_dims(c.dim(rows, 0), c.dim(c.ranked_input(index + 1, 1), 0))
+    return c.replace_dim(rows, 0, c.unknown())
+
+
+cdef int optimise(Context c) except -1 nogil:
+    """The variable and its slots come first. Then all is scalar but the gradient and, if sparse, its indices."""
+    shape = Shape.UNKNOWN
+    arguments = c.signature.op.inputs
+    cdef bint is_sparse
+    for index in range(c.num_inputs):
+        name = arguments[index].name
+        if arguments[index].is_ref or arguments[index].dtype == DT_RESOURCE:
+            shape = c.merge(shape, contents(c, index))
+        elif spells(name, "grad") or spells(name, "delta"):
+            is_sparse = index + 1 < c.num_inputs and spells(arguments[index + 1].name, "indices")
+            shape = c.merge(shape, sparse_gradient(c, index) if is_sparse else c.input(index))
+        elif not spells(name, "indices"):
+            c.ranked_input(index, 0)
+    return updated(c, shape)
+
+
+cdef int save(Context c) except -1 nogil:
+    first = c.num_inputs - c.attr_length("dtypes" if c.op_is("SaveV2") else "T")
+    c.ranked_input(0, 0)
+    for index in range(1, first):
+        c.with_value(c.dim(c.ranked_input(index, 1), 0), c.num_inputs - first)
+    return 0
+
+
+cdef struct Specification:  # such as "4 6 -:1,2": a variable's shape, then a start and length for each axis
+    Span text
+    int64_t at
+
+
+cdef bint take(Specification* s, char sign) noexcept nogil:
+    if s.at == s.text.size or s.text.data[s.at] != sign:
+        return False
+    s.at += 1
+    return True
+
+
+cdef int64_t take_number(Specification* s) except -1 nogil:
+    cdef int64_t number = 0, start = s.at
+    while s.at < s.text.size and c"0" <= s.text.data[s.at] <= c"9" and number < INT64_MAX // 20:
+        number = 10 * number + s.text.data[s.at] - c"0"
+        s.at += 1
+    if s.at == start:
+        fail_on(s.text, "the slice {name} lacks a number at position {}", start)
+    return number
+
+
+cdef Shape slice_shape(Context c, Span text) except Shape.ERROR nogil:
+    cdef Dim[MAX_RANK] dims
+    cdef int rank = 0
+    cdef Specification s = Specification(text, 0)
+    if text.size == 0:
+        return Shape.UNKNOWN
+    for position in range(text.size):
+        rank += text.data[position] == c" "
+    if not 0 < rank <= MAX_RANK:
+        fail_on(text, "the slice {name} must begin with a shape of 1 to {} sizes", MAX_RANK)
+    for axis in range(rank):
+        dims[axis] = size(take_number(&s))
+        if not take(&s, c" "):
+            fail_on(text, "the slice {name} has a bad size for axis {}", axis)
+    for axis in range(rank):
+        if axis and not take(&s, c":"):
+            fail_on(text, "the slice {name} has no part for axis {}", axis)
+        if not take(&s, c"-"):
+            start = take_number(&s)
+            length = take_number(&s) if take(&s, c",") else 0
+            if length == 0 or start + length > value(dims[axis]):
+                fail_on(text, "the slice {name} does not fit axis {}", axis)
+            dims[axis] = size(length)
+    if s.at != text.size:
+        fail_on(text, "the slice {name} has more parts than its {} axes", rank)
+    return c.from_dims(dims, rank)
+
+
+cdef int restore_slice(Context c) except -1 nogil:
+    cdef Span text
+    apply(c, "[] [] []")
+    return c.set_output(0, slice_shape(c, text)) if c.text(2, 0, &text) else 0
+
+
+cdef int restore(Context c) except -1 nogil:
+    cdef Span text
+    apply(c, "[] [n] [n]")
+    specifications = c.input_value(2)
+    if specifications.complete:
+        if specifications.count != c.num_outputs:
+            fail("it has {} slices for {} outputs", specifications.count, c.num_outputs)
+        for index in range(c.num_outputs):
+            if c.text(2, index, &text):
+                c.set_output(index, slice_shape(c, text))
+    return 0
+
+
+register(reference_variable, "Variable VariableV2")
+define("-> @shape", "TemporaryVariable")
+register(unchanged, "DestroyTemporaryVariable")
+register(resource_variable, "VarHandleOp")
+register(resource_variables, "_VarHandlesOp")
+register(read, "ReadVariableOp")
+register(read_many, "_ReadVariablesOp")
+register(shape_of_variable, "VariableShape")
+register(scalars, "IsVariableInitialized VarIsInitializedOp MutexV2 MutexLock")
+register(unknown_shapes, "DestroyResourceOp DisableCopyOnRead ConsumeMutexLock")
+define("[] -> []", "CountUpTo")
+register(count_up, "ResourceCountUpTo")
+
+register(assign_reference, "Assign")
+define("S S -> S", "AssignAdd AssignSub")
+register(assign_resource, "AssignVariableOp")
+register(update_resource, "AssignAddVariableOp AssignSubVariableOp")
+register(gather, "ResourceGather")
+register(scatter, """
+    ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul ScatterSub ScatterUpdate
+    ResourceScatterAdd ResourceScatterDiv ResourceScatterMax ResourceScatterMin ResourceScatterMul
+    ResourceScatterSub ResourceScatterUpdate
+""")
+register(scatter_nd, """
+    ScatterNdAdd ScatterNdMax ScatterNdMin ScatterNdSub ScatterNdUpdate
+    ResourceScatterNdAdd ResourceScatterNdMax ResourceScatterNdMin ResourceScatterNdSub
+    ResourceScatterNdUpdate
+""")
+register(optimise, """
+    ApplyAdaMax ApplyAdadelta ApplyAdagrad ApplyAdagradDA ApplyAdagradV2 ApplyAdam ApplyAddSign
+    ApplyCenteredRMSProp ApplyFtrl ApplyFtrlV2 ApplyGradientDescent ApplyMomentum ApplyPowerSign
+    ApplyProximalAdagrad ApplyProximalGradientDescent ApplyRMSProp ResourceApplyAdaMax ResourceApplyAdadelta
+    ResourceApplyAdagrad ResourceApplyAdagradDA ResourceApplyAdagradV2 ResourceApplyAdam
+    ResourceApplyAdamWithAmsgrad ResourceApplyAddSign ResourceApplyCenteredRMSProp ResourceApplyFtrl
+    ResourceApplyFtrlV2 ResourceApplyGradientDescent ResourceApplyKerasMomentum ResourceApplyMomentum
+    ResourceApplyPowerSign ResourceApplyProximalAdagrad ResourceApplyProximalGradientDescent
+    ResourceApplyRMSProp ResourceSparseApplyAdadelta ResourceSparseApplyAdagrad ResourceSparseApplyAdagradDA
+    ResourceSparseApplyAdagradV2 ResourceSparseApplyCenteredRMSProp ResourceSparseApplyFtrl
+    ResourceSparseApplyFtrlV2 ResourceSparseApplyKerasMomentum ResourceSparseApplyMomentum
+    ResourceSparseApplyProximalAdagrad ResourceSparseApplyProximalGradientDescent ResourceSparseApplyRMSProp
+    SparseApplyAdadelta SparseApplyAdagrad SparseApplyAdagradDA SparseApplyAdagradV2
+    SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 SparseApplyMomentum
+    SparseApplyProximalAdagrad SparseApplyProximalGradientDescent SparseApplyRMSProp
+""")
+
+register(save, "Save SaveSlices SaveV2")
+define("[] [] -> ?", "Restore")
+register(restore_slice, "RestoreSlice")
+register(restore, "RestoreV2")
+define("[?] []", "MergeV2Checkpoints")
+define("[] [] -> [@num_new_vocab] []", "GenerateVocabRemapping")
+define("? [] -> [@num_rows,@num_cols]", "LoadAndRemapMatrix")
