@@ -1,0 +1,1 @@
+"""Ops that combine, share out or replicate a tensor among several devices."""

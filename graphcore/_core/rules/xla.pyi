@@ -1,0 +1,1 @@
+"""The operators of the XLA compiler that a graph can name directly."""
