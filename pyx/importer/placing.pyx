@@ -129,7 +129,7 @@ cdef const Signature* signature_of(Job job, int32_t index, Node* row) except NUL
                 raise NotFoundError(None, None, f"op {text_of(op.name)!r} is neither registered nor a function")
         return job.catalog.opaque_signature(op, scanned.num_data, outputs_read(job, index))
     job.stage = "attr"
-    if scanned.flags & HAS_EMPTY_ATTR and job.follows_python:
+    if scanned.flags & HAS_EMPTY_ATTR and (job.follows_python or job.lenient):
         drop_empty_attrs(job, op, row)
     signature = job.catalog.signature(op, row.first_attr, row.num_attrs, scanned.num_data)
     if op.removed_in and job.producer >= op.removed_in:

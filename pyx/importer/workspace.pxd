@@ -28,7 +28,7 @@ cdef class Workspace:
     cdef Rows[HintChange] hint_changes
     cdef readonly list _undo  # callables that the facade wants run, newest first, if the transaction fails
     cdef object lock
-    cdef long holder  # the thread that has the lock, or 0
+    cdef unsigned long holder  # the thread that has the lock, or 0
     cdef int depth
     cdef public bint _in_callback  # the graph may be read, but not changed
 

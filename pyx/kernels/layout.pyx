@@ -16,7 +16,8 @@ cdef int64_t extent(Folder f, Shape shape, int start, int stop) noexcept nogil:
 
 cdef void view_whole(Folder f, const Value* source, View* view) noexcept nogil:
     cdef int64_t stride = 1
-    view.source, view.padding, view.rank = source, NULL, f.rank(source.shape)
+    view.source, view.rank = source, f.rank(source.shape)
+    view.padding = NULL
     for axis in range(view.rank - 1, -1, -1):
         length = value(f.at(source.shape, axis))
         view.runs[axis] = Run(length, 0, 1, length, stride)
@@ -25,8 +26,9 @@ cdef void view_whole(Folder f, const Value* source, View* view) noexcept nogil:
 
 cdef int64_t item_in_view(const View* view, int64_t position) except? -0x7000000000000000 nogil:
     cdef int64_t offset = 0
+    cdef const Run* run
     for axis in range(view.rank - 1, -1, -1):
-        run = &view.runs[axis]
+        run = view.runs + axis
         index = run.start + position % run.count * run.step
         position //= run.count
         if not 0 <= index < run.size:
@@ -128,6 +130,7 @@ cdef int broadcast(Folder f) except -1 nogil:
 cdef int interleave(Folder f, int first, int count, int axis, Value* joined) except -1 nogil:
     """Joins operands that agree on the sizes before an axis."""
     cdef int64_t offset = 0
+    cdef const Run* run
     row = extent(f, joined.shape, axis, MAX_RANK)
     for index in range(first, first + count):
         part = f.operand(index)

@@ -186,7 +186,7 @@ cdef int look_up(Bodies b, Input* input) except -1 nogil:
 
 cdef int32_t add_edges(Bodies b, const Body* body, const Input* input) except -1 nogil:
     """Adds an edge for each tensor that the input stands for, and says how many."""
-    cdef int32_t first, count = -1
+    cdef int32_t first = 0, count = -1
     name = source_name(input)
     if input.source <= FIRST_ARGUMENT:
         first = b.argument_starts[FIRST_ARGUMENT - input.source]

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_of, same, text_of, text_span
 from graphcore._core.importer.export cimport ALL_SHAPES, HINTS, NO_SHAPES, Exporter, Recorded
+from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.views.elements cimport Viewed
 from graphcore._core.wire.fields cimport OP_LIST_OP
 from graphcore._core.wire.writer cimport Writer
@@ -36,6 +37,13 @@ cdef class GraphRows(Viewed):
         return [
             self.operation(node) for node in range(self.store.nodes.count)
             if same(self.store.nodes[node].signature.op.name, name)
+        ]
+
+    def _unknown_operations(self):
+        self.wait()
+        return [
+            self.operation(node) for node in range(self.store.nodes.count)
+            if self.store.nodes[node].signature.op.origin == OPAQUE
         ]
 
     def _operation_at(self, int32_t node):
@@ -100,9 +108,9 @@ cdef class GraphRows(Viewed):
             out.bytes_field(OP_LIST_OP, self.catalog.file_ops[id])
         return bytes_of(out.written())
 
-    def _shown_bytes(self, bint add_shapes):
+    def _shown_pieces(self, bint add_shapes):
         """The GraphDef as TensorFlow shows it: with default attrs, and without hints."""
-        return exported(self, True, ALL_SHAPES if add_shapes else NO_SHAPES).joined()
+        return exported(self, True, ALL_SHAPES if add_shapes else NO_SHAPES).pieces()
 
     def _stored_bytes(self):
         """The GraphDef as it is saved: with hints, and with no attr that its source lacked."""

@@ -1,0 +1,89 @@
+"""TensorFlow's Python `import_graph_def`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from graphcore._core.importer.importer import Importer
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore._core.wire.validation import DamagedMessage
+from graphcore.default_graph import get_default_graph
+from graphcore.errors import InvalidArgumentError
+from graphcore.graph import Graph
+from graphcore.importing import imported_element, spelled
+from graphcore.messages import GraphDef, OpList, is_message
+
+
+def import_graph_def(
+    graph_def: GraphDef,
+    input_map: Mapping[str, Any] | None = None,
+    return_elements: Iterable[str] | None = None,
+    name: str | None = None,
+    op_dict: object = None,
+    producer_op_list: OpList | None = None,
+) -> list[Tensor | Operation] | None:
+    """Imports into the default graph, under the name scope `name`, or else "import".
+
+    In `return_elements` a name with a colon gives a tensor, and any other an operation. `op_dict` and
+    `producer_op_list` have no effect: attrs that an op does not declare are kept, and do no harm.
+    """
+    if not is_message(graph_def, "GraphDef"):
+        raise TypeError(f"graph_def must be a GraphDef, not {type(graph_def).__name__}.")
+    if not isinstance(input_map, Mapping | None):
+        raise TypeError(f"input_map must be a dict, not {type(input_map).__name__}.")
+    mapped = {_text(key, "A key of input_map"): value for key, value in (input_map or {}).items()}
+    wanted = [_text(element, "An entry of return_elements") for element in return_elements or ()]
+    graph = get_default_graph()
+    try:
+        with graph._transaction():
+            graph._require_open()
+            importer = _run(graph, graph_def.SerializeToString(), mapped, name)
+            found = [
+                imported_element(graph, importer, element)
+                if ":" in element
+                else graph._operation_at(importer.find_node(element))
+                for element in wanted
+            ]
+    except (InvalidArgumentError, DamagedMessage) as error:
+        raise ValueError(str(error)) from error.__cause__
+    return None if return_elements is None else found
+
+
+def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None) -> Importer:
+    with graph.name_scope("import" if name is None else name) as scope:
+        input_map = _spelled_map(graph, mapped, name)
+    importer = Importer(graph)
+    importer.follows_python = importer.uniquify_names = True
+    needs_operations = any(map(callable, graph._scopes.devices))
+    importer.run(
+        content,
+        prefix=scope[:-1],
+        input_map=input_map,
+        control_dependencies=[op.name for block in graph._scopes.controls for op in block],
+        place=None if needs_operations else graph._placed,
+    )
+    if missing := importer.missing_keys():
+        raise ValueError(f"input_map has keys that the GraphDef lacks: {', '.join(map(repr, missing))}.")
+    if needs_operations:
+        for op in map(graph._operation_at, importer.free_nodes()):
+            op._set_device(graph._placed(op.device, op))
+    importer.colocate()
+    return importer
+
+
+def _spelled_map(graph: Graph, mapped: dict[str, Any], name: str | None) -> list[tuple[str, str]]:
+    pairs = []
+    for key, value in mapped.items():
+        if not isinstance(value, Tensor | Operation):
+            raise ValueError(f"The value for {key!r} is no tensor, so the import needs a name to put it under.")
+        if key.startswith("^") and isinstance(value, Tensor):
+            value = value.op
+        pairs.append((key, spelled(value, graph)))
+    return pairs
+
+
+def _text(name: object, role: str) -> str:
+    if not isinstance(name, str | bytes):
+        raise TypeError(f"{role} must be a name, not {type(name).__name__}.")
+    return name.decode() if isinstance(name, bytes) else name

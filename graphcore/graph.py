@@ -1,0 +1,135 @@
+"""The Graph that users hold."""
+
+from __future__ import annotations
+
+from graphcore._core.importer.importer import Importer
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.default_graph import DefaultGraph
+from graphcore.scopes import ScopedGraph
+
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    import os
+    from typing import Any
+
+    from graphcore.files.sources import Source
+    from graphcore.importing import ImportGraphDefOptions, ImportGraphDefResults
+    from graphcore.messages import GraphDef, SignatureDef, VersionDef
+
+
+class Graph(ScopedGraph):
+    """A checked graph, with the dtype and shape of every tensor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._source: Source | None = None  # the file that it, or the graph it was made from, came from
+        self._signatures: dict[str, SignatureDef] | None = None
+        self._finalized = False
+
+    def as_default(self) -> DefaultGraph:
+        return DefaultGraph(self)
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        found = self.as_graph_element(_text(name), allow_tensor=False)
+        assert isinstance(found, Operation)
+        return found
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        found = self.as_graph_element(_text(name), allow_operation=False)
+        assert isinstance(found, Tensor)
+        return found
+
+    @property
+    def signatures(self) -> dict[str, SignatureDef]:
+        """By name; empty for a bare GraphDef."""
+        if self._signatures is None:
+            from graphcore.messages import SignatureDef
+
+            stored = self._source.signatures if self._source else {}
+            self._signatures = {name: SignatureDef.FromString(data) for name, data in stored.items()}
+        return self._signatures
+
+    @property
+    def version(self) -> int:
+        """A number that grows with each new operation."""
+        return self._num_nodes
+
+    @property
+    def graph_def_versions(self) -> VersionDef:
+        from graphcore.messages import VersionDef
+
+        producer, min_consumer, bad_consumers = self._versions
+        return VersionDef(producer=producer, min_consumer=min_consumer, bad_consumers=bad_consumers)
+
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
+    def finalize(self) -> None:
+        """Makes the graph read-only."""
+        self._finalized = True
+
+    def _require_open(self) -> None:
+        if self._finalized:
+            raise RuntimeError("The graph is finalized, so it cannot be changed.")
+
+    def import_graph_def(
+        self, graph_def: GraphDef | bytes | Graph, options: ImportGraphDefOptions | None = None
+    ) -> ImportGraphDefResults:
+        """Adds the nodes and functions of a GraphDef, its bytes or another graph. A refusal changes nothing."""
+        from graphcore.importing import import_into
+
+        return import_into(self, graph_def, options)
+
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> GraphDef:
+        """A copy as a message, with default attrs. `from_version` leaves out that many of the first nodes."""
+        from graphcore.files.content import LARGEST_MESSAGE
+        from graphcore.messages import GraphDef
+
+        pieces = self._shown_pieces(add_shapes)
+        if (size := sum(map(len, pieces))) > LARGEST_MESSAGE:
+            raise ValueError(f"The graph has {size:,} bytes, and a message holds at most 2 GiB. Use Graph.save.")
+        graph_def = GraphDef.FromString(pieces[0] if len(pieces) == 1 else b"".join(pieces))
+        del graph_def.node[: from_version or 0]
+        return graph_def
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a GraphDef, atomically: binary, or text for .pbtxt; gzipped for .gz."""
+        from graphcore.files.saving import save_graph_def
+
+        save_graph_def(path, self._stored_pieces())
+
+    def _fill(self, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]) -> None:
+        """Imports into an empty graph as `load` does."""
+        for ignores_hints in (False, True):
+            importer = Importer(self)
+            importer.lenient, importer.ignores_hints = True, ignores_hints
+            try:
+                with self._transaction():
+                    importer.run(graph_def, op_list=op_list, tensors_read=tensors_read)
+                return
+            except Exception:
+                # A stale record may fit its own node, and only contradict a later one.
+                if not (importer.narrowed and importer.stage == b"shape"):
+                    raise
+
+    def _opaque_tensors(self) -> list[str]:
+        """The last output of each unknown op, which no file says and perhaps no node reads."""
+        return [op.outputs[-1].name for op in self._unknown_operations() if op.outputs]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rebuilt = ("_scopes", "_taken_names", "_nodes_named")
+        state = {key: value for key, value in vars(self).items() if key not in rebuilt}
+        return _unpickle, (self._stored_bytes(), self._op_list(), self._opaque_tensors()), state
+
+
+def _unpickle(graph_def: bytes, op_list: bytes, tensors_read: list[str]) -> Graph:
+    graph = Graph()
+    graph._fill(graph_def, op_list, tensors_read)
+    return graph
+
+
+def _text(name: object) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"A name is a str, not {type(name).__name__}.")
+    return name

@@ -1,0 +1,31 @@
+"""From a file to a checked graph."""
+
+from __future__ import annotations
+
+from graphcore._core.wire.validation import DamagedMessage
+from graphcore.errors import OpError
+from graphcore.files.sources import explain_damage, open_source
+from graphcore.graph import Graph
+
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from graphcore.files.sources import PathOrContent, Tags
+
+
+def load(source: PathOrContent, tags: Tags = None) -> Graph:
+    """Opens a GraphDef, MetaGraphDef or SavedModel, checks every node and infers every shape.
+
+    `source` is a file, its bytes, a SavedModel's folder or a checkpoint prefix; `tags` picks among
+    meta graphs. A file that is no graph raises ValueError, and a broken graph an `errors.OpError`.
+    """
+    opened, graph = open_source(source, tags), Graph()
+    try:
+        graph._fill(opened.graph_def, opened.op_list, opened.signature_tensors)
+    except DamagedMessage as error:
+        raise explain_damage(opened, error) from None
+    except OpError as error:
+        error.message = f"{opened.label}: {error.message}"
+        raise
+    opened.graph_def = b""  # the rows own it now
+    graph._source = opened
+    return graph
