@@ -88,7 +88,9 @@ class Graph(ScopedGraph):
 
         pieces = self._shown_pieces(add_shapes)
         if (size := sum(map(len, pieces))) > LARGEST_MESSAGE:
-            raise ValueError(f"The graph has {size:,} bytes, and a message holds at most 2 GiB. Use Graph.save.")
+            raise ValueError(
+                f"The graph has {size:,} bytes, and a message holds at most 2 GiB. Use Graph.save."
+            )
         graph_def = GraphDef.FromString(pieces[0] if len(pieces) == 1 else b"".join(pieces))
         del graph_def.node[: from_version or 0]
         return graph_def

@@ -60,7 +60,9 @@ class ScopedGraph(GraphRows):
             text = name.decode() if isinstance(name, bytes) else name
             if not text:
                 return "", ""
-            if not _NAME_CHARACTERS.issuperset(text) or not (self._scopes.name or text[0] in _FIRST_CHARACTERS):
+            if not _NAME_CHARACTERS.issuperset(text) or not (
+                self._scopes.name or text[0] in _FIRST_CHARACTERS
+            ):
                 raise ValueError(f"{text!r} is not a valid name for a scope.")
             scope = text[:-1] if text.endswith("/") else self.unique_name(text)
             return scope, scope + "/"
@@ -79,7 +81,9 @@ class ScopedGraph(GraphRows):
             self._take_node_names()
             count = self._name_counts.get(key, int(key in self._taken_names))
             suffix = count
-            while count and (f"{key}_{suffix}" in self._name_counts or f"{key}_{suffix}" in self._taken_names):
+            while count and (
+                f"{key}_{suffix}" in self._name_counts or f"{key}_{suffix}" in self._taken_names
+            ):
                 suffix += 1
             if mark_as_used:
                 self._count_name(key, count + 1)

@@ -23,7 +23,9 @@ def placeholder(name, sizes=None, dtype="DT_FLOAT"):
 def const(name, value, dtype=None):
     tensor = graphcore.make_tensor_proto(value, dtype)
     text = text_format.MessageToString(tensor, as_one_line=True)
-    return f"{name} Const | dtype=type: {tensor.dtype}; value=tensor {{ {text.replace(';', chr(92) + '073')} }}"
+    return (
+        f"{name} Const | dtype=type: {tensor.dtype}; value=tensor {{ {text.replace(';', chr(92) + '073')} }}"
+    )
 
 
 def recorded(*shapes):

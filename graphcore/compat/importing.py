@@ -76,7 +76,9 @@ def _spelled_map(graph: Graph, mapped: dict[str, Any], name: str | None) -> list
     pairs = []
     for key, value in mapped.items():
         if not isinstance(value, Tensor | Operation):
-            raise ValueError(f"The value for {key!r} is no tensor, so the import needs a name to put it under.")
+            raise ValueError(
+                f"The value for {key!r} is no tensor, so the import needs a name to put it under."
+            )
         if key.startswith("^") and isinstance(value, Tensor):
             value = value.op
         pairs.append((key, spelled(value, graph)))

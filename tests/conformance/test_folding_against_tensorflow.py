@@ -72,7 +72,9 @@ def concatenate(d):
 
 def strided_slice(d):
     count = d.integer(0, d.rank + 1)
-    masks = {f"{name}_mask": d.integer(0, 7) * d.flag() for name in ("begin", "end", "new_axis", "shrink_axis")}
+    masks = {
+        f"{name}_mask": d.integer(0, 7) * d.flag() for name in ("begin", "end", "new_axis", "shrink_axis")
+    }
     return ops.StridedSlice(
         input=d.tensor(),
         begin=d.integers(count, -2, 2),
@@ -139,14 +141,18 @@ CASES = {
     **each("Sum Prod Min Max Mean", lambda op, d: op(input=d.tensor(), axis=d.axes(), keep_dims=d.flag())),
     **each("All Any", lambda op, d: op(input=d.tensor(dtype="bool"), axis=d.axes(), keep_dims=d.flag())),
     **each("ArgMax ArgMin", lambda op, d: op(input=d.tensor(), dimension=d.axis())),
-    **each("Cumsum Cumprod", lambda op, d: op(x=d.tensor(), axis=d.axis(), exclusive=d.flag(), reverse=d.flag())),
+    **each(
+        "Cumsum Cumprod", lambda op, d: op(x=d.tensor(), axis=d.axis(), exclusive=d.flag(), reverse=d.flag())
+    ),
     **each("Shape Size Rank Snapshot", lambda op, d: op(input=d.tensor())),
     **each("BroadcastArgs BroadcastGradientArgs", lambda op, d: op(**shape_pair(d))),
     "AddN": lambda d: ops.AddN(inputs=[d.tensor() for _ in range(d.integer(1, 3))]),
     "Bitcast": lambda d: ops.Bitcast(input=d.tensor(dtype=d.pick(["int32", "float32"])), type="uint32"),
     "BroadcastTo": lambda d: ops.BroadcastTo(input=d.partner(), shape=np.int32(d.shape)),
     "Cast": lambda d: ops.Cast(x=abs(d.tensor()), DstT=d.pick([*NUMBERS, "bool"])),
-    "ClipByValue": lambda d: ops.ClipByValue(t=d.tensor(), clip_value_min=d.tensor(), clip_value_max=d.tensor([])),
+    "ClipByValue": lambda d: ops.ClipByValue(
+        t=d.tensor(), clip_value_min=d.tensor(), clip_value_max=d.tensor([])
+    ),
     "Concat": concatenate,
     "ConcatOffset": lambda d: ops.ConcatOffset(concat_dim=d.pick([1, -1]), shape=[[2, n] for n in d.dims(3)]),
     "DataFormatDimMap": lambda d: ops.DataFormatDimMap(x=d.integers(d.shape, -4, 3), **formats(d)),
@@ -216,7 +222,9 @@ def probes(tensor):
     items = tf.cast(flat, tf.int64)
     weights = tf.range(tf.size(items, out_type=tf.int64)) * 7919 + 1
     checksum = ops.Sum(input=items % 1000003 * weights, axis=0, keep_dims=True)
-    return [ops.Fill(dims=ops.Identity(input=sizes), value=0) for sizes in (ops.Shape(input=tensor), checksum)]
+    return [
+        ops.Fill(dims=ops.Identity(input=sizes), value=0) for sizes in (ops.Shape(input=tensor), checksum)
+    ]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -235,6 +243,8 @@ def test_folding_matches(name):
             folded += probe.shape.is_fully_defined()
             shape = ours.get_tensor_by_name(probe.name).shape
             if str(shape) != str(probe.shape):
-                wrong.append((seed, [(t.dtype.name, str(t.shape)) for t in outputs[0].op.inputs], shape, probe.shape))
+                wrong.append(
+                    (seed, [(t.dtype.name, str(t.shape)) for t in outputs[0].op.inputs], shape, probe.shape)
+                )
     assert folded
     assert not wrong

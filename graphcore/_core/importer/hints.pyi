@@ -1,0 +1,1 @@
+"""The shapes that a GraphDef records in `_output_shapes`."""

@@ -1,0 +1,1 @@
+"""Which names a graph has taken."""

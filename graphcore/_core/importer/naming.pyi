@@ -1,0 +1,1 @@
+"""The names of imported nodes, and the attrs that hold names."""

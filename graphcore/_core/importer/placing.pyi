@@ -1,0 +1,1 @@
+"""Adds scanned nodes to the store, each after its inputs."""

@@ -1,0 +1,1 @@
+"""The input map, and what each input refers to."""

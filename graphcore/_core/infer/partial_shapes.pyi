@@ -1,0 +1,1 @@
+"""What plain precision can tell of a shape vector that is only partly known."""

@@ -1,0 +1,1 @@
+"""Interprets a pattern straight from its text, so that starting up parses nothing."""

@@ -1,0 +1,1 @@
+"""Shape inference over nodes and function calls."""

@@ -1,0 +1,1 @@
+"""Holds an attr's value against its declaration."""

@@ -1,0 +1,1 @@
+"""Op look-up, and the memo of attr checks and dtypes."""

@@ -1,0 +1,1 @@
+"""Turns a FunctionDef into rows."""

@@ -1,0 +1,1 @@
+from graphcore._core.dims.shapes cimport Shape"""

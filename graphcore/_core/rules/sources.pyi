@@ -1,0 +1,1 @@
+"""Constants, placeholders, and ops that hand a tensor on."""

@@ -1,0 +1,1 @@
+"""Reading the node under inference."""
