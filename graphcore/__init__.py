@@ -8,7 +8,7 @@ import sys
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("dtypes", "errors")
+_SUBMODULES = ("dtypes", "errors", "transforms")
 _NAMES_BY_MODULE = {
     "_core.views.dimension": "Dimension",
     "_core.views.dtype": "DType",

@@ -1,5 +1,6 @@
 from graphcore import dtypes as dtypes
 from graphcore import errors as errors
+from graphcore import transforms as transforms
 from graphcore._core.views.dimension import Dimension as Dimension
 from graphcore._core.views.dtype import DType as DType
 from graphcore._core.views.elements import Operation as Operation

@@ -1,0 +1,1 @@
+"""Moves the readers of tensors and control edges."""

@@ -1,0 +1,58 @@
+"""Finds what a user names in a graph. A name that is not there raises KeyError, with the nearest ones."""
+
+from collections.abc import Iterable
+from typing import TypeAlias, TypeVar
+
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.graph import Graph
+from graphcore.suggestions import suggestion
+
+Named: TypeAlias = str | Tensor | Operation  # an element stands for its name, so it outlasts edits
+Item = TypeVar("Item")
+
+
+class UnknownNameError(KeyError, ValueError):
+    """The graph has no node or tensor of a given name."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would quote it
+
+
+def find_operation(graph: Graph, named: Named) -> Operation:
+    """The node of "a", "a:1" or "^a". A port must exist."""
+    name = _name(named)
+    if ":" in name:
+        return find_tensor(graph, name).op
+    operation = graph._find_operation(name.removeprefix("^"))
+    if operation is None:
+        raise UnknownNameError(f"The graph has no node {name!r}.{suggestion(name, graph._node_names())}")
+    return operation
+
+
+def find_tensor(graph: Graph, named: Named) -> Tensor:
+    """The tensor "a:1"; "a" means "a:0"."""
+    name = _name(named)
+    tensor = None if name.startswith("^") else graph._find_tensor(name)
+    if tensor is not None:
+        return tensor
+    node_name = name.partition(":")[0]
+    operation = graph._find_operation(node_name.removeprefix("^"))
+    if operation is None:
+        advice = suggestion(node_name, graph._node_names())
+    else:
+        count = len(operation.outputs)
+        advice = f" Node {operation.name!r} has {count} output{'' if count == 1 else 's'}."
+    raise UnknownNameError(f"The graph has no tensor {name!r}.{advice}")
+
+
+def listed(named: Item | Iterable[Item]) -> list[Item]:
+    """One name or element, or several, as a list."""
+    return [named] if isinstance(named, str | Tensor | Operation) else list(named)  # type: ignore[arg-type, list-item]
+
+
+def _name(named: object) -> str:
+    if isinstance(named, Tensor | Operation):
+        return named.name
+    if not isinstance(named, str):
+        raise TypeError(f"Expected a name, a tensor or an operation, not {type(named).__name__}.")
+    return named

@@ -1,0 +1,39 @@
+"""From a Graph to a draft, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from graphcore._core.edit.draft import Draft
+from graphcore._core.edit.writing import written
+from graphcore.graph import Graph
+
+
+def draft_of(graph: Graph) -> Draft:
+    """The graph as it is saved, hints included. Node ids are the graph's own."""
+    require_graph(graph)
+    return Draft(graph._stored_bytes())
+
+
+def require_graph(graph: object) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(f"Expected a Graph, not {type(graph).__name__}. graphcore.load makes one.")
+
+
+def graph_of(
+    draft: Draft, original: Graph, moved: Mapping[str, str] | None = None, unfed: Collection[str] = ()
+) -> Graph:
+    """Checks the edited graph as `load` would, and gives it the original's file and signatures.
+
+    `moved` has the new name of each tensor that changed its name, and `unfed` the tensors that are no
+    longer inputs, all spelled "a:0".
+    """
+    graph = Graph()
+    opaque = [name for name in original._opaque_tensors() if name.rpartition(":")[0] in draft]
+    graph._fill(written(draft), original._op_list(), opaque)
+    graph._source, graph._signatures = original._source, {}
+    if original._signatures or (original._source and original._source.signatures):
+        from graphcore.transforms.signatures import followed  # needs protobuf, which is slow to import
+
+        graph._signatures = followed(original.signatures, graph, moved or {}, unfed)
+    return graph
