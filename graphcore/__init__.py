@@ -8,33 +8,82 @@ import sys
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("dtypes", "errors", "transforms")
+_SUBMODULES = (
+    "compat",
+    "dtypes",
+    "errors",
+    "gfile",
+    "io",
+    "logging",
+    "messages",
+    "raw_ops",
+    "train",
+    "transforms",
+)
 _NAMES_BY_MODULE = {
+    "_core.ops.registry": "GRAPH_DEF_VERSION",
     "_core.views.dimension": "Dimension",
-    "_core.views.dtype": "DType",
+    "_core.views.dtype": "DType as_dtype",
     "_core.views.elements": "Operation Tensor",
     "_core.views.tensor_shape": "TensorShape",
     "checkpoints": "read_checkpoint",
+    "compat.building.basics": (
+        "constant convert_to_tensor group identity is_tensor no_op placeholder placeholder_with_default"
+    ),
+    "compat.graph_functions": (
+        "add_to_collection add_to_collections colocate_with container control_dependencies device "
+        "get_collection get_collection_ref name_scope set_random_seed"
+    ),
+    "compat.graph_keys": "GraphKeys",
     "compat.importing": "import_graph_def",
+    "compat.sessions": "InteractiveSession Session get_default_session",
+    "compat.shapes": "TensorSpec dimension_at_index dimension_value",
+    "compat.static_values": "get_static_value",
+    "compat.switches": (
+        "disable_control_flow_v2 disable_eager_execution disable_resource_variables disable_tensor_equality "
+        "disable_v2_behavior disable_v2_tensorshape enable_control_flow_v2 enable_resource_variables "
+        "enable_v2_tensorshape executing_eagerly executing_eagerly_outside_functions"
+    ),
     "default_graph": "get_default_graph reset_default_graph",
     "devices": "DeviceSpec",
+    "dtypes": (
+        "QUANTIZED_DTYPES bfloat16 bool complex64 complex128 double float4_e2m1fn float8_e4m3b11fnuz "
+        "float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float16 float32 float64 half int2 int4 "
+        "int8 int16 int32 int64 qint8 qint16 qint32 quint8 quint16 resource string uint2 uint4 uint8 uint16 "
+        "uint32 uint64 variant"
+    ),
+    "errors": "OpError",
     "files.reading": "read_graph_def",
     "graph": "Graph",
     "importing": "ImportGraphDefOptions ImportGraphDefResults copy_graph",
     "loading": "load",
-    "messages": "AttrValue GraphDef MetaGraphDef NodeDef OpDef",
+    "logging": "get_logger",
+    "messages": (
+        "AttrValue ConfigProto FunctionDef FunctionDefLibrary GPUOptions GraphDef GraphOptions MetaGraphDef "
+        "NameAttrList NodeDef OpDef OpList OptimizerOptions RunMetadata RunOptions SignatureDef TensorInfo "
+        "TensorProto TensorShapeProto VersionDef"
+    ),
     "tensors": "make_ndarray make_tensor_proto",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 __all__ = [*_SUBMODULES, *_HOMES]
 
 
+def _not_offered(module: str) -> object:
+    """The `__getattr__` of a module that has only some of the names of its namesake in TensorFlow."""
+
+    def refuse(name: str) -> object:
+        raise AttributeError(
+            f"{module} has no {name!r}. graphcore opens, checks, merges and edits TensorFlow graphs; "
+            "it does not build, train or run models. To add a single op to a graph, use raw_ops."
+        )
+
+    return refuse
+
+
 def __getattr__(name: str) -> object:
     if name not in _HOMES and name not in _SUBMODULES:
-        raise AttributeError(
-            f"graphcore has no {name!r}. It opens, checks, merges and edits TensorFlow graphs; "
-            "it does not build, train or run models."
-        )
+        return _not_offered(__name__)(name)
     module = f"{__name__}.{_HOMES.get(name, name)}"
     __import__(module)
     globals()[name] = getattr(sys.modules[module], name) if name in _HOMES else sys.modules[module]

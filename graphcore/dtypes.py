@@ -1,6 +1,9 @@
 """Every dtype by name. Reference dtypes are `as_dtype("float32_ref")` and so on."""
 
+from graphcore import _not_offered
 from graphcore._core.views.dtype import DType, as_dtype
+
+TYPE_CHECKING = False  # importing typing would slow every start
 
 __all__ = [
     "QUANTIZED_DTYPES",
@@ -83,3 +86,6 @@ half = float16
 QUANTIZED_DTYPES = frozenset(
     twin for dtype in (qint8, qint16, qint32, quint8, quint16) for twin in (dtype, dtype._as_ref)
 )
+
+if not TYPE_CHECKING:  # or a type checker would take any name for good
+    __getattr__ = _not_offered(__name__)

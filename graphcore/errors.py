@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from graphcore import _not_offered
+
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from typing import Any, ClassVar
@@ -165,3 +167,7 @@ def exception_type_from_error_code(error_code: int) -> type[_FixedCodeError]:
 def error_code_from_exception_type(cls: type) -> int:
     """The status code of an error class; UNKNOWN for any other class."""
     return cls._code if issubclass(cls, _FixedCodeError) else UNKNOWN
+
+
+if not TYPE_CHECKING:  # or a type checker would take any name for good
+    __getattr__ = _not_offered(__name__)

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from graphcore._core.importer.importer import Importer
 from graphcore._core.views.elements import Operation, Tensor
+from graphcore.bookkeeping import BookkeepingGraph
 from graphcore.default_graph import DefaultGraph
-from graphcore.scopes import ScopedGraph
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     import os
+    from collections.abc import Iterable, Mapping
     from typing import Any
 
     from graphcore.files.sources import Source
     from graphcore.importing import ImportGraphDefOptions, ImportGraphDefResults
-    from graphcore.messages import GraphDef, SignatureDef, VersionDef
+    from graphcore.messages import AttrValue, GraphDef, OpDef, SignatureDef, VersionDef
 
 
-class Graph(ScopedGraph):
+class Graph(BookkeepingGraph):
     """A checked graph, with the dtype and shape of every tensor."""
 
     def __init__(self) -> None:
         super().__init__()
         self._source: Source | None = None  # the file that it, or the graph it was made from, came from
         self._signatures: dict[str, SignatureDef] | None = None
-        self._finalized = False
 
     def as_default(self) -> DefaultGraph:
         return DefaultGraph(self)
@@ -61,22 +61,38 @@ class Graph(ScopedGraph):
         producer, min_consumer, bad_consumers = self._versions
         return VersionDef(producer=producer, min_consumer=min_consumer, bad_consumers=bad_consumers)
 
-    @property
-    def finalized(self) -> bool:
-        return self._finalized
+    def op_def_for_type(self, type: str) -> OpDef:
+        """The definition of an op, or the signature of one of this graph's functions."""
+        from graphcore.compat.building.nodes import find_op_def
 
-    def finalize(self) -> None:
-        """Makes the graph read-only."""
-        self._finalized = True
+        return find_op_def(self, type)
 
-    def _require_open(self) -> None:
-        if self._finalized:
-            raise RuntimeError("The graph is finalized, so it cannot be changed.")
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Iterable[Tensor],
+        dtypes: object = None,
+        input_types: Iterable[object] | None = None,
+        name: str | None = None,
+        attrs: Mapping[str, AttrValue] | None = None,
+        op_def: object = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
+    ) -> Operation:
+        """Adds one node within the open blocks. `dtypes`, `op_def` and `compute_shapes` have no effect."""
+        from graphcore.compat.building.nodes import create_op
+
+        return create_op(self, op_type, list(inputs), input_types, name, attrs or {}, compute_device)
+
+    def _apply_operator(self, operator: str, operands: tuple[object, ...]) -> Tensor:
+        from graphcore.compat.building.operators import apply_operator
+
+        return apply_operator(self, operator, operands)
 
     def import_graph_def(
         self, graph_def: GraphDef | bytes | Graph, options: ImportGraphDefOptions | None = None
     ) -> ImportGraphDefResults:
-        """Adds the nodes and functions of a GraphDef, its bytes or another graph. A refusal changes nothing."""
+        """Adds the nodes and functions of a GraphDef, its bytes or a graph. A refusal changes nothing."""
         from graphcore.importing import import_into
 
         return import_into(self, graph_def, options)
@@ -118,6 +134,12 @@ class Graph(ScopedGraph):
     def _opaque_tensors(self) -> list[str]:
         """The last output of each unknown op, which no file says and perhaps no node reads."""
         return [op.outputs[-1].name for op in self._unknown_operations() if op.outputs]
+
+    def __copy__(self) -> Graph:
+        """A deep copy, since two graphs can share neither their names nor their collections."""
+        from copy import deepcopy
+
+        return deepcopy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         rebuilt = ("_scopes", "_taken_names", "_nodes_named")

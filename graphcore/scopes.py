@@ -1,4 +1,4 @@
-"""The `with` blocks that decide a new node's name, device and control inputs."""
+"""The `with` blocks that decide a new node's name, device, colocation and control inputs."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from graphcore._core.views.graph import GraphRows
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Iterable, Mapping
+    from contextlib import AbstractContextManager
     from typing import Any, TypeAlias
 
     from graphcore.devices import DeviceSpec
@@ -20,29 +21,40 @@ _FIRST_CHARACTERS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvw
 _NAME_CHARACTERS = _FIRST_CHARACTERS | frozenset("_-/>\\")
 
 
+class Controls:
+    """What one `control_dependencies` block asks for."""
+
+    def __init__(self, ops: Iterable[Operation]) -> None:
+        self.ops = tuple(ops)
+        self.waiting: set[int] = set()  # ids of the operations made in the block, whose readers wait too
+
+
 class Scopes(_local):
     """What one thread's open blocks ask for. Each tuple has the outermost first."""
 
     name = ""
     devices: tuple[DeviceSpec | DeviceFunction, ...] = ()
-    controls: tuple[tuple[Operation, ...], ...] = ()
+    controls: tuple[Controls, ...] = ()
+    colocated: tuple[Operation, ...] = ()
+    container = ""
+    gradients: tuple[Mapping[str, str], ...] = ()
 
 
 class Block:
-    """Sets one field of `Scopes` for a `with` block. `enter` gives its value, and that of the `as`."""
+    """Sets fields of `Scopes` for a `with` block. `enter` gives their values, and that of the `as`."""
 
-    def __init__(self, scopes: Scopes, field: str, enter: Callable[[], tuple[object, Any]]) -> None:
-        self._scopes, self._field, self._enter = scopes, field, enter
-        self._outer: list[object] = []
+    def __init__(self, scopes: Scopes, enter: Callable[[], tuple[Mapping[str, object], Any]]) -> None:
+        self._scopes, self._enter = scopes, enter
+        self._outer: list[dict[str, object]] = []
 
     def __enter__(self) -> Any:
-        value, result = self._enter()
-        self._outer.append(getattr(self._scopes, self._field))
-        setattr(self._scopes, self._field, value)
+        fields, result = self._enter()
+        self._outer.append({field: getattr(self._scopes, field) for field in fields})
+        vars(self._scopes).update(fields)
         return result
 
     def __exit__(self, *exception: object) -> None:
-        setattr(self._scopes, self._field, self._outer.pop())
+        vars(self._scopes).update(self._outer.pop())
 
 
 class ScopedGraph(GraphRows):
@@ -53,21 +65,21 @@ class ScopedGraph(GraphRows):
         self._taken_names: set[str] = set()
         self._nodes_named = 0
 
-    def name_scope(self, name: str | None) -> Block:
+    def name_scope(self, name: str | None) -> AbstractContextManager[str, None]:
         """Puts new names under a unique scope. "a/" is taken as it is, and "" or None leaves all scopes."""
 
-        def enter() -> tuple[str, str]:
+        def enter() -> tuple[dict[str, str], str]:
             text = name.decode() if isinstance(name, bytes) else name
             if not text:
-                return "", ""
+                return {"name": ""}, ""
             if not _NAME_CHARACTERS.issuperset(text) or not (
                 self._scopes.name or text[0] in _FIRST_CHARACTERS
             ):
                 raise ValueError(f"{text!r} is not a valid name for a scope.")
             scope = text[:-1] if text.endswith("/") else self.unique_name(text)
-            return scope, scope + "/"
+            return {"name": scope}, scope + "/"
 
-        return Block(self._scopes, "name", enter)
+        return Block(self._scopes, enter)
 
     def get_name_scope(self) -> str:
         return self._scopes.name
@@ -86,7 +98,7 @@ class ScopedGraph(GraphRows):
             ):
                 suffix += 1
             if mark_as_used:
-                self._count_name(key, count + 1)
+                self._count_name(key, suffix + 1)
                 if count:
                     self._count_name(f"{key}_{suffix}", 1)
         return f"{name}_{suffix}" if count else name
@@ -110,22 +122,24 @@ class ScopedGraph(GraphRows):
         self._taken_names |= new
         self._nodes_named = self._num_nodes
 
-    def device(self, device_name_or_function: str | DeviceSpec | DeviceFunction | None) -> Block:
+    def device(
+        self, device_name_or_function: str | DeviceSpec | DeviceFunction | None
+    ) -> AbstractContextManager[None, None]:
         """Fills in the device of new nodes; inner blocks win. None sets the outer blocks aside."""
 
-        def enter() -> tuple[object, None]:
+        def enter() -> tuple[dict[str, object], None]:
             from graphcore.devices import DeviceSpec
 
             device = device_name_or_function
             if device is None:
-                return (), None
+                return {"devices": ()}, None
             if isinstance(device, str):
                 device = DeviceSpec.from_string(device)
             elif not callable(device) and not isinstance(device, DeviceSpec):
                 raise TypeError(f"A device is a name, a DeviceSpec or a function, not {device!r}.")
-            return (*self._scopes.devices, device), None
+            return {"devices": (*self._scopes.devices, device)}, None
 
-        return Block(self._scopes, "devices", enter)
+        return Block(self._scopes, enter)
 
     def _placed(self, device: str, op: Operation | None = None) -> str:
         """The device within the open blocks. Without `op`, there must be no function among them."""
@@ -147,13 +161,54 @@ class ScopedGraph(GraphRows):
                 device = chosen if isinstance(chosen, str) else canonical_name(chosen)
         return device
 
-    def control_dependencies(self, control_inputs: Iterable[Operation | Tensor | str] | None) -> Block:
+    def control_dependencies(
+        self, control_inputs: Iterable[Operation | Tensor | str] | None
+    ) -> AbstractContextManager[None, None]:
         """Makes new nodes wait for these. None sets the outer blocks aside."""
         if control_inputs is None:
-            return Block(self._scopes, "controls", lambda: ((), None))
-        elements = map(self.as_graph_element, control_inputs)
-        ops = tuple(dict.fromkeys(found.op if isinstance(found, Tensor) else found for found in elements))
-        return Block(self._scopes, "controls", lambda: ((*self._scopes.controls, ops), None))
+            return Block(self._scopes, lambda: ({"controls": ()}, None))
+        ops = dict.fromkeys(map(self._operation_of, control_inputs))
+
+        def enter() -> tuple[dict[str, object], None]:
+            outer = {op for block in self._scopes.controls for op in block.ops}
+            return {"controls": (*self._scopes.controls, Controls(op for op in ops if op not in outer))}, None
+
+        return Block(self._scopes, enter)
+
+    def colocate_with(
+        self, op: Operation | Tensor | None, ignore_existing: bool = False
+    ) -> AbstractContextManager[None, None]:
+        """Keeps new nodes on the device of `op`, setting outer `device` blocks aside."""
+
+        def enter() -> tuple[dict[str, object], None]:
+            if op is None and not ignore_existing:
+                raise ValueError("To end colocation, give ignore_existing=True along with None.")
+            outer = () if ignore_existing else self._scopes.colocated
+            return {
+                "devices": (),
+                "colocated": outer if op is None else (*outer, self._operation_of(op)),
+            }, None
+
+        return Block(self._scopes, enter)
+
+    def container(self, container_name: str) -> AbstractContextManager[str, None]:
+        """Fills in the `container` attr of new stateful nodes, such as variables and queues."""
+        return Block(self._scopes, lambda: ({"container": container_name}, container_name))
+
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None, None]:
+        """Marks new nodes of these ops, so that TensorFlow takes the gradient of another op for them."""
+        if not isinstance(op_type_map, dict) or not all(
+            isinstance(name, str) for pair in op_type_map.items() for name in pair
+        ):
+            raise TypeError(f"Expected a dict from op names to op names, not {op_type_map!r}.")
+        return Block(self._scopes, lambda: ({"gradients": (*self._scopes.gradients, op_type_map)}, None))
+
+    def switch_to_thread_local(self) -> None:
+        """Has no effect: each thread always has its own blocks."""
+
+    def _operation_of(self, element: object) -> Operation:
+        found = self.as_graph_element(element)
+        return found.op if isinstance(found, Tensor) else found
 
     def as_graph_element(
         self, obj: object, allow_tensor: bool = True, allow_operation: bool = True

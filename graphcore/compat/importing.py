@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from graphcore._core.importer.importer import Importer
+from graphcore._core.ops.registry import op_definition
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.wire.validation import DamagedMessage
+from graphcore.compat.building.blocks import apply_blocks, control_inputs_for
+from graphcore.compat.building.conversion import as_tensor
 from graphcore.default_graph import get_default_graph
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph
 from graphcore.importing import imported_element, spelled
-from graphcore.messages import GraphDef, OpList, is_message
+from graphcore.messages import AttrValue, GraphDef, OpDef, OpList, is_message
 
 
 def import_graph_def(
@@ -25,8 +28,9 @@ def import_graph_def(
 ) -> list[Tensor | Operation] | None:
     """Imports into the default graph, under the name scope `name`, or else "import".
 
-    In `return_elements` a name with a colon gives a tensor, and any other an operation. `op_dict` and
-    `producer_op_list` have no effect: attrs that an op does not declare are kept, and do no harm.
+    In `return_elements` a name with a colon gives a tensor, and any other an operation. A value of
+    `input_map` that is no tensor becomes a constant. With `producer_op_list`, attrs that only the producer
+    knew are left out where they hold its default. `op_dict` has no effect.
     """
     if not is_message(graph_def, "GraphDef"):
         raise TypeError(f"graph_def must be a GraphDef, not {type(graph_def).__name__}.")
@@ -34,6 +38,8 @@ def import_graph_def(
         raise TypeError(f"input_map must be a dict, not {type(input_map).__name__}.")
     mapped = {_text(key, "A key of input_map"): value for key, value in (input_map or {}).items()}
     wanted = [_text(element, "An entry of return_elements") for element in return_elements or ()]
+    if producer_op_list is not None:
+        graph_def = _without_foreign_defaults(graph_def, producer_op_list)
     graph = get_default_graph()
     try:
         with graph._transaction():
@@ -53,6 +59,7 @@ def import_graph_def(
 def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None) -> Importer:
     with graph.name_scope("import" if name is None else name) as scope:
         input_map = _spelled_map(graph, mapped, name)
+    first = graph._num_nodes
     importer = Importer(graph)
     importer.follows_python = importer.uniquify_names = True
     needs_operations = any(map(callable, graph._scopes.devices))
@@ -60,7 +67,7 @@ def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None)
         content,
         prefix=scope[:-1],
         input_map=input_map,
-        control_dependencies=[op.name for block in graph._scopes.controls for op in block],
+        control_dependencies=[op.name for op in control_inputs_for(graph)],
         place=None if needs_operations else graph._placed,
     )
     if missing := importer.missing_keys():
@@ -69,6 +76,7 @@ def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None)
         for op in map(graph._operation_at, importer.free_nodes()):
             op._set_device(graph._placed(op.device, op))
     importer.colocate()
+    apply_blocks(graph, first)
     return importer
 
 
@@ -76,13 +84,35 @@ def _spelled_map(graph: Graph, mapped: dict[str, Any], name: str | None) -> list
     pairs = []
     for key, value in mapped.items():
         if not isinstance(value, Tensor | Operation):
-            raise ValueError(
-                f"The value for {key!r} is no tensor, so the import needs a name to put it under."
-            )
+            if name == "":
+                raise ValueError(
+                    f"The value for {key!r} is no tensor, so the import needs a name to put it under."
+                )
+            with graph.name_scope(f"{graph.get_name_scope()}/_inputs/"):
+                value = as_tensor(graph, value, None)
         if key.startswith("^") and isinstance(value, Tensor):
             value = value.op
         pairs.append((key, spelled(value, graph)))
     return pairs
+
+
+def _without_foreign_defaults(graph_def: GraphDef, producer_op_list: OpList) -> GraphDef:
+    foreign = {}
+    for theirs in producer_op_list.op:
+        if definition := op_definition(theirs.name):
+            declared = {attr.name for attr in OpDef.FromString(definition).attr}
+            foreign[theirs.name] = [
+                attr for attr in theirs.attr if attr.name not in declared and attr.HasField("default_value")
+            ]
+    if not any(foreign.values()):
+        return graph_def
+    stripped = GraphDef.FromString(graph_def.SerializeToString())
+    for node in stripped.node:
+        for attr in foreign.get(node.op, ()):
+            default = AttrValue.FromString(attr.default_value.SerializeToString())
+            if attr.name in node.attr and node.attr[attr.name] == default:
+                del node.attr[attr.name]
+    return stripped
 
 
 def _text(name: object, role: str) -> str:

@@ -6,6 +6,7 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.shapes cimport Shape, Shapes
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.store.store cimport Node
+from graphcore._core.views.operand cimport Operand
 from graphcore._core.views.tensor_shape cimport TensorShape
 
 
@@ -40,7 +41,7 @@ cdef class Operation:
 
 @cython.final
 @cython.no_gc_clear
-cdef class Tensor:
+cdef class Tensor(Operand):
     cdef readonly Viewed graph
     cdef int32_t index
     cdef object __weakref__

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, bytes_of, starts_with, text_of, text_span
+from graphcore._core.base.span cimport Span, bytes_of, bytes_span, starts_with, text_of, text_span
 from graphcore._core.dims.dim cimport size, value
 from graphcore._core.dims.shapes cimport MAX_RANK
 from graphcore._core.importer.export cimport Exporter
@@ -228,6 +228,11 @@ cdef class Operation:
         return groups or [b"loc:@" + self.name.encode()]
 
     @property
+    def traceback(self):
+        """Empty: where an operation was made is not recorded."""
+        return []
+
+    @property
     def _id(self):
         self.row()
         return self.index + 1
@@ -238,6 +243,20 @@ cdef class Operation:
             self.row()
             id = self.graph.store.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
             self.graph.store.change(self.index).device = id
+
+    def _annotate(self, str name not None, bytes attr_value not None):
+        """Sets an attr on which no dtype or shape depends, such as `_class`, to a serialised AttrValue."""
+        attrs = self.graph.catalog.attrs
+        with Transaction(self.graph):
+            self.row()
+            key = attrs.keys.intern_copy(text_span(name), attrs.arena)
+            attr = attrs.compose(key, bytes_span(attr_value))
+            row = self.graph.store.change(self.index)
+            old_run, row.first_attr = row.first_attr, attrs.lists.count
+            attrs.lists.reserve(row.num_attrs)
+            for at in range(old_run, old_run + row.num_attrs):
+                attrs.lists.push(attrs.lists[at])
+            attrs.replace(&row.first_attr, &row.num_attrs, key, attr)
 
     def _add_control_input(self, Operation op not None):
         self._add_control_inputs([op])
@@ -266,7 +285,7 @@ cdef class Operation:
 
 @cython.final
 @cython.no_gc_clear
-cdef class Tensor:
+cdef class Tensor(Operand):
     """An output of an operation. It has a dtype and a shape, but no value."""
 
     def __init__(self, *arguments, **options):
@@ -341,9 +360,6 @@ cdef class Tensor:
 
     def eval(self, feed_dict=None, session=None):
         raise NotImplementedError("graphcore does not run graphs")
-
-    def __bool__(self):
-        raise TypeError(f"tensor {self.name!r} has no value, so it is neither true nor false")
 
     def __str__(self):
         shape, device = self.shape, self.device

@@ -4,6 +4,14 @@ cimport cython
 
 from graphcore._core.views.dimension cimport Dimension, size_from
 
+cdef bint shows_dimensions = False
+
+
+def show_dimensions(bint wanted):
+    """Whether indexing, iterating and printing any shape give Dimensions, as in TensorFlow 1."""
+    global shows_dimensions
+    shows_dimensions = wanted
+
 
 @cython.final
 @cython.no_gc
@@ -135,7 +143,8 @@ cdef class TensorShape:
 
     def __getitem__(self, key):
         if not isinstance(key, slice):
-            return None if self._sizes is None else self._sizes[key]
+            size = None if self._sizes is None else self._sizes[key]
+            return Dimension(size) if shows_dimensions else size
         if self._sizes is not None:
             return shape_of(self._sizes[key])
         if key.step is not None:
@@ -153,7 +162,7 @@ cdef class TensorShape:
     def __iter__(self):
         if self._sizes is None:
             raise ValueError("A shape of unknown rank has no sizes to iterate over.")
-        return iter(self._sizes)
+        return iter(self.dims if shows_dimensions else self._sizes)
 
     def __bool__(self):
         return self._sizes is not None
@@ -174,10 +183,12 @@ cdef class TensorShape:
         return hash(self._sizes)
 
     def __str__(self):
-        return "<unknown>" if self._sizes is None else str(self._sizes)
+        if self._sizes is None:
+            return "<unknown>"
+        return str(self._sizes).replace("None", "?") if shows_dimensions else str(self._sizes)
 
     def __repr__(self):
-        return f"TensorShape({None if self._sizes is None else list(self._sizes)})"
+        return f"TensorShape({None if self._sizes is None else list(self)})"
 
     def __reduce__(self):
         return TensorShape, (self._sizes,)

@@ -1,0 +1,84 @@
+"""What a graph remembers for scripts beside its nodes. It is pickled, but is no part of a GraphDef."""
+
+from __future__ import annotations
+
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.scopes import ScopedGraph
+
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Iterable
+    from typing import Any
+
+
+class BookkeepingGraph(ScopedGraph):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seed: int | None = None
+        self._finalized = False
+        self._collections: dict[Any, list[Any]] = {}
+        self._unfeedable: set[Tensor] = set()
+        self._unfetchable: set[Operation] = set()
+
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
+    def finalize(self) -> None:
+        """Makes the graph read-only."""
+        self._finalized = True
+
+    def _require_open(self) -> None:
+        if self._finalized:
+            raise RuntimeError("The graph is finalized, so it cannot be changed.")
+
+    @property
+    def building_function(self) -> bool:
+        """False: a graph is never the body of a `tf.function`."""
+        return False
+
+    @property
+    def collections(self) -> list[Any]:
+        return list(self._collections)
+
+    def get_all_collection_keys(self) -> list[str]:
+        return [key for key in self.collections if isinstance(key, str)]
+
+    def add_to_collection(self, name: Hashable, value: object) -> None:
+        self._require_open()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: str | Iterable[Hashable], value: object) -> None:
+        """Adds the value once to each collection, however often that is named."""
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def get_collection_ref(self, name: Hashable) -> list[Any]:
+        """The list itself, which is made if need be."""
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Hashable, scope: str | None = None) -> list[Any]:
+        """A copy of the list. `scope` is a regular expression that the start of an item's name must match."""
+        items = list(self._collections.get(name, ()))
+        if scope is None:
+            return items
+        import re
+
+        return [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+
+    def clear_collection(self, name: Hashable) -> None:
+        self._require_open()
+        self._collections.pop(name, None)
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        self._unfeedable.add(tensor)
+
+    def is_feedable(self, tensor: Tensor) -> bool:
+        return tensor not in self._unfeedable
+
+    def prevent_fetching(self, op: Operation) -> None:
+        self._unfetchable.add(op)
+
+    def is_fetchable(self, tensor_or_op: Tensor | Operation) -> bool:
+        op = tensor_or_op.op if isinstance(tensor_or_op, Tensor) else tensor_or_op
+        return op not in self._unfetchable

@@ -1,0 +1,1 @@
+"""Adding nodes to a graph, with the names and attrs that TensorFlow would give them."""

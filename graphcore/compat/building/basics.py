@@ -1,0 +1,104 @@
+"""The few building functions that scripts use around an import. `raw_ops` has every op."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from graphcore._core.views.dtype import as_dtype
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.compat.building.conversion import add_constant, as_tensor, graph_of, tensor_proto
+from graphcore.compat.building.op_functions import op_function
+from graphcore.default_graph import get_default_graph
+
+
+def placeholder(dtype: object, shape: object = None, name: str | None = None) -> Tensor:
+    """An input to be fed. A size of None is unknown, and so is the rank if `shape` is None."""
+    tensor: Tensor = op_function("Placeholder")(dtype=dtype, shape=shape, name=name)
+    return tensor
+
+
+def placeholder_with_default(input: object, shape: object, name: str | None = None) -> Tensor:
+    """An input that is `input` unless it is fed."""
+    tensor: Tensor = op_function("PlaceholderWithDefault")(input=input, shape=shape, name=name)
+    return tensor
+
+
+def identity(input: object, name: str | None = None) -> Tensor:
+    tensor: Tensor = op_function("Identity")(input=input, name=name)
+    return tensor
+
+
+def no_op(name: str | None = None) -> Operation:
+    op: Operation = op_function("NoOp")(name=name)
+    return op
+
+
+def constant(
+    value: object,
+    dtype: object = None,
+    shape: Iterable[Any] | None = None,
+    name: str | None = "Const",
+    verify_shape: bool = False,
+) -> Tensor:
+    """A Const node. The arguments mean what they do to `make_tensor_proto`."""
+    tensor = tensor_proto(value, dtype, shape, verify_shape)
+    graph = get_default_graph()
+    with graph._transaction():
+        return add_constant(graph, tensor, name)
+
+
+def convert_to_tensor(
+    value: object,
+    dtype: object = None,
+    name: str | None = None,
+    preferred_dtype: object = None,
+    dtype_hint: object = None,
+) -> Tensor:
+    """A tensor as it is, a list that holds tensors packed into one, and anything else as a constant.
+
+    `dtype_hint`, or `preferred_dtype`, is used if there is no `dtype` and it can hold the values.
+    """
+    if preferred_dtype is not None and dtype_hint is not None:
+        raise ValueError("Give preferred_dtype or dtype_hint, not both.")
+    hint = preferred_dtype if dtype_hint is None else dtype_hint
+    wanted, hint = (None if given is None else as_dtype(given) for given in (dtype, hint))
+    graph = graph_of(value)
+    with graph._transaction():
+        tensor = as_tensor(graph, value, name, wanted, hint)
+        if wanted is not None and not wanted.is_compatible_with(tensor.dtype):
+            raise ValueError(f"Expected {wanted.name}, but {tensor.name!r} is {tensor.dtype.name}.")
+    return tensor
+
+
+def is_tensor(x: object) -> bool:
+    return isinstance(x, Tensor)
+
+
+def group(*inputs: object, name: str | None = None) -> Operation:
+    """A NoOp that waits for all of these, through one more NoOp on each device if they are on several."""
+    elements = list(_flattened(inputs))
+    graph = graph_of(elements)
+    by_device: dict[str, list[Tensor | Operation]] = {}
+    for element in elements:
+        by_device.setdefault(element.device, []).append(element)
+
+    def wait_on(device: str, name: str | None = None) -> Operation:
+        with graph.device(device), graph.control_dependencies(by_device[device]):
+            return no_op(name)
+
+    with graph._transaction(), graph.as_default(), graph.name_scope(name or "group_deps") as scope:
+        if len(by_device) == 1:
+            return wait_on(elements[0].device, scope)
+        with graph.control_dependencies([wait_on(device) for device in sorted(by_device)]):
+            return no_op(scope)
+
+
+def _flattened(value: object) -> Iterator[Tensor | Operation]:
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _flattened(item)
+    elif isinstance(value, Tensor | Operation):
+        yield value
+    else:
+        raise TypeError(f"Expected tensors and operations, not {value!r}.")

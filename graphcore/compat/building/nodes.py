@@ -1,0 +1,98 @@
+"""Adds one node to a graph, by importing a GraphDef that holds only that node."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from graphcore._core.importer.importer import Importer
+from graphcore._core.ops.registry import op_definition
+from graphcore._core.views.dtype import as_dtype
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.compat.building.blocks import apply_blocks, control_inputs_for
+from graphcore.errors import InvalidArgumentError, NotFoundError, UnimplementedError
+from graphcore.graph import Graph
+from graphcore.messages import AttrValue, FunctionDef, GraphDef, OpDef, OpList, is_message
+
+
+def add_node(
+    graph: Graph,
+    op_type: str,
+    name: str,
+    inputs: Sequence[Tensor],
+    attrs: Mapping[str, AttrValue],
+    compute_device: bool = True,
+) -> Operation:
+    """Within the caller's transaction. A name that ends with a slash is taken as it is, less the slash."""
+    graph._require_open()
+    graph_def = GraphDef()
+    graph_def.versions.producer = graph._versions[0]
+    node = graph_def.node.add(op=op_type, name=name[:-1] if name.endswith("/") else graph.unique_name(name))
+    node.input.extend([graph.as_graph_element(tensor).name.removesuffix(":0") for tensor in inputs])
+    node.input.extend([f"^{op.name}" for op in control_inputs_for(graph, inputs)])
+    for key, value in attrs.items():
+        node.attr[key].MergeFromString(value.SerializeToString())  # it may be of TensorFlow's class
+    index = graph._num_nodes
+    importer = Importer(graph)
+    importer.extends_graph, importer.validate_colocation_constraints = True, False
+    try:
+        importer.run(graph_def.SerializeToString(deterministic=True))
+    except InvalidArgumentError as error:
+        raise ValueError(str(error)) from error.__cause__
+    except UnimplementedError as error:
+        raise NotImplementedError(str(error)) from None
+    op = graph._operation_at(index)
+    if compute_device and graph._scopes.devices:
+        op._set_device(graph._placed("", op))
+    apply_blocks(graph, index)
+    return op
+
+
+def create_op(
+    graph: Graph,
+    op_type: str,
+    inputs: list[Tensor],
+    input_types: Iterable[object] | None,
+    name: str | None,
+    attrs: Mapping[str, AttrValue],
+    compute_device: bool,
+) -> Operation:
+    for position, tensor in enumerate(inputs):
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"Input {position} must be a tensor, not {type(tensor).__name__}.")
+    for tensor, wanted in zip(inputs, map(as_dtype, input_types or ()), strict=False):
+        if not wanted.is_compatible_with(tensor.dtype):
+            raise TypeError(
+                f"input_types asks for {wanted.name}, but {tensor.name!r} is {tensor.dtype.name}."
+            )
+    for key, value in attrs.items():
+        if not is_message(value, "AttrValue"):
+            raise TypeError(f"The attr {key!r} must be an AttrValue, not {type(value).__name__}.")
+    attrs = {**_types_of_inputs(find_op_def(graph, op_type), inputs, attrs), **attrs}
+    with graph._transaction():
+        return add_node(graph, op_type, op_type if name is None else name, inputs, attrs, compute_device)
+
+
+def _types_of_inputs(
+    op_def: OpDef, inputs: list[Tensor], attrs: Mapping[str, AttrValue]
+) -> dict[str, AttrValue]:
+    found: dict[str, AttrValue] = {}
+    position = 0
+    for arg in op_def.input_arg:
+        count = 1
+        if length_attr := arg.number_attr or arg.type_list_attr:
+            if length_attr not in attrs:
+                break  # the importer names the attr that is missing
+            count = attrs[length_attr].i if arg.number_attr else len(attrs[length_attr].list.type)
+        if arg.type_attr and count > 0 and position < len(inputs):
+            found.setdefault(arg.type_attr, AttrValue(type=int(inputs[position].dtype.base_dtype)))
+        position += max(count, 0)
+    return found
+
+
+def find_op_def(graph: Graph, op_type: str) -> OpDef:
+    if definition := op_definition(op_type):
+        return OpDef.FromString(definition)
+    if definition := graph._function_definition(op_type):
+        return FunctionDef.FromString(definition).signature
+    for op_def in OpList.FromString(graph._op_list()).op:
+        if op_def.name == op_type:
+            return op_def
+    raise NotFoundError(None, None, f"op {op_type!r} is neither registered nor a function")

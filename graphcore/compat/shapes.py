@@ -1,0 +1,77 @@
+"""`TensorSpec`, and ways to read a size that hold whether or not shapes give Dimensions."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from graphcore import dtypes
+from graphcore._core.views.dimension import Dimension
+from graphcore._core.views.elements import Tensor
+from graphcore._core.views.tensor_shape import TensorShape
+
+
+def dimension_value(dimension: Dimension | int | None) -> int | None:
+    return dimension.value if isinstance(dimension, Dimension) else dimension
+
+
+def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
+    return Dimension(shape[index])
+
+
+class TensorSpec:
+    """The shape, the dtype and perhaps the name of a tensor."""
+
+    value_type = Tensor
+
+    def __init__(self, shape: object, dtype: object = dtypes.float32, name: str | None = None) -> None:
+        self._parts = TensorShape(shape), dtypes.as_dtype(dtype), name
+
+    @classmethod
+    def from_spec(cls, spec: "TensorSpec", name: str | None = None) -> Self:
+        return cls(spec.shape, spec.dtype, name or spec.name)
+
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, name: str | None = None) -> Self:
+        if not isinstance(tensor, Tensor):
+            raise ValueError(f"Expected a tensor, not {type(tensor).__name__}.")
+        return cls(tensor.shape, tensor.dtype, name)
+
+    @property
+    def shape(self) -> TensorShape:
+        return self._parts[0]
+
+    @property
+    def dtype(self) -> dtypes.DType:
+        return self._parts[1]
+
+    @property
+    def name(self) -> str | None:
+        return self._parts[2]
+
+    def is_compatible_with(self, spec_or_tensor: "TensorSpec | Tensor") -> bool:
+        other = spec_or_tensor
+        return self.dtype.is_compatible_with(other.dtype) and self.shape.is_compatible_with(other.shape)
+
+    def is_subtype_of(self, other: object) -> bool:
+        """Whether every tensor that fits this also fits `other`."""
+        if not isinstance(other, TensorSpec) or (self.name and other.name and self.name != other.name):
+            return False
+        return self.dtype == other.dtype and self.shape.is_subtype_of(other.shape)
+
+    def most_specific_common_supertype(self, others: Iterable[object]) -> Self | None:
+        """What this and all `others` agree on; None unless all are specs of one dtype."""
+        shape, name = self.shape, self.name
+        for other in others:
+            if not isinstance(other, TensorSpec) or other.dtype != self.dtype:
+                return None
+            shape = shape.most_specific_compatible_shape(other.shape)
+            name = name if name == other.name else None
+        return type(self)(shape, self.dtype, name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TensorSpec) and self._parts == other._parts
+
+    def __hash__(self) -> int:
+        return hash(self._parts)
+
+    def __repr__(self) -> str:
+        return f"TensorSpec(shape={self.shape}, dtype={self.dtype!r}, name={self.name!r})"

@@ -1,0 +1,105 @@
+"""`get_static_value`. It follows the ops that TensorFlow's does, so that scripts take the same branches."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphcore._core.views.elements import Tensor
+from graphcore.tensors import make_ndarray
+
+_Request = tuple[Tensor, bool]  # with whether some of its elements may be None
+
+
+def get_static_value(tensor: object, partial: bool = False) -> Any:
+    """The array that a tensor always holds, or None if that is not plain to see. Other values pass through.
+
+    With `partial`, a stack of known and unknown parts is an array that has None for the unknown ones.
+    """
+    if not isinstance(tensor, Tensor):
+        return tensor
+    values: dict[_Request, Any] = {}
+    pending = [(tensor, partial)]
+    while pending:
+        request = pending.pop()
+        if request not in values:
+            needs = _needs(*request)
+            if unmet := [need for need in needs if need not in values]:
+                pending += [request, *unmet]
+            else:
+                values[request] = _evaluate(*request, [values[need] for need in needs])
+    if values[tensor, partial] is not None:
+        for (source, _), value in values.items():
+            if value is not None:
+                source.graph.prevent_feeding(source)
+    return values[tensor, partial]
+
+
+def _needs(tensor: Tensor, partial: bool) -> list[_Request]:
+    op = tensor.op
+    if op.type not in _FROM_VALUES:
+        return []
+    inputs = op.inputs[1:] if op.type == "Fill" else op.inputs
+    return [(source, partial and op.type in _KEEP_GAPS) for source in inputs]
+
+
+def _evaluate(tensor: Tensor, partial: bool, inputs: list[Any]) -> Any:
+    op = tensor.op
+    if op.type == "Const":
+        return make_ndarray(op.get_attr("value"))
+    if op.type in ("Shape", "Size", "Rank"):
+        return _measure(tensor)
+    if op.type not in _FROM_VALUES or (op.type in ("Pack", "Unpack") and op.get_attr("axis")):
+        return None
+    if any(value is None for value in inputs):
+        return _stack(tensor, *inputs) if partial and op.type == "Pack" else None
+    return _FROM_VALUES[op.type](tensor, *inputs)
+
+
+def _measure(tensor: Tensor) -> Any:
+    shape, dtype = tensor.op.inputs[0].shape, tensor.dtype.as_numpy_dtype
+    if tensor.op.type == "Rank":
+        return None if shape.rank is None else np.array(shape.rank, dtype)
+    if not shape.is_fully_defined():
+        return None
+    exact = np.array(shape.as_list() if tensor.op.type == "Shape" else shape.num_elements(), object)
+    return None if np.any(exact > tensor.dtype.max) else exact.astype(dtype)[()]
+
+
+def _stack(tensor: Tensor, *parts: Any) -> Any:
+    if len({np.shape(part) for part in parts}) == 1 and not any(part is None for part in parts):
+        return np.stack([np.asarray(part, object if isinstance(part, bytes) else None) for part in parts])
+    stacked = np.empty(len(parts), object)
+    for position, part in enumerate(parts):
+        stacked[position] = part
+    return stacked
+
+
+def _fill(tensor: Tensor, value: Any) -> Any:
+    shape = tensor.shape
+    return np.full(shape.as_list(), value, tensor.dtype.as_numpy_dtype) if shape.is_fully_defined() else None
+
+
+def _cast(tensor: Tensor, value: Any) -> Any:
+    return np.asarray(value).astype(tensor.dtype.as_numpy_dtype)
+
+
+def _split(tensor: Tensor, axis: Any, value: Any) -> Any:
+    return np.split(value, len(tensor.op.outputs), int(axis))[tensor.value_index]
+
+
+_PASS_THROUGH = ("Identity", "StopGradient", "CheckNumericsV2", "DebugIdentityV2")
+_KEEP_GAPS = ("Pack", "Unpack", "Split", *_PASS_THROUGH)
+_FROM_VALUES: dict[str, Callable[..., Any]] = {
+    "Cast": _cast,
+    "Concat": lambda _, axis, *parts: np.concatenate(parts, int(axis)),
+    "ConcatV2": lambda _, *parts: np.concatenate(parts[:-1], int(parts[-1])),
+    "Equal": lambda _, x, y: np.equal(x, y),
+    "Fill": _fill,
+    "NotEqual": lambda _, x, y: np.not_equal(x, y),
+    "Pack": _stack,
+    "Range": lambda tensor, *bounds: np.arange(*bounds, dtype=tensor.dtype.as_numpy_dtype),
+    "Split": _split,
+    "Unpack": lambda tensor, value: value[tensor.value_index],
+    **dict.fromkeys(_PASS_THROUGH, lambda _, value: value),
+}
