@@ -10,9 +10,11 @@ __version__ = "0.1.0"
 
 _SUBMODULES = (
     "compat",
+    "contrib",
     "dtypes",
     "errors",
     "gfile",
+    "graph_util",
     "io",
     "logging",
     "messages",

@@ -2,9 +2,11 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from graphcore import compat as compat
+from graphcore import contrib as contrib
 from graphcore import dtypes as dtypes
 from graphcore import errors as errors
 from graphcore import gfile as gfile
+from graphcore import graph_util as graph_util
 from graphcore import io as io
 from graphcore import logging as logging
 from graphcore import messages as messages

@@ -61,7 +61,7 @@ cdef inline Wire control_wire(int32_t node) noexcept nogil:
 
 @cython.final
 cdef class Draft:
-    # Spans given to a method are held, not copied, unless it says so; `attrs.arena.keep` makes a lasting copy.
+    # A method holds the spans that it is given, unless it says otherwise; `attrs.arena.keep` copies one.
     cdef AttrTable attrs  # a graph and its bodies share these three
     cdef Library library  # empty until `functions.open_library`
     cdef list owners  # of the bytes that spans point into

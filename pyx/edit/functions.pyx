@@ -70,8 +70,10 @@ cdef int read_returns(Draft body, Function stored) except -1:
     outputs = NameMap()
     r = read(stored.signature)
     while next_field(&r):
-        if holds(&r, OP_OUTPUT, BYTES) and outputs.intern(bytes_field(r.bytes, ARG_NAME)) == body.returns.count:
-            add_return(body, bytes_field(r.bytes, ARG_NAME))
+        if holds(&r, OP_OUTPUT, BYTES):
+            name = bytes_field(r.bytes, ARG_NAME)
+            if outputs.intern(name) == body.returns.count:
+                add_return(body, name)
     r = read(stored.definition)
     while next_field(&r):
         if not holds(&r, FUNCTION_RET, BYTES) and not holds(&r, FUNCTION_CONTROL_RET, BYTES):

@@ -1,0 +1,44 @@
+"""`fuse_op` and `get_placeholders`."""
+
+from collections.abc import Iterable
+
+from graphcore._core.edit.fusing import fuse
+from graphcore._core.views.dtype import DType
+from graphcore._core.views.elements import Tensor
+from graphcore.compat.message_drafts import draft_of_message, message_of, node_names
+from graphcore.graph import Graph
+from graphcore.messages import GraphDef, NodeDef
+
+__all__ = ["fuse_op", "get_placeholders"]
+
+
+def fuse_op(
+    graph_def: GraphDef,
+    input_nodes: Iterable[str],
+    output_nodes: Iterable[str],
+    output_dtypes: Iterable[int | DType],
+    output_quantized: bool,
+    op_name: str,
+    op_type: str,
+) -> GraphDef:
+    """Replaces the nodes between `input_nodes` and `output_nodes`, which both stay, by one node.
+
+    It reads, of each input node in turn, the outputs that the block read. Output node i reads its output i.
+    """
+    draft = draft_of_message(graph_def, "graph_def")
+    inputs = node_names(draft, input_nodes, "input_nodes")
+    outputs = node_names(draft, output_nodes, "output_nodes")
+    fused = NodeDef(name=op_name, op=op_type)
+    fused.attr["_output_types"].list.type[:] = [
+        getattr(dtype, "as_datatype_enum", dtype) for dtype in output_dtypes
+    ]
+    fused.attr["_output_quantized"].b = output_quantized
+    fuse(draft, inputs, outputs, fused.name, fused.SerializeToString())
+    return message_of(draft, graph_def)
+
+
+def get_placeholders(graph: Graph) -> list[Tensor]:
+    """The output of every Placeholder, in the graph's order."""
+    if not isinstance(graph, Graph):
+        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}.")
+    return [operation.outputs[0] for operation in graph._operations_of_type("Placeholder")]

@@ -1,0 +1,71 @@
+"""TensorFlow's `graph_util`. Its edits work on any ops, known or not, and return the class they are given."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from graphcore import _not_offered
+from graphcore._core.edit import pruning
+from graphcore._core.views.elements import Operation
+from graphcore._core.views.tensor_shape import TensorShape
+from graphcore.compat.importing import import_graph_def
+from graphcore.compat.message_drafts import draft_of_message, message_of, node_names
+from graphcore.dtypes import int32, string
+from graphcore.graph import Graph
+from graphcore.messages import GraphDef, NodeDef, is_message
+
+__all__ = [
+    "extract_sub_graph",
+    "import_graph_def",
+    "must_run_on_cpu",
+    "remove_training_nodes",
+    "tensor_shape_from_node_def_name",
+]
+
+_PINNED_OPS = frozenset(
+    ["Variable", "VariableV2", "Queue", "TruncatedNormal", "Assign", "ScatterUpdate"]
+    + [action + change for action in ("Assign", "Scatter") for change in ("Add", "Sub")]
+)
+_CPU_ONLY = {  # op: the attr that decides, and its dtypes
+    "Const": ("dtype", (int32, string)),
+    "Cast": ("SrcT", (int32,)),
+    "DynamicStitch": ("T", (int32,)),
+    "ParallelDynamicStitch": ("T", (int32,)),
+}
+
+
+def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
+    """The named nodes and all that they need, by data, control or colocation, in their old order."""
+    draft = draft_of_message(graph_def, "graph_def")
+    pruning.keep_needed(draft, node_names(draft, dest_nodes, "dest_nodes"))
+    return message_of(draft, graph_def)
+
+
+def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] | None = None) -> GraphDef:
+    """Splices out CheckNumerics nodes, and each Identity or StopGradient that has no control edge.
+
+    An output that is an Identity goes too, unless it is in `protected_nodes`.
+    """
+    draft = draft_of_message(input_graph, "input_graph")
+    protected = [protected_nodes] if isinstance(protected_nodes, str) else protected_nodes or ()
+    pruning.remove_training_nodes(draft, [name.partition(":")[0] for name in protected])
+    return message_of(draft, input_graph)
+
+
+def must_run_on_cpu(node: Operation | NodeDef, pin_variables_on_cpu: bool = False) -> bool:
+    """Whether TensorFlow 1's device functions would keep this node off a GPU."""
+    node_def = node if is_message(node, "NodeDef") else getattr(node, "node_def", None)
+    if node_def is None:
+        raise AssertionError(f"node must be an Operation or a NodeDef, not {type(node).__name__}.")
+    if node_def.op not in _CPU_ONLY:
+        return bool(pin_variables_on_cpu) and node_def.op in _PINNED_OPS
+    key, dtypes = _CPU_ONLY[node_def.op]
+    return key in node_def.attr and any(node_def.attr[key].type == dtype.as_datatype_enum for dtype in dtypes)
+
+
+def tensor_shape_from_node_def_name(graph: Graph, input_name: str) -> TensorShape:
+    """The shape of the tensor that a NodeDef's input names: "a" or "a:1"."""
+    return graph.get_tensor_by_name(input_name if ":" in input_name else f"{input_name}:0").shape
+
+
+if not TYPE_CHECKING:  # or a type checker would take any name for good
+    __getattr__ = _not_offered(__name__)
