@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,8 @@ from setuptools import Extension, setup
 
 SOURCES = Path("pyx")
 DECLARATIONS = Path("build/include")
+# An editable install would build in a folder of its own, and compile everything again.
+BUILT = f"build/lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
 JOBS = os.cpu_count() or 1
 
 DIRECTIVES = {
@@ -68,5 +71,5 @@ if __name__ == "__main__":
             compiler_directives=DIRECTIVES,
             nthreads=JOBS,
         ),
-        options={"build_ext": {"parallel": JOBS}},
+        options={"build": {"build_platlib": BUILT}, "build_ext": {"build_lib": BUILT, "parallel": JOBS}},
     )

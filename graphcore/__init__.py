@@ -27,6 +27,7 @@ _NAMES_BY_MODULE = {
     "_core.views.dimension": "Dimension",
     "_core.views.dtype": "DType as_dtype",
     "_core.views.elements": "Operation Tensor",
+    "_core.views.inference_context": "InferenceContext",
     "_core.views.tensor_shape": "TensorShape",
     "checkpoints": "read_checkpoint",
     "compat.building.basics": (
@@ -66,6 +67,7 @@ _NAMES_BY_MODULE = {
         "TensorProto TensorShapeProto VersionDef"
     ),
     "tensors": "make_ndarray make_tensor_proto",
+    "user_ops": "register_op",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 __all__ = [*_SUBMODULES, *_HOMES]

@@ -19,6 +19,7 @@ from graphcore._core.views.dtype import DType as DType
 from graphcore._core.views.dtype import as_dtype as as_dtype
 from graphcore._core.views.elements import Operation as Operation
 from graphcore._core.views.elements import Tensor as Tensor
+from graphcore._core.views.inference_context import InferenceContext as InferenceContext
 from graphcore._core.views.tensor_shape import TensorShape as TensorShape
 from graphcore.checkpoints import read_checkpoint as read_checkpoint
 from graphcore.compat.building.basics import constant as constant
@@ -130,6 +131,7 @@ from graphcore.messages import TensorShapeProto as TensorShapeProto
 from graphcore.messages import VersionDef as VersionDef
 from graphcore.tensors import make_ndarray as make_ndarray
 from graphcore.tensors import make_tensor_proto as make_tensor_proto
+from graphcore.user_ops import register_op as register_op
 
 __version__: str
 

@@ -1,0 +1,229 @@
+"""Shapes and dimensions as Python rules handle them."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from graphcore._core.dims.dim cimport known, size, value
+from graphcore._core.dims.shapes cimport END, MAX_RANK, UNKNOWN_RANK
+
+from operator import index
+
+
+@cython.final
+cdef class ShapeHandle:
+    """A shape of one context. Handles compare by identity."""
+
+    def __init__(self):
+        raise TypeError("shape handles come from an InferenceContext")
+
+    def __repr__(self):
+        return f"<ShapeHandle {describe(self.owner, self)}>"
+
+
+@cython.final
+cdef class DimHandle:
+    """A dimension of one context. Each number has one handle, and each unknown size its own."""
+
+    def __init__(self):
+        raise TypeError("dimension handles come from an InferenceContext")
+
+    def __repr__(self):
+        return f"<DimHandle {describe(self.owner, self)}>"
+
+
+cdef str describe(ShapeArithmetic owner, handle):
+    return "of no context" if owner is None or owner.context is None else owner.debug_string(handle)
+
+
+cdef int require_owner(ShapeArithmetic owner, ShapeArithmetic user) except -1:
+    if owner is not user:
+        raise ValueError("the handle belongs to another context")
+    return 0
+
+
+cdef int64_t rank_of(int64_t rank) except -1:
+    if rank < 0:
+        raise ValueError(f"a rank cannot be {rank}")
+    return rank
+
+
+cdef class ShapeArithmetic:
+    """A dimension may be given as a handle or a number; None and UNKNOWN_DIM make a new unknown."""
+
+    UNKNOWN_RANK = -1
+    UNKNOWN_DIM = -1
+
+    def __cinit__(self):
+        self.shape_handles, self.dim_handles = {}, {}
+
+    cdef Context live(self):
+        if self.context is None:
+            raise RuntimeError("a context cannot be used after its shape rule has returned")
+        return self.context
+
+    cdef Shape shape_id(self, handle) except Shape.ERROR:
+        if not isinstance(handle, ShapeHandle):
+            raise TypeError(f"expected a shape handle, not {type(handle).__name__}")
+        require_owner((<ShapeHandle>handle).owner, self)
+        return (<ShapeHandle>handle).id
+
+    cdef Dim dim_id(self, handle_or_size) except Dim.ERROR:
+        if isinstance(handle_or_size, DimHandle):
+            require_owner((<DimHandle>handle_or_size).owner, self)
+            return (<DimHandle>handle_or_size).id
+        cdef int64_t number = -1 if handle_or_size is None else index(handle_or_size)
+        if number < -1:
+            raise ValueError(f"a size cannot be {number}")
+        return self.live().unknown() if number == -1 else size(number)
+
+    cdef ShapeHandle shape_handle(self, Shape shape):
+        handle = <ShapeHandle>ShapeHandle.__new__(ShapeHandle)
+        handle.owner, handle.id = self, shape
+        return self.shape_handles.setdefault(<int32_t>shape, handle)
+
+    cdef DimHandle dim_handle(self, Dim dim):
+        handle = <DimHandle>DimHandle.__new__(DimHandle)
+        handle.owner, handle.id = self, dim
+        return self.dim_handles.setdefault(<int64_t>dim, handle)
+
+    cdef Shape distinct_unknown_shape(self) except Shape.ERROR:
+        return <Shape>self.live().cells.push(<Dim><int64_t>UNKNOWN_RANK)
+
+    def debug_string(self, handle):
+        """Such as "[?,3]" for a shape, "3" for a dimension, and "?" for an unknown rank or size."""
+        if isinstance(handle, DimHandle):
+            return self.live().describe_dim(self.dim_id(handle))
+        return self.live().describe(self.shape_id(handle))
+
+    def rank(self, shape):
+        """Or UNKNOWN_RANK."""
+        return self.live().rank(self.shape_id(shape))
+
+    def rank_known(self, shape):
+        return self.live().has_rank(self.shape_id(shape))
+
+    def fully_defined(self, shape):
+        return self.live().fully_known(self.shape_id(shape))
+
+    def dim(self, shape, int64_t axis):
+        """A negative axis counts from the end. An unknown rank gives an unknown size."""
+        return self.dim_handle(self.live().dim(self.shape_id(shape), axis))
+
+    def value(self, dim):
+        """The number, or UNKNOWN_DIM. Use it to check a size: arithmetic on it would lose named sizes."""
+        id = self.dim_id(dim)
+        return value(id)
+
+    def value_known(self, dim):
+        id = self.dim_id(dim)
+        return known(id)
+
+    def num_elements(self, shape):
+        return self.dim_handle(self.live().num_elements(self.shape_id(shape)))
+
+    def with_rank(self, shape, int64_t rank):
+        return self.shape_handle(self.live().with_rank(self.shape_id(shape), rank_of(rank)))
+
+    def with_rank_at_least(self, shape, int64_t rank):
+        return self.shape_handle(self.live().with_rank_at_least(self.shape_id(shape), rank_of(rank)))
+
+    def with_rank_at_most(self, shape, int64_t rank):
+        return self.shape_handle(self.live().with_rank_at_most(self.shape_id(shape), rank_of(rank)))
+
+    def with_value(self, dim, int64_t number):
+        if number < 0:
+            raise ValueError(f"a size cannot be {number}")
+        id = self.dim_id(dim)
+        return self.dim_handle(self.live().with_value(id, number))
+
+    def merge(self, a, b):
+        """Of two shapes, or two dimensions, that must be equal: keeps what either knows."""
+        if isinstance(a, ShapeHandle):
+            return self.shape_handle(self.live().merge(self.shape_id(a), self.shape_id(b)))
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().merge_dims(first, second))
+
+    def merge_prefix(self, shape, prefix):
+        return self.shape_handle(self.live().merge_prefix(self.shape_id(shape), self.shape_id(prefix)))
+
+    def broadcast(self, a, b):
+        return self.shape_handle(self.live().broadcast(self.shape_id(a), self.shape_id(b)))
+
+    def relax(self, a, b):
+        """A shape that may be either."""
+        return self.shape_handle(self.live().relax(self.shape_id(a), self.shape_id(b)))
+
+    def subshape(self, shape, int64_t start, stop=None):
+        cdef int64_t past = END if stop is None else stop
+        id = self.shape_id(shape)
+        if not self.live().has_rank(id) and (start or past < END):
+            return self.create_unknown_shape()
+        return self.shape_handle(self.live().subshape(id, start, past))
+
+    def concatenate(self, a, b):
+        return self.shape_handle(self.live().concatenate(self.shape_id(a), self.shape_id(b)))
+
+    def replace_dim(self, shape, int64_t axis, dim):
+        id = self.dim_id(dim)
+        return self.shape_handle(self.live().replace_dim(self.shape_id(shape), axis, id))
+
+    def insert_dim(self, shape, int64_t axis, dim):
+        id = self.dim_id(dim)
+        return self.shape_handle(self.live().insert_dim(self.shape_id(shape), axis, id))
+
+    def remove_dim(self, shape, int64_t axis):
+        return self.shape_handle(self.live().remove_dim(self.shape_id(shape), axis))
+
+    def create_shape(self, dims):
+        cdef Dim[MAX_RANK] ids
+        listed = list(dims)
+        if len(listed) > MAX_RANK:
+            raise ValueError(f"a shape would have rank {len(listed)}; ranks go from 0 to {MAX_RANK}")
+        for axis in range(len(listed)):
+            ids[axis] = self.dim_id(listed[axis])
+        return self.shape_handle(self.live().from_dims(ids, len(listed)))
+
+    def create_unknown_shape(self):
+        """Of unknown rank."""
+        return self.shape_handle(self.distinct_unknown_shape())
+
+    def create_dim(self, number):
+        return self.dim_handle(self.dim_id(number))
+
+    def create_unknown_dim(self):
+        return self.create_dim(None)
+
+    def add(self, a, b):
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().add(first, second))
+
+    def subtract(self, a, b):
+        """Refuses a negative result."""
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().subtract(first, second))
+
+    def multiply(self, a, b):
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().multiply(first, second))
+
+    def divide(self, a, b):
+        """Rounds down."""
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().divide(first, second))
+
+    def divide_up(self, a, b):
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().divide_up(first, second))
+
+    def divide_exactly(self, a, b):
+        """Refuses a remainder."""
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().divide_exactly(first, second))
+
+    def min(self, a, b):
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().min(first, second))
+
+    def max(self, a, b):
+        first, second = self.dim_id(a), self.dim_id(b)
+        return self.dim_handle(self.live().max(first, second))
