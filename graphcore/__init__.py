@@ -28,6 +28,7 @@ _NAMES_BY_MODULE = {
     "_core.views.dtype": "DType as_dtype",
     "_core.views.elements": "Operation Tensor",
     "_core.views.inference_context": "InferenceContext",
+    "_core.views.symbolic_size": "SymbolicSize",
     "_core.views.tensor_shape": "TensorShape",
     "checkpoints": "read_checkpoint",
     "compat.building.basics": (
@@ -66,6 +67,7 @@ _NAMES_BY_MODULE = {
         "NameAttrList NodeDef OpDef OpList OptimizerOptions RunMetadata RunOptions SignatureDef TensorInfo "
         "TensorProto TensorShapeProto VersionDef"
     ),
+    "symbolic_shapes": "infer_shapes",
     "tensors": "make_ndarray make_tensor_proto",
     "user_ops": "register_op",
 }

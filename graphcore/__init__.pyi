@@ -20,6 +20,7 @@ from graphcore._core.views.dtype import as_dtype as as_dtype
 from graphcore._core.views.elements import Operation as Operation
 from graphcore._core.views.elements import Tensor as Tensor
 from graphcore._core.views.inference_context import InferenceContext as InferenceContext
+from graphcore._core.views.symbolic_size import SymbolicSize as SymbolicSize
 from graphcore._core.views.tensor_shape import TensorShape as TensorShape
 from graphcore.checkpoints import read_checkpoint as read_checkpoint
 from graphcore.compat.building.basics import constant as constant
@@ -129,6 +130,7 @@ from graphcore.messages import TensorInfo as TensorInfo
 from graphcore.messages import TensorProto as TensorProto
 from graphcore.messages import TensorShapeProto as TensorShapeProto
 from graphcore.messages import VersionDef as VersionDef
+from graphcore.symbolic_shapes import infer_shapes as infer_shapes
 from graphcore.tensors import make_ndarray as make_ndarray
 from graphcore.tensors import make_tensor_proto as make_tensor_proto
 from graphcore.user_ops import register_op as register_op

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.dims.handles cimport Handle
 from graphcore._core.infer.context cimport Context
 from graphcore._core.values.frame cimport Facts
 
@@ -30,3 +31,6 @@ cdef class CallMemo:
     cdef bint recall(self, const Call* call) except -1 nogil
     cdef int remember(self, const Call* call) except -1 nogil
     cdef void clear(self) noexcept nogil
+
+
+cdef Handle with_fresh_unknowns(Context c, Handle handle) except Handle.ERROR nogil

@@ -5,7 +5,6 @@ cimport cython
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, span
 from graphcore._core.dims.dim cimport Dim, is_unknown
-from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.values.frame cimport Value
 

@@ -63,7 +63,12 @@ cdef Shape fit_elements(Context c, Shape tensor, Shape shape) except Shape.ERROR
         if open_before != NO_AXIS:
             c.divide_exactly(after, before)
         elif c.dims_conflict(before, after):
-            fail("{} elements cannot take a shape that holds {}", value(before), value(after))
+            with gil:
+                raise ValueError(
+                    f"{c.describe_dim(before)} elements cannot take a shape that holds {c.describe_dim(after)}"
+                )
+        else:
+            c.merge_dims(before, after)
     elif c.bounds(after).low > 0:
         if open_before == NO_AXIS:
             return c.replace_dim(shape, open_after, c.divide_exactly(before, after))

@@ -1,0 +1,1 @@
+"""Tarjan's search for strongly connected components, along inputs and without recursion."""

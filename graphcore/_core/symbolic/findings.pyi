@@ -1,0 +1,1 @@
+"""Refusals and requirements."""

@@ -1,0 +1,1 @@
+"""Guards, and the Switch and Merge nodes that make and end them."""
