@@ -34,7 +34,7 @@ cdef int32_t run(Refiner r, Findings findings, Call* call) except -2 nogil:
 
 
 cdef int infer_branches(
-    Refiner r, Joins joins, Findings findings, const Span* functions, const Dim* conditions, int32_t count
+    Refiner r, Joins joins, Findings findings, const Span** functions, const Dim* conditions, int32_t count
 ) except -1 nogil:
     """The first branch whose condition holds is taken, or else the last. One that cannot run is not."""
     cdef int32_t last = 0, failure = ABSENT
@@ -44,7 +44,7 @@ cdef int infer_branches(
     for branch in range(last, -1, -1):
         if branch < last and conditions[branch] == Dim.ZERO:
             continue
-        body = r.body_of(&functions[branch])
+        body = r.body_of(functions[branch])
         if body == ABSENT or r.bodies.rows[body].signature.num_outputs != r.context.num_outputs:
             opaque = True
             continue
@@ -64,21 +64,22 @@ cdef int infer_branches(
 
 
 cdef int infer_if(Refiner r, Joins joins, Findings findings) except -1 nogil:
-    cdef Span[2] functions
+    cdef const Span* functions[2]
     cdef Facts predicate
-    functions[0] = r.context.single_attr("then_branch", FUNC_KIND).spans[0]
-    functions[1] = r.context.single_attr("else_branch", FUNC_KIND).spans[0]
+    functions[0] = r.context.single_attr("then_branch", FUNC_KIND).spans
+    functions[1] = r.context.single_attr("else_branch", FUNC_KIND).spans
     joins.take(r.context.source(0), &predicate)
     condition = truth_of(r.context, &predicate)
     return infer_branches(r, joins, findings, functions, &condition, 2)
 
 
 cdef int infer_case(Refiner r, Joins joins, Findings findings) except -1 nogil:
-    count, functions = r.context.attr_length("branches"), r.context.list_attr("branches", FUNC_KIND).spans
+    count, listed = r.context.attr_length("branches"), r.context.list_attr("branches", FUNC_KIND).spans
+    functions = <const Span**>r.stack.allocate(count * sizeof(Span*))
     index = r.context.scalar(0)
     conditions = <Dim*>r.stack.allocate(count * sizeof(Dim))
     for branch in range(count):
-        conditions[branch] = r.context.equal(index, size(branch))
+        functions[branch], conditions[branch] = &listed[branch], r.context.equal(index, size(branch))
     return infer_branches(r, joins, findings, functions, conditions, count) if count else 0
 
 
