@@ -1,17 +1,23 @@
 """TensorFlow's `graph_util`. Its edits work on any ops, known or not, and return the class they are given."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from graphcore import _not_offered
+import graphcore
 from graphcore._core.edit import pruning
-from graphcore._core.views.elements import Operation
-from graphcore._core.views.tensor_shape import TensorShape
-from graphcore.compat.importing import import_graph_def
 from graphcore.compat.message_drafts import draft_of_message, message_of, node_names
-from graphcore.dtypes import int32, string
-from graphcore.graph import Graph
-from graphcore.messages import GraphDef, NodeDef, is_message
+from graphcore.messages import DataType, GraphDef, NodeDef, is_message
+
+if TYPE_CHECKING:
+    from graphcore import Graph, Operation, TensorShape, import_graph_def
+else:
+
+    def __getattr__(name: str) -> object:
+        # Pruning needs no shape rules, and loading them takes as long as pruning a large graph.
+        return getattr(graphcore, name) if name in __all__ else graphcore._not_offered(__name__)(name)
+
 
 __all__ = [
     "extract_sub_graph",
@@ -26,10 +32,10 @@ _PINNED_OPS = frozenset(
     + [action + change for action in ("Assign", "Scatter") for change in ("Add", "Sub")]
 )
 _CPU_ONLY = {  # op: the attr that decides, and its dtypes
-    "Const": ("dtype", (int32, string)),
-    "Cast": ("SrcT", (int32,)),
-    "DynamicStitch": ("T", (int32,)),
-    "ParallelDynamicStitch": ("T", (int32,)),
+    "Const": ("dtype", ("DT_INT32", "DT_STRING")),
+    "Cast": ("SrcT", ("DT_INT32",)),
+    "DynamicStitch": ("T", ("DT_INT32",)),
+    "ParallelDynamicStitch": ("T", ("DT_INT32",)),
 }
 
 
@@ -59,13 +65,9 @@ def must_run_on_cpu(node: Operation | NodeDef, pin_variables_on_cpu: bool = Fals
     if node_def.op not in _CPU_ONLY:
         return bool(pin_variables_on_cpu) and node_def.op in _PINNED_OPS
     key, dtypes = _CPU_ONLY[node_def.op]
-    return key in node_def.attr and any(node_def.attr[key].type == dtype.as_datatype_enum for dtype in dtypes)
+    return key in node_def.attr and node_def.attr[key].type in map(DataType.Value, dtypes)
 
 
 def tensor_shape_from_node_def_name(graph: Graph, input_name: str) -> TensorShape:
     """The shape of the tensor that a NodeDef's input names: "a" or "a:1"."""
     return graph.get_tensor_by_name(input_name if ":" in input_name else f"{input_name}:0").shape
-
-
-if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = _not_offered(__name__)

@@ -19,6 +19,10 @@ from graphcore._core.wire.scan cimport CONTROL
 from graphcore._core.wire.writer cimport varint_size
 
 
+cdef extern from "base/memory.h" namespace "graphcore" nogil:
+    void prefer_huge_pages(void* start, size_t size)
+
+
 @cython.final
 cdef class Output:
     cdef Draft draft
@@ -32,6 +36,7 @@ cpdef written(Draft draft):
     o.draft, o.out, o.node = draft, Writer(), Writer()
     with nogil:
         o.out.grow(draft.source.size + 1)
+        prefer_huge_pages(o.out.data, o.out.capacity)
         o.last_controlled.pad(draft.nodes.count, ABSENT)
         o.out.raw(draft.header)
         for i in range(draft.order.count if draft.order.count else draft.nodes.count):
