@@ -58,9 +58,10 @@ class Checkpoint(Mapping[str, Array]):
         with self._reporting_damage_to(name):
             return as_dtype(self._entry(name).dtype).base_dtype
 
-    def shape(self, name: str) -> tuple[int, ...]:
+    def shape(self, name: str, shape_and_slices: str = "") -> tuple[int, ...]:
         with self._reporting_damage_to(name):
-            return array_shape(self._entry(name).shape)
+            shape = array_shape(self._entry(name).shape)
+        return regions.shape_of(regions.parse_region(shape_and_slices, shape))
 
     def read(self, name: str, shape_and_slices: str = "") -> Array:
         """A tensor, or the part of it that a restore op would spell as, say, "10 4 2,3:-"."""
@@ -77,6 +78,20 @@ class Checkpoint(Mapping[str, Array]):
         if regions.shape_of(wanted) == shape:
             return array
         return array[regions.index_within(wanted, regions.whole(shape))].copy()
+
+    def read_into(self, room: memoryview, name: str, shape_and_slices: str = "") -> None:
+        """Like `read`, for numbers, into bytes of just their size. What is stored as one run is not copied."""
+        shape, dtype = self.shape(name), self.dtype(name)
+        wanted = regions.parse_region(shape_and_slices, shape)
+        if not dtype.size or room.nbytes != math.prod(regions.shape_of(wanted)) * dtype.size:
+            raise ValueError(f"{name!r} does not hold {room.nbytes} bytes of numbers.")
+        with self._reporting_damage_to(name):
+            entry = self._entry(name)
+            runs = self._pieces(name, entry, wanted) if entry.slices else {regions.whole(shape): entry}
+            if wanted in runs:
+                self._shards.read(runs[wanted], room)
+                return
+        room[:] = self.read(name, shape_and_slices).reshape(-1).view(np.uint8).data
 
     def __getitem__(self, name: str) -> Array:
         return self.read(name)

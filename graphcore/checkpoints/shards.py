@@ -24,13 +24,14 @@ class Shards:
     def size(self, shard_id: int) -> int:
         return os.path.getsize(self._path(shard_id))
 
-    def read(self, entry: BundleEntryProto) -> Array:
+    def read(self, entry: BundleEntryProto, room: memoryview | None = None) -> Array:
+        """Numbers are read straight into `room`, if it is given. It has the entry's size."""
         dtype = as_dtype(entry.dtype).base_dtype
         shape = array_shape(entry.shape)
         count = math.prod(shape)
         if dtype is not string and entry.size != count * dtype.size:
             raise ValueError(f"The index gives {entry.size} bytes to {count} elements of {dtype.name}.")
-        data = self._read_bytes(entry)
+        data = self._read_bytes(entry, room)
         if dtype is string:
             return self._decode_strings(data.tobytes(), count, entry).reshape(shape)
         self._verify(entry, data)
@@ -44,13 +45,16 @@ class Shards:
             raise errors.NotFoundError(None, None, f"The checkpoint's shard {path} is missing.")
         return path
 
-    def _read_bytes(self, entry: BundleEntryProto) -> Array:
+    def _read_bytes(self, entry: BundleEntryProto, room: memoryview | None) -> Array:
         path = self._path(entry.shard_id)
         end = entry.offset + entry.size
         with translated_errors(path), open(path, "rb") as stream:
             if not 0 <= entry.offset <= end <= os.fstat(stream.fileno()).st_size:
                 raise ValueError(f"The shard {path} is cut short: it lacks bytes {entry.offset} to {end}.")
-            return np.fromfile(stream, np.uint8, entry.size, offset=entry.offset)
+            data = np.empty(entry.size, np.uint8) if room is None else np.frombuffer(room, np.uint8)
+            stream.seek(entry.offset)
+            stream.readinto(data.data)  # a short read fails the checksum
+            return data
 
     def _decode_strings(self, data: bytes, count: int, entry: BundleEntryProto) -> Array:
         try:

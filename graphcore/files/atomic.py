@@ -1,7 +1,8 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Writing a file or a folder so that a failure leaves the old one whole."""
 
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     if old and not os.access(path, os.W_OK):  # a rename would not ask
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".graphcore-{os.urandom(8).hex()}.tmp")
+    temporary = _temporary_beside(target)
     try:
         with open(temporary, "xb") as stream:
             if old:
@@ -37,3 +38,28 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.errno and error.filename in (None, temporary):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
+
+
+@contextmanager
+def atomic_folder(path: str) -> Iterator[str]:
+    """A folder to fill, which takes the name `path` when the block ends without an error.
+
+    An empty folder gives way, and one with anything in it never does.
+    """
+    target = os.path.realpath(path)
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    temporary = _temporary_beside(target)
+    os.mkdir(temporary)
+    try:
+        yield temporary
+        if os.path.isdir(target):
+            shutil.copymode(target, temporary)
+            os.rmdir(target)
+        os.rename(temporary, target)
+    except BaseException:
+        shutil.rmtree(temporary, ignore_errors=True)
+        raise
+
+
+def _temporary_beside(target: str) -> str:
+    return os.path.join(os.path.dirname(target), f".graphcore-{os.urandom(8).hex()}.tmp")
