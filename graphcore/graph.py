@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from graphcore.files.sources import Source
     from graphcore.importing import ImportGraphDefOptions, ImportGraphDefResults
     from graphcore.messages import AttrValue, GraphDef, OpDef, SignatureDef, VersionDef
+    from graphcore.transforms.exporting import Outputs
 
 
 class Graph(BookkeepingGraph):
@@ -25,6 +26,7 @@ class Graph(BookkeepingGraph):
         super().__init__()
         self._source: Source | None = None  # the file that it, or the graph it was made from, came from
         self._signatures: dict[str, SignatureDef] | None = None
+        self._unedited: Graph | None = None  # of one with state: it knows how that is restored and set up
 
     def as_default(self) -> DefaultGraph:
         return DefaultGraph(self)
@@ -116,6 +118,16 @@ class Graph(BookkeepingGraph):
         from graphcore.files.saving import save_graph_def
 
         save_graph_def(path, self._stored_pieces())
+
+    def export_saved_model(self, folder: str | os.PathLike[str], outputs: Outputs = None) -> None:
+        """Writes a graph without variables, with its signatures and assets, to a new or empty folder.
+
+        `outputs`, names or a mapping from keys to names, makes a new `serving_default`. A graph without
+        signatures gets one for the tensors that nothing reads.
+        """
+        from graphcore.transforms.exporting import export_saved_model
+
+        export_saved_model(self, folder, outputs)
 
     def _fill(self, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]) -> None:
         """Imports into an empty graph as `load` does."""

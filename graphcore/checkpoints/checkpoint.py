@@ -80,7 +80,7 @@ class Checkpoint(Mapping[str, Array]):
         return array[regions.index_within(wanted, regions.whole(shape))].copy()
 
     def read_into(self, room: memoryview, name: str, shape_and_slices: str = "") -> None:
-        """Like `read`, for numbers, into bytes of just their size. What is stored as one run is not copied."""
+        """Like `read`, for numbers, into bytes of just their size. One stored run is not copied."""
         shape, dtype = self.shape(name), self.dtype(name)
         wanted = regions.parse_region(shape_and_slices, shape)
         if not dtype.size or room.nbytes != math.prod(regions.shape_of(wanted)) * dtype.size:

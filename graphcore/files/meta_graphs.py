@@ -66,7 +66,7 @@ class MetaGraph:
 
     def without_graph(self) -> bytes:
         return b"".join(
-            _varint(number << 3 | 2) + _varint(len(value)) + value
+            field_head(number, len(value)) + value
             for number, value in self._fields.all
             if number != _GRAPH_DEF
         )
@@ -97,6 +97,11 @@ def tensors_of(signature: bytes) -> list[str]:
         names += info.texts(_NAME)[-1:] + _Fields(info.message(_SPARSE)).texts(*_SPARSE_NAMES)
         infos += _Fields(info.message(_COMPOSITE)).each(_COMPONENTS)
     return [name for name in names if name]
+
+
+def field_head(number: int, size: int) -> bytes:
+    """What goes before the bytes of a length-delimited field."""
+    return _varint(number << 3 | 2) + _varint(size)
 
 
 def _varint(number: int) -> bytes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from graphcore._core.edit.draft import Draft
+from graphcore._core.edit.surveys import state_holders
 from graphcore._core.edit.writing import written
 from graphcore.graph import Graph
 
@@ -21,17 +22,22 @@ def require_graph(graph: object) -> None:
 
 
 def graph_of(
-    draft: Draft, original: Graph, moved: Mapping[str, str] | None = None, unfed: Collection[str] = ()
+    draft: Draft,
+    original: Graph,
+    moved: Mapping[str, str] | None = None,
+    unfed: Collection[str] = (),
+    content: memoryview | None = None,
 ) -> Graph:
     """Checks the edited graph as `load` would, and gives it the original's file and signatures.
 
     `moved` has the new name of each tensor that changed its name, and `unfed` the tensors that are no
-    longer inputs, all spelled "a:0".
+    longer inputs, all spelled "a:0". `content` is the draft as written, if the caller has done that.
     """
     graph = Graph()
     opaque = [name for name in original._opaque_tensors() if name.rpartition(":")[0] in draft]
-    graph._fill(written(draft), original._op_list(), opaque)
+    graph._fill(written(draft) if content is None else content, original._op_list(), opaque)
     graph._source, graph._signatures = original._source, {}
+    graph._unedited = original._unedited or (original if state_holders(original) else None)
     if original._signatures or (original._source and original._source.signatures):
         from graphcore.transforms.signatures import followed  # needs protobuf, which is slow to import
 

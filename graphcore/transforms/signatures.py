@@ -28,11 +28,11 @@ def followed(
 
 def tensor_names(info: TensorInfo) -> list[str]:
     """Each spelled "a:0"; a sparse or composite tensor has several."""
-    return [_with_port(getattr(holder, field)) for holder, field in _name_fields(info)]
+    return [_with_port(getattr(holder, field)) for holder, field in name_fields(info)]
 
 
 def _follow(info: TensorInfo, graph: Graph, moved: Mapping[str, str], left_out: Collection[str]) -> bool:
-    for holder, field in _name_fields(info):
+    for holder, field in name_fields(info):
         name = getattr(holder, field)
         if _with_port(name) in left_out:
             return False
@@ -43,13 +43,13 @@ def _follow(info: TensorInfo, graph: Graph, moved: Mapping[str, str], left_out: 
     return True
 
 
-def _name_fields(info: TensorInfo) -> Iterator[tuple[TensorInfo, str]]:
+def name_fields(info: TensorInfo) -> Iterator[tuple[TensorInfo, str]]:
     if info.HasField("name"):
         yield info, "name"
     elif info.HasField("coo_sparse"):
         yield from ((info.coo_sparse, part) for part in _SPARSE_PARTS)
     for component in info.composite_tensor.components:
-        yield from _name_fields(component)
+        yield from name_fields(component)
 
 
 def _with_port(name: str) -> str:

@@ -111,6 +111,7 @@ GRAPH_MODELS = [
     checked,
     recurrent,
 ]
+NEED_REFS_IN_BODIES = [loop_with_a_variable_in_its_condition, asks_about_a_variable]
 
 
 class Nested(tf.Module):

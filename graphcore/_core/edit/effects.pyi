@@ -1,0 +1,1 @@
+"""Side effects and their order."""

@@ -1,0 +1,1 @@
+"""Measures calls before they are inlined."""

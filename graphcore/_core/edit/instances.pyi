@@ -1,0 +1,7 @@
+from typing import final
+
+from graphcore._core.edit.draft import Draft
+
+@final
+class Instances:
+    def __init__(self, graph: Draft, op_list: bytes) -> None: ...

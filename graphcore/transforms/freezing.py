@@ -1,0 +1,139 @@
+"""From a model with variables to one graph with its weights as constants."""
+
+import re
+from collections.abc import Iterable
+
+from graphcore._core.edit import surveys
+from graphcore._core.edit.draft import Draft
+from graphcore._core.edit.freezing import freeze_variables, take_variables
+from graphcore._core.edit.functions import drop_unused_functions
+from graphcore._core.edit.resources import Resource
+from graphcore._core.edit.writing import written
+from graphcore.checkpoints import Checkpoint, read_checkpoint
+from graphcore.graph import Graph
+from graphcore.local_files import AnyPath
+from graphcore.lookup import Named, UnknownNameError, find_operation, find_tensor, listed
+from graphcore.messages import NodeDef, SignatureDef
+from graphcore.transforms import serving
+from graphcore.transforms.drafts import graph_of, require_graph
+from graphcore.transforms.function_headers import frozen_header
+from graphcore.transforms.refusals import require_freezable
+from graphcore.transforms.signatures import name_fields
+from graphcore.transforms.state import Part, Setup, some
+from graphcore.transforms.weights import Weights
+
+
+def freeze(
+    graph: Graph,
+    outputs: Named | Iterable[Named] | None = None,
+    signature: str | None = None,
+    checkpoint: AnyPath | Checkpoint | None = None,
+) -> Graph:
+    """What `outputs` and the signature need, with calls inlined and variables as constants.
+
+    Given neither, it takes `serving_default` or the only signature, and names its outputs after their
+    keys. `checkpoint` defaults to the one that the graph was loaded with. ValueError, naming the cause,
+    where the result would not compute what the model does.
+    """
+    require_graph(graph)
+    asked = [] if outputs is None else listed(outputs)
+    nodes = [find_operation(graph, output).name for output in asked]
+    if signature is not None or outputs is None:
+        signature = _chosen_signature(graph, signature)
+    elif not asked:
+        raise ValueError("Cannot freeze: the list of outputs is empty.")
+    served = (
+        None
+        if signature is None
+        else SignatureDef.FromString(graph.signatures[signature].SerializeToString())
+    )
+    inputs = [] if served is None else _nodes_of(graph, serving.tensors_in(served.inputs))
+    results = [] if served is None else _nodes_of(graph, serving.tensors_in(served.outputs))
+
+    setup, part = Setup(graph), Part(graph, nodes + inputs + results)
+    if served is not None:
+        results = _name_after_keys(served, graph, part.draft)
+    require_freezable(part, setup, graph)
+    freeze_variables(part.tracer, frozen_header)
+    surveys.keep_upstream(part.draft, nodes + inputs + results)
+    drop_unused_functions(part.draft)
+    frozen = graph_of(part.draft, graph, content=_with_weights(part, setup, graph, checkpoint))
+    frozen._unedited = None
+
+    if signature is not None and served is not None:
+        frozen._signatures = {signature: served}
+    elif not serving.served_names(frozen):
+        tensors = [find_tensor(frozen, output) for output in asked if find_operation(frozen, output).outputs]
+        if keyed := {serving.key_for(tensor): tensor for tensor in tensors}:
+            frozen.signatures[serving.DEFAULT_SIGNATURE] = serving.new_signature(frozen, keyed)
+    return frozen
+
+
+def _chosen_signature(graph: Graph, wanted: str | None) -> str:
+    choices = serving.served_names(graph)
+    listing = f"Its signatures are {some(map(repr, sorted(choices)))}." if choices else "It has none."
+    if wanted is not None:
+        if wanted not in graph.signatures:
+            raise UnknownNameError(f"The graph has no signature {wanted!r}. {listing}")
+        return wanted
+    if serving.DEFAULT_SIGNATURE in choices:
+        return serving.DEFAULT_SIGNATURE
+    if len(choices) != 1:
+        raise ValueError(f"Cannot freeze: name the outputs, or one of the graph's signatures. {listing}")
+    return choices[0]
+
+
+def _nodes_of(graph: Graph, tensors: list[str]) -> list[str]:
+    return [find_operation(graph, name.removesuffix(":0")).name for name in tensors]
+
+
+def _name_after_keys(signature: SignatureDef, graph: Graph, draft: Draft) -> list[str]:
+    """Adds a node for each output, and points the signature at it. Gives the outputs' nodes."""
+    nodes = []
+    for key in sorted(signature.outputs):
+        fields = list(name_fields(signature.outputs[key]))
+        for index, (holder, field) in enumerate(fields):
+            operation = find_operation(graph, getattr(holder, field))
+            if not operation.outputs:
+                nodes.append(operation.name)
+                continue
+            tensor = find_tensor(graph, getattr(holder, field))
+            part = field.removesuffix("_tensor_name") if field != "name" else f"component_{index}"
+            name = _node_name(key if len(fields) == 1 else f"{key}/{part}")
+            if tensor.name != f"{name}:0":
+                name = draft.unused_name(name) if name in draft else name
+                node = NodeDef(name=name, op="Identity", input=[tensor.name.removesuffix(":0")])
+                node.attr["T"].type = tensor.dtype.base_dtype.as_datatype_enum
+                draft.put(node.SerializeToString())
+            setattr(holder, field, f"{name}:0")
+            nodes.append(name)
+    return nodes
+
+
+def _node_name(key: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_./-]", "_", key)
+    return name if re.match(r"[A-Za-z0-9.]", name) else f"output{name}"
+
+
+def _with_weights(
+    part: Part, setup: Setup, graph: Graph, checkpoint: AnyPath | Checkpoint | None
+) -> memoryview:
+    nodes = take_variables(part.tracer)
+    kept = {variable.key for variable, *_ in nodes}
+    resources = part.tracer.resources.values()
+    variables = [one for one in resources if one.is_variable and (one.is_read or one.key in kept)]
+    if not variables:
+        return written(part.draft)
+    weights = Weights(variables, setup, _opened(checkpoint, graph, variables))
+    return weights.joined(nodes, written(part.draft))
+
+
+def _opened(checkpoint: AnyPath | Checkpoint | None, graph: Graph, variables: list[Resource]) -> Checkpoint:
+    if checkpoint is None and graph._source:
+        checkpoint = graph._source.checkpoint
+    if checkpoint is None:
+        raise ValueError(
+            f"Cannot freeze: the outputs need {some(repr(variable.name) for variable in variables)}, and "
+            "no V2 checkpoint came with the graph. Name the checkpoint that holds these variables."
+        )
+    return checkpoint if isinstance(checkpoint, Checkpoint) else read_checkpoint(checkpoint)
