@@ -33,8 +33,12 @@ else:
 
 def mirror_declarations() -> None:
     """Cython finds a .pxd by its module's full name, so each is copied to that path."""
+    mirror = DECLARATIONS / "graphcore/_core"
+    for copy in mirror.rglob("*.pxd"):
+        if not (SOURCES / copy.relative_to(mirror)).exists():
+            copy.unlink()
     for source in SOURCES.rglob("*.pxd"):
-        target = DECLARATIONS / "graphcore/_core" / source.relative_to(SOURCES)
+        target = mirror / source.relative_to(SOURCES)
         if not target.exists() or target.read_bytes() != source.read_bytes():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, target)

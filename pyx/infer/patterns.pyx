@@ -27,7 +27,8 @@ cdef int apply(Context c, const char* pattern) except -1 nogil:
     cdef const char* arrow = strstr(pattern, "->")
     if arrow != NULL:
         m.at = arrow + 2
-        if walk(c, &m, c.signature.op.outputs, c.signature.op.num_outputs, True) != c.signature.op.num_outputs:
+        count = c.signature.op.num_outputs
+        if walk(c, &m, c.signature.op.outputs, count, True) != count:
             fail_on(literal(pattern), "the pattern {name} leaves out some outputs")
     return 0
 

@@ -1,23 +1,19 @@
 """Ops that combine, share out or replicate a tensor among several devices."""
 
-from libc.stdint cimport int64_t
-from libc.string cimport memchr
-
 from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport Span, after, literal, same, span, spells, starts_with
-from graphcore._core.dims.dim cimport MULTIPLY, Dim, is_unknown, known, size, value
+from graphcore._core.base.span cimport literal
+from graphcore._core.dims.dim cimport MULTIPLY, is_unknown, known, size, value
 from graphcore._core.dims.handles cimport Handle
-from graphcore._core.dims.shapes cimport MAX_RANK, Shape
-from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
+from graphcore._core.rules.common cimport (
+    attr_size, input_with_known_rank, merged_inputs, scalars, unchanged, unknown_shapes,
+)
 from graphcore._core.wire.attrs cimport Ints
 from graphcore._core.wire.fields cimport DT_RESOURCE
 
 
 cdef enum:
     REPLICATED = -1  # as a partition_dim
-    MOST_DIGITS = 18  # of a number that is sure to fit in 64 bits
 
 
 cdef Shape times(Context c, Shape shape, int64_t axis, Dim factor) except Shape.ERROR nogil:
@@ -40,7 +36,7 @@ cdef int64_t forward_axis(Context c, const char* name, Shape shape) except -1 no
 
 cdef int gather(Context c) except -1 nogil:
     piece = c.with_rank_at_least(c.input(0), 1)
-    group_size = size(c.attr_int("group_size"))
+    group_size = attr_size(c, "group_size")
     return c.set_output(0, c.replace_dim(piece, 0, c.combine(MULTIPLY, c.dim(piece, 0), group_size)))
 
 
@@ -66,8 +62,7 @@ cdef int reduce_scatter(Context c) except -1 nogil:
     shape = c.input(0)
     if not c.has_rank(shape):
         return 0
-    if c.rank(c.input(1)) != 2 and (c.has_rank(c.input(1)) or not c.symbolic):
-        fail("its group assignment must be known to be a matrix")
+    c.with_rank(input_with_known_rank(c, 1), 2)
     if not c.constant(2).known:
         return 0
     c.ranked_input(2, 0)
@@ -77,36 +72,11 @@ cdef int reduce_scatter(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
-register(gather, "CollectiveGather")
-register(resize_first_axis, "CollectiveGatherV2 CollectiveReduceScatterV2")
-register(all_to_all, "AllToAll")
-register(reduce_scatter, "XlaReduceScatter DTensorReduceScatter")
-register(scalars, "CollectiveAssignGroupV2 CollectiveInitializeCommunicator")
-register(unknown_shapes, "_NcclBroadcastSend _NcclReduceSend")
-register(unchanged, """
-    CollectiveAllToAllV2 CollectiveAllToAllV3 CollectiveBcastSendV2 CollectivePermute CollectiveReduce
-    CollectiveReduceV2 CollectiveReduceV3 CrossReplicaSum NcclAllReduce NcclBroadcast NcclReduce
-    _NcclReduceRecv XlaAllReduce
-""")
-define("-> @shape", "CollectiveBcastRecv CollectiveBcastSend")
-define("-> $3", "CollectiveBcastRecvV2")
-define("-> $0", "_NcclBroadcastRecv")
-
-
-# Replicas and partitions of a TPU computation.
-
-cdef Shape merged_inputs(Context c) except Shape.ERROR nogil:
-    shape = Shape.UNKNOWN
-    for index in range(c.num_inputs):
-        shape = c.merge(shape, c.input(index))
-    return shape
-
-
 cdef int replicated_input(Context c) except -1 nogil:
     for index in range(c.num_inputs):
         if c.input_handle(index) != Handle.NONE:
             c.set_handle(0, c.input_handle(index))
-    return c.set_output(0, merged_inputs(c))
+    return c.set_output(0, merged_inputs(c, c.num_inputs))
 
 
 cdef Shape variable_piece(Context c) except Shape.ERROR nogil:
@@ -136,11 +106,11 @@ cdef Shape joined_on_axis(Context c, Shape piece) except Shape.ERROR nogil:
 
 cdef int partitioned_input(Context c) except -1 nogil:
     if c.input_dtype(0) != DT_RESOURCE:
-        return c.set_output(0, joined_on_axis(c, merged_inputs(c)))
+        return c.set_output(0, joined_on_axis(c, merged_inputs(c, c.num_inputs)))
     set_whole_variable(c, joined_on_axis(c, variable_piece(c)))
     if c.attr_int("partition_dim") == REPLICATED:
         c.set_handle(0, c.input_handle(0))
-    return c.set_output(0, merged_inputs(c))
+    return c.set_output(0, merged_inputs(c, c.num_inputs))
 
 
 cdef int64_t count_pieces(Context c, const Ints* cuts) except? -1 nogil:
@@ -190,6 +160,20 @@ cdef int grid_output(Context c) except -1 nogil:
     return c.set_outputs(shape)
 
 
+register(gather, "CollectiveGather")
+register(resize_first_axis, "CollectiveGatherV2 CollectiveReduceScatterV2")
+register(all_to_all, "AllToAll")
+register(reduce_scatter, "XlaReduceScatter DTensorReduceScatter")
+register(scalars, "CollectiveAssignGroupV2 CollectiveInitializeCommunicator")
+register(unknown_shapes, "_NcclBroadcastSend _NcclReduceSend")
+register(unchanged, """
+    CollectiveAllToAllV2 CollectiveAllToAllV3 CollectiveBcastSendV2 CollectivePermute CollectiveReduce
+    CollectiveReduceV2 CollectiveReduceV3 CrossReplicaSum NcclAllReduce NcclBroadcast NcclReduce
+    _NcclReduceRecv XlaAllReduce
+""")
+define("-> @shape", "CollectiveBcastRecv CollectiveBcastSend")
+define("-> $3", "CollectiveBcastRecvV2")
+define("-> $0", "_NcclBroadcastRecv")
 register(replicated_input, "TPUReplicatedInput")
 define("S -> S", "TPUReplicatedOutput")
 register(partitioned_input, "TPUPartitionedInput")
@@ -200,89 +184,3 @@ register(unknown_shapes, """
     TPUReplicateMetadata _TPUReplicate TPUReshardVariables XlaSplitND XlaConcatND ReadVariableXlaSplitND
     AssignVariableXlaConcatND
 """)
-
-
-# DTensor. A layout reads "sharding_specs:x,unsharded, mesh:name|x=2,y=4|devices...": each axis of the
-# tensor is whole, or is spread along one named axis of a mesh of devices.
-
-cdef struct Layout:
-    int rank
-    Span[MAX_RANK] specs
-    Dim[MAX_RANK] shards
-
-
-cdef Span take_until(Span* text, char separator) noexcept nogil:
-    """Removes the first piece of the text, and the separator after it if there is one."""
-    cdef const char* found = <const char*>memchr(text.data, separator, text.size) if text.size else NULL
-    piece = span(text.data, found - <const char*>text.data if found else text.size)
-    text[0] = after(text[0], piece.size + (found != NULL))
-    return piece
-
-
-cdef Dim mesh_size(Span mesh_axes, Span name) except Dim.ERROR nogil:
-    cdef int64_t number = 0
-    while mesh_axes.size:
-        digits = take_until(&mesh_axes, c",")
-        if not same(take_until(&digits, c"="), name):
-            continue
-        for at in range(digits.size):
-            if not c"0" <= digits.data[at] <= c"9" or at == MOST_DIGITS:
-                fail_on(name, "the size of mesh axis {name} is no number")
-            number = 10 * number + digits.data[at] - c"0"
-        if number:
-            return size(number)
-    fail_on(name, "a layout uses the axis {name}, but its mesh has no devices along one")
-
-
-cdef int read_layout(Context c, const char* name, Layout* layout) except -1 nogil:
-    text = mesh = c.attr_text(name)[0]
-    layout.rank = 0
-    if spells(text, "empty_layout") or starts_with(text, "maximal:"):
-        return 0
-    specs = take_until(&mesh, c" ")
-    kind = take_until(&specs, c":")
-    take_until(&mesh, c"|")
-    mesh_axes = take_until(&mesh, c"|")
-    if not mesh.size or not (spells(kind, "sharding_specs") or spells(kind, "parted")):
-        fail_on(text, "{name} is not a layout")
-    while not spells(specs, "scalar,") and memchr(specs.data, c",", specs.size):
-        if layout.rank == MAX_RANK:
-            fail("a layout has more than {} axes", MAX_RANK)
-        spec = layout.specs[layout.rank] = take_until(&specs, c",")
-        if spells(spec, "unsharded"):
-            layout.shards[layout.rank] = Dim.ONE
-        elif spells(spec, "any") or spells(spec, "match"):
-            layout.shards[layout.rank] = c.unknown()
-        else:
-            layout.shards[layout.rank] = mesh_size(mesh_axes, spec)
-            for axis in range(layout.rank):
-                if same(layout.specs[axis], spec):
-                    fail_on(spec, "a layout spreads two axes along mesh axis {name}")
-        layout.rank += 1
-    return 0
-
-
-cdef int change_layout(Context c) except -1 nogil:
-    """From one device's shard in the input layout to its shard in the output layout."""
-    cdef Layout old, new
-    shape = c.input(0)
-    if not c.has_rank(shape):
-        return 0
-    read_layout(c, "input_layout", &old)
-    read_layout(c, "output_layout", &new)
-    if not c.rank(shape) == old.rank == new.rank:
-        fail("its input has rank {}, but its layouts have {} and {} axes", c.rank(shape), old.rank, new.rank)
-    for axis in range(old.rank):
-        if same(old.specs[axis], new.specs[axis]):
-            continue
-        if c.op_is("DTensorAllGather") and not spells(new.specs[axis], "unsharded"):
-            fail("gathering cannot spread axis {} in a new way", axis)
-        if c.op_is("DTensorAllScatter") and not spells(old.specs[axis], "unsharded"):
-            fail("scattering cannot change axis {}, which is spread already", axis)
-        shape = shared_out(c, times(c, shape, axis, old.shards[axis]), axis, new.shards[axis])
-    return c.set_output(0, shape)
-
-
-register(change_layout, "DTensorAllGather DTensorAllScatter DTensorAllToAll")
-register(unchanged, "CopyToMesh CopyToMeshGrad DTensorAllReduce Relayout RelayoutLike")
-define("[] [n] [n] -> ?", "DTensorRestoreV2")

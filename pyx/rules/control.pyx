@@ -8,7 +8,7 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
+from graphcore._core.rules.common cimport like_inputs, same_rank, scalars, unchanged, unknown_shapes
 from graphcore._core.wire.fields cimport DT_RESOURCE
 
 
@@ -66,9 +66,21 @@ cdef int branch(Context c) except -1 nogil:
 cdef int loop(Context c) except -1 nogil:
     if c.symbolic or c.attr_length("output_shapes"):
         return branch(c)
-    for index in range(c.num_outputs):
-        c.set_output(index, c.input(index))
-    return 0
+    return like_inputs(c)
+
+
+cdef int bare_loop(Context c) except -1 nogil:
+    return 0 if c.symbolic else like_inputs(c)
+
+
+cdef int argument(Context c) except -1 nogil:
+    """A function's argument, in a body that was saved as a graph. Private attrs describe a resource."""
+    if c.output_dtype(0) != DT_RESOURCE:
+        return 0
+    if not c.has_attr("_handle_dtypes") or not c.has_attr("_handle_shapes"):
+        return 0
+    dtype = c.item(c.attr_dtypes("_handle_dtypes"), 0)
+    return c.set_handle(0, c.handle(dtype, c.attr_shape_at("_handle_shapes", 0)))
 
 
 cdef int gradient_of_function(Context c) except -1 nogil:
@@ -100,11 +112,11 @@ cdef int batch(Context c) except -1 nogil:
 
 
 cdef int unbatch_gradient(Context c) except -1 nogil:
-    return c.set_output(0, c.new_shape(c.rank(c.input(2)))) if c.has_rank(c.input(2)) else 0
+    return c.set_output(0, same_rank(c, c.input(2)))
 
 
 register(enter, "Enter")
-register(unchanged, "RefEnter Exit RefExit NextIteration RefNextIteration")
+register(unchanged, "RefEnter Exit RefExit NextIteration RefNextIteration _XlaMerge")
 register(switch, "Switch RefSwitch _SwitchN")
 register(merge, "Merge RefMerge")
 register(select_reference, "RefSelect")
@@ -112,14 +124,15 @@ define("[] -> []", "LoopCond")
 
 register(branch, "If StatelessIf Case StatelessCase")
 register(loop, "While StatelessWhile")
+register(bare_loop, "_While")
+register(argument, "_Arg")
 register(gradient_of_function, "SymbolicGradient")
 register(map_function, "MapDefun")
 define("-> @shape", "FakeParam")
 register(scalars, "ToBool DeviceIndex Timestamp")
 register(unknown_shapes, """
     PartitionedCall StatefulPartitionedCall RemoteCall BatchFunction For PyFunc PyFuncStateless EagerPyFunc
-    _If _While _Arg _DeviceArg _Retval _DeviceRetval _ArrayToList _ListToArray _XlaMerge
-    Abort Assert ControlTrigger SyncDevice Fact
+    _If _DeviceArg _Retval _DeviceRetval _ArrayToList _ListToArray Abort Assert ControlTrigger SyncDevice Fact
     RpcCall RpcCheckStatus RpcClient RpcGetValue RpcServer RpcServerRegister RpcServerStart
     DeleteRpcFutureResource
 """)

@@ -1,14 +1,17 @@
 """Convolutions and their gradients."""
 
+from libc.stdint cimport int64_t
+
 from graphcore._core.base.faults cimport fail
-from graphcore._core.dims.dim cimport is_unknown, known, size, value
+from graphcore._core.dims.dim cimport Dim, is_unknown, known, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport unchanged
+from graphcore._core.rules.blocks cimport padded
+from graphcore._core.rules.common cimport known_dim, unchanged
 from graphcore._core.rules.images cimport resized
 from graphcore._core.rules.windows cimport (
-    Format, channel_axis, declares, first_spatial_axis, format_of, pad_amounts, padding_of, per_axis,
-    window_count,
+    Format, Padding, channel_axis, declares, first_spatial_axis, format_of, formatted, lenient_count,
+    pad_amounts, padding_of, per_axis, window_count,
 )
 from graphcore._core.wire.attrs cimport Ints
 
@@ -80,15 +83,12 @@ cdef Shape spatial_first(Context c, Shape filter) except Shape.ERROR nogil:
 cdef int convolve(Context c, Shape image, Shape filter, int rank) except -1 nogil:
     cdef Slide slide
     read_slide(c, &slide, rank, format_of(c))
-    cdef bint vectorised = slide.format == Format.VECTORISED
-    image = c.with_rank(image, rank + vectorised)
+    image = formatted(c, image, slide.format, rank)
     channels, filters = c.at(image, channel_axis(slide.format, rank)), c.at(filter, rank - 1)
-    if not vectorised:
+    if slide.format != Format.VECTORISED:
         count_groups(channels, c.at(filter, rank - 2), filters)
         return c.set_output(0, convolved(c, &slide, image, filter, filters))
     width = c.at(image, rank)
-    if value(width) != 4 and value(width) != 32:
-        fail("vectorised channels must come in groups of 4 or 32")
     count_groups(c.multiply(channels, width), c.at(filter, rank - 2), filters)
     return c.set_output(0, convolved(c, &slide, image, filter, c.divide_exactly(filters, width)))
 
@@ -135,18 +135,8 @@ cdef int conv(Context c) except -1 nogil:
     return c.set_output(0, c.concatenate(c.subshape(image, 0, batch_axes), c.remove_dim(example, 0)))
 
 
-cdef Shape padded(Context c, Shape image, int64_t index) except Shape.ERROR nogil:
-    c.merge(c.input(index), c.matrix(size(4), size(2)))
-    result = c.copy(image)
-    for axis in range(4):
-        before, after = c.element(index, 2 * axis), c.element(index, 2 * axis + 1)
-        if (known(before) and value(before) < 0) or (known(after) and value(after) < 0):
-            fail("axis {} is padded by a negative amount", axis)
-        c.set_dim(result, axis, c.add(c.at(image, axis), c.add(before, after)))
-    return result
-
-
 cdef int mirror_and_convolve(Context c, Shape image, int64_t paddings) except -1 nogil:
+    known_dim(c, paddings, 0)
     image, filter = padded(c, image, paddings), c.ranked_input(paddings + 1, 4)
     c.merge_dims(c.at(image, 3), c.at(filter, 2))
     cdef Slide slide
@@ -165,16 +155,6 @@ cdef int fused_resize_conv(Context c) except -1 nogil:
 cdef int pad_with_conv(Context c) except -1 nogil:
     image = padded(c, c.ranked_input(0, 4), c.input_start("paddings"))
     return convolve(c, image, c.ranked_input(1, 4), 4)
-
-
-cdef Dim lenient_count(
-    Context c, Dim length, Dim window, int64_t stride, int64_t rate, Padding padding,
-) except Dim.ERROR nogil:
-    if padding == Padding.VALID and known(length) and value(window) > 0 and stride > 0 and rate > 0:
-        reach = c.add(c.multiply(c.subtract(window, Dim.ONE), size(rate)), Dim.ONE)
-        if value(reach) > value(length) and (value(reach) - value(length)) // 2 < stride:
-            return Dim.ZERO
-    return window_count(c, length, window, stride, rate, padding)
 
 
 cdef int dilation(Context c) except -1 nogil:
@@ -196,7 +176,9 @@ cdef int conv2d_input_gradient(Context c) except -1 nogil:
     if c.rank(sizes) == 2:
         sizes = c.insert_dim(c.prepend(c.unknown(), sizes), channel_axis(format, 4), c.at(filter, 2))
     sizes = c.with_rank(sizes, 4)
-    return c.set_output(0, c.replace_dim(sizes, 0, c.merge_dims(c.at(sizes, 0), c.at(gradient, 0))))
+    c.merge_dims(c.at(gradient, channel_axis(format, 4)), c.at(filter, 3))
+    batch = c.merge_dims(c.at(sizes, 0), c.at(gradient, 0))
+    return c.set_output(0, c.replace_dim(sizes, 0, batch if c.symbolic else c.at(gradient, 0)))
 
 
 cdef Shape completed(Context c, Shape sizes, int axis, Dim dim) except Shape.ERROR nogil:
@@ -204,17 +186,24 @@ cdef Shape completed(Context c, Shape sizes, int axis, Dim dim) except Shape.ERR
     return c.replace_dim(sizes, axis, dim) if c.symbolic and is_unknown(c.at(sizes, axis)) else sizes
 
 
-cdef int conv3d_input_gradient(Context c) except -1 nogil:
-    batch = c.at(c.input(2), 0) if c.rank(c.input(2)) == 5 else c.unknown()
-    return c.set_output(0, completed(c, c.with_rank(c.shape_from(0), 5), 0, batch))
+cdef Shape gradient_sizes(Context c, int rank) except Shape.ERROR nogil:
+    """Input 0 spells them out, and the gradient in input 2 has the same batch."""
+    batch = c.at(c.input(2), 0) if c.rank(c.input(2)) == rank else c.unknown()
+    return completed(c, c.with_rank(c.shape_from(0), rank), 0, batch)
+
+
+cdef int input_gradient_2d(Context c) except -1 nogil:
+    return c.set_output(0, gradient_sizes(c, 4))
+
+
+cdef int input_gradient_3d(Context c) except -1 nogil:
+    return c.set_output(0, gradient_sizes(c, 5))
 
 
 cdef int depthwise_input_gradient(Context c) except -1 nogil:
-    sizes = c.with_rank(c.shape_from(0), 4)
+    sizes = gradient_sizes(c, 4)
     if c.rank(c.input(1)) == 4:
         sizes = completed(c, sizes, channel_axis(format_of(c), 4), c.at(c.input(1), 2))
-    if c.rank(c.input(2)) == 4:
-        sizes = completed(c, sizes, 0, c.at(c.input(2), 0))
     return c.set_output(0, sizes)
 
 
@@ -227,54 +216,47 @@ cdef int filter_gradient_3d(Context c) except -1 nogil:
 
 
 cdef int filter_and_bias_gradient(Context c) except -1 nogil:
+    c.ranked_input(0, 4)
     filter_gradient_2d(c)
     return c.set_output(1, c.vector(c.at(c.ranked_input(2, 4), channel_axis(format_of(c), 4))))
 
 
 register(conv, "Conv")
-register(
-    conv2d,
-    """Conv2D _FusedConv2D _MklConv2D _MklConv2DWithBias _MklFusedConv2D _MklNativeConv2D
-    _MklNativeConv2DWithBias _MklNativeFusedConv2D __MklDummyConv2DWithBias""",
-)
+register(conv2d, """
+    Conv2D _FusedConv2D _MklConv2D _MklConv2DWithBias _MklFusedConv2D _MklNativeConv2D
+    _MklNativeConv2DWithBias _MklNativeFusedConv2D __MklDummyConv2DWithBias
+""")
 register(conv3d, "Conv3D _FusedConv3D _MklConv3D _MklNativeConv3D _MklNativeFusedConv3D")
-register(
-    depthwise,
-    """DepthwiseConv2dNative _FusedDepthwiseConv2dNative _MklDepthwiseConv2dNative
-    _MklFusedDepthwiseConv2dNative _MklNativeDepthwiseConv2dNative _MklNativeFusedDepthwiseConv2dNative""",
-)
+register(depthwise, """
+    DepthwiseConv2dNative _FusedDepthwiseConv2dNative _MklDepthwiseConv2dNative _MklFusedDepthwiseConv2dNative
+    _MklNativeDepthwiseConv2dNative _MklNativeFusedDepthwiseConv2dNative
+""")
 register(fused_pad_conv, "FusedPadConv2D")
 register(fused_resize_conv, "FusedResizeAndPadConv2D")
-register(
-    pad_with_conv,
-    """_MklPadWithConv2D _MklPadWithFusedConv2D _MklNativePadWithConv2D _MklNativePadWithFusedConv2D
-    __MklDummyPadWithConv2D __MklDummyPadWithFusedConv2D""",
-)
+register(pad_with_conv, """
+    _MklPadWithConv2D _MklPadWithFusedConv2D _MklNativePadWithConv2D _MklNativePadWithFusedConv2D
+    __MklDummyPadWithConv2D __MklDummyPadWithFusedConv2D
+""")
 register(dilation, "Dilation2D")
-
-register(conv2d_input_gradient, "Conv2DBackpropInput _MklConv2DBackpropInput _MklNativeConv2DBackpropInput")
-register(
-    conv3d_input_gradient, "Conv3DBackpropInputV2 _MklConv3DBackpropInputV2 _MklNativeConv3DBackpropInputV2"
-)
-register(
-    depthwise_input_gradient,
-    """DepthwiseConv2dNativeBackpropInput _MklDepthwiseConv2dNativeBackpropInput
-    _MklNativeDepthwiseConv2dNativeBackpropInput""",
-)
-register(
-    filter_gradient_2d,
-    """Conv2DBackpropFilter _MklConv2DBackpropFilter _MklNativeConv2DBackpropFilter
+register(conv2d_input_gradient, "Conv2DBackpropInput")
+register(input_gradient_2d, "_MklConv2DBackpropInput _MklNativeConv2DBackpropInput")
+register(input_gradient_3d, "Conv3DBackpropInputV2 _MklConv3DBackpropInputV2 _MklNativeConv3DBackpropInputV2")
+register(depthwise_input_gradient, """
+    DepthwiseConv2dNativeBackpropInput _MklDepthwiseConv2dNativeBackpropInput
+    _MklNativeDepthwiseConv2dNativeBackpropInput
+""")
+register(filter_gradient_2d, """
+    Conv2DBackpropFilter _MklConv2DBackpropFilter _MklNativeConv2DBackpropFilter
     DepthwiseConv2dNativeBackpropFilter _MklDepthwiseConv2dNativeBackpropFilter
-    _MklNativeDepthwiseConv2dNativeBackpropFilter""",
-)
-register(
-    filter_gradient_3d, "Conv3DBackpropFilterV2 _MklConv3DBackpropFilterV2 _MklNativeConv3DBackpropFilterV2"
-)
-register(
-    filter_and_bias_gradient,
-    """_MklConv2DBackpropFilterWithBias _MklNativeConv2DBackpropFilterWithBias
-    __MklDummyConv2DBackpropFilterWithBias""",
-)
+    _MklNativeDepthwiseConv2dNativeBackpropFilter
+""")
+register(filter_gradient_3d, """
+    Conv3DBackpropFilterV2 _MklConv3DBackpropFilterV2 _MklNativeConv3DBackpropFilterV2
+""")
+register(filter_and_bias_gradient, """
+    _MklConv2DBackpropFilterWithBias _MklNativeConv2DBackpropFilterWithBias
+    __MklDummyConv2DBackpropFilterWithBias
+""")
 define("[a,b,c,d] -> [a,b,c,d]", "Conv2DBackpropInputV2")
 define("? [a,b,c,d] -> [a,b,c,d]", "Conv2DBackpropFilterV2")
 define("[a,b,c,d,e] -> [a,b,c,d,e]", "Conv3DBackpropInput")

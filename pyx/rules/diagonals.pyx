@@ -8,7 +8,7 @@ from graphcore._core.dims.shapes cimport END, Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport unchanged, unknown_shapes
+from graphcore._core.rules.common cimport known_dim, unchanged, unknown_shapes
 
 
 cdef struct Band:  # diagonals, counted upwards from the main one
@@ -104,10 +104,12 @@ cdef int matrix_from_band(Context c) except -1 nogil:
     if not c.has_rank(diagonals) or not read_band(c, 1, &band):
         return 0
     if band.count > 1:
-        c.with_value(c.dim(diagonals, -2), band.count)
+        c.with_value(known_dim(c, 0, -2), band.count)
     least_rows = c.combine(ADD, c.dim(diagonals, -1), size(band.rows_skipped))
     least_columns = c.combine(ADD, c.dim(diagonals, -1), size(band.columns_skipped))
     asked_rows, asked_columns = c.scalar(2), c.scalar(3)
+    if value(asked_rows) >= 0 and value(asked_columns) >= 0:
+        known_dim(c, 0, -1)
     rows = side(c, asked_rows, least_rows, asked_columns, least_columns)
     columns = side(c, asked_columns, least_columns, asked_rows, least_rows)
     if c.dims_conflict(rows, least_rows) and c.dims_conflict(columns, least_columns):

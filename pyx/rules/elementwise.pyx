@@ -5,22 +5,27 @@ from graphcore._core.dims.dim cimport Dim, known
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport broadcasting, unchanged
+from graphcore._core.infer.rulebook cimport register
+from graphcore._core.rules.common cimport broadcasting, merged_inputs, unchanged
 from graphcore._core.wire.fields cimport DT_VARIANT
 
 
 cdef int equality(Context c) except -1 nogil:
     """Operands that do not broadcast may be allowed, and then give one scalar answer."""
+    cdef bint in_doubt = False
     if c.attr_bool("incompatible_shape_error"):
         return broadcasting(c)
     x, y = c.input(0), c.input(1)
     for axis in range(-min(c.rank(x), c.rank(y)), 0):
         a, b = c.dim(x, axis), c.dim(y, axis)
-        if a != b and a != Dim.ONE and b != Dim.ONE:
-            return c.set_output(0, Shape.SCALAR if known(a) and known(b) else Shape.UNKNOWN)
-    return broadcasting(c)
+        if a == b or a == Dim.ONE or b == Dim.ONE:
+            continue
+        if known(a) and known(b):
+            return c.set_output(0, Shape.SCALAR)
+        if (known(a) or known(b)) and not c.symbolic:  # TensorFlow looks no further
+            return 0
+        in_doubt = True
+    return 0 if in_doubt else broadcasting(c)
 
 
 cdef int approximate_equal(Context c) except -1 nogil:
@@ -38,12 +43,6 @@ cdef int betainc(Context c) except -1 nogil:
         else:
             shape = c.merge(shape, c.input(index))
     return c.set_output(0, Shape.SCALAR if scalars == 3 else shape)
-
-
-cdef Shape merge_inputs(Context c, Shape shape) except Shape.ERROR nogil:
-    for index in range(c.num_inputs):
-        shape = c.merge(shape, c.input(index))
-    return shape
 
 
 cdef Handle merge_handles(Context c, Handle a, Handle b) except Handle.ERROR nogil:
@@ -66,11 +65,11 @@ cdef int add_n(Context c) except -1 nogil:
         for index in range(c.num_inputs):
             handle = merge_handles(c, handle, c.input_handle(index))
         c.set_handle(0, handle)
-    return c.set_output(0, merge_inputs(c, Shape.UNKNOWN))
+    return c.set_output(0, merged_inputs(c, c.num_inputs))
 
 
 cdef int accumulate_n(Context c) except -1 nogil:
-    return c.set_output(0, merge_inputs(c, Shape.UNKNOWN) if c.symbolic else c.attr_shape("shape"))
+    return c.set_output(0, merged_inputs(c, c.num_inputs) if c.symbolic else c.attr_shape("shape"))
 
 
 cdef int select_handle(Context c) except -1 nogil:
@@ -102,11 +101,6 @@ cdef int cross(Context c) except -1 nogil:
     return c.set_output(0, c.replace_dim(both, -1, last) if c.symbolic else both)
 
 
-cdef int quantized_broadcasting(Context c) except -1 nogil:
-    apply(c, "? ? []* -> ? [] []")
-    return broadcasting(c)
-
-
 register(unchanged, """
     Abs Acos Acosh Angle Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1
     BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Bucketize Cast Ceil ClipByValue ComplexAbs Conj
@@ -129,9 +123,3 @@ register(accumulate_n, "AccumulateNV2")
 register(select, "Select")
 register(select_broadcasting, "SelectV2")
 register(cross, "Cross")
-
-register(quantized_broadcasting, "QuantizedAdd QuantizedMul")
-define("S []* -> S [] []", "QuantizeDownAndShrinkRange Requantize")
-define("S [?] [?] [] [] -> S [] []", "RequantizePerChannel")
-define("? [] [] -> [] []", "RequantizationRange")
-define("? [?] [?] -> [] []", "RequantizationRangePerChannel")

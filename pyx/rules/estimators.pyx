@@ -4,63 +4,77 @@ from graphcore._core.dims.dim cimport Dim, size
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unknown_shapes
+from graphcore._core.rules.common cimport attr_size, check_rows, like_inputs_from, scalars, unknown_shapes
 
 
 cdef int aggregate_statistics(Context c) except -1 nogil:
-    apply(c, "[n] [n,?] [?,?] [?,?]")
-    buckets = c.add(size(c.attr_int("num_buckets")), Dim.ONE)  # the last is for missing values
+    apply(c, "[?] [?,?]*")
+    check_rows(c, 0, 1, 4)
+    buckets = c.add(attr_size(c, "num_buckets"), Dim.ONE)  # the last is for missing values
     width = c.add(c.dim(c.input(1), 1), c.dim(c.input(2), 1))
-    return c.set_output(0, c.shape4(size(c.attr_int("max_splits")), c.dim(c.input(3), 1), buckets, width))
+    return c.set_output(0, c.shape4(attr_size(c, "max_splits"), c.dim(c.input(3), 1), buckets, width))
+
+
+cdef int summarise_statistics(Context c) except -1 nogil:
+    apply(c, "[?] [n,k] [n,k] [?] -> [@num_features,@max_splits,@num_buckets,2]")
+    check_rows(c, 0, 1, 2)
+    return check_rows(c, 0, 3, c.num_inputs)
+
+
+cdef int best_gains(Context c) except -1 nogil:
+    apply(c, "[2] [?,?,?] [] [] [] -> [?] [?] [?] [?,1] [?,1]")
+    c.merge(c.input(1), c.shape3(attr_size(c, "max_splits"), c.unknown(), size(2)))
+    for index in range(2, 1 + c.attr_int("num_features")):
+        c.merge(c.input(1), c.input(index))
+    return 0
 
 
 cdef int bucketize(Context c) except -1 nogil:
-    apply(c, "[n]")
+    apply(c, "[?]")
+    check_rows(c, 0, 1, c.num_outputs)
     for index in range(c.num_outputs):
         c.set_output(index, c.ranked_input(index, 1))
     return 0
 
 
 cdef Dim batch_size(Context c) except Dim.ERROR nogil:
-    batch = c.unknown()
-    start = c.input_start("bucketized_features")
-    for index in range(start, c.num_inputs):
-        rows = c.dim(c.with_rank_at_most(c.input(index), 2), 0)
-        c.merge_dims(c.dim(c.input(start), 0), rows)
-    return c.dim(c.input(start), 0) if start < c.num_inputs else batch
+    """The features are the last inputs, each with a row for every example."""
+    for index in range(c.input_start("bucketized_features"), c.num_inputs):
+        c.with_rank_at_most(c.input(index), 2)
+    return c.dim(c.input(c.num_inputs - 1), 0)
 
 
-cdef int predict(Context c) except -1 nogil:
+cdef int set_logits(Context c) except -1 nogil:
     batch, width = batch_size(c), c.attr_int("logits_dimension")
     c.set_outputs(c.vector(batch))
     return c.set_output(0, c.matrix(batch, c.unknown() if width == -1 else size(width)))
 
 
+cdef int predict(Context c) except -1 nogil:
+    check_rows(c, 1, 2, c.num_inputs)
+    return set_logits(c)
+
+
 cdef int predict_in_training(Context c) except -1 nogil:
     apply(c, "? [n] [n]")
-    return predict(c)
+    return set_logits(c)
 
 
 cdef int debug_outputs(Context c) except -1 nogil:
+    check_rows(c, 1, 2, c.num_inputs)
     return c.set_output(0, c.vector(batch_size(c)))
 
 
 cdef int ascend(Context c) except -1 nogil:
     """Each change of weights is shaped like its weights, the sparse ones first."""
-    first = c.input_start("sparse_weights")
-    for index in range(1, c.num_outputs):
-        c.set_output(index, c.input(first + index - 1))
+    like_inputs_from(c, c.input_start("sparse_weights"), 1)
     return c.set_output(0, c.matrix(c.unknown(), size(4)))
 
 
 register(aggregate_statistics, "BoostedTreesAggregateStats")
 define("[n] [n,?] [?,?] [m,?] [m] [2] -> [?,4] [?] [4]", "BoostedTreesSparseAggregateStats")
-define(
-    "[n] [n,k] [n,k] [?] -> [@num_features,@max_splits,@num_buckets,2]", "BoostedTreesMakeStatsSummary"
-)
-define(
-    "[2] [@max_splits,n,2] [] [] [] -> [?] [?] [?] [?,1] [?,1]", "BoostedTreesCalculateBestGainsPerFeature"
-)
+register(summarise_statistics, "BoostedTreesMakeStatsSummary")
+register(best_gains, "BoostedTreesCalculateBestGainsPerFeature")
 define(
     "[2] [?,?,?,?] []* -> [n] [n] [n] [n] [n,@logits_dimension] [n,@logits_dimension] [n]",
     "BoostedTreesCalculateBestFeatureSplit",
@@ -94,7 +108,7 @@ register(bucketize, "BoostedTreesBucketize")
 define("[?] [?] [] -> [?,4]", "BoostedTreesMakeQuantileSummaries")
 define("-> [?,4]", "BoostedTreesFlushQuantileSummaries")
 define("[] [?,?]", "BoostedTreesQuantileStreamResourceAddSummaries")
-define("[] []", "BoostedTreesQuantileStreamResourceDeserialize")
+define("[]", "BoostedTreesQuantileStreamResourceDeserialize")
 define("[] -> [?]", "BoostedTreesQuantileStreamResourceGetBucketBoundaries")
 
 register(ascend, "SdcaOptimizer SdcaOptimizerV2")

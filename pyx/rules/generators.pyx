@@ -120,7 +120,9 @@ register(unchanged, "RandomShuffle StatelessShuffle")
 register(index_shuffle, "RandomIndexShuffle")
 
 define("-> $1", "StatefulStandardNormal")
-define("? [] -> $2", "StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniform StatefulUniformFullInt")
+define("? [] -> $2", """
+    StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniform StatefulUniformFullInt
+""")
 define("? [] ? [] [] -> $2", "StatefulUniformInt")
 define("-> $2", "StatefulRandomBinomial")
 define("? [] []", "RngSkip")

@@ -1,13 +1,11 @@
-"""Ops that pick, replace, reorder or look up elements by position."""
+"""Ops that pick, replace or reorder elements by position."""
 
 from libc.stdint cimport int64_t, uint32_t
 
-from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport Span, spells
+from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport SUBTRACT, Dim, known, size, value
-from graphcore._core.dims.shapes cimport END, Shape
+from graphcore._core.dims.shapes cimport END
 from graphcore._core.dims.slicing cimport MAX_SLICE_ENTRIES, SliceSpec, add_if_negative, plan_slice
-from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.common cimport unchanged, unknown_shapes
@@ -15,7 +13,6 @@ from graphcore._core.rules.common cimport unchanged, unknown_shapes
 
 cdef enum:
     MAX_REVERSED_RANK = 8
-    FINGERPRINT_BYTES = 8
 
 
 cdef Dim slice_length(Context c, Dim extent, Dim begin, Dim length) except Dim.ERROR nogil:
@@ -95,16 +92,20 @@ cdef int gather_v2(Context c) except -1 nogil:
     return c.set_output(0, c.concatenate(picked, c.subshape(params, axis + 1, END)))
 
 
-cdef int gather_nd(Context c) except -1 nogil:
-    params, indices = c.input(0), c.with_rank_at_least(c.input(1), 1)
+cdef Shape gathered_nd(Context c, Shape params) except Shape.ERROR nogil:
+    indices = c.with_rank_at_least(c.input(1), 1)
     depth = value(c.dim(indices, -1))
     if depth < 0:
-        return 0
+        return Shape.UNKNOWN
     item = c.subshape(c.with_rank_at_least(params, depth), depth, END)
-    return c.set_output(0, c.concatenate(c.subshape(indices, 0, -1), item))
+    return c.concatenate(c.subshape(indices, 0, -1), item)
 
 
-cdef int scatter(Context c, Shape tensor, Shape indices, Shape updates) except -1 nogil:
+cdef int gather_nd(Context c) except -1 nogil:
+    return c.set_output(0, gathered_nd(c, c.input(0)))
+
+
+cdef int check_scatter(Context c, Shape tensor, Shape indices, Shape updates) except -1 nogil:
     """The updates have a slice of the tensor for each index."""
     c.with_rank_at_least(indices, 1)
     if c.num_elements(tensor) == Dim.ZERO:
@@ -115,15 +116,18 @@ cdef int scatter(Context c, Shape tensor, Shape indices, Shape updates) except -
         batch_rank = c.rank(indices) - 1
         c.merge(c.subshape(updates, 0, batch_rank), c.subshape(indices, 0, batch_rank))
         c.merge(c.subshape(updates, batch_rank, END), c.subshape(tensor, depth, END))
-    return c.set_output(0, tensor)
+    return 0
 
 
 cdef int scatter_nd(Context c) except -1 nogil:
-    return scatter(c, c.shape_from(2), c.input(0), c.with_rank_at_least(c.input(1), 1))
+    tensor = c.shape_from(2)
+    check_scatter(c, tensor, c.input(0), c.with_rank_at_least(c.input(1), 1))
+    return c.set_output(0, tensor)
 
 
 cdef int scatter_into_tensor(Context c) except -1 nogil:
-    return scatter(c, c.with_rank_at_least(c.input(0), 1), c.input(1), c.input(2))
+    check_scatter(c, c.with_rank_at_least(c.input(0), 1), c.input(1), c.input(2))
+    return c.set_output(0, c.input(0))
 
 
 cdef int one_hot(Context c) except -1 nogil:
@@ -169,26 +173,6 @@ cdef int roll(Context c) except -1 nogil:
     return unchanged(c)
 
 
-cdef int unique_along_axis(Context c) except -1 nogil:
-    tensor, axes = c.input(0), c.constant(1)
-    length = c.unknown()
-    if c.has_rank(tensor):
-        c.set_output(0, c.new_shape(c.rank(tensor)))
-        if axes.known:
-            c.ranked_input(1, 1)
-            if axes.count > 1:
-                fail("it takes at most one axis, not {}", axes.count)
-            length = c.dim(tensor, axes.items[0]) if axes.count else c.at(c.with_rank(tensor, 1), 0)
-    if c.num_outputs == 3:
-        c.set_output(2, c.new_shape(1))
-    return c.set_output(1, c.vector(length))
-
-
-cdef int search_sorted(Context c) except -1 nogil:
-    apply(c, "[?,?] [?,?]")
-    return c.set_output(0, c.input(1))
-
-
 cdef int unravel_index(Context c) except -1 nogil:
     indices, coordinates = c.input(0), c.ranked_input(1, 1)
     if c.has_rank(indices):
@@ -196,51 +180,7 @@ cdef int unravel_index(Context c) except -1 nogil:
     return 0
 
 
-cdef int fingerprint(Context c) except -1 nogil:
-    cdef Span method
-    apply(c, "[n,...] [] -> [n,?]")
-    if c.text(1, 0, &method):
-        if not spells(method, "farmhash64"):
-            fail_on(method, "{name} is not a method of fingerprinting")
-        c.set_output(0, c.replace_dim(c.output(0), 1, size(FINGERPRINT_BYTES)))
-    return 0
-
-
-cdef int edit_distance(Context c) except -1 nogil:
-    """One distance for each sequence, which lies along the last axis of two sparse tensors."""
-    apply(c, "[n,r] [n] [r] [m,s] [m] [s]")
-    hypothesis, truth = c.input_value(2), c.input_value(5)
-    if not hypothesis.known or not truth.known:
-        return 0
-    if hypothesis.count != truth.count or truth.count < 2:
-        fail("the sparse tensors have ranks {} and {}, not one rank above 1", hypothesis.count, truth.count)
-    result = c.new_shape(truth.count - 1)
-    for axis in range(truth.count - 1):
-        length = c.max(c.element(2, axis), c.element(5, axis))
-        if length != size(-1):
-            c.set_dim(result, axis, length)
-    return c.set_output(0, result)
-
-
-cdef int ragged_gather(Context c) except -1 nogil:
-    apply(c, "[?] [?,S] ? -> [?] [?,S]")
-    c.ranked_input(c.num_inputs - 1, c.attr_int("OUTPUT_RAGGED_RANK") - c.attr_int("PARAMS_RAGGED_RANK") + 1)
-    return 0
-
-
-cdef int ragged_cross(Context c) except -1 nogil:
-    if c.input_length("ragged_values") != c.input_length("ragged_row_splits"):
-        fail("each ragged input needs both values and row splits")
-    if c.input_length("sparse_values") != c.input_length("sparse_indices"):
-        fail("each sparse input needs both indices and values")
-    apply(c, "? [n] ? ? ? [?,?] -> [?] [n]")
-    splits = c.at(c.output(1), 0)
-    for index in range(c.input_start("dense_inputs"), c.num_inputs):
-        splits = c.merge_dims(splits, c.add(c.dim(c.input(index), 0), Dim.ONE))
-    return c.set_output(1, c.vector(splits))
-
-
-register(slice_block, "Slice")
+register(slice_block, "Slice RiscSlice")
 register(strided_slice, "StridedSlice")
 define("-> $0", "StridedSliceGrad")
 register(unchanged, "StridedSliceAssign TensorStridedSliceUpdate InplaceAdd InplaceSub InplaceUpdate")
@@ -259,15 +199,4 @@ register(reverse_v2, "ReverseV2")
 register(reverse_sequence, "ReverseSequence")
 register(roll, "Roll")
 define("[n] -> [n]", "InvertPermutation")
-define("[n] -> [?] [n]", "Unique")
-define("S -> [u] S [u]", "UniqueWithCounts")
-register(unique_along_axis, "UniqueV2 UniqueWithCountsV2")
-define("[?] [?] -> [n] [n]", "ListDiff")
-register(search_sorted, "LowerBound UpperBound")
 register(unravel_index, "UnravelIndex")
-register(fingerprint, "Fingerprint")
-register(edit_distance, "EditDistance")
-register(ragged_gather, "RaggedGather")
-register(ragged_cross, "RaggedCross")
-define("[n] [n] [] [] -> [?] [?] [?] [n]", "RaggedFillEmptyRows")
-define("[n] [?] -> [n] []", "RaggedFillEmptyRowsGrad")

@@ -36,7 +36,9 @@ cdef int requires_older_graph(Context c) except -1 nogil:
 
 # The runtime, and tools that instrument a graph.
 register(ahead_of_time_variable, "_XlaAotOnlyVarHandleOp")
-register(unchanged, "_EagerConst _HostCast _ParallelConcatUpdate _TensorToHashBucketFast _UnaryOpsComposition")
+register(unchanged, """
+    _EagerConst _HostCast _ParallelConcatUpdate _TensorToHashBucketFast _UnaryOpsComposition
+""")
 register(unknown_shapes, "CalibrationStatisticsSaver DumpTensor NegTrain Skipgram")
 define("S -> S [] [] [@num_bins]", "CustomAggregator")
 

@@ -5,11 +5,13 @@ from libc.stdint cimport int32_t, int64_t
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, is_unknown, known, size, value
 from graphcore._core.dims.handles cimport Handle
-from graphcore._core.dims.shapes cimport Shape, require_size
+from graphcore._core.dims.shapes cimport END, Shape, require_size
 from graphcore._core.dims.slicing cimport add_if_negative
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport register
+from graphcore._core.rules.common cimport like_inputs_from, merged_inputs, same_rank
+from graphcore._core.rules.lists cimport length_for_indices
 
 
 cdef int join(Context c, int32_t axis_input, int32_t first, int32_t count) except -1 nogil:
@@ -40,22 +42,26 @@ cdef int join(Context c, int32_t axis_input, int32_t first, int32_t count) excep
 
 
 cdef int concat(Context c) except -1 nogil:
-    return join(c, 0, 1, c.num_inputs - 1)
+    return join(c, 0, 1, c.attr_int("N"))
 
 
 cdef int concat_v2(Context c) except -1 nogil:
-    return join(c, c.num_inputs - 1, 0, c.num_inputs - 1)
+    count = c.attr_int("N")
+    return join(c, count, 0, count)
 
 
 cdef int quantized_concat(Context c) except -1 nogil:
     apply(c, "? ? [] [] -> ? [] []")
-    return join(c, 0, 1, c.input_length("values"))
+    return concat(c)
+
+
+cdef int quantized_concat_v2(Context c) except -1 nogil:
+    apply(c, "? ? [] [] -> ? [] []")
+    return concat_v2(c)
 
 
 cdef int concat_offset(Context c) except -1 nogil:
-    for index in range(c.num_outputs):
-        c.set_output(index, c.input(index + 1))
-    return 0
+    return like_inputs_from(c, 1, 0)
 
 
 cdef int parallel_concat(Context c) except -1 nogil:
@@ -83,9 +89,7 @@ cdef Handle packed_handle(Context c) except Handle.ERROR nogil:
 
 
 cdef int pack(Context c) except -1 nogil:
-    shape = c.input(0)
-    for index in range(1, c.num_inputs):
-        shape = c.merge(shape, c.input(index))
+    shape = merged_inputs(c, c.num_inputs)
     c.set_handle(0, packed_handle(c))
     return c.set_output(0, c.insert_dim(shape, c.attr_int("axis"), size(c.num_inputs)))
 
@@ -103,8 +107,8 @@ cdef Dim split_axis(Context c, int32_t index) except Dim.ERROR nogil:
 
 
 cdef int only_rank(Context c, Shape tensor) except -1 nogil:
-    for index in range(c.num_outputs if c.has_rank(tensor) else 0):
-        c.set_output(index, c.new_shape(c.rank(tensor)))
+    for index in range(c.num_outputs):
+        c.set_output(index, same_rank(c, tensor))
     return 0
 
 
@@ -155,12 +159,37 @@ cdef int split_v(Context c) except -1 nogil:
     return only_rank(c, tensor)
 
 
-register(concat, "Concat")
-register(concat_v2, "ConcatV2")
+cdef int partition(Context c) except -1 nogil:
+    data, partitions = c.input(0), c.input(1)
+    if not c.has_rank(partitions):
+        return 0
+    rest = c.subshape(c.merge_prefix(data, partitions), c.rank(partitions), END)
+    for index in range(c.num_outputs):
+        c.set_output(index, c.prepend(c.unknown(), rest))
+    return 0
+
+
+cdef int stitch(Context c) except -1 nogil:
+    count = c.num_inputs // 2
+    rest, length = Shape.UNKNOWN, Dim.ZERO
+    for index in range(count):
+        indices = c.input(index)
+        length = c.max(length, length_for_indices(c, index))
+        if c.has_rank(indices):
+            data = c.merge_prefix(c.input(count + index), indices)
+            rest = c.merge(rest, c.subshape(data, c.rank(indices), END))
+    return c.set_output(0, c.prepend(length, rest))
+
+
+register(concat, "Concat _MklConcat")
+register(concat_v2, "ConcatV2 RiscConcat _MklConcatV2")
 register(quantized_concat, "QuantizedConcat")
+register(quantized_concat_v2, "QuantizedConcatV2 _MklQuantizedConcatV2")
 register(concat_offset, "ConcatOffset")
 register(parallel_concat, "ParallelConcat")
 register(pack, "Pack")
 register(unpack, "Unpack")
 register(split, "Split")
 register(split_v, "SplitV")
+register(partition, "DynamicPartition")
+register(stitch, "DynamicStitch ParallelDynamicStitch")

@@ -1,13 +1,12 @@
-"""Biases, normalisation, activations, losses and the largest elements."""
+"""Biases, normalisation, activations and losses."""
 
-from libc.math cimport log
 from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail
-from graphcore._core.dims.dim cimport Dim, known, size, value
+from graphcore._core.dims.dim cimport Dim, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unchanged
+from graphcore._core.rules.common cimport input_with_known_rank, scalars, unchanged
 from graphcore._core.rules.windows cimport Format, channel_axis, format_of
 
 
@@ -83,7 +82,7 @@ cdef int batch_norm_gradient(Context c) except -1 nogil:
 cdef int batch_norm_gradient_with_sides(Context c) except -1 nogil:
     batch_norm_gradient(c)
     if c.num_outputs > 5:
-        c.set_output(5, c.ranked_input(0, normalised_rank(c)))
+        c.set_output(5, c.output(0))
     return 0
 
 
@@ -96,124 +95,49 @@ cdef int softmax(Context c) except -1 nogil:
 
 
 cdef int cross_entropy(Context c) except -1 nogil:
-    """Logits and labels broadcast to a matrix, though plain precision takes them for equal if it can."""
+    """Logits and labels broadcast to a matrix. TensorFlow overlooks that a size of 1 may stretch."""
     logits, labels = c.input(0), c.input(1)
-    if not c.symbolic and not c.conflict(logits, labels) and c.rank(c.merge(logits, labels)) in (2, -1):
-        both = c.merge(logits, labels)
-    else:
-        both = c.broadcast(
-            logits if c.has_rank(logits) else c.new_shape(2), labels if c.has_rank(labels) else c.new_shape(2)
-        )
-    both = c.with_rank(both, 2)
+    if 0 <= max(c.rank(logits), c.rank(labels)) < 2:
+        logits, labels = input_with_known_rank(c, 0), input_with_known_rank(c, 1)
+    logits = logits if c.has_rank(logits) else c.new_shape(2)
+    labels = labels if c.has_rank(labels) else c.new_shape(2)
+    both = c.with_rank(c.broadcast(logits, labels), 2)
+    for axis in range(2 if c.rank(logits) == c.rank(labels) and not c.conflict(logits, labels) else 0):
+        if c.at(logits, axis) == Dim.ZERO or c.at(labels, axis) == Dim.ZERO:
+            both = c.replace_dim(both, axis, Dim.ZERO)
     c.set_output(0, c.vector(c.at(both, 0)))
     return c.set_output(1, both)
 
 
-cdef int require_elements(Dim length, int64_t count) except -1 nogil:
-    if known(length) and value(length) < count:
-        fail("it selects from {} elements, but needs at least {}", value(length), count)
-    return 0
-
-
-cdef int largest(Context c, Dim count) except -1 nogil:
-    values = c.with_rank_at_least(c.input(0), 1)
-    require_elements(c.dim(values, -1), value(count))
-    return c.set_outputs(c.replace_dim(values, -1, count))
-
-
-cdef int top_k(Context c) except -1 nogil:
-    return largest(c, size(c.attr_int("k")))
-
-
-cdef int top_k_by_input(Context c) except -1 nogil:
-    return largest(c, c.size_from(1))
-
-
-cdef int nth_element(Context c) except -1 nogil:
-    values, position = c.with_rank_at_least(c.input(0), 1), c.size_from(1)
-    if known(position):
-        require_elements(c.dim(values, -1), value(c.add(position, Dim.ONE)))
-    return c.set_output(0, c.remove_dim(values, -1))
-
-
-cdef Dim candidate_count(Context c, Dim length, int64_t k, int64_t tile) except Dim.ERROR nogil:
-    """What an approximate search keeps: whole tiles, halved for as long as the recall allows."""
-    cdef int64_t shrink = 1, bins
-    if not known(length):
-        return c.unknown()
-    if value(length) <= tile:
-        return length
-    whole, recall = c.attr_int("reduction_input_size_override"), c.attr_float("recall_target")
-    if 0 <= whole < value(length):
-        fail("its input has {} elements, more than the {} it is a part of", value(length), whole)
-    if k == 1:
-        return size(tile)
-    if recall == 1:
-        return length
-    if not 0 < recall < 1:
-        fail("its recall target must be above 0 and at most 1")
-    bins = <int64_t>min(max((1.0 - k) / log(recall), <double>tile), <double>value(length), 4e18)
-    tiles = c.divide_up(length, size(tile))
-    while shrink <= max(whole, value(length)) // bins // 2 and shrink < value(tiles):
-        shrink *= 2
-    return length if shrink == 1 else c.multiply(c.divide_up(tiles, size(shrink)), size(tile))
-
-
-cdef int approximate_top_k(Context c) except -1 nogil:
-    values, k = c.with_rank_at_least(c.input(0), 1), c.attr_int("k")
-    if not c.has_rank(values):
-        return 0
-    axis = c.axis(c.attr_int("reduction_dimension"), c.rank(values))
-    require_elements(c.at(values, axis), k)
-    count = size(k)
-    if not c.attr_bool("aggregate_to_topk"):
-        count = candidate_count(c, c.at(values, axis), k, 1024 if c.rank(values) == 1 else 128)
-    return c.set_outputs(c.replace_dim(values, axis, count))
-
-
 register(bias_add, "BiasAdd BiasAddV1")
 register(bias_gradient, "BiasAddGrad")
-
-register(
-    batch_norm,
-    """FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _MklFusedBatchNorm _MklFusedBatchNormV2
+register(batch_norm, """
+    FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _MklFusedBatchNorm _MklFusedBatchNormV2
     _MklFusedBatchNormV3 _MklFusedBatchNormEx _MklNativeFusedBatchNorm _MklNativeFusedBatchNormV2
-    _MklNativeFusedBatchNormV3 _MklNativeFusedBatchNormEx""",
-)
+    _MklNativeFusedBatchNormV3 _MklNativeFusedBatchNormEx
+""")
 register(batch_norm_with_activation, "_FusedBatchNormEx")
-register(
-    batch_norm_gradient,
-    """FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 _MklFusedBatchNormGrad
+register(batch_norm_gradient, """
+    FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 _MklFusedBatchNormGrad
     _MklFusedBatchNormGradV2 _MklFusedBatchNormGradV3 _MklNativeFusedBatchNormGrad
-    _MklNativeFusedBatchNormGradV2 _MklNativeFusedBatchNormGradV3""",
-)
+    _MklNativeFusedBatchNormGradV2 _MklNativeFusedBatchNormGradV3
+""")
 register(batch_norm_gradient_with_sides, "_FusedBatchNormGradEx")
 define("[n,h,w,c] [c] [c] [c] [c] -> [n,h,w,c]", "BatchNormWithGlobalNormalization")
 define("[n,h,w,c] [c] [c] [c] [n,h,w,c] -> [n,h,w,c] [c]*", "BatchNormWithGlobalNormalizationGrad")
 define("[n,h,w,c] -> [n,h,w,c]", "LRN")
 define("[n,h,w,c] [n,h,w,c] [n,h,w,c] -> [n,h,w,c]", "LRNGrad")
 register(unchanged, "_MklLayerNorm _MklFusedInstanceNorm")
-
-register(
-    unchanged,
-    """Relu Relu6 LeakyRelu Elu Selu Softplus Softsign _MklRelu _MklRelu6 _MklLeakyRelu _MklElu _MklTanh
-    _MklSwish _MklFusedMish""",
-)
-register(
-    activation_gradient,
-    """ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad _MklReluGrad _MklRelu6Grad
-    _MklLeakyReluGrad _MklEluGrad _MklTanhGrad""",
-)
+register(unchanged, """
+    Relu Relu6 LeakyRelu Elu Selu Softplus Softsign _MklRelu _MklRelu6 _MklLeakyRelu _MklElu _MklTanh
+    _MklSwish _MklFusedMish
+""")
+register(activation_gradient, """
+    ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad _MklReluGrad _MklRelu6Grad
+    _MklLeakyReluGrad _MklEluGrad _MklTanhGrad
+""")
 register(softmax, "Softmax LogSoftmax _MklSoftmax")
-
 register(cross_entropy, "SoftmaxCrossEntropyWithLogits")
 define("[n,c] [n] -> [n] [n,c]", "SparseSoftmaxCrossEntropyWithLogits")
 register(scalars, "L2Loss")
-
-register(top_k, "TopK")
-register(top_k_by_input, "TopKV2")
-register(approximate_top_k, "ApproxTopK")
-register(nth_element, "NthElement")
-define("[n,?] [n] -> [n]", "InTopK InTopKV2")
-define("S -> S S", "IsotonicRegression")
 register(unchanged, "DataFormatDimMap DataFormatVecPermute")

@@ -1,8 +1,8 @@
-"""Decompositions, solvers and Fourier transforms."""
+"""Decompositions and solvers."""
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, known, value
-from graphcore._core.dims.shapes cimport Shape, require_size
+from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
@@ -73,66 +73,17 @@ cdef int banded_solve(Context c) except -1 nogil:
     return set_broadcast_solution(c, side)
 
 
-cdef int like_right_side(Context c) except -1 nogil:
-    """Of the tridiagonal ops, whose last input it is."""
-    if c.num_inputs == 2:
-        apply(c, "[B,3,m] [B,m,?]")
-    else:
-        apply(c, "[B,1,m] [B,1,m] [B,1,m] [B,?,?]")
-    return c.set_output(0, c.input(c.num_inputs - 1))
+cdef int tridiagonal_solve(Context c) except -1 nogil:
+    apply(c, "[B,3,m] [B,m,?]")
+    return c.set_output(0, c.input(1))
 
 
-cdef Dim transformed_size(Context c, int position, bint halved) except Dim.ERROR nogil:
-    """The size that an entry of fft_length gives. Of a real signal's spectrum only half is kept."""
-    length = c.element(1, position)
-    require_size(length)
-    return c.add(c.divide(length, <Dim>2), c.min(length, Dim.ONE)) if halved else length
-
-
-cdef int real_transform(Context c, int count, bint forward) except -1 nogil:
-    """Over the last `count` axes."""
-    shape = c.copy(c.with_rank_at_least(c.input(0), count))
-    c.with_value(c.at(c.ranked_input(1, 1), 0), count)
-    for position in range(count):
-        c.set_dim(shape, position - count, transformed_size(c, position, forward and position == count - 1))
-    return c.set_output(0, shape)
-
-
-cdef int count_transformed_axes(Context c) noexcept nogil:
-    """From the end of the op's name: 2D, 3D, or neither."""
-    name = c.signature.op.name
-    return name.data[name.size - 2] - c"0" if name.data[name.size - 1] == c"D" else 1
-
-
-cdef int rfft(Context c) except -1 nogil:
-    return real_transform(c, count_transformed_axes(c), True)
-
-
-cdef int irfft(Context c) except -1 nogil:
-    return real_transform(c, count_transformed_axes(c), False)
-
-
-cdef int transform_along_axes(Context c) except -1 nogil:
-    """Each of `axes` is cropped or padded to its fft_length. Left empty, either has a default."""
-    cdef bint last
-    shape = c.copy(c.with_rank_at_least(c.input(0), 1))
-    rank, axes, lengths = c.rank(shape), c.constant(2), c.num_elements(c.input(1))
-    halves, restores = c.op_is("RFFTND"), c.op_is("IRFFTND")
-    if rank < 0 or (lengths == Dim.ZERO and not halves and not restores):
-        return c.set_output(0, shape)
-    if not axes.known:
-        return c.set_output(0, c.new_shape(rank))
-    count = axes.count if axes.count else rank
-    if value(lengths) > 0 and value(lengths) != count:
-        fail("it has {} lengths for {} axes", value(lengths), count)
-    for position in range(count):
-        axis = axes.items[position] if axes.count else position
-        last = position == count - 1
-        if lengths != Dim.ZERO:
-            c.set_dim(shape, axis, transformed_size(c, position, halves and last))
-        elif last:
-            c.set_dim(shape, axis, c.unknown())
-    return c.set_output(0, shape)
+cdef int tridiagonal_product(Context c) except -1 nogil:
+    """The diagonals above, on and below the main one, each as one row; then the matrices."""
+    apply(c, "[...,1,?] [B,1,m] [B,1,?] [B,m,?]")
+    c.merge(c.input(0), c.input(1))
+    c.merge(c.input(2), c.input(1))
+    return c.set_output(0, c.input(3))
 
 
 define("[B,n,n] -> [B,n,n]", """
@@ -145,23 +96,15 @@ register(eigen, "Eig SelfAdjointEigV2")
 register(packed_eigen, "SelfAdjointEig")
 register(qr, "Qr")
 register(svd, "Svd")
-
 define("[B,n,n] [B,n,k] -> [B,n,k]", "MatrixSolve")
 define("[B,m,n] [B,m,k] [] -> [B,n,k]", "MatrixSolveLs")
 register(triangular_solve, "MatrixTriangularSolve")
 register(banded_solve, "BandedTriangularSolve")
-register(like_right_side, "TridiagonalMatMul TridiagonalSolve")
-
-define("[B,a] -> [B,a]", "FFT IFFT")
-define("[B,a,b] -> [B,a,b]", "FFT2D IFFT2D")
-define("[B,a,b,c] -> [B,a,b,c]", "FFT3D IFFT3D")
-register(rfft, "RFFT RFFT2D RFFT3D")
-register(irfft, "IRFFT IRFFT2D IRFFT3D")
-register(transform_along_axes, "FFTND IFFTND IRFFTND RFFTND")
+register(tridiagonal_solve, "TridiagonalSolve")
+register(tridiagonal_product, "TridiagonalMatMul")
 
 # Only the oldest graphs may hold these.
 register(unknown_shapes, """
-    BatchCholesky BatchCholeskyGrad BatchFFT BatchFFT2D BatchFFT3D BatchIFFT BatchIFFT2D BatchIFFT3D
-    BatchMatrixDeterminant BatchMatrixInverse BatchMatrixSolve BatchMatrixSolveLs BatchMatrixTriangularSolve
-    BatchSelfAdjointEig BatchSelfAdjointEigV2 BatchSvd
+    BatchCholesky BatchCholeskyGrad BatchMatrixDeterminant BatchMatrixInverse BatchMatrixSolve
+    BatchMatrixSolveLs BatchMatrixTriangularSolve BatchSelfAdjointEig BatchSelfAdjointEigV2 BatchSvd
 """)

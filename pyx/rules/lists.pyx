@@ -5,8 +5,7 @@ from graphcore._core.dims.handles cimport VACANT, Handle
 from graphcore._core.dims.shapes cimport END, Shape
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport register
-from graphcore._core.rules.common cimport scalars
-from graphcore._core.rules.variables cimport require_dtype
+from graphcore._core.rules.common cimport require_dtype, scalars
 from graphcore._core.store.store cimport Store
 from graphcore._core.values.containers cimport (
     LIST_DECLARED, LIST_EXTENT, LIST_ITEMS, LIST_OPEN_AXES, LIST_WRITTEN, extent, list_length, tracks_list,
@@ -285,8 +284,7 @@ cdef int stack(Context c) except -1 nogil:
 cdef int gather(Context c) except -1 nogil:
     cdef List items
     read_typed_list(c, 0, &items)
-    count = c.num_elements(c.input(1)) if c.symbolic else c.dim(c.input(1), 0)
-    return c.set_output(0, c.prepend(count, common_element(c, &items, 2)))
+    return c.set_output(0, c.prepend(c.num_elements(c.input(1)), common_element(c, &items, 2)))
 
 
 cdef int concatenate_elements(Context c) except -1 nogil:

@@ -4,7 +4,7 @@ from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.common cimport scalars, unknown_shapes
-from graphcore._core.rules.texts cimport check_defaults
+from graphcore._core.rules.parsing cimport check_defaults
 
 
 cdef int csv(Context c) except -1 nogil:

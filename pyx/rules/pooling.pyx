@@ -5,25 +5,15 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, is_unknown, known, size, value
-from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport register
 from graphcore._core.rules.windows cimport (
-    Format, channel_axis, declares, first_spatial_axis, format_of, pad_amounts, padding_of, per_axis,
+    channel_axis, declares, first_spatial_axis, format_of, formatted, pad_amounts, padding_of, per_axis,
     window_count,
 )
 from graphcore._core.wire.attrs cimport FLOAT_KIND, Ints
 from graphcore._core.wire.reader cimport float_from_bits
-
-
-cdef Shape pooled_input(Context c, Format format, int rank) except Shape.ERROR nogil:
-    if format != Format.VECTORISED:
-        return c.ranked_input(0, rank)
-    image = c.ranked_input(0, rank + 1)
-    if value(c.at(image, rank)) != 4 and value(c.at(image, rank)) != 32:
-        fail("vectorised channels must come in groups of 4 or 32")
-    return image
 
 
 cdef int pool(
@@ -32,7 +22,7 @@ cdef int pool(
     cdef const Ints* amounts = c.attr_ints("explicit_paddings") if declares(c, "explicit_paddings") else NULL
     format, padding = format_of(c), padding_of(c)
     pads = pad_amounts(amounts, padding, format, rank)
-    result = c.copy(pooled_input(c, format, rank))
+    result = c.copy(formatted(c, c.input(0), format, rank))
     for axis in range(1, rank):
         if across_channels or axis != channel_axis(format, rank):
             if window[axis] < 0:
@@ -59,7 +49,7 @@ cdef int pool_3d(Context c) except -1 nogil:
 cdef int max_pool_by_inputs(Context c) except -1 nogil:
     """The window and the strides are its last two inputs."""
     format = format_of(c)
-    image = pooled_input(c, format, 4)
+    image = formatted(c, c.input(0), format, 4)
     for index in range(c.num_inputs - 2, c.num_inputs):
         c.with_value(c.at(c.ranked_input(index, 1), 0), 4)
     window, strides = c.constant(c.num_inputs - 2), c.constant(c.num_inputs - 1)
@@ -133,6 +123,7 @@ cdef int average_gradient(Context c) except -1 nogil:
 
 
 cdef int average_gradient_3d(Context c) except -1 nogil:
+    c.ranked_input(1, 5)
     return spread_gradient(c, 5)
 
 
@@ -165,22 +156,20 @@ cdef int fractional_pool(Context c) except -1 nogil:
 
 register(max_pool, "MaxPool _MklMaxPool _MklNativeMaxPool _MklQuantizedMaxPool")
 register(average_pool, "AvgPool _MklAvgPool _MklNativeAvgPool")
-register(
-    pool_3d,
-    """MaxPool3D _MklMaxPool3D _MklNativeMaxPool3D _QuantizedMaxPool3D
-    AvgPool3D _MklAvgPool3D _MklNativeAvgPool3D""",
-)
+register(pool_3d, """
+    MaxPool3D _MklMaxPool3D _MklNativeMaxPool3D _QuantizedMaxPool3D AvgPool3D _MklAvgPool3D
+    _MklNativeAvgPool3D
+""")
 register(max_pool_by_inputs, "MaxPoolV2")
 register(max_pool_with_argmax, "MaxPoolWithArgmax")
 register(quantized_max_pool, "QuantizedMaxPool")
 register(quantized_average_pool, "QuantizedAvgPool _MklQuantizedAvgPool")
 register(fractional_pool, "FractionalAvgPool FractionalMaxPool")
 
-register(
-    max_gradient,
-    """MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad _MklMaxPoolGrad
-    _MklNativeMaxPoolGrad""",
-)
+register(max_gradient, """
+    MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad _MklMaxPoolGrad
+    _MklNativeMaxPoolGrad
+""")
 register(max_gradient_3d, "MaxPool3DGrad _MklMaxPool3DGrad _MklNativeMaxPool3DGrad")
 register(average_gradient, "AvgPoolGrad _MklAvgPoolGrad _MklNativeAvgPoolGrad")
 register(average_gradient_3d, "AvgPool3DGrad _MklAvgPool3DGrad _MklNativeAvgPool3DGrad")

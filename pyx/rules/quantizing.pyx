@@ -5,7 +5,7 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport unchanged
+from graphcore._core.rules.common cimport input_with_known_rank, unchanged
 
 
 cdef Shape range_shape(Context c, Shape limits) except Shape.ERROR nogil:
@@ -24,6 +24,12 @@ cdef int quantize(Context c) except -1 nogil:
     c.ranked_input(1, c.rank(limits))
     c.set_outputs(limits)
     return unchanged(c)
+
+
+cdef int dequantize(Context c) except -1 nogil:
+    if c.attr_int("axis") != -1:
+        input_with_known_rank(c, 0)
+    return quantize(c)
 
 
 cdef int round_trip(Context c) except -1 nogil:
@@ -49,7 +55,8 @@ cdef int fake_quantize_channels_gradient(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
-register(quantize, "QuantizeV2 Dequantize")
+register(quantize, "QuantizeV2 _MklQuantizeV2")
+register(dequantize, "Dequantize _MklDequantize")
 register(round_trip, "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4")
 register(round_trip_gradient, "QuantizeAndDequantizeV4Grad")
 register(unchanged, "QuantizeAndDequantize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient")
@@ -58,3 +65,7 @@ define("S S [] [] -> S [] []", "FakeQuantWithMinMaxVarsGradient")
 register(fake_quantize_channels, "FakeQuantWithMinMaxVarsPerChannel")
 register(fake_quantize_channels_gradient, "FakeQuantWithMinMaxVarsPerChannelGradient")
 define("[n,h,w,d] [] [] -> [n,h,w,d] [] []", "QuantizedInstanceNorm")
+define("S []* -> S [] []", "QuantizeDownAndShrinkRange Requantize")
+define("S [?] [?] [] [] -> S [] []", "RequantizePerChannel")
+define("? [] [] -> [] []", "RequantizationRange")
+define("? [?] [?] -> [] []", "RequantizationRangePerChannel")

@@ -4,13 +4,13 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from graphcore._core.base.faults cimport fail
-from graphcore._core.dims.dim cimport Dim, value
+from graphcore._core.dims.dim cimport Dim, size, value
 from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport unchanged, unknown_shapes
-from graphcore._core.rules.sparse cimport rank_as_size, set_sparse_result
+from graphcore._core.rules.common cimport rank_as_size, unchanged, unknown_shapes
+from graphcore._core.rules.sparse cimport set_sparse_result
 from graphcore._core.store.store cimport Store
 from graphcore._core.wire.attrs cimport Ints
 
@@ -65,7 +65,9 @@ cdef Shape unbroadcast(Context c, Shape shape, int32_t axes) except Shape.ERROR 
         b = <Dim>other.items[other.count - back] if back <= other.count else Dim.ONE
         if dim == a or c.bounds(a).low > 1:
             c.set_dim(result, -back, dim)
-        elif back > own.count or (not c.dims_conflict(a, b) or a == Dim.ONE) and dim == c.broadcast_dims(a, b):
+        elif back > own.count or (
+            (a == Dim.ONE or not c.dims_conflict(a, b)) and dim == c.broadcast_dims(a, b)
+        ):
             c.set_dim(result, -back, a)
     return result
 
@@ -93,9 +95,14 @@ cdef int reduction(Context c) except -1 nogil:
 
 
 cdef int sparse_reduction(Context c) except -1 nogil:
-    if c.rank(c.input(2)) != 1 or not c.input_value(2).known or not c.constant(3).known:
+    dense_shape = c.input_value(2)
+    if not dense_shape.known or not c.constant(3).known:
         return 0
-    return c.set_output(0, reduced(c, c.shape_from(2), c.constant(3), True))
+    shape = c.new_shape(dense_shape.count)
+    for axis in range(dense_shape.count):
+        if c.element(2, axis) != size(-1):
+            c.set_dim(shape, axis, c.element(2, axis))
+    return c.set_output(0, reduced(c, shape, c.constant(3), True))
 
 
 cdef int index_of_extreme(Context c) except -1 nogil:
@@ -153,7 +160,7 @@ cdef int histogram(Context c) except -1 nogil:
 
 cdef int count_dense(Context c) except -1 nogil:
     values, weights = c.input(0), c.input(1)
-    if c.rank(weights) != 1 or c.at(weights, 0) != Dim.ZERO:  # an empty vector means no weights
+    if not c.fully_known(weights) or c.num_elements(weights) != Dim.ZERO:  # empty means no weights
         values = c.merge(values, weights)
     return set_sparse_result(c, c.unknown(), rank_as_size(c, values))
 
@@ -162,7 +169,7 @@ cdef int count_ragged(Context c) except -1 nogil:
     return set_sparse_result(c, c.unknown(), c.add(rank_as_size(c, c.input(1)), Dim.ONE))
 
 
-register(reduction, "All Any EuclideanNorm Max Mean Min Prod Sum")
+register(reduction, "All Any EuclideanNorm Max Mean Min Prod Sum ReduceJoin")
 register(sparse_reduction, "SparseReduceMax SparseReduceSum")
 register(unknown_shapes, "SparseReduceMaxSparse SparseReduceSumSparse")
 register(index_of_extreme, "ArgMax ArgMin")
@@ -170,8 +177,8 @@ register(unchanged, "Cumprod Cumsum CumulativeLogsumexp")
 
 define("[?,S] [?] -> [?,S]", "SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum")
 register(counted_segments, """
-    SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2
-    UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum
+    SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 UnsortedSegmentMax UnsortedSegmentMin
+    UnsortedSegmentProd UnsortedSegmentSum UnsortedSegmentJoin
 """)
 define("[?,S] [n] [n] -> [?,S]", "SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum")
 define("[?,S] [n] [n] [] -> [#3,S]", """

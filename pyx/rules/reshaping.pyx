@@ -1,16 +1,15 @@
-"""Ops that measure a tensor, give its elements another shape, or repeat them."""
+"""Ops that measure a tensor, or give its elements another shape."""
 
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.faults cimport fail
-from graphcore._core.dims.dim cimport MAXIMUM, MINIMUM, SUBTRACT, Dim, is_unknown, known, size, value
-from graphcore._core.dims.shapes cimport MAX_RANK, Shape, require_size
+from graphcore._core.dims.dim cimport Dim, is_unknown, known, size, value
+from graphcore._core.dims.shapes cimport MAX_RANK, Shape
 from graphcore._core.dims.slicing cimport add_if_negative
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
-from graphcore._core.views.dtype cimport dtype_of
+from graphcore._core.infer.rulebook cimport register
+from graphcore._core.rules.common cimport dtype_width, rank_as_size, scalars
 
 
 cdef enum:
@@ -18,18 +17,14 @@ cdef enum:
     SEVERAL_AXES = -2
 
 
-cdef inline Dim rank_of(Context c, Shape shape) noexcept nogil:
-    return size(c.rank(shape)) if c.has_rank(shape) else c.unknown()
-
-
 cdef int shapes(Context c) except -1 nogil:
     for index in range(c.num_outputs):
-        c.set_output(index, c.vector(rank_of(c, c.input(index))))
+        c.set_output(index, c.vector(rank_as_size(c, c.input(index))))
     return 0
 
 
 cdef int where(Context c) except -1 nogil:
-    return c.set_output(0, c.matrix(c.unknown(), rank_of(c, c.input(0))))
+    return c.set_output(0, c.matrix(c.unknown(), rank_as_size(c, c.input(0))))
 
 
 cdef int open_axis(Context c, Shape shape) noexcept nogil:
@@ -187,12 +182,10 @@ cdef int transpose(Context c) except -1 nogil:
 
 
 cdef int bitcast(Context c) except -1 nogil:
-    cdef int before, after
     tensor = c.input(0)
     if not c.has_rank(tensor):
         return 0
-    with gil:
-        before, after = dtype_of(c.input_dtype(0)).size, dtype_of(c.output_dtype(0)).size
+    before, after = dtype_width(c.input_dtype(0)), dtype_width(c.output_dtype(0))
     if before == 0 or after == 0:
         fail("only dtypes of a fixed width can be bitcast")
     if before > after:
@@ -207,70 +200,6 @@ cdef int ensure_shape(Context c) except -1 nogil:
     return c.set_output(0, c.merge(c.input(0), c.attr_shape("shape")))
 
 
-cdef int fill(Context c) except -1 nogil:
-    c.ranked_input(1, 0)
-    shape = c.shape_from(0)
-    if not c.fully_known(shape):
-        sizes = c.constant(0)
-        for axis in range(sizes.count):
-            require_size(size(sizes.items[axis]))
-    c.set_handle(0, c.input_handle(1))
-    return c.set_output(0, shape)
-
-
-cdef int tile(Context c) except -1 nogil:
-    tensor, multiples = c.input(0), c.shape_from(1)
-    if c.has_rank(tensor):
-        multiples = c.with_rank(multiples, c.rank(tensor))
-    result = c.copy(multiples)
-    for axis in range(c.rank(multiples)):
-        c.set_dim(result, axis, c.multiply(c.dim(tensor, axis), c.at(multiples, axis)))
-    return c.set_output(0, result)
-
-
-cdef int broadcast_to(Context c) except -1 nogil:
-    tensor, shape = c.input(0), c.copy(c.shape_from(1))
-    if c.has_rank(shape):
-        for axis in range(-c.rank(c.with_rank_at_most(tensor, c.rank(shape))), 0):
-            if c.bounds(c.dim(tensor, axis)).low > 1:
-                c.set_dim(shape, axis, c.merge_dims(c.dim(shape, axis), c.dim(tensor, axis)))
-    return c.set_output(0, shape)
-
-
-cdef int broadcast_args(Context c) except -1 nogil:
-    return c.set_output(0, c.vector(c.max(c.at(c.ranked_input(0, 1), 0), c.at(c.ranked_input(1, 1), 0))))
-
-
-cdef Dim differ(Context c, Dim a, Dim b) except Dim.ERROR nogil:
-    """1 if they do, else 0."""
-    if a == b:
-        return Dim.ZERO
-    distance = c.combine(MAXIMUM, c.combine(SUBTRACT, a, b), c.combine(SUBTRACT, b, a))
-    return c.combine(MINIMUM, distance, Dim.ONE)
-
-
-cdef int broadcast_gradient_args(Context c) except -1 nogil:
-    """Each output lists the axes on which its shape has size 1, or none if the shapes are equal."""
-    apply(c, "[?] [?] -> [?] [?]")
-    if not c.symbolic:
-        return 0
-    cdef Shape[2] operands = [c.shape_from(0), c.shape_from(1)]
-    if not c.has_rank(operands[0]) or not c.has_rank(operands[1]):
-        return 0
-    rank = max(c.rank(operands[0]), c.rank(operands[1]))
-    unequal = Dim.ONE
-    if c.rank(operands[0]) == c.rank(operands[1]):
-        unequal = Dim.ZERO
-        for axis in range(rank):
-            unequal = c.max(unequal, differ(c, c.at(operands[0], axis), c.at(operands[1], axis)))
-    for index in range(2):
-        ones = size(rank)
-        for axis in range(c.rank(operands[index])):
-            ones = c.subtract(ones, differ(c, c.at(operands[index], axis), Dim.ONE))
-        c.set_output(index, c.vector(c.multiply(ones, unequal)))
-    return 0
-
-
 register(shapes, "Shape ShapeN")
 register(scalars, "Rank Size")
 register(where, "Where")
@@ -278,18 +207,6 @@ register(reshape, "Reshape")
 register(quantized_reshape, "QuantizedReshape")
 register(expand_dims, "ExpandDims")
 register(squeeze, "Squeeze")
-register(transpose, "Transpose ConjugateTranspose")
+register(transpose, "Transpose ConjugateTranspose _MklTranspose _MklConjugateTranspose")
 register(bitcast, "Bitcast")
 register(ensure_shape, "EnsureShape")
-register(fill, "Fill")
-define("-> $0", "Empty")
-define("-> @shape", "ImmutableConst")
-register(tile, "Tile")
-register(unknown_shapes, "TileGrad")
-register(broadcast_to, "BroadcastTo")
-register(broadcast_args, "BroadcastArgs")
-register(broadcast_gradient_args, "BroadcastGradientArgs")
-register(unchanged, """
-    CheckNumerics CheckNumericsV2 DebugGradientIdentity DebugGradientRefIdentity DeepCopy GuaranteeConst
-    OnesLike ZerosLike
-""")

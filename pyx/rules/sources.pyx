@@ -4,7 +4,7 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport all_unchanged, unchanged, unknown_shapes
+from graphcore._core.rules.common cimport like_inputs, unchanged, unknown_shapes
 
 
 cdef enum:
@@ -19,6 +19,10 @@ cdef int constant(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
+cdef int host_constant(Context c) except -1 nogil:
+    return constant(c) if c.symbolic else 0
+
+
 cdef int placeholder(Context c) except -1 nogil:
     shape = c.attr_shape("shape")
     if shape == Shape.SCALAR and c.producer <= LAST_WITHOUT_SCALAR_PLACEHOLDERS:
@@ -26,10 +30,23 @@ cdef int placeholder(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
-register(constant, "Const HostConst")
+cdef int identities(Context c) except -1 nogil:
+    """TensorFlow drops the handle data here."""
+    for index in range(c.num_outputs if c.symbolic else 0):
+        c.set_handle(index, c.input_handle(index))
+    return like_inputs(c)
+
+
+register(constant, "Const")
+register(host_constant, "HostConst")
 register(placeholder, "Placeholder")
 define("-> @shape", "PlaceholderV2")
 define("@shape -> @shape", "PlaceholderWithDefault")
 register(unchanged, "Identity RefIdentity Snapshot StopGradient PreventGradient")
-register(all_unchanged, "IdentityN")
+register(identities, "IdentityN")
 register(unknown_shapes, "NoOp")
+define("-> @shape", "ImmutableConst")
+register(unchanged, """
+    CheckNumerics CheckNumericsV2 DebugGradientIdentity DebugGradientRefIdentity DeepCopy GuaranteeConst
+    OnesLike ZerosLike
+""")

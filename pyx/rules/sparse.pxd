@@ -1,7 +1,5 @@
 from graphcore._core.dims.dim cimport Dim
-from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 
 
 cdef int set_sparse_result(Context c, Dim count, Dim rank) except -1 nogil  # indices, values and shape
-cdef Dim rank_as_size(Context c, Shape shape) except Dim.ERROR nogil

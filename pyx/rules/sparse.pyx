@@ -1,26 +1,18 @@
-"""Sparse tensors, sets and ragged tensors. A sparse tensor is three inputs: indices, values and shape."""
+"""Sparse tensors and sets. A sparse tensor is three inputs: indices, values and shape."""
 
-from libc.stdint cimport int64_t
-
-from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport spells
+from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport known, size, value
-from graphcore._core.dims.shapes cimport END
+from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport unknown_shapes
+from graphcore._core.rules.common cimport rank_as_size, unknown_shapes
 from graphcore._core.rules.products cimport matrix_product
-from graphcore._core.wire.attrs cimport STRING_KIND
 
 
 cdef int set_sparse_result(Context c, Dim count, Dim rank) except -1 nogil:
     c.set_output(0, c.matrix(count, rank))
     c.set_output(1, c.vector(count))
     return c.set_output(2, c.vector(rank))
-
-
-cdef Dim rank_as_size(Context c, Shape shape) except Dim.ERROR nogil:
-    return size(c.rank(shape)) if c.has_rank(shape) else c.unknown()
 
 
 cdef int concat(Context c) except -1 nogil:
@@ -97,84 +89,20 @@ cdef int sparse_with_sparse_sets(Context c) except -1 nogil:
     return set_sets(c, rank_of_sparse_sets(c, 0), rank_of_sparse_sets(c, 3))
 
 
-cdef int ragged_range(Context c) except -1 nogil:
-    """Each operand is a scalar, or has an element for every row."""
-    rows = c.unknown()
-    cdef int scalars = 0
-    for index in range(3):
-        operand = c.with_rank_at_most(c.input(index), 1)
-        scalars += c.rank(operand) == 0
-        if c.rank(operand) == 1:
-            rows = c.merge_dims(rows, c.at(operand, 0))
-    c.set_output(0, c.vector(c.add(Dim.ONE if scalars == 3 else rows, Dim.ONE)))
-    return c.set_output(1, c.new_shape(1))
-
-
-cdef int ragged_to_sparse(Context c) except -1 nogil:
-    apply(c, "[?] [?,...]")
-    values = c.input(c.num_inputs - 1)
-    return set_sparse_result(c, c.num_elements(values), c.add(rank_as_size(c, values), size(c.num_inputs - 1)))
-
-
-cdef int ragged_to_variant(Context c) except -1 nogil:
-    apply(c, "[?] [?,...]")
-    if not c.attr_bool("batched_input"):
-        return c.set_output(0, Shape.SCALAR)
-    first = c.dim(c.input(0), 0)  # of the outermost splits, or of the values if there are none
-    return c.set_output(0, c.vector(c.subtract(first, Dim.ONE) if c.num_inputs > 1 else first))
-
-
-cdef int ragged_from_variant(Context c) except -1 nogil:
-    inner = c.attr_int("input_ragged_rank")
-    if inner >= 0 and c.has_rank(c.input(0)):
-        c.ranked_input(0, c.num_outputs - 1 - inner)
-    for index in range(c.num_outputs - 1):
-        c.set_output(index, c.new_shape(1))
-    return 0
-
-
-cdef int ragged_values_gradient(Context c) except -1 nogil:
-    return c.set_output(0, c.optional_shape_from(2))
-
-
-cdef int64_t count_ragged_axes(Context c) except -1 nogil:
-    """Checks the row partitions, which are the inputs from 3 on. The first may be a count of rows."""
-    kinds = c.list_attr("row_partition_types", STRING_KIND).spans
-    count = c.attr_length("row_partition_types")
-    if count != c.num_inputs - 3:
-        fail("it names {} kinds of row partition for {} tensors", count, c.num_inputs - 3)
-    for i in range(count):
-        if spells(kinds[i], "FIRST_DIM_SIZE"):
-            c.ranked_input(3 + i, 0)
-        elif (
-            spells(kinds[i], "ROW_SPLITS") or spells(kinds[i], "VALUE_ROWIDS") or spells(kinds[i], "ROW_LENGTHS")
-            or spells(kinds[i], "ROW_STARTS") or spells(kinds[i], "ROW_LIMITS")
-        ):
-            c.ranked_input(3 + i, 1)
-        else:
-            fail_on(kinds[i], "{name} is not a kind of row partition")
-    return count - (count > 0 and spells(kinds[0], "FIRST_DIM_SIZE"))
-
-
-cdef int check_default_value(Context c, Shape default, Shape values) except -1 nogil:
-    if not c.has_rank(values):
+cdef int edit_distance(Context c) except -1 nogil:
+    """One distance for each sequence, which lies along the last axis of two sparse tensors."""
+    apply(c, "[n,r] [n] [r] [m,s] [m] [s]")
+    hypothesis, truth = c.input_value(2), c.input_value(5)
+    if not hypothesis.known or not truth.known:
         return 0
-    if c.rank(default) >= c.rank(values):
-        fail("a default of rank {} cannot fill in for values of rank {}", c.rank(default), c.rank(values))
-    for axis in range(c.rank(default)):
-        if c.at(default, axis) != Dim.ONE and c.dims_conflict(c.at(default, axis), c.at(values, axis + 1)):
-            fail("the default does not broadcast to the values along its axis {}", axis)
-    return 0
-
-
-cdef int ragged_to_dense(Context c) except -1 nogil:
-    shape, values = c.optional_shape_from(0), c.input(1)
-    ragged_axes = count_ragged_axes(c)
-    check_default_value(c, c.input(2), values)
-    if c.has_rank(values):
-        padded = c.concatenate(c.new_shape(ragged_axes + min(c.rank(values), 1)), c.subshape(values, 1, END))
-        shape = c.merge(shape, padded)
-    return c.set_output(0, shape)
+    if hypothesis.count != truth.count or truth.count < 2:
+        fail("the sparse tensors have ranks {} and {}, not one rank above 1", hypothesis.count, truth.count)
+    result = c.new_shape(truth.count - 1)
+    for axis in range(truth.count - 1):
+        length = c.max(c.element(2, axis), c.element(5, axis))
+        if length != size(-1):
+            c.set_dim(result, axis, length)
+    return c.set_output(0, result)
 
 
 define("? ? [r] -> [n,r] [n] [r]", "SparseAdd")
@@ -185,7 +113,6 @@ define("[?,?] [n] [?] -> [n]", "SparseSoftmax")
 define("? ? ? S -> S", "SparseTensorDenseAdd")
 register(dense_matmul, "SparseTensorDenseMatMul")
 define("-> $1", "SparseToDense")
-
 register(concat, "SparseConcat")
 register(slice_, "SparseSlice")
 register(split, "SparseSplit")
@@ -195,7 +122,6 @@ define("[n,?] [?] [r] -> [n,r] [r]", "SparseReshape")
 register(fill_empty_rows, "SparseFillEmptyRows")
 define("[n] [?] -> [n] []", "SparseFillEmptyRowsGrad")
 define("-> [n,2] [n] [2]", "SparseCross SparseCrossHashed SparseCrossV2")
-
 define("[?,?] [?] [?] -> [3]", "SerializeSparse")
 define("[?,?] [?] [?] -> [?,3]", "SerializeManySparse")
 define("[...,3] -> [n,r] [n] [r]", "DeserializeSparse")
@@ -203,15 +129,8 @@ define("[?,3] -> [n,r] [n] [r]", "DeserializeManySparse")
 define("[?,?] [?] [?] -> []", "AddSparseToTensorsMap")
 define("[?,?] [?] [?] -> [?]", "AddManySparseToTensorsMap")
 define("[?] -> [n,r] [n] [r]", "TakeManySparseFromTensorsMap")
-
 register(dense_with_dense_sets, "DenseToDenseSetOperation")
 register(dense_with_sparse_sets, "DenseToSparseSetOperation")
 register(sparse_with_sparse_sets, "SparseToSparseSetOperation")
 register(unknown_shapes, "SetSize")
-
-register(ragged_range, "RaggedRange")
-register(ragged_to_sparse, "RaggedTensorToSparse")
-register(ragged_to_dense, "RaggedTensorToTensor")
-register(ragged_to_variant, "RaggedTensorToVariant")
-register(ragged_from_variant, "RaggedTensorFromVariant")
-register(ragged_values_gradient, "RaggedTensorToVariantGradient")
+register(edit_distance, "EditDistance")

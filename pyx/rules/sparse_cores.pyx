@@ -6,15 +6,11 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unknown_shapes
+from graphcore._core.rules.common cimport attr_size, check_rows, like_inputs_from, scalars, unknown_shapes
 
 
 cdef enum:
     ALIGNMENT = 8  # of the buffers of a sparse core
-
-
-cdef inline Dim attr_size(Context c, const char* name) except Dim.ERROR nogil:
-    return size(c.attr_int(name))
 
 
 cdef inline Shape named_input(Context c, const char* name) except Shape.ERROR nogil:
@@ -43,49 +39,43 @@ cdef int minibatches_in_csr(Context c) except -1 nogil:
 
 
 cdef int coo_to_csr(Context c) except -1 nogil:
-    return set_csr_buffers(c, c.multiply(attr_size(c, "sample_count_per_sc"), attr_size(c, "num_sc_per_chip")))
+    samples = c.multiply(attr_size(c, "sample_count_per_sc"), attr_size(c, "num_sc_per_chip"))
+    return set_csr_buffers(c, samples)
 
 
-cdef int look_up(Context c, const char* pattern) except -1 nogil:
-    """Output 0 has a row of the table for each sample."""
+cdef int look_up(Context c, const char* pattern, int first_ids, int past_ids) except -1 nogil:
+    """Some inputs have an element for each id. Output 0 has a row of the table for each sample."""
     apply(c, pattern)
+    check_rows(c, first_ids, first_ids + 1, past_ids)
     return c.set_output(0, c.replace_dim(named_input(c, "embedding_table"), 0, attr_size(c, "input_size")))
 
 
 cdef int coo_look_up(Context c) except -1 nogil:
-    return look_up(c, "[n] [n] [n] [] [?,?] -> ? [?]*")
+    return look_up(c, "[?] [?] [?] [] [?,?] -> ? [?]*", 0, 3)
 
 
 cdef int csr_look_up(Context c) except -1 nogil:
-    return look_up(c, "[?] [n] [n] [n] [?,?] []")
+    return look_up(c, "[?] [?] [?] [?] [?,?] []", 1, 4)
 
 
 cdef int combining_look_up(Context c) except -1 nogil:
     if c.attr_int("num_weights") > 0:
         c.merge(named_input(c, "weights"), c.vector(attr_size(c, "num_weights")))
-    return look_up(c, "[?] [n] [n] [n] [n] [?,w] -> ? [@input_size] [@input_size,@max_valency,w]")
+    return look_up(c, "[?] [?] [?] [?] [?] [?,w] -> ? [@input_size] [@input_size,@max_valency,w]", 1, 5)
 
 
 cdef int weighted_look_up(Context c) except -1 nogil:
     if c.attr_int("num_weights") < 1:
         fail("attr num_weights is {}, but must be positive", c.attr_int("num_weights"))
-    return look_up(c, "[?] [n] [n] [n] [?,w] [@num_weights] -> ? [?,w]")
-
-
-cdef int set_updated(Context c, const char* first_table) except -1 nogil:
-    """The outputs are like the run of inputs that starts at this one."""
-    first = c.input_start(first_table)
-    for index in range(c.num_outputs):
-        c.set_output(index, c.input(first + index))
-    return 0
+    return look_up(c, "[?] [?] [?] [?] [?,w] [@num_weights] -> ? [?,w]", 1, 4)
 
 
 cdef int update_slots(Context c) except -1 nogil:
-    return set_updated(c, "embedding_table")
+    return like_inputs_from(c, c.input_start("embedding_table"), 0)
 
 
 cdef int update_tables(Context c) except -1 nogil:
-    return set_updated(c, "tables")
+    return like_inputs_from(c, c.input_start("tables"), 0)
 
 
 cdef int update_combined(Context c, Shape table) except -1 nogil:

@@ -1,4 +1,4 @@
-"""CSR matrices. Each is a scalar variant, whose handle data is the dense shape: a matrix or a batch of them."""
+"""CSR matrices. Each is a scalar variant, whose handle data is the dense shape of a matrix or a batch."""
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, known, value
@@ -6,8 +6,9 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport register
+from graphcore._core.rules.common cimport input_with_known_rank, known_dim, rank_as_size
 from graphcore._core.rules.products cimport batch_of, matrix_product
-from graphcore._core.rules.sparse cimport rank_as_size, set_sparse_result
+from graphcore._core.rules.sparse cimport set_sparse_result
 
 
 cdef Shape matrices(Context c, Shape shape) except Shape.ERROR nogil:
@@ -25,7 +26,8 @@ cdef int set_matrix(Context c, const char* dtype_attr, Shape shape) except -1 no
 
 cdef Shape indexed_by(Context c, Shape shape, int indices) except Shape.ERROR nogil:
     """An input of indices has a column for each axis."""
-    rank = c.at(c.ranked_input(indices, 2), 1)
+    c.ranked_input(indices, 2)
+    rank = known_dim(c, indices, 1)
     return c.with_rank(shape, value(rank)) if known(rank) else shape
 
 
@@ -34,11 +36,14 @@ cdef Shape transposed(Context c, Shape shape) except Shape.ERROR nogil:
 
 
 cdef int zeros(Context c) except -1 nogil:
-    return set_matrix(c, "type", c.shape_from(0))
+    shape = c.shape_from(0)
+    if not c.has_rank(shape) and not c.symbolic:
+        fail("the rank that its input spells out must be known")
+    return set_matrix(c, "type", shape)
 
 
 cdef int from_dense(Context c) except -1 nogil:
-    return set_matrix(c, "T", indexed_by(c, c.input(0), 1))
+    return set_matrix(c, "T", indexed_by(c, input_with_known_rank(c, 0), 1))
 
 
 cdef int from_sparse(Context c) except -1 nogil:
@@ -55,6 +60,7 @@ cdef int to_sparse(Context c) except -1 nogil:
 
 
 cdef int components(Context c) except -1 nogil:
+    input_with_known_rank(c, 1)
     apply(c, "? [] -> ? [n] [n]")
     return c.set_output(0, c.vector(c.add(c.dim(dense_shape(c, 0), -2), Dim.ONE)))
 
@@ -74,7 +80,7 @@ cdef int add(Context c) except -1 nogil:
 
 cdef int scale(Context c) except -1 nogil:
     """By a scalar, or by one factor for each matrix of a batch."""
-    shape, factor = dense_shape(c, 0), c.input(1)
+    shape, factor = dense_shape(c, 0), input_with_known_rank(c, 1)
     if c.rank(factor) > 0:
         shape = c.with_rank(shape, 3)
         c.merge(factor, c.shape3(c.at(shape, 0), Dim.ONE, Dim.ONE))
@@ -121,7 +127,8 @@ cdef int ordering(Context c) except -1 nogil:
 
 cdef int cholesky(Context c) except -1 nogil:
     shape = dense_shape(c, 0)
-    c.merge(ordering_of(c, shape), c.with_rank_at_most(c.with_rank_at_least(c.input(1), 1), 2))
+    permutation = c.with_rank_at_most(c.with_rank_at_least(input_with_known_rank(c, 1), 1), 2)
+    c.merge(ordering_of(c, shape), permutation)
     return set_matrix(c, "type", shape)
 
 
@@ -137,7 +144,7 @@ register(add, "SparseMatrixAdd")
 register(scale, "SparseMatrixMul")
 register(softmax, "SparseMatrixSoftmax")
 register(softmax_gradient, "SparseMatrixSoftmaxGrad")
-register(times_dense, "SparseMatrixMatMul")
+register(times_dense, "SparseMatrixMatMul _MklNativeSparseMatrixMatMul")
 register(times_sparse, "SparseMatrixSparseMatMul")
 register(ordering, "SparseMatrixOrderingAMD")
 register(cholesky, "SparseMatrixSparseCholesky")

@@ -6,7 +6,7 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unknown_shapes
+from graphcore._core.rules.common cimport input_with_known_rank, scalars, unknown_shapes
 from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport FUNC_NAME
 from graphcore._core.wire.reader cimport bytes_field
@@ -61,8 +61,7 @@ cdef int split_allocation(Context c) except -1 nogil:
 
 
 cdef int outfeed_tuple_from(Context c) except -1 nogil:
-    if not c.has_rank(c.input(0)) and not c.symbolic:
-        fail("its device ordinal must be known to be a scalar")
+    input_with_known_rank(c, 0)
     return apply(c, "[] -> @shapes")
 
 

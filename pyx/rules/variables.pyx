@@ -1,30 +1,20 @@
-"""Variables, the optimisers that update them, and checkpoints."""
+"""Variables, and the optimisers that update them."""
 
-from libc.stdint cimport INT64_MAX, int64_t
-
-from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport Span, spells
-from graphcore._core.dims.dim cimport Dim, known, size, value
+from graphcore._core.base.faults cimport fail
+from graphcore._core.base.span cimport spells
+from graphcore._core.dims.dim cimport known, size, value
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.ops.attr_checks cimport dtype_name
-from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
+from graphcore._core.rules.common cimport rank_as_size, require_dtype, scalars, unchanged, unknown_shapes
+from graphcore._core.rules.indexing cimport check_scatter, gathered_nd
 from graphcore._core.wire.fields cimport DT_INVALID, DT_RESOURCE, DT_VARIANT
 
 
 cdef enum:  # the items of a variable's handle data
     CONTENTS
     ORIGIN  # [the node that made it], in symbolic precision only, where references have it too
-
-
-cdef int require_dtype(const char* contents, int held, int asked) except -1 nogil:
-    if held != asked:
-        with gil:
-            raise ValueError(f"the dtype of {contents.decode()} is {dtype_name(held)}, not {dtype_name(asked)}")
-    return 0
 
 
 cdef Shape declare(Context c, Shape shape) except Shape.ERROR nogil:
@@ -37,6 +27,14 @@ cdef Shape declare(Context c, Shape shape) except Shape.ERROR nogil:
         c.set_handle_item(handle, ORIGIN, DT_RESOURCE, c.vector(size(c.node)))
     c.set_handle(0, handle)
     return shape
+
+
+cdef int count_numbers(Context c, Shape shape) noexcept nogil:
+    """The rank counts as one."""
+    cdef int count = c.has_rank(shape)
+    for axis in range(c.rank(shape)):
+        count += known(c.at(shape, axis))
+    return count
 
 
 cdef int note_unchecked_assignment(Context c) except -1 nogil:
@@ -53,14 +51,6 @@ cdef int note_unchecked_assignment(Context c) except -1 nogil:
         c.assigned_shapes[node] = after if earlier == Shape.ERROR else c.relax(earlier, after)
         c.reshapes += 1
     return 0
-
-
-cdef int count_numbers(Context c, Shape shape) noexcept nogil:
-    """The rank counts as one."""
-    cdef int count = c.has_rank(shape)
-    for axis in range(c.rank(shape)):
-        count += known(c.at(shape, axis))
-    return count
 
 
 cdef Shape contents(Context c, int index) except Shape.ERROR nogil:
@@ -127,8 +117,7 @@ cdef int read_many(Context c) except -1 nogil:
 
 
 cdef int shape_of_variable(Context c) except -1 nogil:
-    rank = c.rank(contents(c, 0))
-    return c.set_output(0, c.vector(size(rank) if rank >= 0 else c.unknown()))
+    return c.set_output(0, c.vector(rank_as_size(c, contents(c, 0))))
 
 
 cdef int count_up(Context c) except -1 nogil:
@@ -172,7 +161,10 @@ cdef int gather(Context c) except -1 nogil:
 
 
 cdef int gather_nd(Context c) except -1 nogil:
-    return c.set_output(0, typed_contents(c, "dtype"))
+    whole = typed_contents(c, "dtype")
+    if c.input_handle(0) == Handle.NONE and not c.symbolic:  # TensorFlow goes by the handle's own shape
+        whole = c.input(0)
+    return c.set_output(0, gathered_nd(c, whole))
 
 
 cdef int updated(Context c, Shape variable) except -1 nogil:
@@ -190,6 +182,7 @@ cdef int scatter(Context c) except -1 nogil:
 
 cdef int scatter_nd(Context c) except -1 nogil:
     whole = contents(c, 0)
+    check_scatter(c, whole, c.input(1), c.with_rank_at_least(c.input(2), 1))
     return updated(c, whole)
 
 
@@ -201,7 +194,7 @@ cdef Shape sparse_gradient(Context c, int index) except Shape.ERROR nogil:
 
 
 cdef int optimise(Context c) except -1 nogil:
-    """The variable and its slots come first. Then all is scalar but the gradient and, if sparse, its indices."""
+    """The variable and its slots come first. All else is scalar, but for the gradient and its indices."""
     shape = Shape.UNKNOWN
     arguments = c.signature.op.inputs
     cdef bint is_sparse
@@ -212,86 +205,11 @@ cdef int optimise(Context c) except -1 nogil:
         elif spells(name, "grad") or spells(name, "delta"):
             is_sparse = index + 1 < c.num_inputs and spells(arguments[index + 1].name, "indices")
             shape = c.merge(shape, sparse_gradient(c, index) if is_sparse else c.input(index))
+        elif spells(name, "lr_power") and spells(arguments[index - 1].name, "l2_shrinkage"):
+            pass  # checked only when the op runs
         elif not spells(name, "indices"):
             c.ranked_input(index, 0)
     return updated(c, shape)
-
-
-cdef int save(Context c) except -1 nogil:
-    first = c.num_inputs - c.attr_length("dtypes" if c.op_is("SaveV2") else "T")
-    c.ranked_input(0, 0)
-    for index in range(1, first):
-        c.with_value(c.dim(c.ranked_input(index, 1), 0), c.num_inputs - first)
-    return 0
-
-
-cdef struct Specification:  # such as "4 6 -:1,2": a variable's shape, then a start and length for each axis
-    Span text
-    int64_t at
-
-
-cdef bint take(Specification* s, char sign) noexcept nogil:
-    if s.at == s.text.size or s.text.data[s.at] != sign:
-        return False
-    s.at += 1
-    return True
-
-
-cdef int64_t take_number(Specification* s) except -1 nogil:
-    cdef int64_t number = 0, start = s.at
-    while s.at < s.text.size and c"0" <= s.text.data[s.at] <= c"9" and number < INT64_MAX // 20:
-        number = 10 * number + s.text.data[s.at] - c"0"
-        s.at += 1
-    if s.at == start:
-        fail_on(s.text, "the slice {name} lacks a number at position {}", start)
-    return number
-
-
-cdef Shape slice_shape(Context c, Span text) except Shape.ERROR nogil:
-    cdef Dim[MAX_RANK] dims
-    cdef int rank = 0
-    cdef Specification s = Specification(text, 0)
-    if text.size == 0:
-        return Shape.UNKNOWN
-    for position in range(text.size):
-        rank += text.data[position] == c" "
-    if not 0 < rank <= MAX_RANK:
-        fail_on(text, "the slice {name} must begin with a shape of 1 to {} sizes", MAX_RANK)
-    for axis in range(rank):
-        dims[axis] = size(take_number(&s))
-        if not take(&s, c" "):
-            fail_on(text, "the slice {name} has a bad size for axis {}", axis)
-    for axis in range(rank):
-        if axis and not take(&s, c":"):
-            fail_on(text, "the slice {name} has no part for axis {}", axis)
-        if not take(&s, c"-"):
-            start = take_number(&s)
-            length = take_number(&s) if take(&s, c",") else 0
-            if length == 0 or start + length > value(dims[axis]):
-                fail_on(text, "the slice {name} does not fit axis {}", axis)
-            dims[axis] = size(length)
-    if s.at != text.size:
-        fail_on(text, "the slice {name} has more parts than its {} axes", rank)
-    return c.from_dims(dims, rank)
-
-
-cdef int restore_slice(Context c) except -1 nogil:
-    cdef Span text
-    apply(c, "[] [] []")
-    return c.set_output(0, slice_shape(c, text)) if c.text(2, 0, &text) else 0
-
-
-cdef int restore(Context c) except -1 nogil:
-    cdef Span text
-    apply(c, "[] [n] [n]")
-    specifications = c.input_value(2)
-    if specifications.complete:
-        if specifications.count != c.num_outputs:
-            fail("it has {} slices for {} outputs", specifications.count, c.num_outputs)
-        for index in range(c.num_outputs):
-            if c.text(2, index, &text):
-                c.set_output(index, slice_shape(c, text))
-    return 0
 
 
 register(reference_variable, "Variable VariableV2")
@@ -306,12 +224,12 @@ register(scalars, "IsVariableInitialized VarIsInitializedOp MutexV2 MutexLock")
 register(unknown_shapes, "DestroyResourceOp DisableCopyOnRead ConsumeMutexLock")
 define("[] -> []", "CountUpTo")
 register(count_up, "ResourceCountUpTo")
-
 register(assign_reference, "Assign")
 define("S S -> S", "AssignAdd AssignSub")
 register(assign_resource, "AssignVariableOp")
 register(update_resource, "AssignAddVariableOp AssignSubVariableOp")
 register(gather, "ResourceGather")
+register(gather_nd, "ResourceGatherNd")
 register(scatter, """
     ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul ScatterSub ScatterUpdate
     ResourceScatterAdd ResourceScatterDiv ResourceScatterMax ResourceScatterMin ResourceScatterMul
@@ -338,11 +256,3 @@ register(optimise, """
     SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 SparseApplyMomentum
     SparseApplyProximalAdagrad SparseApplyProximalGradientDescent SparseApplyRMSProp
 """)
-
-register(save, "Save SaveSlices SaveV2")
-define("[] [] -> ?", "Restore")
-register(restore_slice, "RestoreSlice")
-register(restore, "RestoreV2")
-define("[?] []", "MergeV2Checkpoints")
-define("[] [] -> [@num_new_vocab] []", "GenerateVocabRemapping")
-define("? [] -> [@num_rows,@num_cols]", "LoadAndRemapMatrix")

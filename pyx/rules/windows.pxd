@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.span cimport spells
 from graphcore._core.dims.dim cimport Dim
+from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.wire.attrs cimport Ints
 
@@ -36,6 +37,12 @@ cdef Dim window_count(
     Context c, Dim length, Dim window, int64_t stride, int64_t dilation, Padding padding,
     int64_t before=*, int64_t after=*,
 ) except Dim.ERROR nogil
+# The same, but a window that overhangs by less than two strides gives an empty result.
+cdef Dim lenient_count(
+    Context c, Dim length, Dim window, int64_t stride, int64_t rate, Padding padding,
+) except Dim.ERROR nogil
+# An image with this rank, or with one more if its channels are vectorised.
+cdef Shape formatted(Context c, Shape image, Format format, int rank) except Shape.ERROR nogil
 
 
 cdef inline int first_spatial_axis(Format format) noexcept nogil:

@@ -72,3 +72,22 @@ cdef Dim window_count(
     if known(length) and known(window) and value(length) < value(window):
         fail("a window of {} does not fit in a size of {}", value(window), value(length))
     return c.divide(c.add(c.subtract(length, window), size(stride)), size(stride))
+
+
+cdef Dim lenient_count(
+    Context c, Dim length, Dim window, int64_t stride, int64_t rate, Padding padding,
+) except Dim.ERROR nogil:
+    if padding == Padding.VALID and known(length) and value(window) > 0 and stride > 0 and rate > 0:
+        reach = c.add(c.multiply(c.subtract(window, Dim.ONE), size(rate)), Dim.ONE)
+        if value(reach) > value(length) and (value(reach) - value(length)) // 2 < stride:
+            return Dim.ZERO
+    return window_count(c, length, window, stride, rate, padding)
+
+
+cdef Shape formatted(Context c, Shape image, Format format, int rank) except Shape.ERROR nogil:
+    if format != Format.VECTORISED:
+        return c.with_rank(image, rank)
+    image = c.with_rank(image, rank + 1)
+    if value(c.at(image, rank)) != 4 and value(c.at(image, rank)) != 32:
+        fail("vectorised channels must come in groups of 4 or 32")
+    return image

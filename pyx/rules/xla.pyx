@@ -3,12 +3,14 @@
 from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport Span, literal
+from graphcore._core.base.span cimport literal
 from graphcore._core.dims.dim cimport ADD, MAXIMUM, SUBTRACT, Dim, known, size, value
 from graphcore._core.dims.shapes cimport MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
+from graphcore._core.rules.common cimport (
+    like_inputs, merged_inputs, same_rank, scalars, unchanged, unknown_shapes,
+)
 from graphcore._core.wire.attrs cimport Ints
 from graphcore._core.wire.reader cimport VARINT, next_number, number_field, repeated
 from graphcore._core.wire.validation cimport NUMBERS_ONLY, validate
@@ -54,7 +56,7 @@ cdef int read_axes(Span message, int field, int64_t rank, Axes* axes) except -1 
         if axes.count == MAX_RANK:
             fail("its dimension numbers list more than {} axes", MAX_RANK)
         if numbers.number >= <size_t>rank:
-            fail("its dimension numbers hold axis {}, which is out of range for rank {}", numbers.number, rank)
+            fail("its dimension numbers hold axis {}, out of range for rank {}", numbers.number, rank)
         axes.items[axes.count] = numbers.number
         axes.count += 1
     return 0
@@ -94,7 +96,9 @@ cdef Shape paired_sizes(Context c, const Axes* left, const Axes* right) except S
     return shape
 
 
-cdef Shape other_sizes(Context c, Shape shape, const Axes* first, const Axes* second) except Shape.ERROR nogil:
+cdef Shape other_sizes(
+    Context c, Shape shape, const Axes* first, const Axes* second,
+) except Shape.ERROR nogil:
     cdef Dim[MAX_RANK] kept
     cdef int count = 0
     for axis in range(c.rank(shape)):
@@ -176,13 +180,13 @@ cdef int gather(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
-cdef int same_rank(Context c) except -1 nogil:
-    return c.set_output(0, c.new_shape(c.rank(c.input(0)))) if c.has_rank(c.input(0)) else 0
+cdef int keep_rank(Context c) except -1 nogil:
+    return c.set_output(0, same_rank(c, c.input(0)))
 
 
 cdef int dynamic_slice(Context c) except -1 nogil:
     shape = c.shape_from(2)
-    return c.set_output(0, shape) if c.has_rank(shape) else same_rank(c)
+    return c.set_output(0, shape) if c.has_rank(shape) else keep_rank(c)
 
 
 cdef int pad(Context c) except -1 nogil:
@@ -198,7 +202,7 @@ cdef int pad(Context c) except -1 nogil:
         else:
             all_seen = False
     if not all_seen:
-        return same_rank(c)
+        return keep_rank(c)
     padded = c.new_shape(c.rank(shape))
     for axis in range(c.rank(shape)):
         between = c.element(4, axis)
@@ -230,21 +234,11 @@ cdef int reduce_to_rank(Context c) except -1 nogil:
     for index in range(c.num_outputs):
         if not c.has_rank(shape):
             shape = reduced(c, c.input(index))
-    return c.set_outputs(shape if c.symbolic or not c.has_rank(shape) else c.new_shape(c.rank(shape)))
+    return c.set_outputs(shape if c.symbolic else same_rank(c, shape))
 
 
 cdef int reduce_together(Context c) except -1 nogil:
-    shape = Shape.UNKNOWN
-    for index in range(c.num_outputs):
-        shape = c.merge(shape, c.input(index))
-    return c.set_outputs(reduced(c, shape))
-
-
-cdef int like_inputs(Context c) except -1 nogil:
-    """Each output has the shape of the input of its index, but not its handle data."""
-    for index in range(c.num_outputs):
-        c.set_output(index, c.input(index))
-    return 0
+    return c.set_outputs(reduced(c, merged_inputs(c, c.num_outputs)))
 
 
 cdef int full_to_shard(Context c) except -1 nogil:
@@ -265,7 +259,7 @@ cdef int full_to_shard(Context c) except -1 nogil:
 
 register(dot, "XlaDot XlaDotV2")
 register(gather, "XlaGather")
-register(same_rank, "XlaConv XlaConvV2 XlaReduceWindow XlaSelectAndScatter")
+register(keep_rank, "XlaConv XlaConvV2 XlaReduceWindow XlaSelectAndScatter")
 register(dynamic_slice, "XlaDynamicSlice")
 register(pad, "XlaPad")
 register(reduce_to_rank, "XlaReduce XlaVariadicReduce")

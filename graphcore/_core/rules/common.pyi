@@ -1,1 +1,1 @@
-from graphcore._core.dims.shapes cimport Shape"""
+"""Rules, and parts of rules, that several families share."""

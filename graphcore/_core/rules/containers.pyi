@@ -1,1 +1,1 @@
-"""Tensor arrays, stacks, queues, tables and the other containers that a handle stands for."""
+"""Stacks, queues, tables and the other containers that a handle stands for."""

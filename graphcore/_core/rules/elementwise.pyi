@@ -1,1 +1,1 @@
-"""Shape rules: element-wise maths, comparisons and selection."""
+"""Element-wise maths, comparisons and selection."""

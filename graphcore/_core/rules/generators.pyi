@@ -1,1 +1,1 @@
-"""Shape rules: sequences, random numbers and samplers."""
+"""Sequences, random numbers and samplers."""

@@ -1,1 +1,1 @@
-"""Ops that pick, replace, reorder or look up elements by position."""
+"""Ops that pick, replace or reorder elements by position."""

@@ -1,1 +1,1 @@
-"""Biases, normalisation, activations, losses and the largest elements."""
+"""Biases, normalisation, activations and losses."""

@@ -1,1 +1,1 @@
-"""Shape rules: decompositions, solvers and Fourier transforms."""
+"""Decompositions and solvers."""

@@ -1,1 +1,1 @@
-"""Shape rules: matrix products and Einsum."""
+"""Matrix products."""

@@ -1,1 +1,1 @@
-"""Layers on quantised tensors, which come with their ranges or with scales and zero points."""
+"""Layers on quantised tensors, which come with their ranges."""

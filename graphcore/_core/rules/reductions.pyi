@@ -1,1 +1,1 @@
-"""Shape rules: reductions along axes and over segments, scans, and counts."""
+"""Reductions along axes and over segments, scans, and counts."""

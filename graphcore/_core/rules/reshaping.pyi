@@ -1,1 +1,1 @@
-"""Ops that measure a tensor, give its elements another shape, or repeat them."""
+"""Ops that measure a tensor, or give its elements another shape."""

@@ -1,1 +1,1 @@
-"""Audio, recurrent cells and connectionist temporal classification."""
+"""Recurrent cells, and connectionist temporal classification."""

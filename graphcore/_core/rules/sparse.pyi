@@ -1,1 +1,1 @@
-"""Shape rules: sparse tensors, sets and ragged tensors."""
+"""Sparse tensors and sets. A sparse tensor is three inputs: indices, values and shape."""

@@ -1,1 +1,1 @@
-"""Variables, the optimisers that update them, and checkpoints."""
+"""Variables, and the optimisers that update them."""

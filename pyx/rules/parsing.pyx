@@ -1,7 +1,6 @@
-"""Strings, and the parsing of records."""
+"""Ops that parse records: raw bytes, CSV lines, protocol buffers and examples."""
 
 from libc.stdint cimport int64_t
-from libc.string cimport memcmp
 
 from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.span cimport literal
@@ -9,70 +8,12 @@ from graphcore._core.dims.dim cimport Dim, known, size, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport broadcasting, scalars, unchanged, unknown_shapes
-from graphcore._core.wire.fields cimport (
-    DT_BFLOAT16, DT_DOUBLE, DT_FLOAT, DT_HALF, DT_INT16, DT_INT32, DT_INT64, DT_UINT16,
-)
-
-
-cdef int join(Context c) except -1 nogil:
-    """Scalars go with any shape, and an input of unknown rank may be one."""
-    cdef bint all_scalars = True
-    shape = Shape.UNKNOWN
-    for index in range(c.num_inputs):
-        all_scalars &= c.input(index) == Shape.SCALAR
-        if c.rank(c.input(index)) > 0:
-            shape = c.merge(shape, c.input(index))
-    return c.set_output(0, Shape.SCALAR if all_scalars else shape)
-
-
-cdef int format_strings(Context c) except -1 nogil:
-    cdef int64_t count = 0, at = 0
-    cdef bint found
-    text, mark = c.attr_text("template"), c.attr_text("placeholder")
-    if mark.size == 0:
-        count = max(text.size - 1, 0)  # it stands between any two characters
-    while mark.size and at + mark.size <= text.size:
-        found = memcmp(text.data + at, mark.data, mark.size) == 0
-        count += found
-        at += mark.size if found else 1
-    if count != c.num_inputs:
-        fail("its template has {} placeholders for {} inputs", count, c.num_inputs)
-    return scalars(c)
-
-
-cdef int substring(Context c) except -1 nogil:
-    starts, lengths = c.input(1), c.input(2)
-    if c.symbolic:
-        return c.set_output(0, c.broadcast(c.input(0), c.merge(starts, lengths)))
-    if c.has_rank(lengths):
-        c.with_rank(starts, c.rank(lengths))
-    for axis in range(c.rank(starts)):
-        if value(c.at(starts, axis)) != value(c.dim(lengths, axis)):
-            fail("its positions and lengths must be declared with the same size on axis {}", axis)
-    return broadcasting(c)
-
-
-cdef int decode_unicode(Context c) except -1 nogil:
-    c.set_outputs(c.vector(c.unknown()))
-    return c.set_output(0, c.vector(c.add(c.num_elements(c.input(0)), Dim.ONE)))
-
-
-cdef int encode_unicode(Context c) except -1 nogil:
-    c.ranked_input(0, 1)
-    splits = c.dim(c.ranked_input(1, 1), 0)
-    return c.set_output(0, c.vector(c.subtract(splits, Dim.ONE)))
+from graphcore._core.rules.common cimport dtype_width, scalars, unknown_shapes
 
 
 cdef int decode_padded(Context c) except -1 nogil:
-    dtype = c.output_dtype(0)
-    width = (
-        8 if dtype in (DT_DOUBLE, DT_INT64)
-        else 4 if dtype in (DT_FLOAT, DT_INT32)
-        else 2 if dtype in (DT_HALF, DT_BFLOAT16, DT_INT16, DT_UINT16)
-        else 1
-    )
-    return c.set_output(0, c.append(c.input(0), c.divide_exactly(c.size_from(1), size(width))))
+    width = size(dtype_width(c.output_dtype(0)))
+    return c.set_output(0, c.append(c.input(0), c.divide_exactly(c.size_from(1), width)))
 
 
 cdef int check_defaults(Context c) except -1 nogil:
@@ -123,7 +64,9 @@ cdef int sparse_features(
     return set_each(c, shapes, count, c.vector(rank))
 
 
-cdef int dense_features(Context c, const char* values, const char* shapes, Shape leading) except -1 nogil:
+cdef int dense_features(
+    Context c, const char* values, const char* shapes, Shape leading, bint may_be_empty=False,
+) except -1 nogil:
     start, count = c.output_start(values), c.output_length(values)
     require_listed(c, shapes, count)
     for i in range(count):
@@ -131,7 +74,8 @@ cdef int dense_features(Context c, const char* values, const char* shapes, Shape
         if not c.has_rank(shape):
             fail_on(literal(shapes), "shape {} in attr {name} has no rank", i)
         for axis in range(c.rank(shape)):
-            if c.at(shape, axis) == Dim.ZERO or (axis and not known(c.at(shape, axis))):
+            dim = c.at(shape, axis)
+            if (dim == Dim.ZERO and not may_be_empty) or (axis and not known(dim)):
                 fail_on(literal(shapes), "shape {} in attr {name} needs a positive size on axis {}", i, axis)
         c.set_output(start + i, c.concatenate(c.with_fresh_unknowns(leading), shape))
     return 0
@@ -177,7 +121,7 @@ cdef int sequence_features(Context c, Shape batch) except -1 nogil:
     steps = c.append(batch, c.unknown())
     require_listed(c, "feature_list_dense_types", c.attr_int("Nfeature_list_dense"))
     sparse_features(c, "context_sparse_indices", "context_sparse_values", "context_sparse_shapes", batch)
-    dense_features(c, "context_dense_values", "context_dense_shapes", batch)
+    dense_features(c, "context_dense_values", "context_dense_shapes", batch, may_be_empty=True)
     sparse_features(
         c, "feature_list_sparse_indices", "feature_list_sparse_values", "feature_list_sparse_shapes", steps
     )
@@ -214,21 +158,6 @@ cdef int parse_single_sequence(Context c) except -1 nogil:
     require_listed(c, "Tcontext_dense", c.attr_int("Ncontext_dense"))
     return sequence_features(c, Shape.SCALAR)
 
-
-register(unchanged, """
-    AsString DecodeBase64 DecodeCompressed DecodeJSONExample EncodeBase64 StaticRegexFullMatch
-    StaticRegexReplace StringLength StringLower StringStrip StringToHashBucket StringToHashBucketFast
-    StringToHashBucketStrong StringToNumber StringUpper UnicodeScript UnicodeTranscode
-""")
-define("S [] -> S", "RegexFullMatch")
-define("S [] [] -> S", "RegexReplace")
-register(join, "StringJoin")
-register(format_strings, "StringFormat")
-register(substring, "Substr")
-define("[?] [] -> [n,2] [n] [2]", "StringSplit StringSplitV2")
-define("[?] [n] -> [?] [n]", "StringNGrams")
-register(decode_unicode, "UnicodeDecode UnicodeDecodeWithOffsets")
-register(encode_unicode, "UnicodeEncode")
 
 define("S -> [S,?]", "DecodeRaw")
 register(decode_padded, "DecodePaddedRaw")

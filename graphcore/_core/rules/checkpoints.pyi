@@ -1,0 +1,1 @@
+"""Ops that save and restore checkpoints."""

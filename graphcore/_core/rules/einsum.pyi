@@ -1,0 +1,1 @@
+"""Einsum: sums of products, by an equation that labels the axes."""

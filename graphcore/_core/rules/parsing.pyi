@@ -1,0 +1,1 @@
+"""Ops that parse records: raw bytes, CSV lines, protocol buffers and examples."""

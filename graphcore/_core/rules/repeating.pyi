@@ -1,0 +1,1 @@
+"""Ops that fill a shape with a value, or with copies of a tensor."""

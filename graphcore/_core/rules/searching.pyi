@@ -1,0 +1,1 @@
+"""Ops that find the largest, the distinct or the matching elements."""

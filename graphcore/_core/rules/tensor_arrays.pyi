@@ -1,0 +1,1 @@
+"""Tensor arrays. values/containers.pxd has the layout of their handle data."""

@@ -1,1 +1,0 @@
-"""Strings, and the parsing of records."""

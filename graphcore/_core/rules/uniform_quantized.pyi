@@ -1,0 +1,1 @@
+"""Ops on tensors that are quantised with scales and zero points."""
