@@ -21,7 +21,7 @@ test: build
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint pyx
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint pyx
 	$(BIN)/mypy
 
 conformance: build .venv-tensorflow/ready

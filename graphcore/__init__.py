@@ -1,10 +1,14 @@
 """Open, check, merge and edit TensorFlow graphs, and infer their shapes, without TensorFlow.
 
-Names are imported on first use, so that opening a model pays for neither numpy nor protobuf.
+Most names are imported on first use, so that opening a model pays for neither numpy nor protobuf.
 `__init__.pyi` lists them for type checkers.
 """
 
 import sys
+
+from graphcore.absent_names import not_offered
+from graphcore.graph import Graph as Graph
+from graphcore.loading import load as load
 
 __version__ = "0.1.0"
 
@@ -58,9 +62,7 @@ _NAMES_BY_MODULE = {
     ),
     "errors": "OpError",
     "files.reading": "read_graph_def",
-    "graph": "Graph",
     "importing": "ImportGraphDefOptions ImportGraphDefResults copy_graph",
-    "loading": "load",
     "logging": "get_logger",
     "messages": (
         "AttrValue ConfigProto FunctionDef FunctionDefLibrary GPUOptions GraphDef GraphOptions MetaGraphDef "
@@ -72,24 +74,12 @@ _NAMES_BY_MODULE = {
     "user_ops": "register_op",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
-__all__ = [*_SUBMODULES, *_HOMES]
-
-
-def _not_offered(module: str) -> object:
-    """The `__getattr__` of a module that has only some of the names of its namesake in TensorFlow."""
-
-    def refuse(name: str) -> object:
-        raise AttributeError(
-            f"{module} has no {name!r}. graphcore opens, checks, merges and edits TensorFlow graphs; "
-            "it does not build, train or run models. To add a single op to a graph, use raw_ops."
-        )
-
-    return refuse
+__all__ = ["Graph", "load", *_SUBMODULES, *_HOMES]
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES and name not in _SUBMODULES:
-        return _not_offered(__name__)(name)
+        return not_offered(__name__)(name)
     module = f"{__name__}.{_HOMES.get(name, name)}"
     __import__(module)
     globals()[name] = getattr(sys.modules[module], name) if name in _HOMES else sys.modules[module]

@@ -1,5 +1,3 @@
-from collections.abc import Callable
-from typing import NoReturn
 
 from graphcore import compat as compat
 from graphcore import contrib as contrib
@@ -136,5 +134,3 @@ from graphcore.tensors import make_tensor_proto as make_tensor_proto
 from graphcore.user_ops import register_op as register_op
 
 __version__: str
-
-def _not_offered(module: str) -> Callable[[str], NoReturn]: ...

@@ -1,7 +1,7 @@
 """Every dtype by name. Reference dtypes are `as_dtype("float32_ref")` and so on."""
 
-from graphcore import _not_offered
 from graphcore._core.views.dtype import DType, as_dtype
+from graphcore.absent_names import not_offered
 
 TYPE_CHECKING = False  # importing typing would slow every start
 
@@ -88,4 +88,4 @@ QUANTIZED_DTYPES = frozenset(
 )
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = _not_offered(__name__)
+    __getattr__ = not_offered(__name__)

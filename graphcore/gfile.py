@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from graphcore import _not_offered
+from graphcore.absent_names import not_offered
 from graphcore.compat.file_object import GFile
 from graphcore.io import gfile as io_gfile
 from graphcore.local_files import AnyPath
@@ -79,4 +79,4 @@ def Walk(top: AnyPath, in_order: bool = True) -> Iterator[tuple[str, list[str], 
 
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = _not_offered(__name__)
+    __getattr__ = not_offered(__name__)

@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import graphcore
+from graphcore import Graph, Operation, TensorShape, import_graph_def
 from graphcore._core.edit import pruning
+from graphcore.absent_names import not_offered
 from graphcore.compat.message_drafts import draft_of_message, message_of, node_names
 from graphcore.messages import DataType, GraphDef, NodeDef, is_message
 
-if TYPE_CHECKING:
-    from graphcore import Graph, Operation, TensorShape, import_graph_def
-else:
-
-    def __getattr__(name: str) -> object:
-        # Pruning needs no shape rules, and loading them takes as long as pruning a large graph.
-        return getattr(graphcore, name) if name in __all__ else graphcore._not_offered(__name__)(name)
-
+if not TYPE_CHECKING:
+    __getattr__ = not_offered(__name__)
 
 __all__ = [
     "extract_sub_graph",

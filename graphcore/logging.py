@@ -4,7 +4,7 @@ import logging
 from logging import DEBUG, ERROR, FATAL, INFO, WARN
 from typing import TYPE_CHECKING
 
-from graphcore import _not_offered
+from graphcore.absent_names import not_offered
 
 __all__ = [
     "DEBUG",
@@ -37,4 +37,4 @@ def get_logger() -> logging.Logger:
 
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = _not_offered(__name__)
+    __getattr__ = not_offered(__name__)

@@ -1,6 +1,6 @@
 """`tf.compat`. The modules of this package hold what exists only to match TensorFlow's Python names."""
 
-from graphcore import _not_offered
+from graphcore.absent_names import not_offered
 from graphcore.compat.strings import as_bytes, as_str, as_str_any, as_text, path_to_str
 
 TYPE_CHECKING = False  # importing typing would slow every start
@@ -13,7 +13,7 @@ else:
         from importlib import import_module
 
         if name not in __all__:
-            return _not_offered(__name__)(name)
+            return not_offered(__name__)(name)
         v1 = import_module("graphcore.compat.v1")
         return v1 if name == "v1" else getattr(v1, name)
 

@@ -6,6 +6,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 import graphcore
+from graphcore.absent_names import not_offered
 
 __all__ = graphcore.__all__
 __path__: list[str] = []  # so that Python looks for submodules
@@ -14,7 +15,7 @@ __version__ = graphcore.__version__
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
-        return graphcore._not_offered(__name__)(name)
+        return not_offered(__name__)(name)
     globals()[name] = getattr(graphcore, name)
     return globals()[name]
 

@@ -8,7 +8,8 @@ from glob import glob as match_paths
 from stat import S_ISDIR
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphcore import _not_offered, errors
+from graphcore import errors
+from graphcore.absent_names import not_offered
 from graphcore.compat.file_object import GFile
 from graphcore.local_files import AnyPath, local_path, translated_errors
 
@@ -133,4 +134,4 @@ def _check_target(path: AnyPath, overwrite: bool) -> None:
 
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = _not_offered(__name__)
+    __getattr__ = not_offered(__name__)

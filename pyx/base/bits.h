@@ -1,4 +1,4 @@
-// Wide multiplication, which each compiler spells differently, and what rests on it.
+// Arithmetic on whole words: overflow checks, which each compiler spells differently, hashing and comparing.
 #pragma once
 #include <stdint.h>
 #include <string.h>
@@ -36,6 +36,20 @@ inline uint64_t load(const uint8_t* bytes) {
   T word;
   memcpy(&word, bytes, sizeof word);
   return word;
+}
+
+// Names are short, and a call to memcmp costs more than comparing them.
+inline bool same_bytes(const uint8_t* a, const uint8_t* b, int64_t size) {
+  if (size >= 8) {
+    for (int64_t at = size - 8; at > 0; at -= 8) {
+      if (load<uint64_t>(a + at) != load<uint64_t>(b + at)) return false;
+    }
+    return load<uint64_t>(a) == load<uint64_t>(b);
+  }
+  if (size >= 4) {
+    return load<uint32_t>(a) == load<uint32_t>(b) && load<uint32_t>(a + size - 4) == load<uint32_t>(b + size - 4);
+  }
+  return size == 0 || (a[0] == b[0] && a[size >> 1] == b[size >> 1] && a[size - 1] == b[size - 1]);
 }
 
 // Both factors of every product are masked by a secret, so no input can force one to zero.

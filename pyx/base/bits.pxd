@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 cdef extern from "base/bits.h" namespace "graphcore" nogil:
     bint add_overflows(int64_t a, int64_t b, int64_t* sum)
     bint multiply_overflows(int64_t a, int64_t b, int64_t* product)
+    bint same_bytes(const uint8_t* a, const uint8_t* b, int64_t size)
     uint32_t hash_bytes(const uint8_t* bytes, int64_t size, const uint64_t* secrets)
 
 

@@ -3,6 +3,8 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp, strlen
 
+from graphcore._core.base.bits cimport same_bytes
+
 
 cdef struct Span:  # bytes that something else owns
     const uint8_t* data
@@ -21,7 +23,7 @@ cdef inline Span literal(const char* text) noexcept nogil:
 
 
 cdef inline bint same(Span a, Span b) noexcept nogil:
-    return a.size == b.size and (a.size == 0 or memcmp(a.data, b.data, a.size) == 0)
+    return a.size == b.size and same_bytes(a.data, b.data, a.size)
 
 
 cdef inline bint spells(Span a, const char* text) noexcept nogil:

@@ -14,7 +14,7 @@ from graphcore._core.importer.remapping cimport add_mapping, find_mapping, resol
 from graphcore._core.store.store cimport Versions
 from graphcore._core.wire.fields cimport VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER, VERSION_PRODUCER
 from graphcore._core.wire.reader cimport VARINT, next_number, number_field, repeated
-from graphcore._core.wire.scan cimport HAS_HINTS, parse_input, source_name
+from graphcore._core.wire.scan cimport HAS_HINTS, HAS_INVALID_NAME, parse_input, source_name
 
 from graphcore._core.ops.registry import GRAPH_DEF_VERSION
 from graphcore.errors import InvalidArgumentError
@@ -188,7 +188,8 @@ cdef int import_nodes(Job job) except -1 nogil:
     for node in range(job.scan.nodes.count):
         poll_signals(node)
         job.stage = "name"
-        job.attempt(check_name, node)
+        if job.scan.nodes[node].flags & HAS_INVALID_NAME:
+            job.attempt(check_name, node)
         if job.prefix.size or job.first_node:
             job.attempt(choose_name, node)
         if job.scan.ops.keys[job.scan.nodes[node].op].size == 0 and job.faults is None:

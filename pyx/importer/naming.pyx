@@ -1,6 +1,6 @@
 """The names of imported nodes, and the attrs that hold names."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.names cimport ABSENT
@@ -11,47 +11,16 @@ from graphcore._core.importer.name_index cimport (
 from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND, Attr,
 )
-from graphcore._core.wire.scan cimport HAS_SHARED_NAME
+from graphcore._core.wire.scan cimport HAS_SHARED_NAME, is_valid_name
 
 
 cdef enum:
     LOCATION_SIZE = 5  # of "loc:@"
 
 
-cdef inline bint may_start_name(uint8_t c) noexcept nogil:
-    return <uint8_t>((c | 32) - c"a") < 26 or <uint8_t>(c - c"0") < 10 or c == c"."
-
-
-cdef inline bint may_continue_name(uint8_t c) noexcept nogil:
-    return (<uint8_t>((c | 32) - c"a") < 26) | (<uint8_t>(c - c"-") < 13) | (c == c"_")
-
-
-cdef inline bint all_continue_name(const uint8_t* block) noexcept nogil:
-    """Of 16 bytes; written so that compilers make a few vector instructions of it."""
-    cdef uint8_t good = 1
-    cdef int i
-    for i in range(16):
-        good &= may_continue_name(block[i])
-    return good
-
-
-cdef bint is_valid_name(Span name, bint may_be_private) noexcept nogil:
-    cdef int64_t at = 0
-    if name.size == 0 or not (may_start_name(name.data[0]) or (may_be_private and name.data[0] == c"_")):
-        return False
-    while at + 16 <= name.size and all_continue_name(name.data + at):
-        at += 16
-    if at and at + 16 > name.size and all_continue_name(name.data + name.size - 16):
-        return True
-    for at in range(at, name.size):
-        if not may_continue_name(name.data[at]):
-            if name.data[at] != c">" or at + 1 == name.size or not may_start_name(name.data[at + 1]):
-                return False
-    return True
-
-
 cdef int check_name(Job job, int32_t node) except -1 nogil:
-    if not is_valid_name(job.scan.names.name(node), job.lenient):
+    """One that the scan has found invalid."""
+    if not (job.lenient and is_valid_name(job.scan.names.name(node), True)):
         fail("a name starts with a letter, digit or dot, and goes on with those or _ / -")
     return 0
 

@@ -48,7 +48,8 @@ cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
         input = &job.scan.inputs[i]
         mapping = find_mapping(job, source_name(input), input.port) if job.mappings.count else ABSENT
         if mapping == ABSENT:
-            input.source = job.scan.names.find(source_name(input))
+            if input.source == ABSENT:
+                input.source = job.scan.names.find(source_name(input))
             if input.source != ABSENT:
                 continue
             old = job.store.names.find(source_name(input)) if job.extends_graph else ABSENT

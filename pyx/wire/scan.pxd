@@ -17,13 +17,14 @@ cdef enum:  # flags of a scanned node
     HAS_HINTS = 8
     HAS_EMPTY_ATTR = 16
     HAS_SHARED_NAME = 32  # of a loop frame or a resource
+    HAS_INVALID_NAME = 64
 
 
 cdef struct Input:
     const uint8_t* name  # of the node, without ^ or port
     int32_t name_size
     int32_t port
-    int32_t source  # a scanned node, once a resolver has looked it up
+    int32_t source  # a scanned node; `read_graph` finds earlier ones, and a resolver the rest
     bint spells_port
 
 
@@ -61,6 +62,7 @@ cdef class Scan:
 
 
 cdef Input parse_input(Span text) noexcept nogil
+cdef bint is_valid_name(Span name, bint may_be_private) noexcept nogil
 
 
 cdef inline Span source_name(const Input* input) noexcept nogil:

@@ -16,6 +16,7 @@ from graphcore._core.wire.validation cimport GRAPH_DEF, NODE_DEF, TEXT, require_
 
 cdef enum:
     LONGEST_NAME = 0xFFFF
+    FORECAST_GROWTH = 16  # weights may come later, so a forecast of the size reaches only this far
 
 
 cdef Input parse_input(Span text) noexcept nogil:
@@ -33,10 +34,58 @@ cdef Input parse_input(Span text) noexcept nogil:
     return Input(text.data, text.size, 0, -1, False)
 
 
+cdef inline bint may_start_name(uint8_t c) noexcept nogil:
+    return <uint8_t>((c | 32) - c"a") < 26 or <uint8_t>(c - c"0") < 10 or c == c"."
+
+
+cdef inline bint may_continue_name(uint8_t c) noexcept nogil:
+    return (<uint8_t>((c | 32) - c"a") < 26) | (<uint8_t>(c - c"-") < 13) | (c == c"_")
+
+
+cdef inline bint all_continue_name(const uint8_t* block) noexcept nogil:
+    """Of 16 bytes; written so that compilers make a few vector instructions of it."""
+    cdef uint8_t good = 1
+    cdef int i
+    for i in range(16):
+        good &= may_continue_name(block[i])
+    return good
+
+
+cdef bint is_valid_name(Span name, bint may_be_private) noexcept nogil:
+    cdef int64_t at = 0
+    if name.size == 0 or not (may_start_name(name.data[0]) or (may_be_private and name.data[0] == c"_")):
+        return False
+    while at + 16 <= name.size and all_continue_name(name.data + at):
+        at += 16
+    if at and at + 16 > name.size and all_continue_name(name.data + name.size - 16):
+        return True
+    for at in range(at, name.size):
+        if not may_continue_name(name.data[at]):
+            if name.data[at] != c">" or at + 1 == name.size or not may_start_name(name.data[at + 1]):
+                return False
+    return True
+
+
 cdef inline int require_short(Span name) except -1 nogil:
     if name.size > LONGEST_NAME:
         fail("a name is {} bytes long; the limit is {}", name.size, LONGEST_NAME)
     return 0
+
+
+cdef inline int look_back(Scan scan) except -1 nogil:
+    """Settles what it can of the newest node, while its bytes and its neighbours' are in the cache."""
+    node = &scan.nodes[scan.nodes.count - 1]
+    for i in range(node.first_input, scan.inputs.count):
+        scan.inputs[i].source = scan.names.find(source_name(&scan.inputs[i]))
+    if not is_valid_name(scan.names.name(scan.nodes.count - 1), False):
+        node.flags |= HAS_INVALID_NAME
+    return scan.names.index(&scan.repeats)
+
+
+cdef int expect(Scan scan, double growth) except -1 nogil:
+    """Makes room for this many times the names so far."""
+    count = <int64_t>(scan.nodes.count * growth)
+    return scan.names.resize(count) if 2 * count > scan.names.mask else 0
 
 
 @cython.final
@@ -50,12 +99,17 @@ cdef class Scan:
 
     cdef int read_graph(self, Span graph_def) except -1 nogil:
         cdef const uint8_t* first_other = NULL
+        cdef int64_t next_forecast = 1024
         r = read(graph_def)
         start = r.at
         while next_field(&r):
             if holds(&r, GRAPH_NODE, BYTES):
                 poll_signals(self.nodes.count)
                 self.read_node(r.bytes)
+                look_back(self)
+                if self.nodes.count == next_forecast:
+                    next_forecast *= FORECAST_GROWTH
+                    expect(self, min(<double>graph_def.size / (r.at - graph_def.data), FORECAST_GROWTH))
             else:
                 validate_field(&r, GRAPH_DEF, 0)
                 if first_other == NULL:

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from graphcore import _not_offered
+from graphcore.absent_names import not_offered
 from graphcore.contrib.framework.python.framework.graph_util import fuse_op, get_placeholders
 
 __all__ = ["fuse_op", "get_placeholders"]
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = _not_offered(__name__)
+    __getattr__ = not_offered(__name__)
