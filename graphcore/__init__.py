@@ -71,6 +71,7 @@ _NAMES_BY_MODULE = {
     ),
     "symbolic_shapes": "infer_shapes",
     "tensors": "make_ndarray make_tensor_proto",
+    "tensors.constants": "read_constant",
     "user_ops": "register_op",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

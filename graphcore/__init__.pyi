@@ -131,6 +131,7 @@ from graphcore.messages import VersionDef as VersionDef
 from graphcore.symbolic_shapes import infer_shapes as infer_shapes
 from graphcore.tensors import make_ndarray as make_ndarray
 from graphcore.tensors import make_tensor_proto as make_tensor_proto
+from graphcore.tensors.constants import read_constant as read_constant
 from graphcore.user_ops import register_op as register_op
 
 __version__: str

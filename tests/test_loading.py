@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import T, loaded, names, placeholder, recorded, shape_of, sketch
+from builders import T, const, loaded, names, placeholder, recorded, shape_of, sketch
 
 import graphcore
 from graphcore.errors import InvalidArgumentError
@@ -131,6 +131,20 @@ def test_a_live_view_is_the_same_object():
     y = graph.get_tensor_by_name("y:0")
     assert y is y.op.outputs[0] is graph.get_operation_by_name("z").inputs[1]
     assert names(y.consumers()) == ["z", "z"]
+
+
+@pytest.mark.parametrize("value", [[[1.5, 2.0], [3.0, 4.0]], 7, [b"a", b""], []])
+def test_read_constant_outlives_its_graph_and_cannot_change_it(value):
+    array = graphcore.read_constant(loaded(const("k", value)).get_tensor_by_name("k:0"))
+    assert array.tolist() == value
+    assert not array.flags.writeable
+
+
+def test_read_constant_refuses_content_that_is_too_short():
+    tensor = 'tensor { dtype: DT_FLOAT tensor_shape { dim { size: 2 } } tensor_content: "abcd" }'
+    graph = loaded(f"k Const | dtype=type: DT_FLOAT; value={tensor}")
+    with pytest.raises(ValueError, match=r"'k'.*8 bytes"):
+        graphcore.read_constant(graph.get_operation_by_name("k"))
 
 
 def test_loading_imports_nothing_slow():

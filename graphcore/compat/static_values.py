@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphcore._core.views.elements import Tensor
-from graphcore.tensors import make_ndarray
+from graphcore.tensors.constants import read_constant
 
 _Request = tuple[Tensor, bool]  # with whether some of its elements may be None
 
@@ -46,7 +46,7 @@ def _needs(tensor: Tensor, partial: bool) -> list[_Request]:
 def _evaluate(tensor: Tensor, partial: bool, inputs: list[Any]) -> Any:
     op = tensor.op
     if op.type == "Const":
-        return make_ndarray(op.get_attr("value"))
+        return read_constant(op).copy()
     if op.type in ("Shape", "Size", "Rank"):
         return _measure(tensor)
     if op.type not in _FROM_VALUES or (op.type in ("Pack", "Unpack") and op.get_attr("axis")):

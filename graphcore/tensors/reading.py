@@ -25,13 +25,14 @@ def make_ndarray(tensor: TensorProto) -> Array:
     dtype = as_dtype(tensor.dtype).base_dtype
     shape = array_shape(tensor.tensor_shape)
     if content := tensor.tensor_content:
-        return _unpack(content, dtype, shape)
+        return view_content(content, dtype, shape).copy()
     return _fill(_listed_values(tensor, dtype), dtype, shape)
 
 
-def _unpack(content: bytes, dtype: DType, shape: tuple[int, ...]) -> Array:
+def view_content(content: bytes | memoryview, dtype: DType, shape: tuple[int, ...]) -> Array:
     count = math.prod(shape)
     if dtype is string:
+        content = bytes(content)
         lengths, start = read_lengths(content, count)
         return split_strings(content, start, lengths).reshape(shape)
     element = numpy_dtype(dtype)
@@ -40,7 +41,7 @@ def _unpack(content: bytes, dtype: DType, shape: tuple[int, ...]) -> Array:
             f"A tensor of {dtype.name} with shape {list(shape)} needs {count * dtype.size} bytes of content, "
             f"but has {len(content)}."
         )
-    return np.frombuffer(content, element).reshape(shape).copy()
+    return np.frombuffer(content, element).reshape(shape)
 
 
 def _listed_values(tensor: TensorProto, dtype: DType) -> Array:

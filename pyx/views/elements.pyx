@@ -3,7 +3,7 @@
 cimport cython
 from cpython.ref cimport Py_INCREF, _Py_REFCNT
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT32_MAX, int64_t
 
 from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.names cimport ABSENT
@@ -116,6 +116,15 @@ cdef list readers_of(Viewed graph, int32_t tensor):
     return [graph.operation(node) for node in reversed(nodes)]
 
 
+cdef int require_message_size(int64_t size, Operation op) except -1:
+    if size > INT32_MAX:
+        raise ValueError(
+            f"operation {op.name!r} has {size:,} bytes, and a message holds at most 2 GiB; "
+            "graphcore.read_constant has no such limit"
+        )
+    return 0
+
+
 cdef int require_row(Viewed graph, int32_t* index) except -1:
     if graph is not None:
         graph.wait()
@@ -189,6 +198,7 @@ cdef class Operation:
         exporter.with_defaults = exporter.spells_ports = True
         self.row()
         exporter.write_node(self.index, False)
+        require_message_size(sum(map(len, exporter.pieces())), self)
         return NodeDef.FromString(exporter.joined())
 
     @property
@@ -203,7 +213,9 @@ cdef class Operation:
         from graphcore.attr_values import decode_attr
         from graphcore.messages import AttrValue
 
-        return decode_attr(AttrValue.FromString(self._attr_bytes(name)))
+        serialized = self._attr_bytes(name)
+        require_message_size(len(serialized), self)
+        return decode_attr(AttrValue.FromString(serialized))
 
     def _attr_bytes(self, name):
         """The serialised AttrValue, as a view: weights are not copied."""
