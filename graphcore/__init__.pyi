@@ -1,4 +1,3 @@
-
 from graphcore import compat as compat
 from graphcore import contrib as contrib
 from graphcore import dtypes as dtypes

@@ -54,7 +54,7 @@ def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] 
 
 def must_run_on_cpu(node: Operation | NodeDef, pin_variables_on_cpu: bool = False) -> bool:
     """Whether TensorFlow 1's device functions would keep this node off a GPU."""
-    node_def = node if is_message(node, "NodeDef") else getattr(node, "node_def", None)
+    node_def: NodeDef = node if is_message(node, "NodeDef") else getattr(node, "node_def", None)
     if node_def is None:
         raise AssertionError(f"node must be an Operation or a NodeDef, not {type(node).__name__}.")
     if node_def.op not in _CPU_ONLY:

@@ -1,6 +1,6 @@
 """Finds what a user names in a graph. A name that is not there raises KeyError, with the nearest ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias, TypeVar
 
 from graphcore._core.views.elements import Operation, Tensor
@@ -8,6 +8,7 @@ from graphcore.graph import Graph
 from graphcore.suggestions import suggestion
 
 Named: TypeAlias = str | Tensor | Operation  # an element stands for its name, so it outlasts edits
+Key = TypeVar("Key", bound=Named)  # a Mapping of str is no Mapping of Named
 Item = TypeVar("Item")
 
 
@@ -45,9 +46,21 @@ def find_tensor(graph: Graph, named: Named) -> Tensor:
     raise UnknownNameError(f"The graph has no tensor {name!r}.{advice}")
 
 
-def listed(named: Item | Iterable[Item]) -> list[Item]:
+def by_tensor(graph: Graph, values: Mapping[Key, Item]) -> dict[Tensor, Item]:
+    if not isinstance(values, Mapping):
+        raise TypeError(f"Expected a dict whose keys name tensors, not {type(values).__name__}.")
+    found: dict[Tensor, Item] = {}
+    for named, value in values.items():
+        tensor = find_tensor(graph, named)
+        if tensor in found:
+            raise ValueError(f"The tensor {tensor.name!r} is given twice.")
+        found[tensor] = value
+    return found
+
+
+def listed(named: Named | Iterable[Named]) -> list[Named]:
     """One name or element, or several, as a list."""
-    return [named] if isinstance(named, str | Tensor | Operation) else list(named)  # type: ignore[arg-type, list-item]
+    return [named] if isinstance(named, str | Tensor | Operation) else list(named)
 
 
 def _name(named: object) -> str:

@@ -95,7 +95,7 @@ def _read_inputs(graph: Graph, inputs: Inputs | None) -> dict[str, Shape]:
         name = _tensor_name(graph, key)
         if name in given:
             raise ValueError(f"The input {name!r} is given twice.")
-        given[name] = _read_shape(name, shape)
+        given[name] = read_shape(name, shape)
     return given
 
 
@@ -116,7 +116,7 @@ def _tensor_name(graph: Graph, key: object) -> str:
     return tensor.name
 
 
-def _read_shape(name: str, shape: object) -> Shape:
+def read_shape(name: str, shape: object) -> Shape:
     if shape is None or (isinstance(shape, TensorShape) and shape.rank is None):
         return None
     if isinstance(shape, str | bytes | set | frozenset | Mapping) or not isinstance(shape, Iterable):

@@ -7,7 +7,15 @@ from collections.abc import Collection, Mapping
 from graphcore._core.edit.draft import Draft
 from graphcore._core.edit.surveys import state_holders
 from graphcore._core.edit.writing import written
+from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph
+
+TYPE_CHECKING = False  # protobuf is slow to import
+if TYPE_CHECKING:
+    from graphcore._core.views.elements import Tensor
+    from graphcore.messages import NodeDef
+
+PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 
 
 def draft_of(graph: Graph) -> Draft:
@@ -19,6 +27,12 @@ def draft_of(graph: Graph) -> Draft:
 def require_graph(graph: object) -> None:
     if not isinstance(graph, Graph):
         raise TypeError(f"Expected a Graph, not {type(graph).__name__}. graphcore.load makes one.")
+
+
+def stand_in(tensor: Tensor, node_def: NodeDef) -> tuple[str, bool, NodeDef]:
+    """A node to take a tensor's place, as `feeding.Feeds` takes it."""
+    node_def.device = tensor.device
+    return tensor.name, len(tensor.op.outputs) == 1, node_def
 
 
 def graph_of(
@@ -35,7 +49,10 @@ def graph_of(
     """
     graph = Graph()
     opaque = [name for name in original._opaque_tensors() if name.rpartition(":")[0] in draft]
-    graph._fill(written(draft) if content is None else content, original._op_list(), opaque)
+    try:
+        graph._fill(written(draft) if content is None else content, original._op_list(), opaque)
+    except InvalidArgumentError as error:
+        raise ValueError(f"The edit would break the graph: {error}") from None
     graph._source, graph._signatures = original._source, {}
     graph._unedited = original._unedited or (original if state_holders(original) else None)
     if original._signatures or (original._source and original._source.signatures):

@@ -1,9 +1,12 @@
-"""The header of a function whose variables have become values."""
+"""Edits the header of a function: its FunctionDef, less its nodes and returns."""
 
 from graphcore._core.edit.resources import Resource
-from graphcore.messages import FunctionDef
+from graphcore.messages import DataType, FunctionDef
 
 _INPUT_SHAPES = "_input_shapes"
+# These promise that another function, or a fused kernel, does the same.
+_EQUIVALENTS = ("api_implements", "api_preferred_device", "_implements")
+_GRADIENT_HALVES = ("forward_function_name", "backward_function_name")
 
 
 def frozen_header(
@@ -26,4 +29,37 @@ def frozen_header(
             shapes[index].ParseFromString(variable.shape)
     gone = set(lost)
     signature.control_output[:] = [output for output in signature.control_output if output not in gone]
+    return bytes(function.SerializeToString(deterministic=True))
+
+
+def header_with_arguments(header: bytes, name: str, kept: list[int]) -> bytes:
+    """Of a variant that takes only the arguments at these positions."""
+    old, function = FunctionDef.FromString(header), FunctionDef.FromString(header)
+    function.signature.name = name
+    for key in (*_EQUIVALENTS, *_GRADIENT_HALVES, _INPUT_SHAPES):
+        function.attr.pop(key, None)
+    del function.signature.input_arg[:]
+    function.ClearField("arg_attr")
+    function.ClearField("resource_arg_unique_id")
+    shapes = old.attr[_INPUT_SHAPES].list.shape
+    for position, index in enumerate(kept):
+        function.signature.input_arg.append(old.signature.input_arg[index])
+        if index in old.arg_attr:
+            function.arg_attr[position].CopyFrom(old.arg_attr[index])
+        if index in old.resource_arg_unique_id:
+            function.resource_arg_unique_id[position] = old.resource_arg_unique_id[index]
+        if index < len(shapes):
+            function.attr[_INPUT_SHAPES].list.shape.append(shapes[index])
+    return bytes(function.SerializeToString(deterministic=True))
+
+
+def header_without_shapes(header: bytes) -> bytes:
+    """Less the shapes that the function was traced for. Those of its variables still hold."""
+    function = FunctionDef.FromString(header)
+    function.attr.pop(_INPUT_SHAPES, None)
+    for attrs in function.arg_attr.values():
+        attrs.attr.pop("_output_shapes", None)
+    for arg in [*function.signature.input_arg, *function.signature.output_arg]:
+        if arg.type != DataType.Value("DT_RESOURCE"):
+            arg.ClearField("handle_data")
     return bytes(function.SerializeToString(deterministic=True))

@@ -1,7 +1,8 @@
 """Carries signatures over to an edited graph."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
+from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.messages import SignatureDef, TensorInfo
 
@@ -24,6 +25,17 @@ def followed(
         if signature.outputs or not original.outputs:
             kept[name] = signature
     return kept
+
+
+def restate_shapes(graph: Graph, inferred: Callable[[str], TensorShape] | None = None) -> None:
+    """Gives signatures the shapes that their tensors now have, after telling the graph what is `inferred`."""
+    for signature in graph.signatures.values():
+        for info in [*signature.inputs.values(), *signature.outputs.values()]:
+            tensor = graph._find_tensor(info.name) if ":" in info.name else None
+            if tensor is not None:
+                if inferred and tensor.shape.is_compatible_with(inferred(tensor.name)):
+                    tensor.set_shape(inferred(tensor.name))
+                info.tensor_shape.CopyFrom(tensor.shape.as_proto())
 
 
 def tensor_names(info: TensorInfo) -> list[str]:

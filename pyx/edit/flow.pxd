@@ -1,4 +1,4 @@
-"""The ops of TensorFlow 1's branches and loops."""
+"""Ops that go by more than one name."""
 
 from libc.stdint cimport int32_t
 
@@ -23,3 +23,7 @@ cdef inline bint is_exit(Draft draft, int32_t node) noexcept nogil:
 
 cdef inline bint is_next_iteration(Draft draft, int32_t node) noexcept nogil:
     return draft.is_op(node, "NextIteration") or draft.is_op(node, "RefNextIteration")
+
+
+cdef inline bint is_placeholder(Draft draft, int32_t node) noexcept nogil:
+    return draft.is_op(node, "Placeholder") or draft.is_op(node, "PlaceholderV2")

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.edit.draft cimport Draft, control_wire, tensor_wire
+from graphcore._core.edit.flow cimport is_placeholder
 from graphcore._core.edit.pruning cimport require_no_missing
 from graphcore._core.edit.reach cimport ALL_EDGES, COLOCATION, NodeSet, needed_by
 from graphcore._core.wire.scan cimport CONTROL
@@ -46,7 +47,7 @@ cdef int note_reads(NodeSet readers, NodeSet before, dict ports) except -1:
     draft = readers.draft
     for i in range(readers.members.count):
         node = readers.members[i]
-        if draft.is_op(node, "Placeholder") or draft.is_op(node, "PlaceholderV2"):
+        if is_placeholder(draft, node):
             raise TypeError(f"The block needs placeholder {draft.name_of(node)!r}, which input_nodes lacks.")
         for j in range(draft.nodes[node].num_inputs):
             wire = draft.input(node, j)

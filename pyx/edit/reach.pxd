@@ -44,3 +44,4 @@ cdef class NodeSet:
 
 
 cdef NodeSet needed_by(Draft draft, names, int follows)  # the nodes of these names, and all upstream
+cdef NodeSet ends_of(Draft draft)  # the nodes that nothing reads, and those of cycles that lead to none

@@ -81,3 +81,16 @@ cdef NodeSet needed_by(Draft draft, names, int follows):
     with nogil:
         needed.spread_upstream(follows)
     return needed
+
+
+cdef NodeSet ends_of(Draft draft):
+    readers, ends, reached = Readers(draft), NodeSet(draft), NodeSet(draft)
+    for node in range(draft.nodes.count):
+        if readers.starts[node] == readers.starts[node + 1]:
+            ends.add(node)
+            reached.add(node)
+    reached.spread_upstream(ALL_EDGES)
+    for node in range(draft.nodes.count):
+        if not reached.has(node):
+            ends.add(node)
+    return ends

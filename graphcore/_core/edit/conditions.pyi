@@ -1,0 +1,1 @@
+"""In which branches and loops each node runs."""

@@ -1,0 +1,1 @@
+"""Puts a placeholder or a constant in the place of a tensor."""

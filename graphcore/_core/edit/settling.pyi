@@ -1,0 +1,1 @@
+"""Settles Switch, Merge, Select, and products with 1."""

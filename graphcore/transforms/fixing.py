@@ -1,0 +1,105 @@
+"""Turns tensors into constants."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from graphcore._core.edit.fixing import fix
+from graphcore._core.edit.functions import drop_unused_functions
+from graphcore._core.edit.instances import Instances
+from graphcore._core.edit.outdating import forget_shapes
+from graphcore._core.views.elements import Tensor
+from graphcore._core.views.tensor_shape import TensorShape
+from graphcore.graph import Graph
+from graphcore.lookup import Key, by_tensor
+from graphcore.messages import NodeDef, TensorProto
+from graphcore.symbolic_shapes import Shape, Shapes, survey_shapes
+from graphcore.tensors import make_tensor_proto
+from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of, stand_in
+from graphcore.transforms.function_headers import header_with_arguments, header_without_shapes
+from graphcore.transforms.signatures import restate_shapes, tensor_names
+
+
+def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
+    """A copy in which these tensors are constants, less what that makes dead, in functions too.
+
+    That is the untaken branches of Switch, If, Case and Select, dropout that keeps everything, and all that
+    only they needed. A placeholder's value must fit its shape; any other tensor may change its shape.
+    """
+    draft = draft_of(graph)
+    protos = {tensor: _value_for(tensor, value) for tensor, value in by_tensor(graph, values).items()}
+    shapes = {tensor: TensorShape(proto.tensor_shape) for tensor, proto in protos.items()}
+    outdated = [tensor.op.name for tensor, shape in shapes.items() if _may_change_shapes(tensor, shape)]
+    if outdated:
+        forget_shapes(draft, outdated, header_without_shapes)
+    served = [
+        name.rpartition(":")[0]
+        for signature in graph.signatures.values()
+        for info in signature.outputs.values()
+        for name in tensor_names(info)
+    ]
+    moved = fix(
+        Instances(draft, graph._op_list()),
+        [stand_in(tensor, _constant(proto)) for tensor, proto in protos.items()],
+        [name for name in served if name in draft],
+        _LazyShapes(graph, shapes).of,
+        header_with_arguments,
+    )
+    drop_unused_functions(draft)
+    fixed = graph_of(draft, graph, moved, unfed={tensor.name for tensor in protos})
+    if outdated:
+        restate_shapes(fixed)
+    return fixed
+
+
+def _value_for(tensor: Tensor, value: Any) -> TensorProto:
+    dtype = tensor.dtype.base_dtype
+    if not dtype.is_numpy_compatible:
+        raise ValueError(f"Cannot fix {tensor.name!r}: no constant has the dtype {dtype.name}.")
+    try:
+        proto = make_tensor_proto(value, dtype)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"Cannot fix {tensor.name!r}, of dtype {dtype.name}: {error}") from None
+    if proto.dtype != dtype.as_datatype_enum:
+        raise TypeError(f"Cannot fix {tensor.name!r}, of dtype {dtype.name}, to a TensorProto of another.")
+    shape = TensorShape(proto.tensor_shape)
+    if tensor.op.type in PLACEHOLDERS and not tensor.shape.is_compatible_with(shape):
+        raise ValueError(f"Cannot fix {tensor.name!r}, of shape {tensor.shape}, to a value of shape {shape}.")
+    return proto
+
+
+def _constant(value: TensorProto) -> NodeDef:
+    node_def = NodeDef(op="Const")
+    node_def.attr["dtype"].type = value.dtype
+    node_def.attr["value"].tensor.CopyFrom(value)
+    return node_def
+
+
+def _may_change_shapes(tensor: Tensor, shape: TensorShape) -> bool:
+    """Recorded shapes hold for whatever a placeholder is fed, but may rest on another tensor's value."""
+    if tensor.op.type in PLACEHOLDERS:
+        return False
+    may_be_sizes = tensor.dtype.is_integer or (tensor.op.type == "Const" and not tensor.dtype.is_bool)
+    return may_be_sizes or not tensor.shape.is_compatible_with(shape)
+
+
+class _LazyShapes:
+    """Symbolic shapes, which prove that a broadcast changes nothing. Most graphs need none."""
+
+    def __init__(self, graph: Graph, fixed: dict[Tensor, TensorShape]) -> None:
+        self._graph, self._fixed = graph, fixed
+
+    def of(self, node: int, port: int) -> Shape:
+        if node >= self._graph._num_nodes:
+            return None
+        return self._shapes[self._graph._tensor_at(node, port).name]
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        given: dict[Tensor, Any] = {}
+        for operation in self._graph._operations_of_type("Placeholder"):
+            (tensor,) = operation.outputs
+            if tensor.shape.rank is not None:
+                sizes = enumerate(tensor.shape.as_list())
+                given[tensor] = [f"n{tensor._id}_{axis}" if size is None else size for axis, size in sizes]
+        return survey_shapes(self._graph, given | self._fixed).shapes

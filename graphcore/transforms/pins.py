@@ -1,0 +1,184 @@
+"""Finds the nodes that hold a graph to the old sizes of its inputs."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from graphcore._core.edit.outdating import dependents
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore._core.views.symbolic_size import SymbolicSize
+from graphcore.compat.static_values import get_static_value
+from graphcore.graph import Graph
+from graphcore.messages import NodeDef
+from graphcore.symbolic_shapes import Refusal, Requirement, Shape, Shapes, Survey, survey_shapes
+from graphcore.tensors import make_tensor_proto
+from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.inlining import inline_functions
+from graphcore.transforms.size_requests import Request
+
+_MOST_ROUNDS = 32  # of looking past pins that are not Reshapes
+
+
+class Pin(NamedTuple):
+    """A node that runs only at the old sizes."""
+
+    node: str
+    reason: str
+    sources: tuple[str, ...]  # those of its inputs that do not follow the resized ones
+
+
+class PinnedSizeError(ValueError):
+    """The graph would not run at the sizes that were asked for."""
+
+    def __init__(self, message: str, pins: tuple[Pin, ...] = ()) -> None:
+        super().__init__(message)
+        self.pins = pins
+
+
+def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape]) -> Shapes:
+    """Every shape, given those of some placeholders. The graph's recorded shapes are not outdated."""
+    sizes = Request(graph, wanted)
+    survey = survey_shapes(graph, sizes.asked)
+    if not any(_faults(graph, survey, sizes)):
+        return survey.shapes
+    flat = graph
+    if graph._function_names():
+        with contextlib.suppress(ValueError):  # a recursive function; its calls are then named instead
+            flat = inline_functions(graph)
+    pins = _Search(flat, sizes).pins()
+    advice = "Mend the constants with fix_inputs, resize the other inputs too, or cut these nodes away."
+    if any(graph._find_operation(pin.node) is None for pin in pins):
+        advice = f"These are the names after inline_functions. {advice}"
+    asked = ", ".join(f"{name!r} as {_shown(shape)}" for name, shape in sizes.asked.items())
+    lines = [f"  {pin.reason}{_sources_shown(flat, pin)}" for pin in pins]
+    count = "1 node pins" if len(pins) == 1 else f"{len(pins)} nodes pin"
+    heading = f"The graph would not run with {asked}. {count} the old sizes:"
+    raise PinnedSizeError("\n".join([heading, *lines, advice]), pins)
+
+
+def _faults(graph: Graph, survey: Survey, sizes: Request) -> Iterator[Refusal | Requirement]:
+    """A node that could not run at the old sizes either is no fault of the new ones."""
+    broken = {refusal[:3] for refusal in survey_shapes(graph).refusals} if survey.refusals else set()
+    yield from (refusal for refusal in survey.refusals if refusal[:3] not in broken)
+    yield from (need for need in survey.requirements if not sizes.allow(need.sizes, need.broadcast))
+
+
+class _Search:
+    """A pin gives its output the old size, and so hides those after it. This mends each to look past it."""
+
+    def __init__(self, graph: Graph, sizes: Request) -> None:
+        self._graph, self._sizes, self._draft = graph, sizes, draft_of(graph)
+        self._following = dependents(self._draft, [name.removesuffix(":0") for name in sizes.asked])
+        self._found: dict[tuple[str, str | None, str | None], Pin] = {}
+
+    def pins(self) -> tuple[Pin, ...]:
+        for fault in _faults(self._graph, survey_shapes(self._graph, self._sizes.asked), self._sizes):
+            self._add(fault)
+        if self._sizes.old:
+            self._look_past()
+        return tuple(sorted(self._found.values(), key=lambda pin: self._operation(pin.node)._id))
+
+    def _look_past(self) -> None:
+        before = survey_shapes(self._graph).shapes
+        reshapes = [op for op in self._graph._operations_of_type("Reshape") if self._open(op, before)]
+        probe, given = graph_of(self._draft, self._graph), dict(self._sizes.traced)
+        for _ in range(_MOST_ROUNDS):
+            survey, count = survey_shapes(probe, given), len(given)
+            for need in survey.requirements:
+                if not self._sizes.allow(need.sizes, need.broadcast):
+                    self._add(need, is_hidden=True)
+                    given = self._mended_inputs(need, survey.shapes) | given
+            if len(given) == count:
+                break
+        for op in reshapes:
+            now, old = survey.shapes[op.inputs[0].name], before[op.inputs[0].name]
+            if now is not None and None not in now:
+                pair = math.prod(now), math.prod(old)  # type: ignore[arg-type]
+                if isinstance(pair[0], SymbolicSize) and not self._sizes.allow(pair):
+                    self._add(Requirement(op.name, None, None, pair, False), is_hidden=True)
+
+    def _open(self, reshape: Operation, before: Shapes) -> bool:
+        """Has a Reshape whose constant holds an old size work that size out instead."""
+        data, target = reshape.inputs
+        old_input, old_output = before[data.name], before[reshape.outputs[0].name]
+        if data.op.name not in self._following or target.op.name in self._following:
+            return False
+        if not old_input or not old_output or None in (*old_input, *old_output) or 0 in old_output:
+            return False
+        written, old_sizes = get_static_value(target), self._sizes.old.values()
+        if written is None or (
+            -1 in written and not (written[0] == old_input[0] and written[0] in old_sizes)
+        ):
+            return False
+        sizes: list[Any] = list(old_output)
+        equal = (axis for axis, size in enumerate(sizes) if size in old_sizes)
+        multiple = (
+            axis for axis, size in enumerate(sizes) if any(old and size % old == 0 for old in old_sizes)
+        )
+        sizes[0 if -1 in written else next(equal, next(multiple, 0))] = -1
+        constant = NodeDef(name=self._draft.unused_name(f"{reshape.name}/opened"), op="Const")
+        constant.attr["dtype"].type = target.dtype.as_datatype_enum
+        constant.attr["value"].tensor.CopyFrom(make_tensor_proto(sizes, target.dtype))
+        node_def = reshape.node_def
+        node_def.input[1] = constant.name
+        self._draft.put(constant.SerializeToString())
+        self._draft.put(node_def.SerializeToString())
+        return True
+
+    def _mended_inputs(self, need: Requirement, shapes: Shapes) -> dict[str, Shape]:
+        """Shapes that would meet it: the number gives way where another input has the expression."""
+        number, expression = sorted(need.sizes, key=lambda size: isinstance(size, SymbolicSize))
+        inputs = {tensor.name: shapes[tensor.name] or () for tensor in self._inputs(need)}
+        axes = {
+            axis - len(shape)
+            for shape in inputs.values()
+            for axis, size in enumerate(shape)
+            if size == expression
+        }
+        mended: dict[str, Shape] = {}
+        for name, shape in inputs.items():
+            held = [axis for axis, size in enumerate(shape) if size == number]
+            wrong = [axis for axis in held if axis - len(shape) in axes] or (
+                [] if expression in shape else held[:1]
+            )
+            if wrong:
+                mended[name] = tuple(expression if axis in wrong else size for axis, size in enumerate(shape))
+        return mended
+
+    def _add(self, fault: Refusal | Requirement, is_hidden: bool = False) -> None:
+        if isinstance(fault, Refusal):
+            reason = fault.message
+        else:
+            inside = f": in function {fault.function!r}, node {fault.inner_node!r}" if fault.function else ""
+            first, second = sorted(fault.sizes, key=lambda size: isinstance(size, int))
+            need = "keeps an old size too" if is_hidden else f"needs {first} == {second}"
+            reason = f"node {fault.node!r} ({self._operation(fault.node).type}){inside} {need}"
+        sources = tuple(
+            tensor.name for tensor in self._inputs(fault) if tensor.op.name not in self._following
+        )
+        self._found.setdefault(fault[:3], Pin(fault.node, reason, sources))
+
+    def _inputs(self, fault: Refusal | Requirement) -> tuple[Tensor, ...]:
+        return () if fault.function else self._operation(fault.node).inputs
+
+    def _operation(self, name: str) -> Operation:
+        return self._graph.get_operation_by_name(name)
+
+
+def _shown(shape: Shape) -> str:
+    return "any shape" if shape is None else f"[{', '.join(map(str, shape))}]"
+
+
+def _sources_shown(graph: Graph, pin: Pin) -> str:
+    shown = []
+    for name in pin.sources:
+        tensor = graph.get_tensor_by_name(name)
+        is_sizes = (
+            tensor.dtype.is_integer
+            and tensor.shape.rank in (0, 1)
+            and (tensor.shape.num_elements() or 0) <= 8
+        )
+        value = get_static_value(tensor) if is_sizes else None
+        shown.append(f"{name!r} of shape {tensor.shape}" if value is None else f"{name!r} = {value.tolist()}")
+    return f"; it reads {', '.join(shown)}" if shown else ""

@@ -1,0 +1,48 @@
+"""Gives a graph's inputs new shapes."""
+
+from collections.abc import Mapping
+
+from graphcore._core.edit.outdating import declare, forget_shapes
+from graphcore.graph import Graph
+from graphcore.lookup import Key, by_tensor
+from graphcore.messages import AttrValue
+from graphcore.symbolic_shapes import Shape
+from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of
+from graphcore.transforms.function_headers import header_without_shapes
+from graphcore.transforms.pins import shapes_unless_pinned
+from graphcore.transforms.signatures import restate_shapes
+from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
+
+
+def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
+    """A copy whose placeholders have these shapes, with everything after them inferred afresh.
+
+    A size is a number, or None if it is open; a name is an open size that is the same wherever it stands.
+    PinnedSizeError, a ValueError, lists the nodes that would run only at the old sizes.
+    """
+    draft = draft_of(graph)
+    wanted: dict[str, Shape] = {}
+    outdated = []
+    for tensor, shape in by_tensor(graph, shapes).items():
+        if tensor.op.type not in PLACEHOLDERS:
+            raise ValueError(
+                f"Cannot resize {tensor.name!r}: its op is {tensor.op.type}, not Placeholder. "
+                "transforms.cut can make it an input, of any shape."
+            )
+        wanted[tensor.name] = read_sizes(tensor.name, shape)
+        if not narrows(wanted[tensor.name], tensor.shape):
+            outdated.append(tensor.op.name)
+    declaring = forget_shapes(draft, outdated, header_without_shapes)
+    inferred = shapes_unless_pinned(graph_of(draft, graph) if outdated else graph, wanted)
+    for name, sizes in wanted.items():
+        value = AttrValue(shape=plain_shape(sizes).as_proto())
+        declare(draft, name.removesuffix(":0"), "shape", value.SerializeToString())
+    for name in declaring:
+        outputs = graph.get_operation_by_name(name).outputs
+        value = AttrValue(
+            list={"shape": [plain_shape(inferred[tensor.name]).as_proto() for tensor in outputs]}
+        )
+        declare(draft, name, "output_shapes", value.SerializeToString())
+    resized = graph_of(draft, graph)
+    restate_shapes(resized, lambda name: plain_shape(inferred[name]))
+    return resized

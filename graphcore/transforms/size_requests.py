@@ -1,0 +1,65 @@
+"""The new sizes of a graph's inputs, and which demands of its nodes they can meet."""
+
+from graphcore._core.views.symbolic_size import SymbolicSize
+from graphcore.graph import Graph
+from graphcore.symbolic_shapes import Shape, Size
+
+# A size is still open if it must be large, or fit some stride, or stay within a table of positions.
+_LARGE = 2**6 * 3**2 * 5 * 7 * 11 * 13
+_LONGEST_PERIOD = 64
+_SMALL = (1, 8, 32)
+
+
+class Request:
+    """What is asked for, with a name for each open size; and for each changed one, to see what follows it."""
+
+    def __init__(self, graph: Graph, wanted: dict[str, Shape]) -> None:
+        self.asked: dict[str, Shape] = {}
+        self.traced: dict[str, Shape] = {}
+        self._numbers: dict[str, int] = {}  # what the names of changed sizes stand for
+        self.old: dict[str, int] = {}  # by name
+        for position, (name, shape) in enumerate(wanted.items()):
+            if shape is None:
+                self.asked[name] = self.traced[name] = None
+                continue
+            was = graph.get_tensor_by_name(name).shape
+            old_sizes = was.as_list() if was.rank == len(shape) else [None] * len(shape)
+            stem = name.removesuffix(":0")
+            stem = stem if stem.isascii() and stem.isidentifier() else f"input{position}"
+            labels = (SymbolicSize(f"{stem}_dim{axis}") for axis in range(len(shape)))
+            pairs = [self._name(*row) for row in zip(shape, old_sizes, labels, strict=True)]
+            self.asked[name] = tuple(asked for asked, _ in pairs)
+            self.traced[name] = tuple(traced for _, traced in pairs)
+
+    def _name(self, size: Size | None, old: int | None, label: SymbolicSize) -> tuple[Size, Size]:
+        if isinstance(size, int) and old in (size, None):
+            return size, size
+        traced = size if isinstance(size, SymbolicSize) else label
+        if old is not None:
+            self.old[str(traced)] = old
+        if isinstance(size, int):
+            self._numbers[str(label)] = size
+            return size, label
+        return traced, traced
+
+    def allow(self, sizes: tuple[Size, Size], broadcast: bool = False) -> bool:
+        """Whether two sizes can agree while the open ones vary widely."""
+        left, right = (size.names if isinstance(size, SymbolicSize) else frozenset() for size in sizes)
+        names = (left | right).difference(self._numbers)
+        if (names - left and names - right) or (len(names) > 1 and names.isdisjoint(self.old)):
+            return True  # it is for the caller to feed open sizes that agree
+
+        def agree(times_old: int, more: int) -> bool:
+            values = {name: times_old * self.old.get(name, 1) + more for name in names} | self._numbers
+            try:
+                a, b = (size if isinstance(size, int) else size.evaluate(values) for size in sizes)
+            except (ArithmeticError, ValueError):
+                return False
+            return a == b or (broadcast and 1 in (a, b))
+
+        return (
+            agree(_LARGE, 0)
+            or agree(1, _LARGE)
+            or any(agree(0, _LARGE + offset) for offset in range(_LONGEST_PERIOD))
+            or any(all(agree(0, size * times) for times in (1, 2, 3)) for size in _SMALL)
+        )
