@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _FIRST_CHARACTERS = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789.")
 _NAME_CHARACTERS = _FIRST_CHARACTERS | frozenset("_-/>\\")
+_TRUE_ATTR = b"\x28\x01"  # AttrValue(b=True)
 
 
 class Controls:
@@ -171,7 +172,10 @@ class ScopedGraph(GraphRows):
 
         def enter() -> tuple[dict[str, object], None]:
             outer = {op for block in self._scopes.controls for op in block.ops}
-            return {"controls": (*self._scopes.controls, Controls(op for op in ops if op not in outer))}, None
+            block = Controls(op for op in ops if op not in outer)
+            for op in block.ops:
+                op._annotate("_has_manual_control_dependencies", _TRUE_ATTR)  # as TensorFlow marks them
+            return {"controls": (*self._scopes.controls, block)}, None
 
         return Block(self._scopes, enter)
 

@@ -76,7 +76,7 @@ def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None)
         for op in map(graph._operation_at, importer.free_nodes()):
             op._set_device(graph._placed(op.device, op))
     importer.colocate()
-    apply_blocks(graph, first)
+    apply_blocks(graph, first, imported=True)
     return importer
 
 

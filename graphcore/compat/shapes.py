@@ -33,7 +33,7 @@ class TensorSpec:
     def from_tensor(cls, tensor: Tensor, name: str | None = None) -> Self:
         if not isinstance(tensor, Tensor):
             raise ValueError(f"Expected a tensor, not {type(tensor).__name__}.")
-        return cls(tensor.shape, tensor.dtype, name)
+        return cls(tensor.shape, tensor.dtype, name or tensor.op.name)
 
     @property
     def shape(self) -> TensorShape:
@@ -52,20 +52,19 @@ class TensorSpec:
         return self.dtype.is_compatible_with(other.dtype) and self.shape.is_compatible_with(other.shape)
 
     def is_subtype_of(self, other: object) -> bool:
-        """Whether every tensor that fits this also fits `other`."""
-        if not isinstance(other, TensorSpec) or (self.name and other.name and self.name != other.name):
+        """Whether every tensor that fits this also fits `other`, which has its name if it has one."""
+        if not isinstance(other, TensorSpec) or (self.name and self.name != other.name):
             return False
         return self.dtype == other.dtype and self.shape.is_subtype_of(other.shape)
 
     def most_specific_common_supertype(self, others: Iterable[object]) -> Self | None:
-        """What this and all `others` agree on; None unless all are specs of one dtype."""
-        shape, name = self.shape, self.name
+        """What this and all `others` agree on; None unless all are specs of one dtype and name."""
+        shape = self.shape
         for other in others:
-            if not isinstance(other, TensorSpec) or other.dtype != self.dtype:
+            if not isinstance(other, TensorSpec) or (other.dtype, other.name) != (self.dtype, self.name):
                 return None
             shape = shape.most_specific_compatible_shape(other.shape)
-            name = name if name == other.name else None
-        return type(self)(shape, self.dtype, name)
+        return type(self)(shape, self.dtype, self.name)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, TensorSpec) and self._parts == other._parts

@@ -81,7 +81,7 @@ def _fill(tensor: Tensor, value: Any) -> Any:
 
 
 def _cast(tensor: Tensor, value: Any) -> Any:
-    return np.asarray(value).astype(tensor.dtype.as_numpy_dtype)
+    return np.asarray(value).astype(tensor.dtype.as_numpy_dtype)[... if isinstance(value, np.ndarray) else ()]
 
 
 def _split(tensor: Tensor, axis: Any, value: Any) -> Any:

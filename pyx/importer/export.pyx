@@ -2,7 +2,8 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.string cimport memcpy
+from libc.stdlib cimport qsort
+from libc.string cimport memcmp, memcpy
 
 from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.faults cimport poll_signals
@@ -99,19 +100,38 @@ cdef Span piece(Exporter e, int64_t index) noexcept nogil:
 
 
 cdef int write_inputs(Exporter e, const Node* row) except -1 nogil:
-    for i in range(row.signature.num_inputs + row.num_controls):
+    for i in range(row.signature.num_inputs):
         edge = e.store.edges[row.first_edge + i]
         if edge.source == ABSENT:
             continue
         start = e.node.begin(NODE_INPUT)
-        if i >= row.signature.num_inputs:
-            e.node.raw(literal("^"))
-            e.node.raw(e.store.names.name(edge.source))
-        else:
-            e.node.raw(e.store.names.name(e.store.outputs[edge.source].node))
-            if e.store.port(edge.source) or (edge.spells_port and e.spells_ports):
-                e.node.raw(literal(":"))
-                e.node.decimal(e.store.port(edge.source))
+        e.node.raw(e.store.names.name(e.store.outputs[edge.source].node))
+        if e.store.port(edge.source) or (edge.spells_port and e.spells_ports):
+            e.node.raw(literal(":"))
+            e.node.decimal(e.store.port(edge.source))
+        e.node.end(start)
+    return write_control_inputs(e, row) if row.num_controls else 0
+
+
+cdef int compare_names(const void* first, const void* second) noexcept nogil:
+    a, b = (<const Span*>first)[0], (<const Span*>second)[0]
+    order = memcmp(a.data, b.data, min(a.size, b.size))
+    return order if order else (a.size > b.size) - (a.size < b.size)
+
+
+cdef int write_control_inputs(Exporter e, const Node* row) except -1 nogil:
+    cdef Rows[Span] names
+    first = row.first_edge + row.signature.num_inputs
+    for at in range(first, first + row.num_controls):
+        if e.store.edges[at].source != ABSENT:
+            names.push(e.store.names.name(e.store.edges[at].source))
+    # TensorFlow shows them sorted in a GraphDef, but as they came in a single node.
+    if names.count > 1 and e.with_defaults and not e.spells_ports:
+        qsort(names.items, names.count, sizeof(Span), compare_names)
+    for i in range(names.count):
+        start = e.node.begin(NODE_INPUT)
+        e.node.raw(literal("^"))
+        e.node.raw(names[i])
         e.node.end(start)
     return 0
 

@@ -263,6 +263,8 @@ cdef class Operation:
             self.row()
             key = attrs.keys.intern_copy(text_span(name), attrs.arena)
             attr = attrs.compose(key, bytes_span(attr_value))
+            if attr == self.graph.store.find_attr(self.index, key):
+                return
             row = self.graph.store.change(self.index)
             old_run, row.first_attr = row.first_attr, attrs.lists.count
             attrs.lists.reserve(row.num_attrs)

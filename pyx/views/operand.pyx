@@ -35,9 +35,6 @@ cdef class Operand:
     def __invert__(self):
         return apply(self, "invert", (self,))
 
-    def __round__(self):
-        return apply(self, "round", (self,))
-
     def __lt__(self, other):
         return apply(self, "lt", (self, other))
 

@@ -21,14 +21,17 @@ def control_inputs_for(graph: Graph, inputs: Iterable[Tensor] = ()) -> list[Oper
     ]
 
 
-def apply_blocks(graph: Graph, first: int) -> None:
-    """To the nodes from index `first` on, which have their control inputs and devices already."""
+def apply_blocks(graph: Graph, first: int, imported: bool = False) -> None:
+    """To the nodes from index `first` on, which have their control inputs and devices already.
+
+    Colocation with a node that has no device takes that of an imported node away, but not that of a built one.
+    """
     scopes = graph._scopes
     indices = range(first, graph._num_nodes)
     for block in scopes.controls:
         _remember(graph, block.waiting, range(indices.start + 1, indices.stop + 1))
     if scopes.colocated:
-        _colocate(map(graph._operation_at, indices), scopes.colocated)
+        _colocate(map(graph._operation_at, indices), scopes.colocated, imported)
     if scopes.container:
         container = AttrValue(s=scopes.container.encode()).SerializeToString()
         for op in filter(_lacks_container, map(graph._operation_at, indices)):
@@ -46,13 +49,13 @@ def _remember(graph: Graph, waiting: set[int], ids: range) -> None:
     waiting.update(ids)
 
 
-def _colocate(ops: Iterable[Operation], targets: tuple[Operation, ...]) -> None:
+def _colocate(ops: Iterable[Operation], targets: tuple[Operation, ...], imported: bool) -> None:
     groups = sorted({group for target in targets for group in target.colocation_groups()})
     attr_value = AttrValue(list={"s": groups}).SerializeToString()
     device = next((target.device for target in reversed(targets) if target.device), "")
     for op in ops:
         op._annotate("_class", attr_value)
-        if device:
+        if device or imported:
             op._set_device(device)
 
 

@@ -9,6 +9,7 @@ from graphcore._core.views.dimension import Dimension
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.compat.building.nodes import add_node
+from graphcore.compat.strings import as_text
 from graphcore.default_graph import get_default_graph
 from graphcore.dtypes import DType
 from graphcore.graph import Graph
@@ -50,7 +51,7 @@ def add_constant(graph: Graph, tensor: TensorProto, name: str | None) -> Tensor:
     value = AttrValue()
     value.tensor.MergeFromString(tensor.SerializeToString())  # it may be of TensorFlow's class
     attrs = {"dtype": AttrValue(type=tensor.dtype), "value": value}
-    return add_node(graph, "Const", "Const" if name is None else name, [], attrs).outputs[0]
+    return add_node(graph, "Const", "Const" if name is None else as_text(name), [], attrs).outputs[0]
 
 
 def as_tensor(
@@ -69,6 +70,8 @@ def as_tensor(
         return _pack(graph, value, name or "packed", dtype or first.dtype.base_dtype)
     if isinstance(value, TensorShape | Dimension):
         return _size_constant(graph, value, name, dtype)
+    if isinstance(value, range) and value:
+        return _range(graph, value, name, dtype)
     return add_constant(graph, tensor_proto(value, dtype), name)
 
 
@@ -102,6 +105,14 @@ def _pack(graph: Graph, items: Any, name: str, dtype: DType) -> Tensor:
                 raise TypeError(f"A list of {dtype.name} cannot hold {part!r}.")
     attrs = {"T": AttrValue(type=int(dtype)), "N": AttrValue(i=len(parts))}
     return add_node(graph, "Pack", scope, parts, attrs).outputs[0]
+
+
+def _range(graph: Graph, numbers: range, name: str | None, dtype: DType | None) -> Tensor:
+    bounds = {"start": numbers.start, "limit": numbers.stop, "delta": numbers.step}
+    number = tensor_proto(list(bounds.values()), dtype).dtype
+    with graph.name_scope(name or "Range") as scope:
+        inputs = [add_constant(graph, tensor_proto(bound, number), key) for key, bound in bounds.items()]
+    return add_node(graph, "Range", scope, inputs, {"Tidx": AttrValue(type=number)}).outputs[0]
 
 
 def _size_constant(

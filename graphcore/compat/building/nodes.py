@@ -7,7 +7,7 @@ from graphcore._core.ops.registry import op_definition
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.building.blocks import apply_blocks, control_inputs_for
-from graphcore.errors import InvalidArgumentError, NotFoundError, UnimplementedError
+from graphcore.errors import InvalidArgumentError, UnimplementedError
 from graphcore.graph import Graph
 from graphcore.messages import AttrValue, FunctionDef, GraphDef, OpDef, OpList, is_message
 
@@ -95,4 +95,4 @@ def find_op_def(graph: Graph, op_type: str) -> OpDef:
     for op_def in OpList.FromString(graph._op_list()).op:
         if op_def.name == op_type:
             return op_def
-    raise NotFoundError(None, None, f"op {op_type!r} is neither registered nor a function")
+    raise RuntimeError(f"The op {op_type!r} is neither registered nor a function of the graph.")

@@ -4,6 +4,7 @@ import keyword
 from collections import namedtuple
 from contextlib import ExitStack
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from graphcore._core.ops.registry import op_definition
@@ -19,7 +20,7 @@ from graphcore.messages import AttrValue, OpDef
 if TYPE_CHECKING:
     import inspect
 
-# Where TensorFlow's Python functions do not use the names in the op's definition.
+# Where TensorFlow's Python functions do not use the names or the defaults in the op's definition.
 _RENAMED = {
     "ExpandDims": {"dim": "axis"},
     "Select": {"t": "x", "e": "y"},
@@ -31,6 +32,7 @@ _RENAMED = {
     op: {"reduction_indices": "axis"}
     for op in ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
 }
+_OWN_DEFAULTS = {"SdcaOptimizer": {"adaptative": True}, "SdcaOptimizerV2": {"adaptive": True}}
 
 
 class OpFunction:
@@ -50,10 +52,11 @@ class OpFunction:
         self._inputs = {self._parameter(arg.name): arg for arg in op_def.input_arg}
         self._attrs = {self._parameter(attr.name): attr for attr in free}
         self._optional = [key for key, attr in self._attrs.items() if attr.HasField("default_value")]
+        self._own_defaults = _OWN_DEFAULTS.get(op_def.name, {})
         self._required = [key for key in (*self._inputs, *self._attrs) if key not in self._optional]
         if len(op_def.output_arg) > 1:
             fields = [arg.name for arg in op_def.output_arg]
-            self._results = namedtuple(op_def.name.replace(">", "_"), fields, rename=True)  # type: ignore[misc]
+            self._results: Any = namedtuple(op_def.name.replace(">", "_"), fields, rename=True)  # type: ignore[misc]
 
     def _parameter(self, name: str) -> str:
         name = _RENAMED.get(self.__name__, {}).get(name, name)
@@ -65,6 +68,7 @@ class OpFunction:
 
         defaults = dict.fromkeys(self._required, Parameter.empty)
         defaults |= {key: decode_attr(self._attrs[key].default_value) for key in self._optional}
+        defaults |= self._own_defaults
         return Signature(
             [Parameter(key, Parameter.KEYWORD_ONLY, default=value) for key, value in defaults.items()]
             + [Parameter("name", Parameter.KEYWORD_ONLY, default=None)]
@@ -76,19 +80,23 @@ class OpFunction:
     def __call__(self, /, *positional: object, name: str | None = None, **arguments: Any) -> Any:
         self._check_parameters(positional, arguments)
         graph = graph_of([arguments[key] for key in self._inputs])
+        if 0 < self._op_def.deprecation.version <= graph._versions[0]:
+            version = self._op_def.deprecation.version
+            raise NotImplementedError(f"The op {self.__name__} was removed in GraphDef version {version}.")
+        arguments |= {key: value for key, value in self._own_defaults.items() if arguments.get(key) is None}
         attrs = {
             attr.name: self._encoded(key, attr, arguments[key])
             for key, attr in self._attrs.items()
             if arguments.get(key) is not None or key not in self._optional
         }
         with graph._transaction(), ExitStack() as blocks:
-            scope = blocks.enter_context(graph.name_scope(self.__name__ if name is None else name))
+            scope = blocks.enter_context(graph.name_scope(name or self.__name__))
             inputs, references = [], []
             for key, arg in self._inputs.items():
                 tensors = self._converted(graph, key, arg, arguments[key], attrs)
                 self._settle_attrs(key, arg, tensors, attrs)
                 inputs += tensors
-                references += tensors if arg.is_ref else []
+                references += tensors[:1] if arg.is_ref else []
             for tensor in references:
                 blocks.enter_context(graph.colocate_with(tensor))
             return self._returned(add_node(graph, self.__name__, scope, inputs, attrs))
@@ -148,7 +156,8 @@ class OpFunction:
     def _settle_attrs(self, key: str, arg: Any, tensors: list[Tensor], attrs: dict[str, AttrValue]) -> None:
         """Fills in the attrs that an argument decides, or holds it against those that an earlier one did."""
         if arg.number_attr:
-            count = attrs.setdefault(arg.number_attr, AttrValue(i=len(tensors))).i
+            attrs.setdefault(arg.number_attr, AttrValue(i=len(tensors)))
+            count = attrs[arg.number_attr].i
             if count != len(tensors):
                 raise self._restated(key, ValueError(f"expected {count} tensors, not {len(tensors)}"))
         if type_attr := arg.type_list_attr or (arg.type_attr if tensors else ""):
@@ -168,16 +177,15 @@ class OpFunction:
                 raise self._restated(key, TypeError(fault))
 
     def _returned(self, op: Operation) -> Any:
-        outputs, results = op.outputs, list[Tensor | list[Tensor]]()
+        outputs = iter(op.outputs)
+        results: list[Tensor | list[Tensor]] = []
         for arg in self._op_def.output_arg:
-            if arg.number_attr or arg.type_list_attr:
-                count = (
-                    op.get_attr(arg.number_attr) if arg.number_attr else len(op.get_attr(arg.type_list_attr))
-                )
-                results.append(outputs[:count])
-                del outputs[:count]
+            if arg.number_attr:
+                results.append(list(islice(outputs, op.get_attr(arg.number_attr))))
+            elif arg.type_list_attr:
+                results.append(list(islice(outputs, len(op.get_attr(arg.type_list_attr)))))
             else:
-                results.append(outputs.pop(0))
+                results.append(next(outputs))
         if len(results) > 1:
             return self._results(*results)
         # A stateful node is of use even with an empty list of outputs.

@@ -34,6 +34,8 @@ def apply_operator(graph: Graph, operator: str, operands: tuple[Any, ...]) -> Te
             return _divide(x, as_tensor(graph, y, "y", x.dtype.base_dtype), scope)
         if operator == "matmul":
             return _multiply_matrices(x, as_tensor(graph, y, "b", x.dtype.base_dtype), scope)
+        if operator == "mul" and x.dtype.is_bool:
+            return _multiply_bools(x, y, scope)
         if operator not in _ARITHMETIC:
             return _combine_bits(operator, x, y, scope)
         joins_strings = operator == "add" and x.dtype == dtypes.string
@@ -50,8 +52,6 @@ def _unary(operator: str, x: Tensor) -> Tensor:
         return _call("LogicalNot" if x.dtype.is_bool else "Invert", x=x)
     if operator == "abs" and x.dtype.is_complex:
         return _call("ComplexAbs", x=x, Tout=x.dtype.real_dtype, name="Abs")
-    if operator == "round" and x.dtype.is_integer:
-        return x
     return _call(operator.title(), x=x)
 
 
@@ -66,6 +66,13 @@ def _multiply_matrices(a: Tensor, b: Tensor, scope: str) -> Tensor:
     if any(rank is None or rank > 2 for rank in (a.shape.rank, b.shape.rank)):
         return _call("BatchMatMulV2", x=a, y=b, name=scope)
     return _call("MatMul", a=a, b=b, name=scope)
+
+
+def _multiply_bools(x: Tensor, y: object, scope: str) -> Tensor:
+    left, right = (_call("Cast", x=operand, DstT=dtypes.int32) for operand in (x, y))
+    if not right.op.inputs[0].dtype.is_bool:
+        raise TypeError(f"{x.name!r} is bool, so its product with {y!r} would be too. Cast it first.")
+    return cast(_call("Mul", x=left, y=right, name=scope), dtypes.bool)
 
 
 def _combine_bits(operator: str, x: Tensor, y: object, scope: str) -> Tensor:
