@@ -17,6 +17,7 @@ _SUBMODULES = (
     "contrib",
     "dtypes",
     "errors",
+    "experimental",
     "gfile",
     "graph_util",
     "io",

@@ -2,6 +2,7 @@ from graphcore import compat as compat
 from graphcore import contrib as contrib
 from graphcore import dtypes as dtypes
 from graphcore import errors as errors
+from graphcore import experimental as experimental
 from graphcore import gfile as gfile
 from graphcore import graph_util as graph_util
 from graphcore import io as io

@@ -6,6 +6,8 @@ from _thread import _local
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
+    from typing import Any
+
     from graphcore.graph import Graph
 
 
@@ -29,7 +31,12 @@ class DefaultGraph:
         return self._graph
 
     def __exit__(self, *exception: object) -> None:
-        _entered.graphs.pop()
+        remove_last(_entered.graphs, self._graph)
+
+
+def remove_last(stack: list[Any], item: object) -> None:
+    """Not always the top: an InteractiveSession may be closed inside a later block."""
+    del stack[-1 - stack[::-1].index(item)]
 
 
 def get_default_graph() -> Graph:

@@ -1,7 +1,20 @@
 """Every dtype by name. Reference dtypes are `as_dtype("float32_ref")` and so on."""
 
+from graphcore import experimental
 from graphcore._core.views.dtype import DType, as_dtype
 from graphcore.absent_names import not_offered
+from graphcore.experimental import (
+    float4_e2m1fn,
+    float8_e4m3b11fnuz,
+    float8_e4m3fn,
+    float8_e4m3fnuz,
+    float8_e5m2,
+    float8_e5m2fnuz,
+    int2,
+    int4,
+    uint2,
+    uint4,
+)
 
 TYPE_CHECKING = False  # importing typing would slow every start
 
@@ -14,6 +27,7 @@ __all__ = [
     "complex64",
     "complex128",
     "double",
+    "experimental",
     "float4_e2m1fn",
     "float8_e4m3b11fnuz",
     "float8_e4m3fn",
@@ -52,17 +66,9 @@ complex128 = as_dtype("complex128")
 complex64 = as_dtype("complex64")
 float16 = as_dtype("float16")
 float32 = as_dtype("float32")
-float4_e2m1fn = as_dtype("float4_e2m1fn")
 float64 = as_dtype("float64")
-float8_e4m3b11fnuz = as_dtype("float8_e4m3b11fnuz")
-float8_e4m3fn = as_dtype("float8_e4m3fn")
-float8_e4m3fnuz = as_dtype("float8_e4m3fnuz")
-float8_e5m2 = as_dtype("float8_e5m2")
-float8_e5m2fnuz = as_dtype("float8_e5m2fnuz")
 int16 = as_dtype("int16")
-int2 = as_dtype("int2")
 int32 = as_dtype("int32")
-int4 = as_dtype("int4")
 int64 = as_dtype("int64")
 int8 = as_dtype("int8")
 qint16 = as_dtype("qint16")
@@ -73,9 +79,7 @@ quint8 = as_dtype("quint8")
 resource = as_dtype("resource")
 string = as_dtype("string")
 uint16 = as_dtype("uint16")
-uint2 = as_dtype("uint2")
 uint32 = as_dtype("uint32")
-uint4 = as_dtype("uint4")
 uint64 = as_dtype("uint64")
 uint8 = as_dtype("uint8")
 variant = as_dtype("variant")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from graphcore.files.sources import Source
     from graphcore.importing import ImportGraphDefOptions, ImportGraphDefResults
-    from graphcore.messages import AttrValue, GraphDef, OpDef, SignatureDef, VersionDef
+    from graphcore.messages import AttrValue, GraphDef, NodeDef, OpDef, SignatureDef, VersionDef
     from graphcore.transforms.exporting import Outputs
 
 
@@ -85,6 +85,17 @@ class Graph(BookkeepingGraph):
         from graphcore.compat.building.nodes import create_op
 
         return create_op(self, op_type, list(inputs), input_types, name, attrs or {}, compute_device)
+
+    def _add_node_def(
+        self,
+        node_def: NodeDef,
+        inputs: list[Tensor],
+        control_inputs: list[Operation | Tensor],
+        input_types: Iterable[object] | None,
+    ) -> Operation:
+        from graphcore.compat.building.nodes import add_node_def
+
+        return add_node_def(self, node_def, inputs, control_inputs, input_types)
 
     def _apply_operator(self, operator: str, operands: tuple[object, ...]) -> Tensor:
         from graphcore.compat.building.operators import apply_operator

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from threading import local
 from typing import NoReturn, Self
 
-from graphcore.default_graph import get_default_graph
+from graphcore.default_graph import get_default_graph, remove_last
 from graphcore.graph import Graph
 from graphcore.messages import ConfigProto, GraphDef, is_message
 
@@ -47,7 +47,7 @@ class Session:
         try:
             yield self
         finally:
-            del sessions[len(sessions) - 1 - sessions[::-1].index(self)]
+            remove_last(sessions, self)
 
     def run(self, *arguments: object, **options: object) -> NoReturn:
         raise NotImplementedError("graphcore does not run graphs")

@@ -104,7 +104,8 @@ cdef list readers_of(Viewed graph, int32_t tensor):
         for i in range(graph.store.nodes[graph.indexed].signature.num_inputs):
             source = graph.store.input(graph.indexed, i)
             if source != ABSENT:
-                graph.last_readings[source] = graph.readings.push(Reading(graph.indexed, graph.last_readings[source]))
+                earlier = graph.last_readings[source]
+                graph.last_readings[source] = graph.readings.push(Reading(graph.indexed, earlier))
         graph.indexed += 1
     nodes = []
     reading = graph.last_readings[tensor]
@@ -145,6 +146,16 @@ cdef class Operation:
         if self.graph is not None:
             vacate(&self.graph.operations, self.index, <PyObject*>self)
 
+    @classmethod
+    def from_node_def(
+        cls, node_def, g, inputs=None, output_types=None, control_inputs=None, input_types=None,
+        original_op=None, op_def=None,
+    ):
+        """Adds the node to `g` under its own name, with these inputs. No open block applies to it."""
+        if not isinstance(g, Viewed):
+            raise TypeError(f"g must be a Graph, not {type(g).__name__}")
+        return g._add_node_def(node_def, list(inputs or ()), list(control_inputs or ()), input_types)
+
     cdef const Node* row(self) except NULL:
         require_row(self.graph, &self.index)
         return &self.graph.store.nodes[self.index]
@@ -170,7 +181,9 @@ cdef class Operation:
     @property
     def inputs(self):
         count = self.row().signature.num_inputs
-        return tuple([self.graph.tensor(self.graph.store.edges[self.row().first_edge + i].source) for i in range(count)])
+        return tuple([
+            self.graph.tensor(self.graph.store.edges[self.row().first_edge + i].source) for i in range(count)
+        ])
 
     @property
     def control_inputs(self):
@@ -219,16 +232,16 @@ cdef class Operation:
 
     def _attr_bytes(self, name):
         """The serialised AttrValue, as a view: weights are not copied."""
-        cdef Span value
+        cdef Span stored
         text = name.decode() if isinstance(name, bytes) else name
         self.row()
         key = self.graph.catalog.attrs.keys.find(text_span(text))
         id = self.graph.store.find_attr(self.index, key)
         if id == ABSENT:
             raise ValueError(f"operation {self.name!r} has no attr {text!r}")
-        self.graph.catalog.attrs.value_of(id, &value)
+        self.graph.catalog.attrs.value_of(id, &stored)
         # Within a transaction the bytes may yet be undone.
-        return bytes_of(value) if self.graph.depth else borrowed_view(value, self.graph)
+        return bytes_of(stored) if self.graph.depth else borrowed_view(stored, self.graph)
 
     def colocation_groups(self):
         self.row()
@@ -236,7 +249,9 @@ cdef class Operation:
         groups = []
         if id != ABSENT and self.graph.catalog.attrs.rows[id].kind == STRING_KIND:
             attr = self.graph.catalog.attrs.rows[id]
-            groups = [bytes_of(attr.spans[i]) for i in range(attr.numbers.count) if starts_with(attr.spans[i], "loc:@")]
+            for i in range(attr.numbers.count):
+                if starts_with(attr.spans[i], "loc:@"):
+                    groups.append(bytes_of(attr.spans[i]))
         return groups or [b"loc:@" + self.name.encode()]
 
     @property
@@ -255,6 +270,17 @@ cdef class Operation:
             self.row()
             id = self.graph.store.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
             self.graph.store.change(self.index).device = id
+
+    def experimental_set_type(self, type_proto):
+        """Sets the node's `experimental_type` to a FullTypeDef."""
+        with Transaction(self.graph):
+            node_def = self.node_def
+            node_def.ClearField("attr")
+            node_def.experimental_type.ParseFromString(type_proto.SerializeToString())
+            serialized = node_def.SerializeToString()
+            self.graph.owners.append(serialized)
+            extras = self.graph.store.extras.push(bytes_span(serialized))
+            self.graph.store.change(self.index).extras = extras
 
     def _annotate(self, str name not None, bytes attr_value not None):
         """Sets an attr on which no dtype or shape depends, such as `_class`, to a serialised AttrValue."""
@@ -294,7 +320,7 @@ cdef class Operation:
         return f"<tf.Operation '{self.name}' type={self.type}>"
 
     def __reduce__(self):
-        return self.graph.get_operation_by_name, (self.name,)
+        return type(self.graph).get_operation_by_name, (self.graph, self.name)
 
 
 @cython.final
@@ -385,4 +411,4 @@ cdef class Tensor(Operand):
         return f"<tf.Tensor '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
 
     def __reduce__(self):
-        return self.graph.get_tensor_by_name, (self.name,)
+        return type(self.graph).get_tensor_by_name, (self.graph, self.name)

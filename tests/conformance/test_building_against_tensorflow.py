@@ -60,7 +60,8 @@ tf.identity(x), tf.identity(3), tf.identity([1.0, 2]), tf.identity("s", name="t"
 tf.identity([x, x]), tf.identity((i, [1, 2]))
 tf.identity(None)
 tf.identity(x.op)
-tf.placeholder_with_default(1.0, []), tf.placeholder_with_default(x, None), tf.placeholder_with_default(i, [None])
+tf.placeholder_with_default(1.0, []), tf.placeholder_with_default(x, None)
+tf.placeholder_with_default(i, [None])
 tf.placeholder_with_default([1, 2], [3])
 tf.convert_to_tensor(x) is x, tf.convert_to_tensor(x, tf.float32, "unused") is x
 tf.convert_to_tensor(x, tf.int32)
@@ -69,7 +70,8 @@ tf.convert_to_tensor(1), tf.convert_to_tensor(1, "float64", "named"), tf.convert
 tf.convert_to_tensor(1, dtype_hint=tf.int64), tf.convert_to_tensor(1.5, preferred_dtype=tf.int64)
 tf.convert_to_tensor(1, tf.int8, dtype_hint=tf.int64), tf.convert_to_tensor("a", dtype_hint=tf.int64)
 tf.convert_to_tensor(1, preferred_dtype=tf.int8, dtype_hint=tf.int64)
-tf.convert_to_tensor([i, i]), tf.convert_to_tensor([[1, 2], i], name="n"), tf.convert_to_tensor([[i], [[1, 2]]])
+tf.convert_to_tensor([i, i]), tf.convert_to_tensor([[1, 2], i], name="n")
+tf.convert_to_tensor([[i], [[1, 2]]])
 tf.convert_to_tensor([i, np.array([1, 2])]), tf.convert_to_tensor([i, [1, 2]], tf.int64)
 tf.convert_to_tensor([i, x])
 tf.convert_to_tensor([i, [1, 2, 3]])
@@ -170,7 +172,8 @@ raw.PartitionedCall(args=[x], Tout=[tf.int8], f=3)
 raw.TopK(input=x, k=1)
 raw.StringJoin(inputs=["a", b"b"], separator="\u00e9")
 raw.StringJoin(inputs=[1])
-raw.Range(start=0.0, limit=3, delta=1), raw.Fill(dims=[], value=True), raw.OneHot(indices=1, depth=2, on_value="a", off_value="b")
+raw.Range(start=0.0, limit=3, delta=1), raw.Fill(dims=[], value=True)
+raw.OneHot(indices=1, depth=2, on_value="a", off_value="b")
 """
 
 CREATE_OP = r"""
@@ -187,6 +190,12 @@ g.create_op("NoSuchOp", [x])
 g.create_op("NoOp", [], name="a b")
 g.create_op("NoOp", [], name="x/")
 g.create_op(x.op.type, [], name="copy", attrs=x.op.node_def.attr, op_def=x.op.op_def).outputs
+tf.Operation.from_node_def(tf.NodeDef(name="r", op="Relu", device="/gpu:0", input=["no"]), g, [x], None, [i])
+tf.Operation.from_node_def(tf.NodeDef(name="x", op="NoOp"), g)
+tf.Operation.from_node_def(tf.NodeDef(name="n", op="NoOp"), None)
+tf.Operation.from_node_def(None, g)
+x.op.experimental_set_type(type(x.op.node_def.experimental_type)(type_id=3)), x.op.node_def
+tf.experimental.int4, tf.dtypes.experimental.float8_e5m2, tf.OpError.__name__, tf.GRAPH_DEF_VERSION
 g.op_def_for_type("Relu").input_arg[0].name
 g.op_def_for_type("NoSuchOp")
 """

@@ -7,12 +7,24 @@ from graphcore._core.views.operand import Operand
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.devices import DeviceSpec
 from graphcore.graph import Graph
-from graphcore.messages import NodeDef, OpDef
+from graphcore.messages import FullTypeDef, NodeDef, OpDef
 
 class Viewed(Workspace): ...
 
 @final
 class Operation:
+    @classmethod
+    def from_node_def(
+        cls,
+        node_def: NodeDef,
+        g: Graph,
+        inputs: Iterable[Tensor] | None = None,
+        output_types: object = None,
+        control_inputs: Iterable[Operation | Tensor] | None = None,
+        input_types: Iterable[object] | None = None,
+        original_op: object = None,
+        op_def: object = None,
+    ) -> Operation: ...
     @property
     def graph(self) -> Graph: ...
     @property
@@ -41,6 +53,7 @@ class Operation:
     def run(self, feed_dict: object = None, session: object = None) -> NoReturn: ...
     def _attr_bytes(self, name: str | bytes) -> bytes | memoryview: ...
     def _set_device(self, device: str | DeviceSpec | None) -> None: ...
+    def experimental_set_type(self, type_proto: FullTypeDef) -> None: ...
     def _annotate(self, name: str, attr_value: bytes) -> None: ...
     def _add_control_input(self, op: Operation) -> None: ...
     def _add_control_inputs(self, ops: Iterable[Operation]) -> None: ...

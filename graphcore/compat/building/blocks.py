@@ -24,7 +24,7 @@ def control_inputs_for(graph: Graph, inputs: Iterable[Tensor] = ()) -> list[Oper
 def apply_blocks(graph: Graph, first: int, imported: bool = False) -> None:
     """To the nodes from index `first` on, which have their control inputs and devices already.
 
-    Colocation with a node that has no device takes that of an imported node away, but not that of a built one.
+    Colocation with a node that has no device clears that of an imported node, but not of a built one.
     """
     scopes = graph._scopes
     indices = range(first, graph._num_nodes)

@@ -8,7 +8,7 @@ from graphcore import dtypes
 from graphcore._core.views.dimension import Dimension
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
-from graphcore.compat.building.nodes import add_node
+from graphcore.compat.building.nodes import add_node, copy_message
 from graphcore.compat.strings import as_text
 from graphcore.default_graph import get_default_graph
 from graphcore.dtypes import DType
@@ -49,7 +49,7 @@ def tensor_proto(value: Any, dtype: object, shape: Any = None, verify_shape: boo
 
 def add_constant(graph: Graph, tensor: TensorProto, name: str | None) -> Tensor:
     value = AttrValue()
-    value.tensor.MergeFromString(tensor.SerializeToString())  # it may be of TensorFlow's class
+    copy_message(tensor, value.tensor)
     attrs = {"dtype": AttrValue(type=tensor.dtype), "value": value}
     return add_node(graph, "Const", "Const" if name is None else as_text(name), [], attrs).outputs[0]
 

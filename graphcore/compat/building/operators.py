@@ -29,7 +29,10 @@ def apply_operator(graph: Graph, operator: str, operands: tuple[Any, ...]) -> Te
         return _call(_COMPARISONS[operator], x=x, y=y)
     with graph._transaction(), graph.name_scope(operator) as scope:
         if not isinstance(x, Tensor):
-            x = as_tensor(graph, x, "x", y.dtype.base_dtype)
+            # As bool, an array of weights would lose its values.
+            x = as_tensor(
+                graph, x, "x", None if operator == "mul" and y.dtype.is_bool else y.dtype.base_dtype
+            )
         if operator == "truediv":
             return _divide(x, as_tensor(graph, y, "y", x.dtype.base_dtype), scope)
         if operator == "matmul":
