@@ -15,9 +15,10 @@ ROOT = Path(graphcore.__file__).parents[1]
 def test_the_stub_lists_what_the_package_offers():
     stub = ast.parse((ROOT / "graphcore/__init__.pyi").read_text())
     imports = [statement for statement in stub.body if isinstance(statement, ast.ImportFrom)]
-    listed = {(name.name, line.module) for line in imports for name in line.names if name.asname}
-    offered = {(name, f"graphcore.{module}") for name, module in graphcore._HOMES.items()}
-    assert listed == offered | {(name, "graphcore") for name in graphcore._SUBMODULES}
+    listed = {name.name: line.module for line in imports for name in line.names if name.asname}
+    assert sorted(listed) == dir(graphcore)
+    for name, module in listed.items():
+        assert getattr(graphcore, name) is getattr(importlib.import_module(module), name)
 
 
 def test_compat_v1_has_the_same_names():

@@ -66,7 +66,7 @@ class OpFunction:
     def __signature__(self) -> "inspect.Signature":
         from inspect import Parameter, Signature
 
-        defaults = dict.fromkeys(self._required, Parameter.empty)
+        defaults: dict[str, object] = dict.fromkeys(self._required, Parameter.empty)
         defaults |= {key: decode_attr(self._attrs[key].default_value) for key in self._optional}
         defaults |= self._own_defaults
         return Signature(
