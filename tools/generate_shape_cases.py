@@ -13,6 +13,7 @@ import gzip
 import json
 import multiprocessing
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,11 +43,14 @@ PLAIN_ATTRS = {
 
 # For some inputs to these ops graphcore differs on purpose, as docs/differences.md says.
 # Such cases are left out, and tests/rules/ has the true answers.
-SOMETIMES_WRONG = """
-    AudioMicrofrontend Conv3D EnsureShape Equal ExtractVolumePatches FFTND FractionalAvgPool FractionalMaxPool
-    GatherV2 IFFTND IRFFTND MatrixDiagV2 MatrixDiagV3 MatrixSetDiagV2 MatrixSetDiagV3 NotEqual RFFTND
-    ReadVariableOp SleepIdentityOp SoftmaxCrossEntropyWithLogits SplitV TensorListPopBack
-"""
+DIFFERENT = re.compile(
+    r"""AudioMicrofrontend | BoostedTreesQuantileStreamResourceDeserialize | Conv3D | EnsureShape | (Not)?Equal
+    | ExtractVolumePatches | .*FFTND | Fractional...Pool | GatherV2 | Matrix(Set)?DiagV. | ReadVariableOp
+    | QuantizedDepthwiseConv2DWithBiasAndRelu.* | SleepIdentityOp | SoftmaxCrossEntropyWithLogits | SplitV
+    | TensorListGather | TensorListPopBack | _MklQuantizedConv2DWithBiasAndRequantize
+    | _+Mkl.*(Concat|FilterWithBias|PadWith|QuantizedDepthwise|SparseMatrix).*""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -111,8 +115,16 @@ def plain_node(op_def: Any) -> Any:
             item = f"type: {allowed.type[0]}"
         elif attr.type == "int" and attr.minimum > 1:
             item = f"i: {attr.minimum}"
-        text = item if kind == attr.type else f"list {{ {f'{item} ' * max(attr.minimum, 1)} }}"
+        length = max(attr.minimum, 1)
+        if attr.name in ("ksize", "strides"):
+            length = 5 if "3D" in op_def.name else 4
+        text = item if kind == attr.type else f"list {{ {f'{item} ' * length} }}"
         text_format.Parse(text, value)
+    if "Thost_inputs" in node.attr:  # the operands of a fused op, and their ranges
+        node.attr["Thost_inputs"].list.type.extend([tf.float32.as_datatype_enum] * 6)
+        node.attr["Thost_outputs"].list.type.extend([tf.float32.as_datatype_enum] * 3)
+    if "equation" in node.attr:
+        node.attr["equation"].s = b"ab->ba"
     if "table_id" in node.attr:  # the default picks no table
         node.attr["table_id"].i = 0
     return node
@@ -134,7 +146,9 @@ def fed_graph(op_def: Any, node: Any, shapes: list[Any]) -> bytes:
     graph_def = tf.compat.v1.GraphDef()
     graph_def.versions.producer = (op_def.deprecation.version or tf.version.GRAPH_DEF_VERSION) - 1
     for (dtype, is_ref), shape in zip(input_kinds(op_def, node), shapes, strict=True):
-        feed = graph_def.node.add(name=f"x{len(graph_def.node)}", op="VariableV2" if is_ref else "Placeholder")
+        feed = graph_def.node.add(
+            name=f"x{len(graph_def.node)}", op="VariableV2" if is_ref else "Placeholder"
+        )
         if dtype == tf.resource and not is_ref and op_def.name.startswith(("Resource", "Assign")):
             feed.op, dtype = "VarHandleOp", tf.float32.as_datatype_enum
         feed.attr["dtype"].type = dtype
@@ -149,9 +163,11 @@ def explore(op: str, found: Any) -> None:
     """Give one input after another a shape that is accepted, noting the refusals on the way."""
     op_def = op_def_pb2.OpDef.FromString(op_definition(op))
     node, dice = plain_node(op_def), random.Random(op)
+    found.send(ask(fed_graph(op_def, node, [[3] for _ in input_kinds(op_def, node)])))
     for _ in range(WALKS):
         shapes: list[Any] = [None for _ in input_kinds(op_def, node)]
         last = ask(fed_graph(op_def, node, shapes))
+        found.send(last)
         for index in range(len(shapes) if last.outputs is not None else 0):
             for shape in dice.sample(SHAPES, len(SHAPES)):
                 case = ask(fed_graph(op_def, node, [*shapes[:index], shape, *shapes[index + 1 :]]))
@@ -193,7 +209,7 @@ def main() -> None:
     lines = []
     for op in sorted(op_names()):
         cases = recorded[op] or explore_safely(op)
-        if op in SOMETIMES_WRONG.split():
+        if DIFFERENT.fullmatch(op):
             cases = [case for case in cases if graphcore_agrees(case)]
         answers = varied([case for case in cases if case.outputs is not None], ANSWERS)
         refusals = varied([case for case in cases if case.outputs is None], REFUSALS)
@@ -201,7 +217,9 @@ def main() -> None:
             print(f"{op}: no accepted case")
         # Hexadecimal compresses better than base64.
         lines += [
-            json.dumps({"op": op, "graph_def": c.graph_def.hex(), "outputs": c.outputs}, separators=(",", ":"))
+            json.dumps(
+                {"op": op, "graph_def": c.graph_def.hex(), "outputs": c.outputs}, separators=(",", ":")
+            )
             for c in answers + refusals
         ]
     TARGET.write_bytes(gzip.compress("".join(f"{line}\n" for line in lines).encode(), mtime=0))

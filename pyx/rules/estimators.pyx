@@ -29,6 +29,28 @@ cdef int best_gains(Context c) except -1 nogil:
     return 0
 
 
+cdef int check_candidates(Context c, const char* model_list) except -1 nogil:
+    """Several lists have a tensor for each feature, and those of one feature a row for each node."""
+    model, count, first = c.input_start(model_list), c.input_length(model_list), c.input_start("gains")
+    if count == c.input_length("gains"):
+        for index in range(first, c.input_start("max_depth")):
+            check_rows(c, model + (index - first) % count, index, index + 1)
+    return 0
+
+
+cdef int update_ensemble(Context c) except -1 nogil:
+    apply(c, "? [@num_features] [?] [?] [?] [?,1] [?,1]")
+    return check_candidates(c, "node_ids")
+
+
+cdef int update_ensemble_v2(Context c) except -1 nogil:
+    apply(c, "? [?] [?] [?] [?] [?] [?,?] [?,?] [?]")
+    width = c.unknown() if c.attr_int("logits_dimension") == -1 else attr_size(c, "logits_dimension")
+    for index in range(c.input_start("left_node_contribs"), c.input_start("split_types")):
+        c.merge_dims(c.dim(c.input(index), 1), width)
+    return check_candidates(c, "feature_ids")
+
+
 cdef int bucketize(Context c) except -1 nogil:
     apply(c, "[?]")
     check_rows(c, 0, 1, c.num_outputs)
@@ -88,8 +110,8 @@ define(
     "BoostedTreesSparseCalculateBestFeatureSplit",
 )
 define("? [n,k] [n,k] [] [] -> []", "BoostedTreesCenterBias")
-define("? [@num_features] [?] [?] [?] [?,?] [?,?]", "BoostedTreesUpdateEnsemble")
-define("? [?] [?] [?] [?] [?] [?,?] [?,?] [?]", "BoostedTreesUpdateEnsembleV2")
+register(update_ensemble, "BoostedTreesUpdateEnsemble")
+register(update_ensemble_v2, "BoostedTreesUpdateEnsembleV2")
 register(predict, "BoostedTreesPredict")
 register(predict_in_training, "BoostedTreesTrainingPredict")
 register(debug_outputs, "BoostedTreesExampleDebugOutputs")

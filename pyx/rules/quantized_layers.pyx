@@ -21,7 +21,9 @@ cdef int check_ranges(Context c, int64_t first, bint requantizes) except -1 nogi
         c.with_rank_at_most(c.input(index + 2), 1)
         if requantizes:
             c.ranked_input(index + 4, 0)
-    return c.set_outputs(Shape.SCALAR if requantizes else c.input(first + 3))
+    for index in range(1, min(c.num_outputs, 3)):
+        c.set_output(index, Shape.SCALAR if requantizes else c.input(first + 3))
+    return 0
 
 
 cdef int check_bias_and_ranges(Context c) except -1 nogil:
@@ -87,11 +89,6 @@ cdef int biased_matmul(Context c) except -1 nogil:
     return matmul(c)
 
 
-cdef int fused_matmul(Context c) except -1 nogil:
-    scalars(c)
-    return matmul(c)
-
-
 cdef int quantized_multiply(Context c) except -1 nogil:
     scalars(c)
     return broadcasting(c)
@@ -137,6 +134,6 @@ register(biased_matmul, """
     _MklQuantizedMatMulWithBias _MklQuantizedMatMulWithBiasAndDequantize _MklQuantizedMatMulWithBiasAndRelu
     _MklQuantizedMatMulWithBiasAndReluAndRequantize _MklQuantizedMatMulWithBiasAndRequantize
 """)
-register(fused_matmul, "_QuantizedMatMul")
+register(matmul, "_QuantizedMatMul")
 register(quantized_add, "QuantizedAdd")
 register(quantized_multiply, "QuantizedMul")

@@ -56,11 +56,11 @@ cdef int fake_quantize_channels_gradient(Context c) except -1 nogil:
 
 
 register(quantize, "QuantizeV2 _MklQuantizeV2")
-register(dequantize, "Dequantize _MklDequantize")
+register(dequantize, "Dequantize")
 register(round_trip, "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4")
 register(round_trip_gradient, "QuantizeAndDequantizeV4Grad")
 register(unchanged, "QuantizeAndDequantize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient")
-define("S [] [] -> S", "FakeQuantWithMinMaxVars")
+define("S [] [] -> S", "FakeQuantWithMinMaxVars _MklDequantize")
 define("S S [] [] -> S [] []", "FakeQuantWithMinMaxVarsGradient")
 register(fake_quantize_channels, "FakeQuantWithMinMaxVarsPerChannel")
 register(fake_quantize_channels_gradient, "FakeQuantWithMinMaxVarsPerChannelGradient")

@@ -16,6 +16,7 @@ cdef Shape matrices(Context c, Shape shape) except Shape.ERROR nogil:
 
 
 cdef Shape dense_shape(Context c, int index) except Shape.ERROR nogil:
+    c.ranked_input(index, 0)
     return matrices(c, c.handle_shape(c.input_handle(index), 0))
 
 

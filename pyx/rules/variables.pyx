@@ -186,25 +186,32 @@ cdef int scatter_nd(Context c) except -1 nogil:
     return updated(c, whole)
 
 
-cdef Shape sparse_gradient(Context c, int index) except Shape.ERROR nogil:
-    """The shape of the whole, from some of its rows and their indices."""
-    rows = c.with_rank_at_least(c.input(index), 1)
-    c.merge_dims(c.dim(rows, 0), c.dim(c.ranked_input(index + 1, 1), 0))
-    return c.replace_dim(rows, 0, c.unknown())
+cdef bint checks_gradient(Context c) except -1 nogil:
+    """For most updates of a resource, TensorFlow leaves that until they run."""
+    if c.symbolic or c.input_dtype(0) != DT_RESOURCE:
+        return True
+    return c.op_is("ResourceApplyGradientDescent") or c.op_is("ResourceApplyProximalAdagrad")
+
+
+cdef Shape whole_gradient(Context c, int index) except Shape.ERROR nogil:
+    """A sparse one is some rows, and then their indices."""
+    gradient = c.input(index) if checks_gradient(c) else Shape.UNKNOWN
+    if index + 1 == c.num_inputs or not spells(c.signature.op.inputs[index + 1].name, "indices"):
+        return gradient
+    c.merge_dims(c.dim(c.with_rank_at_least(gradient, 1), 0), c.dim(c.ranked_input(index + 1, 1), 0))
+    return c.replace_dim(gradient, 0, c.unknown())
 
 
 cdef int optimise(Context c) except -1 nogil:
     """The variable and its slots come first. All else is scalar, but for the gradient and its indices."""
     shape = Shape.UNKNOWN
     arguments = c.signature.op.inputs
-    cdef bint is_sparse
     for index in range(c.num_inputs):
         name = arguments[index].name
         if arguments[index].is_ref or arguments[index].dtype == DT_RESOURCE:
             shape = c.merge(shape, contents(c, index))
         elif spells(name, "grad") or spells(name, "delta"):
-            is_sparse = index + 1 < c.num_inputs and spells(arguments[index + 1].name, "indices")
-            shape = c.merge(shape, sparse_gradient(c, index) if is_sparse else c.input(index))
+            shape = c.merge(shape, whole_gradient(c, index))
         elif spells(name, "lr_power") and spells(arguments[index - 1].name, "l2_shrinkage"):
             pass  # checked only when the op runs
         elif not spells(name, "indices"):
