@@ -7,6 +7,10 @@ from libc.string cimport memcpy
 from graphcore._core.base.rows cimport out_of_memory
 
 
+cdef extern from "base/memory.h" namespace "graphcore":
+    const bint SANITIZED
+
+
 @cython.final
 cdef class Arena:
     def __dealloc__(self):
@@ -14,7 +18,8 @@ cdef class Arena:
 
     cdef int add_block(self, int64_t size) except -1 nogil:
         # Blocks start small, since most graphs are, and double up to a megabyte.
-        size = max(size + 8, <int64_t>4096 << min(self.blocks.count, 8))
+        if not SANITIZED:
+            size = max(size + 8, <int64_t>4096 << min(self.blocks.count, 8))
         self.blocks.reserve(1)
         block = <uint8_t*>malloc(size)
         if block == NULL:

@@ -31,6 +31,12 @@ inline bool add_overflows(int64_t a, int64_t b, int64_t* sum) {
   return ((a ^ *sum) & (b ^ *sum)) < 0;
 }
 
+inline void prefetch(const void* address) {
+#ifndef _MSC_VER
+  __builtin_prefetch(address);
+#endif
+}
+
 template <class T>
 inline uint64_t load(const uint8_t* bytes) {
   T word;

@@ -5,10 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 #ifdef __linux__
+#include <malloc.h>
 #include <sys/mman.h>
 #endif
 
 namespace graphcore {
+
+// Spare room hides overruns and stale pointers from AddressSanitizer, so its builds leave little.
+#ifdef GRAPHCORE_SANITIZE
+constexpr bool SANITIZED = true;
+#else
+constexpr bool SANITIZED = false;
+#endif
 
 // Raises MemoryError whether or not the caller holds the GIL.
 inline int out_of_memory() {
@@ -19,10 +27,12 @@ inline int out_of_memory() {
 }
 
 // Faulting in 4 KiB pages one by one costs more than filling them.
-inline void prefer_huge_pages(void* start, size_t size) {
+// The advice covers the whole of malloc's block, since realloc cannot move a mapping that is split.
+inline void prefer_huge_pages(void* block, size_t size) {
 #ifdef MADV_HUGEPAGE
-  uintptr_t offset = reinterpret_cast<uintptr_t>(start) % 4096;
-  if (size >= (2 << 20)) madvise(static_cast<char*>(start) - offset, size + offset, MADV_HUGEPAGE);
+  if (size < (6 << 20)) return;
+  uintptr_t offset = reinterpret_cast<uintptr_t>(block) % 4096;
+  madvise(static_cast<char*>(block) - offset, malloc_usable_size(block) + offset, MADV_HUGEPAGE);
 #endif
 }
 
@@ -37,7 +47,10 @@ struct Rows {
   Rows& operator=(const Rows&) = delete;
   ~Rows() { free(items); }
 
-  T& operator[](int64_t index) { return items[index]; }
+  T& operator[](int64_t index) {
+    if (SANITIZED && (index < 0 || index > count)) abort();  // a row just dropped may still be read
+    return items[index];
+  }
 
   int reserve(int64_t more) { return more <= capacity - count ? 0 : grow(more); }
 
@@ -70,8 +83,10 @@ struct Rows {
   Py_NO_INLINE int grow(int64_t more) {
     if (more > INT32_MAX - count) return out_of_memory();
     int64_t wanted = Py_MIN(Py_MAX(count + more, 2 * int64_t{capacity} + 8), int64_t{INT32_MAX});
+    if (SANITIZED && count < 256) wanted = Py_MAX(count + more, 1);
     void* moved = realloc(items, static_cast<size_t>(wanted) * sizeof(T));
     if (!moved) return out_of_memory();
+    prefer_huge_pages(moved, static_cast<size_t>(wanted) * sizeof(T));
     items = static_cast<T*>(moved);
     capacity = static_cast<int32_t>(wanted);
     return 0;

@@ -5,6 +5,15 @@ from libc.string cimport memcpy, memset
 
 from os import urandom
 
+
+cdef extern from "base/bits.h" namespace "graphcore" nogil:
+    void prefetch(const void* address)
+
+
+cdef enum:
+    LOOK_AHEAD = 12  # keys; a large table's slots are all cache misses, which this overlaps
+
+
 cdef uint64_t[2] SECRETS
 cdef bytes random_bytes = urandom(sizeof(SECRETS))
 memcpy(SECRETS, <const char*>random_bytes, sizeof(SECRETS))
@@ -37,6 +46,7 @@ cdef class NameMap:
         if 2 * <int64_t>self.keys.count > self.mask:
             self.resize(self.keys.count)
         for id in range(self.indexed, self.keys.count):
+            expect_key(self, <int64_t>id + LOOK_AHEAD)
             if repeats != NULL and self.find_key(self.keys[id]) != ABSENT:
                 repeats.push(id)
             occupy(self.slots.items, self.mask, self.keys[id].hash, id)
@@ -51,6 +61,7 @@ cdef class NameMap:
         memset(self.slots.items, 0, size * sizeof(uint32_t))
         self.mask = size - 1
         for id in range(self.indexed):
+            expect_key(self, <int64_t>id + LOOK_AHEAD)
             occupy(self.slots.items, self.mask, self.keys[id].hash, id)
         return 0
 
@@ -63,6 +74,11 @@ cdef class NameMap:
             self.slots[at] = 0
             self.indexed -= 1
         self.keys.count = count
+
+
+cdef inline void expect_key(NameMap names, int64_t id) noexcept nogil:
+    if id < names.keys.count:
+        prefetch(names.slots.items + (names.keys[id].hash & names.mask))
 
 
 cdef inline void occupy(uint32_t* slots, uint32_t mask, uint32_t hash, int32_t id) noexcept nogil:

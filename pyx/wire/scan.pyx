@@ -16,6 +16,7 @@ from graphcore._core.wire.validation cimport GRAPH_DEF, NODE_DEF, TEXT, require_
 
 cdef enum:
     LONGEST_NAME = 0xFFFF
+    BATCH = 128  # nodes
     FORECAST_GROWTH = 16  # weights may come later, so a forecast of the size reaches only this far
 
 
@@ -72,14 +73,17 @@ cdef inline int require_short(Span name) except -1 nogil:
     return 0
 
 
-cdef inline int look_back(Scan scan) except -1 nogil:
-    """Settles what it can of the newest node, while its bytes and its neighbours' are in the cache."""
-    node = &scan.nodes[scan.nodes.count - 1]
-    for i in range(node.first_input, scan.inputs.count):
-        scan.inputs[i].source = scan.names.find(source_name(&scan.inputs[i]))
-    if not is_valid_name(scan.names.name(scan.nodes.count - 1), False):
-        node.flags |= HAS_INVALID_NAME
-    return scan.names.index(&scan.repeats)
+cdef int look_back(Scan scan) except -1 nogil:
+    """Settles what it can of the newest nodes, while their bytes and their neighbours' are in the cache."""
+    first = scan.names.indexed
+    scan.names.index(&scan.repeats)
+    for index in range(first, scan.nodes.count):
+        node = &scan.nodes[index]
+        for i in range(node.first_input, node.first_input + node.num_inputs):
+            scan.inputs[i].source = scan.names.find(source_name(&scan.inputs[i]))
+        if not is_valid_name(scan.names.name(index), False):
+            node.flags |= HAS_INVALID_NAME
+    return 0
 
 
 cdef int expect(Scan scan, double growth) except -1 nogil:
@@ -106,7 +110,8 @@ cdef class Scan:
             if holds(&r, GRAPH_NODE, BYTES):
                 poll_signals(self.nodes.count)
                 self.read_node(r.bytes)
-                look_back(self)
+                if self.nodes.count % BATCH == 0:
+                    look_back(self)
                 if self.nodes.count == next_forecast:
                     next_forecast *= FORECAST_GROWTH
                     expect(self, min(<double>graph_def.size / (r.at - graph_def.data), FORECAST_GROWTH))
@@ -116,6 +121,7 @@ cdef class Scan:
                     first_other = start
             start = r.at
         require_intact(&r)
+        look_back(self)
         rest = span(first_other, r.end - first_other if first_other else 0)
         message_field(rest, GRAPH_LIBRARY, self.attrs.arena, &self.library)
         message_field(rest, GRAPH_VERSIONS, self.attrs.arena, &self.versions)
