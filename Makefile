@@ -34,7 +34,7 @@ fuzz: build
 	$(BIN)/python -m fuzz --minutes $(MINUTES)
 
 dist: .venv/ready
-	$(BIN)/python tools/check_distribution.py
+	$(BIN)/python tools/check_distribution.py $(PYTHONS)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
