@@ -74,7 +74,7 @@ def test_a_check_of_the_old_input_goes_and_other_control_edges_stay():
     graph = loaded(
         *CHAIN, f'check CheckNumerics x | {T}; message=s: ""', "other NoOp", f"z Exp a ^check ^other ^a | {T}"
     )
-    assert wiring(cut(graph, ["a"], ["z"])) == {"a": "Placeholder", "other": "NoOp", "z": "Exp a ^other ^a"}
+    assert wiring(cut(graph, ["a"], ["z"])) == {"a": "Placeholder", "other": "NoOp", "z": "Exp a ^a ^other"}
 
 
 def test_a_write_that_needs_the_old_input_stays():

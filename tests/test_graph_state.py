@@ -33,6 +33,12 @@ def test_a_control_input_is_left_out_where_an_input_implies_it(graph):
     assert graph.as_graph_def().node[-1].input == ["^a", "^z"]
 
 
+def test_imported_control_inputs_are_listed_by_name_before_those_of_a_block():
+    with tf.control_dependencies([tf.no_op(name="gate")]):
+        (op,) = tf.import_graph_def(sketch("z NoOp", "m NoOp", "op NoOp ^z ^m"), None, ["op"], "")
+    assert (names(op.control_inputs), op.node_def.input) == (["m", "z", "gate"], ["^z", "^m", "^gate"])
+
+
 def test_a_refused_node_does_not_stand_in_for_a_control_input():
     gate, x = tf.no_op(), tf.placeholder(tf.int32, [3])
     with tf.control_dependencies([gate]):

@@ -126,6 +126,10 @@ cdef int require_message_size(int64_t size, Operation op) except -1:
     return 0
 
 
+def name_of(Operation op):
+    return op.name
+
+
 cdef int require_row(Viewed graph, int32_t* index) except -1:
     if graph is not None:
         graph.wait()
@@ -187,10 +191,17 @@ cdef class Operation:
 
     @property
     def control_inputs(self):
-        found = []
-        while len(found) < self.row().num_controls:
-            found.append(self.graph.operation(self.graph.store.control_input(self.index, len(found))))
-        return found
+        """As in TensorFlow: those that a GraphDef listed, by name, then the rest as they were added."""
+        cdef list listed = [], added = []
+        cdef int32_t position = 0
+        while position < self.row().num_controls:
+            row = self.row()
+            edge = self.graph.store.edges[row.first_edge + row.signature.num_inputs + position]
+            (listed if edge.spells_port else added).append(self.graph.operation(edge.source))
+            position += 1
+        if len(listed) > 1:
+            listed.sort(key=name_of)
+        return listed + added
 
     @property
     def outputs(self):

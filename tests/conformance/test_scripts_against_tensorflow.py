@@ -121,6 +121,15 @@ def control_dependencies(tf):
 
 
 @script
+def the_order_of_imported_control_inputs(tf):
+    nodes = [{"name": name, "op": "NoOp"} for name in ("m", "z", "a", "a/b", "B")]
+    nodes.append({"name": "last", "op": "NoOp", "input": ["^z", "^a/b", "^m", "^B", "^a"]})
+    with tf.control_dependencies([tf.no_op(name="outer"), tf.no_op(name="gate")]):
+        (last,) = tf.import_graph_def(tf.GraphDef(node=nodes), return_elements=["last"])
+    yield last.control_inputs
+
+
+@script
 def colocation(tf):
     with tf.device("/gpu:0"):
         b = tf.constant(1, name="b")
