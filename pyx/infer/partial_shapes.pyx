@@ -5,6 +5,7 @@ It looks at the op that makes the vector, and exactly as far as TensorFlow does.
 
 from libc.stdint cimport int64_t
 
+from graphcore._core.base.bits cimport floor_divide
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport spells
 from graphcore._core.dims.dim cimport Dim, known, size, value
@@ -115,8 +116,6 @@ cdef int64_t clipped(Dim bound, int64_t length, int64_t stride) noexcept nogil:
 
 
 cdef Shape sliced(Folder f, int* steps) except Shape.ERROR nogil:
-    cdef Dim[MAX_RANK] dims
-    cdef int64_t rank = 0
     for index in range(1, 4):
         if f.dim(f.input(index), 0) != Dim.ONE:
             return Shape.UNKNOWN
@@ -138,8 +137,8 @@ cdef Shape sliced(Folder f, int* steps) except Shape.ERROR nogil:
     stride = max(min(value(step), <int64_t>MAX_RANK), -<int64_t>MAX_RANK)
     at = (length - 1 if stride < 0 else 0) if open_begin else clipped(begin, length, stride)
     stop = (-1 if stride < 0 else length) if open_end else clipped(end, length, stride)
-    while at > stop if stride < 0 else at < stop:
-        dims[rank] = f.at(whole, at)
-        rank += 1
-        at += stride
-    return f.from_dims(dims, rank)
+    # No buffer of sizes here: this recurses, and a thread's stack may be small.
+    shape = f.new_shape(max(-floor_divide(at - stop, stride), 0))
+    for axis in range(f.rank(shape)):
+        f.set_dim(shape, axis, f.at(whole, at + axis * stride))
+    return shape

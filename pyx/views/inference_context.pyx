@@ -41,8 +41,6 @@ cdef class InferenceContext(ShapeArithmetic):
     cdef list given_tensors
 
     def __init__(self, node_def, input_shapes, int32_t num_outputs=1, input_tensors=None):
-        if self.frame != NULL:
-            raise RuntimeError("the context has its node already")
         specs = [parse_shape_spec(spec) for spec in input_shapes]
         tensors = [] if input_tensors is None else list(input_tensors)
         if len(tensors) > len(specs):
@@ -56,6 +54,8 @@ cdef class InferenceContext(ShapeArithmetic):
             importer.run(graph_def, tensors_read=tensors_read)
         if graph.store.nodes[len(specs)].signature.num_outputs != num_outputs:
             raise ValueError(f"a node cannot have {num_outputs} outputs")
+        if self.frame != NULL:
+            raise RuntimeError("the context has its node already")
         self.own_graph, self.given_tensors = graph, tensors
         self.context, self.frame, self.node = graph.refiner.context, &graph.refiner.graph, len(specs)
         labelled = {}

@@ -50,8 +50,11 @@ cdef bint next_nested_field(Reader* r, int depth) noexcept nogil:
         return depth > 0 or stop(r, GARBLED)
     if r.tag & 7 != BYTES:
         return next_of_type(r, r.tag & 7)
+    start = r.at
     if not next_varint(r):
         return False
+    if r.at - start > 5:
+        return stop(r, GARBLED)
     if r.number > <uint64_t>(r.end - r.at):
         return stop(r, CUT_SHORT)
     r.bytes = span(r.at, r.number)

@@ -92,6 +92,13 @@ cdef int expect(Scan scan, double growth) except -1 nogil:
     return scan.names.resize(count) if 2 * count > scan.names.mask else 0
 
 
+cdef inline int overwrite(Span* text, Span later) except -1 nogil:
+    if text.size:
+        validate(text[0], TEXT, 0)  # nothing else will see it
+    text[0] = later
+    return 0
+
+
 @cython.final
 cdef class Scan:
     def __cinit__(self, AttrTable attrs not None):
@@ -156,11 +163,11 @@ cdef class Scan:
                     node.num_data += 1
                 node.num_inputs += 1
             elif holds(&r, NODE_NAME, BYTES):
-                name = r.bytes
+                overwrite(&name, r.bytes)
             elif holds(&r, NODE_OP, BYTES):
-                op = r.bytes
+                overwrite(&op, r.bytes)
             elif holds(&r, NODE_DEVICE, BYTES):
-                device = r.bytes
+                overwrite(&device, r.bytes)
             else:
                 node.flags |= HAS_EXTRA_FIELDS
                 validate_field(&r, NODE_DEF, 1)

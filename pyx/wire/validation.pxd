@@ -32,6 +32,10 @@ cdef enum Layout:  # what a field holds
     ARG_DEF
     ATTR_DEF
     DEPRECATION
+    DEBUG_INFO
+    FRAME_ENTRY
+    TRACE_ENTRY
+    TRACE
     NUMBERS_ONLY
     LAYOUT_COUNT
 

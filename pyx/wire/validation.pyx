@@ -17,7 +17,7 @@ cdef enum:
 cdef uint8_t[LAYOUT_COUNT][FIELD_LIMIT] LAYOUTS
 
 for message, fields in {
-    GRAPH_DEF: {1: NODE_DEF, 2: LIBRARY_DEF, 4: VERSION_DEF, 5: NUMBERS_ONLY},
+    GRAPH_DEF: {1: NODE_DEF, 2: LIBRARY_DEF, 4: VERSION_DEF, 5: DEBUG_INFO},
     NODE_DEF: {1: TEXT, 2: TEXT, 3: TEXT, 4: TEXT, 5: ATTR_ENTRY, 6: TWO_TEXTS, 7: FULL_TYPE},
     ATTR_ENTRY: {1: TEXT, 2: ATTR_VALUE},
     ATTR_VALUE: {1: LIST_VALUE, 7: SHAPE_PROTO, 8: TENSOR_PROTO, 9: TEXT, 10: NAME_ATTR_LIST},
@@ -48,6 +48,10 @@ for message, fields in {
     ARG_DEF: {1: TEXT, 2: TEXT, 4: TEXT, 5: TEXT, 6: TEXT, 7: DTYPE_AND_SHAPE, 17: FULL_TYPE},
     ATTR_DEF: {1: TEXT, 2: TEXT, 3: ATTR_VALUE, 4: TEXT, 7: ATTR_VALUE},
     DEPRECATION: {2: TEXT},
+    DEBUG_INFO: {2: TRACE_ENTRY, 4: FRAME_ENTRY, 5: NUMBERS_ONLY, 6: TRACE_ENTRY},  # text is any bytes here
+    FRAME_ENTRY: {2: NUMBERS_ONLY},
+    TRACE_ENTRY: {2: TRACE},
+    TRACE: {1: NUMBERS_ONLY, 2: FIXED64S},
 }.items():
     for field, layout in fields.items():
         LAYOUTS[<int>message][<int>field] = layout
