@@ -30,6 +30,7 @@ cdef class Handles(Shapes):
     cdef Handle new_handle(self, int64_t length) except Handle.ERROR nogil:
         if length <= 0:
             return Handle.NONE
+        self.take_room(length + 1)
         start = self.handle_items.count
         self.handle_items.pad(start + 1 + length, HandleItem(DT_INVALID, Shape.UNKNOWN))
         self.handle_items[start].dtype = length

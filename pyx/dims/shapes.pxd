@@ -19,11 +19,27 @@ cdef enum:
     MAX_RANK = 256  # TensorFlow's tensors stop at 254
     END = 0x7FFFFFFF  # as the stop of a subshape
 
+cdef enum:
+    # A few bytes can claim many shapes, so one import or inference has only so many words of room.
+    FREE_ROOM = 1 << 26
+    ROOM_PER_NODE = 128
+
 
 cdef class Shapes(Dims):
     # Shapes are immutable, and each is a run of `cells`: its rank, then its dimensions.
     # Axes count from the end if negative, and are checked. An unknown rank gives unknown results.
     cdef Rows[Dim] cells
+    cdef int64_t room  # words left for shapes, handle data and small values
+
+    cdef inline int take_room(self, int64_t words) except -1 nogil:
+        self.room -= words
+        if self.room < 0:
+            fail("the graph's shapes would take more than {} MiB", FREE_ROOM >> 17)
+        return 0
+
+    cdef inline bint is_cramped(self) noexcept nogil:
+        """If so, values and calls stay unknown, which leaves room for the graph's own shapes."""
+        return self.room < FREE_ROOM // 2
 
     cdef inline int rank(self, Shape shape) noexcept nogil:
         return <int><int64_t>self.cells[<int32_t>shape]

@@ -1,5 +1,6 @@
 """Shape arithmetic."""
 
+from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
 from graphcore._core.dims.dim cimport MULTIPLY, is_unknown, size, value
@@ -12,6 +13,7 @@ cdef inline Shape allocate(Shapes pool, int64_t rank) except Shape.ERROR nogil:
         fail("a shape would have rank {}; ranks go from 0 to {}", rank, MAX_RANK)
     if rank == 0:
         return Shape.SCALAR
+    pool.take_room(rank + 1)
     pool.cells.extend(rank + 1)[0] = <Dim>rank
     return <Shape>(pool.cells.count - rank - 1)
 
@@ -43,6 +45,7 @@ cdef class Shapes(Dims):
     def __cinit__(self):
         self.cells.push(<Dim><int64_t>UNKNOWN_RANK)
         self.cells.push(Dim.ZERO)
+        self.room = INT64_MAX
 
     cdef int axis(self, int64_t axis, int rank) except -1 nogil:
         if not -rank <= axis < rank:

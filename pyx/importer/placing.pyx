@@ -29,6 +29,7 @@ from graphcore.errors import NotFoundError, UnimplementedError
 
 cdef int place_nodes(Job job) except -1 nogil:
     job.order.start()
+    job.refiner.start(job.scan.nodes.count)
     job.ops.pad(job.scan.ops.keys.count, NULL)
     job.store.nodes.reserve(job.scan.nodes.count)
     job.store.names.keys.reserve(job.scan.nodes.count)

@@ -9,6 +9,10 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.values.frame cimport Value
 
 
+cdef enum:
+    LONGEST_KEY = 1 << 22  # words
+
+
 cdef int add_shape(CallMemo memo, Shape shape) except -1 nogil:
     memo.key.push(memo.context.rank(shape))
     for axis in range(memo.context.rank(shape)):
@@ -18,7 +22,8 @@ cdef int add_shape(CallMemo memo, Shape shape) except -1 nogil:
     return 0
 
 
-cdef int make_key(CallMemo memo, const Call* call, Span* key) except -1 nogil:
+cdef bint make_key(CallMemo memo, const Call* call, Span* key) except -1 nogil:
+    """False if it would be too long."""
     memo.key.count = 0
     memo.key.push(call.body)
     for i in range(call.num_arguments):
@@ -28,8 +33,10 @@ cdef int make_key(CallMemo memo, const Call* call, Span* key) except -1 nogil:
         for item in range(memo.context.handle_length(handle)):
             memo.key.push(memo.context.handle_dtype(handle, item))
             add_shape(memo, memo.context.handle_shape(handle, item))
+        if memo.key.count > LONGEST_KEY:
+            return False
     key[0] = span(memo.key.items, memo.key.count * sizeof(int64_t))
-    return 0
+    return True
 
 
 cdef Handle with_fresh_unknowns(Context c, Handle handle) except Handle.ERROR nogil:
@@ -55,8 +62,7 @@ cdef class CallMemo:
 
     cdef bint recall(self, const Call* call) except -1 nogil:
         cdef Span key
-        make_key(self, call, &key)
-        id = self.keys.find(key)
+        id = self.keys.find(key) if make_key(self, call, &key) else <int32_t>ABSENT
         if id == ABSENT:
             return False
         for i in range(call.num_results):
@@ -70,8 +76,8 @@ cdef class CallMemo:
 
     cdef int remember(self, const Call* call) except -1 nogil:
         cdef Span key
-        make_key(self, call, &key)
-        if self.keys.find(key) == ABSENT:
+        if make_key(self, call, &key) and self.keys.find(key) == ABSENT:
+            self.context.take_room(self.key.count)
             self.starts.push(self.results.count)
             for i in range(call.num_results):
                 self.results.push(call.results[i])

@@ -16,7 +16,7 @@ from graphcore._core.values.frame cimport Facts, Frame
 
 cdef enum:  # past either, a call has unknown shapes
     MAX_CALL_DEPTH = 200
-    CALL_BUDGET = 1 << 23  # nodes and tensors of bodies, in one import or inference
+    CALL_BUDGET = 1 << 23  # the cost of bodies, in one import or inference
 
 
 cdef class Refiner:
@@ -50,6 +50,7 @@ cdef class Refiner:
 
     cdef int infer_body(self, Frame* frame, const Body* body) except -1 nogil
     cdef str describe_failure(self)  # where the context stands, and on what shapes
+    cdef void start(self, int64_t nodes) noexcept nogil  # of an import or inference, of so many nodes
     cdef void finish(self) noexcept nogil  # drops what serves only one import
     cdef mark(self)
     cdef rewind(self, mark)

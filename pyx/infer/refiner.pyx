@@ -1,8 +1,11 @@
 """Shape inference over nodes and function calls."""
 
+from libc.stdint cimport INT64_MAX
+
 from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport text_of
+from graphcore._core.dims.shapes cimport FREE_ROOM, ROOM_PER_NODE
 from graphcore._core.ops.catalog cimport Signature
 from graphcore._core.values.frame cimport facts_of
 from graphcore._core.wire.attrs cimport FUNC_KIND
@@ -17,11 +20,15 @@ cdef enum:
     INPUTS_SHOWN = 8
 
 
+cdef inline bint is_exhausted(Refiner r) noexcept nogil:
+    return r.spent + r.bodies.spent > CALL_BUDGET or r.context.is_cramped()
+
+
 cdef bint can_enter(Refiner r, int32_t id) noexcept nogil:
     cdef const Frame* frame = r.context.frame
     if id == ABSENT or r.bodies.rows[id].returns == NULL:
         return False
-    if frame.depth >= MAX_CALL_DEPTH or r.spent > CALL_BUDGET:
+    if frame.depth >= MAX_CALL_DEPTH:
         return False
     while frame.caller != NULL:
         if frame.body == id:
@@ -42,6 +49,8 @@ cdef class Refiner:
 
     cdef int infer_call(self) except -1 nogil:
         cdef int32_t body
+        if is_exhausted(self):
+            return 0
         if self.context.has_attr("_disable_call_shape_inference"):
             if self.context.attr_bool("_disable_call_shape_inference"):
                 return 0
@@ -62,6 +71,8 @@ cdef class Refiner:
         return 0
 
     cdef int32_t body_of(self, const Span* function) except -2 nogil:
+        if is_exhausted(self):
+            return ABSENT
         frame = self.context.frame
         outer = self.bodies.rows[frame.body].signature if frame.caller != NULL else <const Signature*>NULL
         body = self.bodies.of_reference(function, outer)
@@ -88,7 +99,9 @@ cdef class Refiner:
         return call
 
     cdef int run_call(self, Call* call) except -1 nogil:
-        if self.memo.recall(call):
+        recalled = self.memo.recall(call)
+        self.spent += self.memo.key.count // 64
+        if recalled:
             return 0
         body = self.bodies.rows[call.body]
         caller, node = self.context.frame, self.context.node
@@ -102,7 +115,7 @@ cdef class Refiner:
         )
         for i in range(count):
             facts[i] = call.arguments[i] if i < call.num_arguments else Facts(Shape.UNKNOWN, Handle.NONE, NULL)
-        self.spent += 1 + count + body.past_node - body.first_node
+        self.spent += body.cost
         poll_signals(self.spent)
         self.infer_body(frame, &body)
         for i in range(call.num_results):
@@ -135,11 +148,15 @@ cdef class Refiner:
             node, frame = frame.call_node, frame.caller
         return text
 
+    cdef void start(self, int64_t nodes) noexcept nogil:
+        self.context.room = FREE_ROOM + ROOM_PER_NODE * nodes
+
     cdef void finish(self) noexcept nogil:
         self.context.forget_values(self.facts.items)
         self.memo.clear()
         self.stack.clear()
-        self.spent = 0
+        self.spent = self.bodies.spent = 0
+        self.context.room = INT64_MAX
 
     cdef mark(self):
         return self.facts.count, self.context.cells.count, self.context.handle_items.count

@@ -16,6 +16,7 @@ from graphcore._core.wire.reader cimport BYTES, bytes_field, count_fields, holds
 
 cdef enum:
     MAX_DECLARED_ATTRS = 1000
+    MAX_CHOICES = 1000  # of one attr
 
 
 cdef int decode_op(Span definition, AttrTable table, Op* op) except -1 nogil:
@@ -84,6 +85,9 @@ cdef int decode_attr(Span attr_def, AttrTable table, DeclaredAttr* attr) except 
             attr.default_value = table.compose(attr.key, r.bytes)
         elif holds(&r, ATTR_ALLOWED, BYTES):
             attr.allowed = table.compose(attr.key, r.bytes)
+            choices = table.rows[attr.allowed].numbers.count
+            if choices > MAX_CHOICES:
+                fail_on(attr.name, "attr {name} allows {} values; the limit is {}", choices, MAX_CHOICES)
     return 0
 
 

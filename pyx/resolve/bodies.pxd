@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
@@ -18,6 +18,7 @@ cdef struct Body:  # a function with its attrs settled
     int32_t past_node
     int32_t first_tensor
     int32_t past_tensor
+    int64_t cost  # of inferring it once: its nodes and tensors, and more for many inputs or long attrs
 
 
 @cython.final
@@ -31,6 +32,8 @@ cdef class Bodies:
     cdef Rows[int32_t] referenced
     cdef bint skips_unknown_ops  # else a body with one is refused
     cdef Op argument_op
+    cdef Rows[int32_t] builds  # how many bodies each function has had
+    cdef int64_t spent  # on building, beyond what the size of the library pays for
     # Of the body being built:
     cdef Scan scan
     cdef Order order

@@ -25,6 +25,7 @@ ctypedef int (*UncheckedBuild)(Bodies bodies, Body* body) noexcept nogil
 
 cdef enum:
     FIRST_ARGUMENT = -2  # as the source of an input; further arguments count down from here
+    FREE_BUILDS = 4  # of one function
 
 
 cdef struct Reference:
@@ -51,7 +52,9 @@ cdef class Bodies:
         id = self.signatures.find(key)
         if id != ABSENT:
             return id
-        body = Body(signature, NULL, self.store.nodes.count, 0, self.store.outputs.count, 0)
+        body = Body(signature, NULL, self.store.nodes.count, 0, self.store.outputs.count, 0, 0)
+        first_edge = self.store.edges.count
+        charge_for_build(self, signature)
         self.current = ABSENT
         if (<UncheckedBuild>build)(self, &body) == -1:
             with gil:
@@ -61,6 +64,8 @@ cdef class Bodies:
                     place += f", node {text_of(self.scan.names.name(self.current))!r}"
                 raise restated(error, place)
         body.past_node, body.past_tensor = self.store.nodes.count, self.store.outputs.count
+        body.cost = 1 + <int64_t>body.past_node - body.first_node + body.past_tensor - body.first_tensor
+        body.cost += (self.store.edges.count - first_edge) // 2 + attr_bytes(self.scan) // 64
         self.rows.push(body)
         return self.signatures.intern_copy(key, self.catalog.attrs.arena)
 
@@ -94,10 +99,32 @@ cdef class Bodies:
     cdef rewind(self, mark):
         store, self.rows.count, self.referenced.count = mark
         self.store.rewind(store)
+        self.builds.count = 0
         self.signatures.truncate(self.rows.count)
         self.references.truncate(self.referenced.count)
         self.scan, self.argument_names, self.return_names = Scan(self.catalog.attrs), NameMap(), NameMap()
         self.order = Order(self.scan)
+
+
+cdef int charge_for_build(Bodies b, const Signature* signature) except -1 nogil:
+    function = signature.op.index
+    b.builds.pad(function + 1, 0)
+    b.builds[function] += 1
+    b.spent += signature.num_inputs
+    if b.builds[function] > FREE_BUILDS:
+        b.spent += b.catalog.library.functions[function].definition.size // 8
+    return 0
+
+
+cdef int64_t attr_bytes(Scan scan) noexcept nogil:
+    """What rules may read at every call. A tensor is read only once."""
+    cdef int64_t total = 0
+    for index in range(scan.nodes.count):
+        node = &scan.nodes[index]
+        for at in range(node.first_attr, node.first_attr + node.num_attrs):
+            attr = &scan.attrs.rows[scan.attrs.lists[at]]
+            total += 8 if attr.is_private or attr.kind == TENSOR_KIND else attr.entry.size
+    return total
 
 
 cdef bint bind_placeholders(Bodies b, int32_t first, int32_t count, const Signature* outer) except -1 nogil:

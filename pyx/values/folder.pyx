@@ -50,7 +50,7 @@ cdef int advance(Folder f) except -1 nogil:
     if op.origin != REGISTERED or 2 * op.index >= KERNELS.count:
         return conclude(f)
     entry = &KERNELS[2 * op.index + f.symbolic]
-    if entry.kernel == NULL:
+    if entry.kernel == NULL or f.is_cramped():
         return conclude(f)
     # Inputs of open shape come first: they mostly end the search before any weights are decoded.
     while entry.needs != NOTHING and request.progress < f.num_inputs * (1 if entry.needs == SHAPES else 2):
@@ -103,6 +103,8 @@ cdef int conclude(Folder f) except -1 nogil:
 cdef const Value* stand_in(Folder f, int dtype, Shape shape) except NULL nogil:
     """Unknown items, where they could later be packed or concatenated with known ones."""
     if not f.symbolic or not holds_dims(dtype) or not 0 <= f.count_elements(shape) <= SMALL_VALUE:
+        return &f.unseen
+    if f.is_cramped():
         return &f.unseen
     value = f.new_value(dtype, shape)
     for i in range(value.count):
@@ -221,6 +223,7 @@ cdef class Folder(Cursor):
         if not 0 <= count <= MAX_FOLDED:
             fail("a value is too large to compute")
         self.spend(count * (1 + self.rank(shape) // 8))  # finding an item takes a step for each axis
+        self.take_room(sizeof(Value) // sizeof(int64_t) + (count if count <= SMALL_VALUE else 0))
         value = <Value*>self.value_arena.allocate(sizeof(Value) + count * sizeof(int64_t))
         value[0] = Value(<int64_t*>(value + 1), count, dtype, shape, False, False, Ints(NULL, 0, False))
         return value

@@ -76,6 +76,7 @@ cdef class ShapeRows:
         if watch:
             walker.context.algebra = Witness(walker.algebra, walker.context, walker.findings)
         with nogil:
+            walker.start(walker.store.nodes.count)
             walker.infer_graph()
             shapes = self.shapes.extend(walker.facts.count + 1)
             for tensor in range(walker.facts.count):
