@@ -1,0 +1,43 @@
+"""What a GraphDef comes wrapped in: meta graphs, SavedModels, text and gzip."""
+
+import gzip
+from contextlib import suppress
+from random import Random
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from fuzz import graphs, wire
+from fuzz.mutations import mutate_bytes, mutate_message
+from fuzz.nodes import definition
+from graphcore.messages import GraphDef, MetaGraphDef, SavedModel
+
+
+def generate(random: Random) -> bytes:
+    meta_graph = MetaGraphDef(graph_def=GraphDef.FromString(graphs.grow(random, 10)))
+    meta_graph.meta_info_def.tags.append("serve")
+    signature = meta_graph.signature_def["serving_default"]
+    for node in meta_graph.graph_def.node:
+        (signature.outputs if node.input else signature.inputs)[node.name].name = f"{node.name}:0"
+        if random.random() < 0.3:  # an op that only the file defines
+            op = meta_graph.meta_info_def.stripped_op_list.op.add()
+            op.CopyFrom(definition(node.op))
+            op.name = node.op = f"Own{node.op}"
+    saved_model = SavedModel(
+        saved_model_schema_version=1, meta_graphs=[meta_graph] * random.choice((1, 1, 2))
+    )
+    return bytes(random.choice([meta_graph, saved_model]).SerializeToString(deterministic=True))
+
+
+def mutate(random: Random, data: bytes, other: bytes) -> bytes:
+    kind, roll = SavedModel if data.startswith(b"\x08") else MetaGraphDef, random.random()
+    with suppress(DecodeError):
+        message = kind.FromString(data)
+        if roll < 0.6:
+            mutate_message(random, message)
+            return bytes(message.SerializeToString(deterministic=True))
+        if roll < 0.8:
+            return wire.respell(random, data, kind.DESCRIPTOR)
+        if roll < 0.9:
+            return str(text_format.MessageToString(message)).encode()
+    return gzip.compress(data, mtime=0) if roll > 0.95 else mutate_bytes(random, data, other)

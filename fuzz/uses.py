@@ -1,0 +1,166 @@
+"""All that users do with a graph. The options are random, but the same for the same input."""
+
+import dis
+import pickle
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from random import Random
+from typing import Any
+
+import graphcore
+from graphcore import Graph, ImportGraphDefOptions, errors, graph_util, transforms
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Passes over errors that graphcore raised on purpose, but not over one that escaped from a library."""
+    try:
+        yield
+    except errors.OpError:
+        pass
+    except (ValueError, TypeError) as error:
+        trace = error.__traceback__
+        while trace and trace.tb_next:
+            trace = trace.tb_next
+        assert trace
+        code = trace.tb_frame.f_code
+        is_compiled = code.co_filename.endswith((".pyx", ".pxd")) and isinstance(error, ValueError)
+        is_ours = trace.tb_frame.f_globals.get("__name__", "").startswith("graphcore.")
+        if isinstance(error, UnicodeError) or not (
+            is_compiled or (is_ours and dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS")
+        ):
+            raise
+
+
+def describe(graph: Graph) -> tuple[object, ...]:
+    """Equal for graphs that mean the same. Comparing messages would trip over NaN."""
+    graph_def = graph.as_graph_def(add_shapes=True)
+    graph_def.DiscardUnknownFields()
+    gradients = graph_def.library.registered_gradients  # two spellings of one are both kept
+    names = sorted({(gradient.registered_op_type, gradient.gradient_func) for gradient in gradients})
+    del gradients[:]
+    dtypes = [tensor.dtype.as_datatype_enum for op in graph.get_operations() for tensor in op.outputs[:20]]
+    return graph_def.SerializeToString(deterministic=True), names, dtypes
+
+
+def tensor_names(graph: Graph) -> list[str]:
+    return [tensor.name for op in graph.get_operations() for tensor in op.outputs[:3]]
+
+
+def some(random: Random, names: list[str], most: int = 2) -> list[str]:
+    return random.choices([*names, *names, *names, "absent:0", "n0:7"], k=random.randint(0, most))
+
+
+def any_options(random: Random, target: Graph, source: Graph) -> ImportGraphDefOptions:
+    old, new = tensor_names(target), tensor_names(source)
+    old_nodes, new_nodes = ([op.name for op in graph.get_operations()] for graph in (target, source))
+    input_map = {
+        key: key if random.random() < 0.6 else random.choice(old or [key]) for key in some(random, new)
+    }
+    if random.random() < 0.2:
+        input_map |= {f"^{key}": f"^{random.choice(old_nodes or [key])}" for key in some(random, new_nodes)}
+    skips = random.random() < 0.4
+    return ImportGraphDefOptions(
+        prefix=random.choice(("", "p", "p", "p/", "n0", "n1/a")),
+        uniquify_names=random.random() < 0.7,
+        uniquify_prefix=random.random() < 0.5,
+        input_map=input_map,
+        skip_mapped_nodes=skips,
+        control_dependencies=some(random, old_nodes, 1),
+        return_tensors=some(random, new, 1),
+        return_nodes=[] if skips else some(random, new_nodes, 1),
+        validate_colocation_constraints=random.random() < 0.5,
+        validate_shape=random.random() < 0.9,
+        default_device=random.choice(("", "/device:GPU:0")),
+    )
+
+
+def any_sizes(random: Random, choices: list[Any]) -> list[Any]:
+    return random.choices(choices, k=random.randint(0, 4))
+
+
+def look(random: Random, graph: Graph) -> None:
+    for op in graph.get_operations()[-8:]:
+        repr((op, op.inputs, op.control_inputs, op.device, op.colocation_groups(), op.op_def.name))
+        for key in op.node_def.attr:
+            with refusals():
+                op.get_attr(key)
+        for tensor in op.outputs[:3]:
+            repr((tensor, tensor.consumers()))
+            with refusals():
+                tensor.set_shape(any_sizes(random, [None, None, 2]))
+    repr(graph.signatures)
+
+
+def copy(random: Random, graph: Graph) -> None:
+    assert describe(pickle.loads(pickle.dumps(graph))) == describe(graph), "a copy differs"
+
+
+def merge(random: Random, graph: Graph) -> None:
+    source = pickle.loads(pickle.dumps(graph))
+    for _ in range(2):
+        before, options = describe(graph), any_options(random, graph, source)
+        try:
+            graph.import_graph_def(random.choice([source, source.as_graph_def(add_shapes=True)]), options)
+        except errors.OpError:
+            assert describe(graph) == before, "a refused import changed the graph"
+
+
+def any_inputs(random: Random, graph: Graph, choices: list[Any]) -> dict[str, list[Any]]:
+    """Mostly placeholders, with shapes that fit them."""
+    inputs = {}
+    for op in graph.get_operations():
+        if op.outputs and random.random() < (0.8 if op.type == "Placeholder" else 0.02):
+            shape = op.outputs[0].shape
+            sizes = any_sizes(random, [None]) if shape.rank is None else shape.as_list()
+            inputs[op.outputs[0].name] = [
+                random.choice(choices) if size is None or random.random() < 0.3 else size for size in sizes
+            ]
+    return inputs
+
+
+def infer(random: Random, graph: Graph) -> None:
+    with refusals():
+        shapes = graphcore.infer_shapes(graph, any_inputs(random, graph, [*"aabbc", None, 3]))
+        repr([shapes[name] for name in tensor_names(graph)])
+
+
+def edit(random: Random, graph: Graph) -> None:
+    before = describe(graph)
+    nodes = some(random, [op.name for op in graph.get_operations()[-3:]])
+    tensors = tensor_names(graph)
+    value = random.choice([0, 1, True, 2.5, [1, 2], "text"])
+    edits: list[Callable[[], object]] = [
+        lambda: transforms.clear_devices(graph),
+        lambda: transforms.inline_functions(graph),
+        lambda: transforms.inline_functions(graph),
+        lambda: transforms.cut(graph, inputs=some(random, tensors), outputs=nodes),
+        lambda: transforms.resize_inputs(graph, any_inputs(random, graph, [None, None, 1, 3])),
+        lambda: transforms.fix_inputs(graph, dict.fromkeys(some(random, tensors), value)),
+        lambda: transforms.freeze(graph, nodes or None),
+    ]
+    with refusals():
+        random.choice(edits)()
+    assert describe(graph) == before, "an edit changed its argument"
+
+
+def use_unchecked(random: Random, data: bytes) -> None:
+    """What takes a graph that nothing has checked."""
+    with refusals():
+        graph_def = graphcore.read_graph_def(data)
+        nodes = [node.name for node in graph_def.node if random.random() < 0.3]
+        random.choice([graph_util.extract_sub_graph, graph_util.remove_training_nodes])(graph_def, nodes)
+
+
+USES = [look, copy, merge, infer, infer, infer, infer, edit, edit, edit, edit, edit]
+
+
+def check(data: bytes) -> None:
+    random, graph = Random(zlib.crc32(data)), None
+    with refusals():
+        graph = graphcore.load(data)
+    if graph is not None:
+        random.choice(USES)(random, graph)
+    if random.random() < 0.2:
+        use_unchecked(random, data)
