@@ -12,6 +12,7 @@ cdef class Algebra:
     cdef bint never_equal(self, Dim a, Dim b) except -1 nogil
     cdef int note_equal(self, Dim a, Dim b) except -1 nogil  # refuses `never_equal`, and learns nothing
     cdef Bounds bounds(self, Dim dim) noexcept nogil
+    cdef Bounds modest_bounds(self, Dim dim) noexcept nogil  # while every named size is small
     cdef int64_t complexity(self, Dim dim) noexcept nogil
     cdef str describe(self, Dim dim)
 

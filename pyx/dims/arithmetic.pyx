@@ -32,6 +32,9 @@ cdef class Algebra:
     cdef Bounds bounds(self, Dim dim) noexcept nogil:
         return unbounded()
 
+    cdef Bounds modest_bounds(self, Dim dim) noexcept nogil:
+        return unbounded()
+
     cdef int64_t complexity(self, Dim dim) noexcept nogil:
         return 0
 

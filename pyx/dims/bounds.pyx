@@ -8,9 +8,9 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 
 from graphcore._core.base.bits cimport floor_divide
 from graphcore._core.dims.dim cimport is_expression, is_unknown, known
-from graphcore._core.dims.intervals cimport Bounds, bounds_negated, is_limit, unbounded
+from graphcore._core.dims.intervals cimport bounds_negated, bounds_product, bounds_sum, is_limit, unbounded
 from graphcore._core.dims.polynomials cimport constant, factor_out, linear, multiply, stride
-from graphcore._core.dims.terms cimport BROADCAST, GREATEST, LEAST, NAME, QUOTIENT, REMAINDER
+from graphcore._core.dims.terms cimport BROADCAST, GREATEST, LEAST, NAME, PRODUCT, QUOTIENT, REMAINDER, SUM
 
 
 cdef struct Split:  # a polynomial as atom*scale + rest
@@ -189,6 +189,27 @@ cdef Dim bounded_atom(Terms t, Kind kind, const Dim* operands, int count) except
         elif known(total):
             bounds.low = max(bounds.low, -floor_divide(-<int64_t>total, 2))
     return t.atom(kind, operands, count, bounds)
+
+
+cdef Bounds modest_bounds(Terms t, Dim dim) noexcept nogil:
+    cdef Bounds bounds = Bounds(0, 0)
+    kind = t.kind(dim)
+    if known(dim):
+        return t.rough(dim)
+    if kind == NAME:
+        return Bounds(0, MODEST_SIZE)
+    for index in range(t.row(dim).count):
+        if kind == SUM:
+            part = t.part(dim, index)
+            own = bounds_product(modest_bounds(t, part.product), Bounds(part.coefficient, part.coefficient))
+            bounds = bounds_sum(bounds, own)
+        else:
+            own = modest_bounds(t, t.operand(dim, index))
+            if index == 0:
+                bounds = own
+            else:
+                bounds = bounds_product(bounds, own) if kind == PRODUCT else atom_bounds(kind, bounds, own)
+    return bounds
 
 
 cdef bint at_most(Terms t, Dim a, Dim b) except -1 nogil:

@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span, text_span
-from graphcore._core.dims.bounds cimport always_differ, settle
+from graphcore._core.dims.bounds cimport always_differ, at_most, modest_bounds, settle
 from graphcore._core.dims.dim cimport (
     ADD, FLOOR_DIVIDE, FLOOR_MODULO, MAXIMUM, MINIMUM, MULTIPLY, SUBTRACT, Arithmetic, known,
 )
@@ -32,12 +32,21 @@ cdef str text(Terms t, Dim dim):
     return formula_text(formula_of(t, dim))
 
 
+cdef bint is_sign_of(Terms t, Dim sign, Dim dim) except -1 nogil:
+    """Is it 0 where a size is 0, and 1 elsewhere?"""
+    if known(sign) or t.rough(sign).high != 1:
+        return False
+    return at_most(t, Dim.ZERO, dim) and sign == extremum_of(t, LEAST, dim, Dim.ONE)
+
+
 cdef Dim work_out(Terms t, int64_t operation, Dim a, Dim b) except Dim.ERROR nogil:
     if operation == ADD or operation == SUBTRACT:
         return linear(t, 1, a, 1 if operation == ADD else -1, b)
     if operation == MULTIPLY:
-        return multiply(t, a, b)
+        return a if is_sign_of(t, b, a) else b if is_sign_of(t, a, b) else multiply(t, a, b)
     if operation == FLOOR_DIVIDE:
+        if not known(b) and at_most(t, Dim.ZERO, a) and b == extremum_of(t, GREATEST, a, Dim.ONE):
+            return extremum_of(t, LEAST, a, Dim.ONE)  # how gradients divide by a size that may be 0
         return quotient_of(t, a, b)
     if operation == FLOOR_MODULO:
         return remainder_of(t, a, b)
@@ -105,6 +114,9 @@ cdef class Expressions(Algebra):
 
     cdef Bounds bounds(self, Dim dim) noexcept nogil:
         return self.terms.rough(dim) if known(dim) else self.terms.row(dim).tight
+
+    cdef Bounds modest_bounds(self, Dim dim) noexcept nogil:
+        return modest_bounds(self.terms, dim)
 
     cdef int64_t complexity(self, Dim dim) noexcept nogil:
         return 0 if known(dim) else self.terms.weight(dim)

@@ -23,10 +23,11 @@ cdef struct HandleItem:
 cdef class Handles(Shapes):
     # Handle data is immutable too. Each is a run of `handle_items`: its length, then its items.
     cdef Rows[HandleItem] handle_items
-    # Symbolic precision: by a variable's node, a shape that covers what unchecked assignments give it,
+    # Symbolic precision: by a variable's origin, a shape that covers what unchecked assignments give it,
     # or ERROR. Its readers may have come first, so inference starts again if `reshapes` has grown.
     cdef Rows[Shape] assigned_shapes
     cdef int64_t reshapes
+    cdef bint variables_lost  # that took too many passes, so any variable may hold any shape
 
     cdef inline int32_t handle_length(self, Handle handle) noexcept nogil:
         return self.handle_items[<int32_t>handle].dtype

@@ -6,7 +6,7 @@ from graphcore._core.dims.dim cimport Dim, is_unknown
 from graphcore._core.dims.handles cimport VACANT
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.values.containers cimport (
-    LIST_DECLARED, LIST_OPEN_AXES, array_length, list_length, tracks_list,
+    LIST_DECLARED, LIST_EXTENT, LIST_OPEN_AXES, LIST_VALUES, array_length, extent, list_length, tracks_list,
 )
 from graphcore._core.values.folder cimport NOTHING, Folder, register_kernel
 
@@ -46,6 +46,17 @@ cdef int element_shape_of_list(Folder f) except -1 nogil:
     return give_shape(f, f.handle_shape(handle, LIST_DECLARED), f.handle_shape(handle, LIST_OPEN_AXES))
 
 
+cdef int popped_element(Folder f) except -1 nogil:
+    handle, shape = f.input_handle(0), f.results[1].shape
+    values = f.handle_shape(handle, LIST_VALUES)
+    if tracks_list(f, handle) and extent(f, handle, LIST_EXTENT, 1) == Dim.ZERO:
+        if f.handle_dtype(handle, LIST_VALUES) == f.output_dtype(1) and f.count_elements(shape) == f.rank(values) >= 0:
+            element = f.result(1, shape)
+            for i in range(element.count):
+                element.items[i] = size_item(f, f.at(values, i))
+    return 0
+
+
 cdef int size_of_array(Folder f) except -1 nogil:
     return give_scalar(f, array_length(f, f.input_handle(0), f.input_handle(1)))
 
@@ -53,4 +64,5 @@ cdef int size_of_array(Folder f) except -1 nogil:
 register_kernel(variable_shape, "VariableShape", NOTHING, True)
 register_kernel(length_of_list, "TensorListLength", NOTHING, True)
 register_kernel(element_shape_of_list, "TensorListElementShape", NOTHING, True)
+register_kernel(popped_element, "TensorListPopBack", NOTHING, True)
 register_kernel(size_of_array, "TensorArraySizeV3", NOTHING, True)

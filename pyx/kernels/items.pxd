@@ -1,6 +1,6 @@
 """Arithmetic on single items of values. Whatever has no certain result gives an unknown.
 
-int32 and int64 arithmetic on expressions is taken not to overflow.
+int32 and int64 arithmetic on expressions is taken not to overflow, unless it could for small sizes.
 """
 
 from libc.stdint cimport int64_t

@@ -8,10 +8,11 @@ from libc.stdint cimport (
 from graphcore._core.base.bits cimport floor_divide, floor_modulo
 from graphcore._core.base.span cimport Span, same
 from graphcore._core.dims.dim cimport Dim, is_expression, known
+from graphcore._core.dims.intervals cimport is_limit
 from graphcore._core.kernels.formulas cimport (
     apply_to_expressions, apply_to_ratios, integer_of_ratio, ratio_of_integer,
 )
-from graphcore._core.values.folder cimport bits_of, holds_dims, holds_reals, real_of
+from graphcore._core.values.folder cimport bits_of, holds_dims, holds_reals, holds_sizes, real_of
 from graphcore._core.wire.fields cimport (
     DT_BOOL, DT_DOUBLE, DT_FLOAT, DT_INT8, DT_INT16, DT_INT32, DT_INT64, DT_STRING, DT_UINT8, DT_UINT16,
     DT_UINT32, DT_UINT64,
@@ -76,8 +77,13 @@ cdef int64_t expression_item(Folder f, int dtype, Dim dim) noexcept nogil:
         return stored_item(f, dtype, <int64_t>dim)
     bounds = f.bounds(dim)
     lowest, highest = extreme_item(dtype, False), extreme_item(dtype, True)
-    if dtype == DT_INT32 or dtype == DT_INT64 or dtype == DT_BOOL:
-        return <int64_t>(dim if bounds.low <= highest and bounds.high >= lowest else f.unknown())
+    if dtype == DT_BOOL or not is_expression(dim):
+        return <int64_t>dim
+    if holds_sizes(dtype):
+        if bounds.low < lowest or bounds.high > highest or is_limit(bounds.low) or is_limit(bounds.high):
+            bounds = f.algebra.modest_bounds(dim)
+        if is_limit(bounds.low) or is_limit(bounds.high):
+            return <int64_t>f.unknown()
     return <int64_t>(dim if bounds.low >= lowest and bounds.high <= highest else f.unknown())
 
 

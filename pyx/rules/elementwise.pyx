@@ -7,6 +7,7 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.rulebook cimport register
 from graphcore._core.rules.common cimport broadcasting, merged_inputs, unchanged
+from graphcore._core.rules.lists cimport with_other_values
 from graphcore._core.wire.fields cimport DT_VARIANT
 
 
@@ -63,7 +64,10 @@ cdef int add_n(Context c) except -1 nogil:
     handle = Handle.NONE
     if c.output_dtype(0) == DT_VARIANT:
         for index in range(c.num_inputs):
-            handle = merge_handles(c, handle, c.input_handle(index))
+            if c.symbolic and index:  # lists add up by element, and an unwritten one gives way
+                handle = with_other_values(c, c.relax_handles(handle, c.input_handle(index)))
+            else:
+                handle = merge_handles(c, handle, c.input_handle(index))
         c.set_handle(0, handle)
     return c.set_output(0, merged_inputs(c, c.num_inputs))
 

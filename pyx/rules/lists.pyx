@@ -1,15 +1,17 @@
 """Tensor lists. values/containers.pxd has the layout of their handle data."""
 
 from graphcore._core.dims.dim cimport known, size, value
-from graphcore._core.dims.handles cimport VACANT, Handle
-from graphcore._core.dims.shapes cimport END, Shape
+from graphcore._core.dims.handles cimport VACANT
+from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport register
 from graphcore._core.rules.common cimport require_dtype, scalars
 from graphcore._core.store.store cimport Store
 from graphcore._core.values.containers cimport (
-    LIST_DECLARED, LIST_EXTENT, LIST_ITEMS, LIST_OPEN_AXES, LIST_WRITTEN, extent, list_length, tracks_list,
+    LIST_DECLARED, LIST_EXTENT, LIST_ITEMS, LIST_OPEN_AXES, LIST_VALUES, LIST_WRITTEN, extent, list_length,
+    tracks_list,
 )
+from graphcore._core.values.folder cimport holds_sizes
 from graphcore._core.wire.fields cimport DT_INT32
 
 
@@ -26,6 +28,7 @@ cdef struct List:  # plain precision keeps only the dtype and the declared shape
     bint has_gaps  # some element may never have been written
     bint is_blank  # none has been written
     Shape written
+    Shape values
 
 
 cdef int read_declaration(Context c, int index, Declaration* declared) except -1 nogil:
@@ -57,7 +60,7 @@ cdef bint is_incomplete(Context c, const Declaration* declared, int first_axis) 
 
 cdef int new_list(Context c, int declaration, Dim length, List* items) except -1 nogil:
     items.dtype, items.length, items.has_gaps = c.attr_dtype("element_dtype"), length, length != Dim.ZERO
-    items.is_blank, items.written = True, Shape.UNKNOWN
+    items.is_blank, items.written, items.values = True, Shape.UNKNOWN, Shape.UNKNOWN
     return read_declaration(c, declaration, &items.declared)
 
 
@@ -68,13 +71,14 @@ cdef int read_list(Context c, int index, List* items) except -1 nogil:
         items.dtype = c.attr_dtype("element_dtype") if c.has_attr("element_dtype") else 0
     items.declared = Declaration(c.handle_shape(handle, LIST_DECLARED), Shape.UNKNOWN, False)
     items.length, items.has_gaps = list_length(c, handle), True
-    items.is_blank, items.written = False, Shape.UNKNOWN
+    items.is_blank, items.written, items.values = False, Shape.UNKNOWN, Shape.UNKNOWN
     if tracks_list(c, handle):
         items.declared.open_axes = c.handle_shape(handle, LIST_OPEN_AXES)
         items.declared.rankless = c.handle_dtype(handle, LIST_OPEN_AXES) == VACANT
         items.has_gaps = extent(c, handle, LIST_EXTENT, 1) != Dim.ZERO
         items.is_blank = c.handle_dtype(handle, LIST_WRITTEN) == VACANT
         items.written = c.with_fresh_unknowns(c.handle_shape(handle, LIST_WRITTEN))
+        items.values = c.handle_shape(handle, LIST_VALUES)
     return 0
 
 
@@ -92,13 +96,14 @@ cdef int give_list(Context c, const List* items) except -1 nogil:
         c.set_handle_item(handle, LIST_OPEN_AXES, open_axes_dtype, items.declared.open_axes)
         c.set_handle_item(handle, LIST_EXTENT, DT_INT32, c.matrix(items.length, gaps))
         c.set_handle_item(handle, LIST_WRITTEN, <int>VACANT if items.is_blank else items.dtype, items.written)
+        c.set_handle_item(handle, LIST_VALUES, <int>VACANT if items.is_blank else items.dtype, items.values)
     c.set_handle(0, handle)
     return c.set_output(0, Shape.SCALAR)
 
 
 cdef int write(Context c, List* items, Shape element) except -1 nogil:
     items.written = element if items.is_blank else c.relax(items.written, element)
-    items.is_blank = False
+    items.is_blank, items.values = False, Shape.UNKNOWN
     return 0
 
 
@@ -201,12 +206,27 @@ cdef int set_item(Context c) except -1 nogil:
     return give_list(c, &items)
 
 
+cdef Shape pushed_values(Context c) except Shape.ERROR nogil:
+    """A loop hands its gradient the shapes of its tensors in lists."""
+    count = c.count_elements(c.input(1))
+    if not holds_sizes(c.input_dtype(1)) or not 0 <= count <= MAX_RANK:
+        return Shape.UNKNOWN
+    values = c.new_shape(count)
+    for position in range(count):
+        item = c.element(1, position)
+        if not known(item) or value(item) >= 0:
+            c.set_dim(values, position, item)
+    return values
+
+
 cdef int push_back(Context c) except -1 nogil:
     cdef List items
     read_typed_list(c, 0, &items)
     if c.symbolic:
         items.length = c.add(items.length, Dim.ONE)
+        values = pushed_values(c) if items.is_blank else c.relax(items.values, pushed_values(c))
         write_checked(c, &items, c.input(1))
+        items.values = values
     return give_list(c, &items)
 
 
@@ -318,6 +338,22 @@ cdef int element_shape(Context c) except -1 nogil:
     return c.set_output(0, c.vector(size(rank))) if rank >= 0 else 0
 
 
+cdef Handle with_other_values(Context c, Handle handle) except Handle.ERROR nogil:
+    if not tracks_list(c, handle) or c.handle_dtype(handle, LIST_VALUES) == VACANT:
+        return handle
+    result = c.new_handle(LIST_ITEMS)
+    for item in range(LIST_ITEMS):
+        shape = Shape.UNKNOWN if item == LIST_VALUES else c.handle_shape(handle, item)
+        c.set_handle_item(result, item, c.handle_dtype(handle, item), shape)
+    return result
+
+
+cdef int constant_like(Context c) except -1 nogil:
+    c.pass_through(0, 0)
+    return c.set_handle(0, with_other_values(c, c.input_handle(0)))
+
+
+register(constant_like, "OnesLike ZerosLike")
 register(empty, "EmptyTensorList")
 register(reserve, "TensorListReserve")
 register(from_tensor, "TensorListFromTensor")

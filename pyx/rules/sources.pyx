@@ -48,5 +48,4 @@ register(unknown_shapes, "NoOp")
 define("-> @shape", "ImmutableConst")
 register(unchanged, """
     CheckNumerics CheckNumericsV2 DebugGradientIdentity DebugGradientRefIdentity DeepCopy GuaranteeConst
-    OnesLike ZerosLike
 """)

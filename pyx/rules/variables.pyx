@@ -1,5 +1,7 @@
 """Variables, and the optimisers that update them."""
 
+from libc.stdint cimport int64_t
+
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport spells
 from graphcore._core.dims.dim cimport known, size, value
@@ -14,17 +16,27 @@ from graphcore._core.wire.fields cimport DT_INVALID, DT_RESOURCE, DT_VARIANT
 
 cdef enum:  # the items of a variable's handle data
     CONTENTS
-    ORIGIN  # [the node that made it], in symbolic precision only, where references have it too
+    ORIGIN  # [its `origin_of`], in symbolic precision only, where references have it too
+
+
+cdef int64_t origin_of(Context c) except -1 nogil:
+    """Nodes with one shared name are one variable."""
+    if c.attr_text("shared_name").size:
+        return 2 * (c.attr("shared_name") - c.catalog.attrs.rows.items) + 1
+    return 2 * <int64_t>c.node
 
 
 cdef Shape declare(Context c, Shape shape) except Shape.ERROR nogil:
     """Sets a new variable's handle data, and returns a shape that covers whatever it may hold."""
-    if c.symbolic and c.node < c.assigned_shapes.count and c.assigned_shapes[c.node] != Shape.ERROR:
-        shape = c.relax(shape, c.assigned_shapes[c.node])
+    origin = origin_of(c) if c.symbolic else 0
+    if c.variables_lost:
+        shape = Shape.UNKNOWN
+    elif origin < c.assigned_shapes.count and c.assigned_shapes[origin] != Shape.ERROR:
+        shape = c.relax(shape, c.assigned_shapes[origin])
     handle = c.new_handle(2 if c.symbolic else 1)
     c.set_handle_item(handle, CONTENTS, c.attr_dtype("dtype"), shape)
     if c.symbolic:
-        c.set_handle_item(handle, ORIGIN, DT_RESOURCE, c.vector(size(c.node)))
+        c.set_handle_item(handle, ORIGIN, DT_RESOURCE, c.vector(size(origin)))
     c.set_handle(0, handle)
     return shape
 
@@ -41,14 +53,14 @@ cdef int note_unchecked_assignment(Context c) except -1 nogil:
     handle = c.input_handle(0)
     if c.handle_dtype(handle, ORIGIN) != DT_RESOURCE or c.rank(c.handle_shape(handle, ORIGIN)) != 1:
         return 0
-    node = value(c.at(c.handle_shape(handle, ORIGIN), 0))
+    origin = value(c.at(c.handle_shape(handle, ORIGIN), 0))
     before = c.handle_shape(handle, CONTENTS)
     after = c.relax(before, c.input(1))
-    if node >= 0 and count_numbers(c, after) < count_numbers(c, before):
-        if node >= c.assigned_shapes.count:
-            c.assigned_shapes.pad(node + 1, Shape.ERROR)
-        earlier = c.assigned_shapes[node]
-        c.assigned_shapes[node] = after if earlier == Shape.ERROR else c.relax(earlier, after)
+    if origin >= 0 and count_numbers(c, after) < count_numbers(c, before):
+        if origin >= c.assigned_shapes.count:
+            c.assigned_shapes.pad(origin + 1, Shape.ERROR)
+        earlier = c.assigned_shapes[origin]
+        c.assigned_shapes[origin] = after if earlier == Shape.ERROR else c.relax(earlier, after)
         c.reshapes += 1
     return 0
 
@@ -145,8 +157,12 @@ cdef int assign_resource(Context c) except -1 nogil:
     if not c.symbolic or c.attr_bool("validate_shape"):
         return update_resource(c)
     typed_contents(c, "dtype")
-    # No check is the default here. A value of unknown rank, as from a checkpoint, is taken to fit.
-    return note_unchecked_assignment(c) if c.has_rank(c.input(1)) else 0
+    # No check is the default here. Weights from outside, as from a checkpoint, are taken to fit.
+    if not c.has_rank(c.input(1)):
+        return 0
+    if c.produced_by(c.source(1), "Placeholder") and not c.conflict(c.input(1), contents(c, 0)):
+        return 0
+    return note_unchecked_assignment(c)
 
 
 cdef int gather(Context c) except -1 nogil:

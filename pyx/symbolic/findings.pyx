@@ -69,6 +69,9 @@ cdef class Witness(Algebra):
     cdef Bounds bounds(self, Dim dim) noexcept nogil:
         return self.algebra.bounds(dim)
 
+    cdef Bounds modest_bounds(self, Dim dim) noexcept nogil:
+        return self.algebra.modest_bounds(dim)
+
     cdef int64_t complexity(self, Dim dim) noexcept nogil:
         return self.algebra.complexity(dim)
 

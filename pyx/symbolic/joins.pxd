@@ -4,10 +4,9 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from graphcore._core.dims.dim cimport Dim
-from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.dims.terms cimport Terms
 from graphcore._core.infer.context cimport Context
-from graphcore._core.values.frame cimport Facts, Value
+from graphcore._core.values.frame cimport Facts
 
 
 cdef enum:
@@ -27,4 +26,3 @@ cdef class Joins:
     # For what goes round a loop, whose unknowns may stand for other sizes in each iteration.
     cdef int renew_unknowns(self, Facts* facts) except -1 nogil
     cdef bint widen(self, Facts* facts, const Facts* other) except -1 nogil  # True if it now says less
-    cdef const Value* unknown_value(self, int dtype, Shape shape) except NULL nogil

@@ -5,14 +5,12 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.dims.dim cimport is_expression, is_unknown, known
 from graphcore._core.dims.handles cimport Handle
+from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.dims.terms cimport BROADCAST, QUOTIENT, REMAINDER, SUM
 from graphcore._core.infer.call_memo cimport with_fresh_unknowns
 from graphcore._core.store.store cimport Store
 from graphcore._core.values.folder cimport SMALL_VALUE, holds_dims
-
-
-cdef bint is_small(Context c, int dtype, Shape shape) noexcept nogil:
-    return holds_dims(dtype) and 0 <= c.count_elements(shape) <= SMALL_VALUE
+from graphcore._core.values.frame cimport Value, facts_of
 
 
 cdef bint is_total(Terms t, Dim dim) noexcept nogil:
@@ -89,8 +87,8 @@ cdef class Joins:
         if tensor < 0:
             facts[0] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
             return 0
-        dtype, found = (<Store>frame.store).outputs[tensor].dtype, frame.facts[tensor - frame.first_tensor]
-        if is_small(self.context, dtype, found.shape):
+        dtype, found = (<Store>frame.store).outputs[tensor].dtype, facts_of(frame, tensor)[0]
+        if holds_dims(dtype) and 0 <= self.context.count_elements(found.shape) <= SMALL_VALUE:
             value = self.context.evaluate(tensor)
             if not value.known:
                 value = NULL
@@ -133,12 +131,3 @@ cdef class Joins:
         self.renew_unknowns(&wider)
         facts[0] = wider
         return True
-
-    cdef const Value* unknown_value(self, int dtype, Shape shape) except NULL nogil:
-        if not is_small(self.context, dtype, shape):
-            return &self.context.unseen
-        value = self.context.new_value(dtype, shape)
-        for i in range(value.count):
-            value.items[i] = <int64_t>self.context.unknown()
-        self.context.seal(value)
-        return value

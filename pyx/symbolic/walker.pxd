@@ -3,10 +3,10 @@ from libc.stdint cimport uint8_t
 
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.expressions cimport Expressions
-from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.refiner cimport Refiner
 from graphcore._core.symbolic.findings cimport Findings
 from graphcore._core.symbolic.joins cimport Joins
+from graphcore._core.symbolic.stashes cimport Stashes
 
 
 @cython.final
@@ -16,7 +16,7 @@ cdef class Walker(Refiner):
     cdef Expressions algebra
     cdef Joins joins
     cdef Findings findings
-    cdef Rows[Shape] given  # by tensor; ERROR for one that is not an input
+    cdef Stashes stashes
     cdef bint replaces  # a given shape need not fit the one that the graph gives the tensor
     cdef Rows[uint8_t] treatments  # by op id
 

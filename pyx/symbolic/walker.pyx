@@ -7,6 +7,7 @@ from graphcore._core.base.faults cimport poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.dims.dim cimport is_expression, is_unknown, known
 from graphcore._core.dims.handles cimport Handle
+from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.ops.definition cimport MERGE, REGISTERED
 from graphcore._core.resolve.bodies cimport Body
@@ -18,6 +19,7 @@ from graphcore._core.symbolic.guards cimport (
     tensor_guard,
 )
 from graphcore._core.symbolic.joins cimport MAX_PASSES
+from graphcore._core.values.folder cimport SMALL_VALUE, stand_in
 from graphcore._core.values.frame cimport Facts, Frame, facts_of
 from graphcore._core.wire.fields cimport base_dtype
 
@@ -25,8 +27,14 @@ from graphcore._core.wire.fields cimport base_dtype
 cdef enum Treatment:
     UNDECIDED
     BY_RULE
+    BY_VALUE  # its size hangs on what its inputs hold, which may be known
+    AS_STACK
+    AS_PUSH
+    AS_POP
+    AS_ARRAY_WRITE
+    AS_ARRAY_READ
     AS_SWITCH
-    AS_MERGE
+    AS_MERGE  # these four have no use for their rule
     AS_IF
     AS_CASE
     AS_WHILE
@@ -56,6 +64,13 @@ cdef Treatment decide(Context c) noexcept nogil:
         else AS_IF if c.op_is("If") or c.op_is("StatelessIf")
         else AS_CASE if c.op_is("Case") or c.op_is("StatelessCase")
         else AS_WHILE if c.op_is("While") or c.op_is("StatelessWhile")
+        else AS_STACK if c.op_is("Stack") or c.op_is("StackV2")
+        else AS_PUSH if c.op_is("StackPush") or c.op_is("StackPushV2")
+        else AS_POP if c.op_is("StackPop") or c.op_is("StackPopV2")
+        else AS_ARRAY_WRITE if c.op_is("TensorArrayWriteV3") or c.op_is("TensorArrayScatterV3")
+        else AS_ARRAY_WRITE if c.op_is("TensorArraySplitV3")
+        else AS_ARRAY_READ if c.op_is("TensorArrayReadV3") or c.op_is("TensorArrayGatherV3")
+        else BY_VALUE if c.op_is("ListDiff") or c.op_is("Unique") or c.op_is("Where")
         else BY_RULE
     )
 
@@ -74,15 +89,32 @@ cdef inline void forget_outputs(Context c) noexcept nogil:
         c.results[port] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
 
 
+cdef int measure_values(Context c) except -1 nogil:
+    for port in range(c.num_outputs if 0 <= c.count_elements(c.input(0)) <= SMALL_VALUE else 0):
+        value = c.evaluate(c.row.first_output + port)
+        if value.known:
+            c.set_output(port, value.shape)
+    return 0
+
+
 cdef int infer_node(Walker w, Walk* walk, Guard* guard) except -1 nogil:
     treatment = treatment_of(w)
     if treatment == AS_MERGE:
         return merge_inputs(w.context, w.joins, &walk.guards, guard)
     if walk.guards.nodes != NULL:
         guard[0] = inherited_guard(w.context, &walk.guards)
-    if treatment == BY_RULE or treatment == AS_SWITCH:
+    if treatment < AS_MERGE:
         w.infer(walk.frame, w.context.node)
-        return guard_branches(w.context, &walk.guards, guard[0], w.stack) if treatment == AS_SWITCH else 0
+        return (
+            0 if treatment == BY_RULE
+            else measure_values(w.context) if treatment == BY_VALUE
+            else w.stashes.make_stack() if treatment == AS_STACK
+            else w.stashes.push() if treatment == AS_PUSH
+            else w.stashes.pop() if treatment == AS_POP
+            else w.stashes.write_array() if treatment == AS_ARRAY_WRITE
+            else w.stashes.read_array() if treatment == AS_ARRAY_READ
+            else guard_branches(w.context, &walk.guards, guard[0], w.stack)
+        )
     top = w.stack.mark()
     if treatment == AS_IF:
         infer_if(w, w.joins, w.findings)
@@ -116,10 +148,10 @@ cdef int feed(Walker w, Walk* walk, Guard* guard) except -1 nogil:
     for port in range(count if count > 1 else 0):  # a kernel that ran later would set them all
         w.context.evaluate(first + port)
     for port in range(count):
-        shape = w.given[first + port]
+        shape = w.context.given[first + port]
         if shape != Shape.ERROR:
             shape = shape if w.replaces else fit_given(w.context, shape, w.context.results[port].shape)
-            value = w.joins.unknown_value(base_dtype(w.store.outputs[first + port].dtype), shape)
+            value = stand_in(w.context, base_dtype(w.store.outputs[first + port].dtype), shape)
             w.context.results[port] = Facts(shape, Handle.NONE, value)
             if walk.guards.nodes != NULL:
                 walk.guards.tensors[first + port] = open_guard()
@@ -169,7 +201,7 @@ cdef int visit(Walker w, Walk* walk, int32_t node, Carried* carried) except -1 n
 
 cdef inline bint is_given(Walker w) noexcept nogil:
     for port in range(w.context.num_outputs):
-        if w.given[w.context.row.first_output + port] != Shape.ERROR:
+        if w.context.given[w.context.row.first_output + port] != Shape.ERROR:
             return True
     return False
 
@@ -244,24 +276,25 @@ cdef class Walker(Refiner):
         self.context.algebra, self.context.symbolic = self.algebra, True
         self.joins = Joins(self.context, self.algebra.terms)
         self.findings = Findings()
-        self.given.pad(self.store.outputs.count, Shape.ERROR)
+        self.stashes = Stashes(self.joins)
+        self.context.given.pad(self.store.outputs.count, Shape.ERROR)
         self.add_facts()
 
     cdef int infer_graph(self) except -1 nogil:
         cdef int passes = 0
         tally = self.findings.tally()
-        while True:  # again if a variable that was read turns out to be assigned another shape
-            reshapes = self.context.reshapes
+        while True:  # again if a variable or a stash was read before all that it may hold was known
+            reshapes, self.stashes.outdated = self.context.reshapes, False
             walk_nodes(self, &self.graph, 0, self.store.nodes.count, self.store.outputs.count)
-            self.finish()
-            if self.context.reshapes == reshapes:
+            if self.context.reshapes == reshapes and not self.stashes.outdated:
+                self.finish()
                 return 0
+            self.memo.clear()
+            self.stack.clear()
             self.findings.withdraw(tally)
             passes += 1
             if passes == MAX_PASSES:
-                self.context.assigned_shapes.count = 0
-                count = max(self.store.nodes.count, self.bodies.store.nodes.count)
-                self.context.assigned_shapes.pad(count, Shape.UNKNOWN)
+                self.context.variables_lost = self.stashes.lost = True
 
     cdef int infer_body(self, Frame* frame, const Body* body) except -1 nogil:
         cdef Facts result

@@ -13,6 +13,7 @@ cdef enum:  # the items of a list
     LIST_OPEN_AXES  # 0 where the declared size is certainly -1; VACANT if certainly no rank is declared
     LIST_EXTENT  # [length, how many elements were never written]
     LIST_WRITTEN  # a shape that covers every element written; VACANT before the first
+    LIST_VALUES  # as sizes, the integers of every element written, if all were pushed; VACANT likewise
     LIST_ITEMS
 
 

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.faults cimport fail
+from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, literal, same
 from graphcore._core.dims.handles cimport Handle, Handles
 from graphcore._core.dims.shapes cimport Shape
@@ -21,6 +22,7 @@ cdef class Cursor(Handles):
     cdef Facts* results  # of its outputs
     cdef int32_t num_inputs
     cdef int32_t num_outputs
+    cdef Rows[Shape] given  # symbolic precision: by tensor of the graph, the shape it is fed with, or ERROR
 
     cdef inline void move_to(self, Frame* frame, int32_t node) noexcept nogil:
         self.frame = frame
@@ -94,4 +96,4 @@ cdef class Cursor(Handles):
     cdef int32_t output_start(self, const char* name) except -1 nogil
     cdef int32_t output_length(self, const char* name) except -1 nogil
     cdef bint op_is(self, const char* name) noexcept nogil
-    cdef bint produced_by(self, int32_t tensor, const char* op_name) noexcept nogil
+    cdef bint produced_by(self, int32_t tensor, const char* op_name) noexcept nogil  # and not fed

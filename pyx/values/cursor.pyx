@@ -108,5 +108,7 @@ cdef class Cursor(Handles):
     cdef bint produced_by(self, int32_t tensor, const char* op_name) noexcept nogil:
         if tensor < 0:
             return False
+        if self.frame.caller == NULL and tensor < self.given.count and self.given[tensor] != Shape.ERROR:
+            return False
         op = (<Store>self.frame.store).nodes[(<Store>self.frame.store).outputs[tensor].node].signature.op
         return op.origin == REGISTERED and spells(op.name, op_name)

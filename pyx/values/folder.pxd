@@ -86,6 +86,10 @@ cdef class Folder(Cursor):
     cdef void seal(self, Value* value) noexcept nogil  # once a new value's items are set
 
 
+cdef bint is_vague(Folder f, Shape shape) noexcept nogil  # its rank or a size is unknown
+# A value whose items are all unknown, or `unseen` where such a one would be of no use.
+cdef const Value* stand_in(Folder f, int dtype, Shape shape) except NULL nogil
+
 ctypedef int (*Kernel)(Folder f) except -1 nogil
 
 # `symbolic_only` is for ops at which TensorFlow stops evaluating; it leaves plain precision as it was.

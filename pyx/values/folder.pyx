@@ -33,7 +33,6 @@ cdef int register_kernel(Kernel kernel, str op_names, Needs needs=OPERANDS, bint
 
 
 cdef bint is_vague(Folder f, Shape shape) noexcept nogil:
-    """Could the tensor's value tell more of its shape?"""
     for axis in range(f.rank(shape)):
         if is_unknown(f.at(shape, axis)):
             return True

@@ -72,7 +72,7 @@ cdef class ShapeRows:
             tensor = self.graph.store.find_tensor(text_span(name))
             if tensor == ABSENT:
                 raise KeyError(name)
-            walker.given[tensor] = given_shape(walker, sizes)
+            walker.context.given[tensor] = given_shape(walker, sizes)
         if watch:
             walker.context.algebra = Witness(walker.algebra, walker.context, walker.findings)
         with nogil:

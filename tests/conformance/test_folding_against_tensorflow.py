@@ -227,6 +227,15 @@ def probes(tensor):
     ]
 
 
+def is_ordinary(outputs):
+    """Where TensorFlow lacks a kernel for a dtype or a rank, or has nothing to compute, folding may differ."""
+    try:
+        with tf.Session(graph=outputs[0].graph) as session:
+            return any(np.size(value) for value in session.run(outputs))
+    except tf.errors.OpError as error:
+        return not isinstance(error, tf.errors.NotFoundError) and "OpKernel" not in error.message
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_folding_matches(name):
     wrong, folded = [], 0
@@ -238,6 +247,8 @@ def test_folding_matches(name):
                 continue
             outputs = made if isinstance(made, (list, tuple)) else [made]
             observed = [probe for output in outputs for probe in probes(output)]
+        if not is_ordinary(outputs):
+            continue
         ours = graphcore.load(graph.as_graph_def().SerializeToString())
         for probe in observed:
             folded += probe.shape.is_fully_defined()

@@ -1,0 +1,1 @@
+"""What stacks and tensor arrays hold."""
