@@ -70,7 +70,8 @@ def call(name, callee, *inputs):
 def signed(graph, inputs, outputs):
     """With one signature, whose keys are the names of its tensors."""
     infos = [
-        {name: {"name": name if ":" in name else f"{name}:0"} for name in side} for side in (inputs, outputs)
+        {name: graphcore.TensorInfo(name=name if ":" in name else f"{name}:0") for name in side}
+        for side in (inputs, outputs)
     ]
     graph.signatures["serve"] = graphcore.SignatureDef(inputs=infos[0], outputs=infos[1])
     return graph

@@ -10,7 +10,7 @@ from graphcore import messages
 @pytest.mark.parametrize(
     "message",
     [
-        messages.GraphDef(node=[{"name": "a", "attr": {"T": {"type": "DT_HALF"}}}]),
+        messages.GraphDef(node=[{"name": "a", "attr": {"T": messages.AttrValue(type="DT_HALF")}}]),
         messages.AttrValue.ListValue(i=[1, 2]),
         messages.TensorShapeProto(dim=[{"size": 3}]).dim[0],
         messages.ConfigProto(gpu_options=messages.GPUOptions(allow_growth=True)),
