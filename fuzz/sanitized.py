@@ -28,17 +28,10 @@ def build() -> None:
     subprocess.run(
         [*COMPILER, "-O2", "-shared", "-fPIC", ROOT / "fuzz/coverage.c", "-o", COVERAGE], check=True
     )
+    python_files = ["build_py", "--build-lib", str(PACKAGES)]
+    modules = ["build_ext", "--build-lib", str(PACKAGES), "--build-temp", str(WORK / "objects")]
     subprocess.run(
-        [
-            sys.executable,
-            "setup.py",
-            "-q",
-            "build",
-            "--build-lib",
-            PACKAGES,
-            "--build-temp",
-            WORK / "objects",
-        ],
+        [sys.executable, "setup.py", "-q", *python_files, *modules],
         cwd=ROOT,
         env=os.environ | {"GRAPHCORE_OPTIMISE": " ".join(FLAGS)},
         check=True,
