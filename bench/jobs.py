@@ -32,6 +32,16 @@ def import_graph_def(tf, path):
     return run
 
 
+def build(tf, path):
+    def run():
+        with tf.Graph().as_default():
+            x = tf.placeholder(tf.float32, [None, 3])
+            for _ in range(5000):
+                x = tf.raw_ops.Relu(features=x + 1)
+
+    return run
+
+
 def import_text(tf, path):
     from google.protobuf import text_format
 

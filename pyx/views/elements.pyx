@@ -117,10 +117,10 @@ cdef list readers_of(Viewed graph, int32_t tensor):
     return [graph.operation(node) for node in reversed(nodes)]
 
 
-cdef int require_message_size(int64_t size, Operation op) except -1:
-    if size > INT32_MAX:
+cdef int require_message_size(int64_t length, Operation op) except -1:
+    if length > INT32_MAX:
         raise ValueError(
-            f"operation {op.name!r} has {size:,} bytes, and a message holds at most 2 GiB; "
+            f"operation {op.name!r} has {length:,} bytes, and a message holds at most 2 GiB; "
             "graphcore.read_constant has no such limit"
         )
     return 0
