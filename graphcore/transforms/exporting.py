@@ -7,7 +7,7 @@ from graphcore._core.edit import surveys
 from graphcore._core.edit.resources import VARIABLE_OPS
 from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
-from graphcore.lookup import Named, find_operation, find_tensor, listed
+from graphcore.lookup import Named, find_tensor, listed
 from graphcore.messages import AssetFileDef, GraphDef, MetaGraphDef, NodeDef, SignatureDef
 from graphcore.transforms import serving
 from graphcore.transforms.state import MAIN_OP_COLLECTION, TABLE_INITIALISERS, Part, Setup, described, some
@@ -27,19 +27,14 @@ def export_saved_model(graph: Graph, folder: str | os.PathLike[str], outputs: Ou
     meta_graph.asset_file_def.extend(assets)
     loader_feeds = {find_tensor(graph, asset.tensor_info.name).name for asset in assets}
 
-    results = []
+    served = []
     for name, signature in _signatures(graph, outputs).items():
-        for tensor in serving.tensors_in(signature.inputs):
-            find_tensor(graph, tensor)
-        results += [
-            find_operation(graph, tensor.removesuffix(":0")).name
-            for tensor in serving.tensors_in(signature.outputs)
-        ]
+        served += serving.nodes_in(graph, signature.inputs) + serving.nodes_in(graph, signature.outputs)
         meta_graph.signature_def[name].CopyFrom(serving.completed(signature, graph, loader_feeds))
 
     initialisers = _initialisers(graph, setup, loader_feeds)
     if holders:
-        resources = Part(graph, results + initialisers).tracer.resources.values()
+        resources = Part(graph, served + initialisers).tracer.resources.values()
         if lost := [described(resource) for resource in resources if setup.would_lose(resource)]:
             raise ValueError(
                 f"Cannot export: the contents of {some(lost)} would be lost. They come from a checkpoint, or "
@@ -67,8 +62,7 @@ def _signatures(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
         keyed = {key: find_tensor(graph, output) for key, output in outputs.items()}
     else:
         names = surveys.final_tensors(graph) if outputs is None else listed(outputs)
-        tensors = [find_tensor(graph, name) for name in names]
-        keyed = {serving.key_for(tensor): tensor for tensor in tensors}
+        keyed = serving.keyed(find_tensor(graph, name) for name in names)
     if not keyed:
         raise ValueError("Cannot export: the graph has no signature, and no outputs to make one of.")
     return {**graph.signatures, serving.DEFAULT_SIGNATURE: serving.new_signature(graph, keyed)}

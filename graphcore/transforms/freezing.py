@@ -1,11 +1,12 @@
 """From a model with variables to one graph with its weights as constants."""
 
+import copy
 import re
 from collections.abc import Iterable
 
 from graphcore._core.edit import surveys
 from graphcore._core.edit.draft import Draft
-from graphcore._core.edit.freezing import freeze_variables, take_variables
+from graphcore._core.edit.freezing import freeze_variables, pass_name_up, take_variables
 from graphcore._core.edit.functions import drop_unused_functions
 from graphcore._core.edit.resources import Resource
 from graphcore._core.edit.writing import written
@@ -39,33 +40,36 @@ def freeze(
     asked = [] if outputs is None else listed(outputs)
     nodes = [find_operation(graph, output).name for output in asked]
     if signature is not None or outputs is None:
-        signature = _chosen_signature(graph, signature)
-    elif not asked:
+        name = _chosen_signature(graph, signature)
+        served = copy.deepcopy(graph.signatures[name])
+        frozen = _frozen(graph, nodes, served, checkpoint)
+        frozen._signatures = {name: served}
+        return frozen
+    if not asked:
         raise ValueError("Cannot freeze: the list of outputs is empty.")
-    served = (
-        None
-        if signature is None
-        else SignatureDef.FromString(graph.signatures[signature].SerializeToString())
-    )
-    inputs = [] if served is None else _nodes_of(graph, serving.tensors_in(served.inputs))
-    results = [] if served is None else _nodes_of(graph, serving.tensors_in(served.outputs))
+    frozen = _frozen(graph, nodes, SignatureDef(), checkpoint)
+    tensors = [find_tensor(frozen, output) for output in asked if find_operation(frozen, output).outputs]
+    if tensors and not serving.served_names(frozen):
+        frozen.signatures[serving.DEFAULT_SIGNATURE] = serving.new_signature(frozen, serving.keyed(tensors))
+    return frozen
 
-    setup, part = Setup(graph), Part(graph, nodes + inputs + results)
-    if served is not None:
-        results = _name_after_keys(served, graph, part.draft)
+
+def _frozen(
+    graph: Graph, nodes: list[str], signature: SignatureDef, checkpoint: AnyPath | Checkpoint | None
+) -> Graph:
+    """It points the signature at the new names of its outputs."""
+    nodes = nodes + serving.nodes_in(graph, signature.inputs)
+    setup, part = Setup(graph), Part(graph, nodes + serving.nodes_in(graph, signature.outputs))
+    added = _name_after_keys(signature, graph, part.draft)
+    nodes += [name.partition(":")[0] for name in serving.tensors_in(signature.outputs)]
     require_freezable(part, setup, graph)
     freeze_variables(part.tracer, frozen_header)
-    surveys.keep_upstream(part.draft, nodes + inputs + results)
+    for name in added:
+        pass_name_up(part.draft, name, lambda old: old not in added and not graph._find_operation(old))
+    surveys.keep_upstream(part.draft, nodes)
     drop_unused_functions(part.draft)
     frozen = graph_of(part.draft, graph, content=_with_weights(part, setup, graph, checkpoint))
     frozen._unedited = None
-
-    if signature is not None and served is not None:
-        frozen._signatures = {signature: served}
-    elif not serving.served_names(frozen):
-        tensors = [find_tensor(frozen, output) for output in asked if find_operation(frozen, output).outputs]
-        if keyed := {serving.key_for(tensor): tensor for tensor in tensors}:
-            frozen.signatures[serving.DEFAULT_SIGNATURE] = serving.new_signature(frozen, keyed)
     return frozen
 
 
@@ -83,31 +87,24 @@ def _chosen_signature(graph: Graph, wanted: str | None) -> str:
     return choices[0]
 
 
-def _nodes_of(graph: Graph, tensors: list[str]) -> list[str]:
-    return [find_operation(graph, name.removesuffix(":0")).name for name in tensors]
-
-
-def _name_after_keys(signature: SignatureDef, graph: Graph, draft: Draft) -> list[str]:
-    """Adds a node for each output, and points the signature at it. Gives the outputs' nodes."""
-    nodes = []
+def _name_after_keys(signature: SignatureDef, graph: Graph, draft: Draft) -> dict[str, None]:
+    """Adds a node for each output that has another name than its key. Gives their names, in order."""
+    added: dict[str, None] = {}
     for key in sorted(signature.outputs):
         fields = list(name_fields(signature.outputs[key]))
         for index, (holder, field) in enumerate(fields):
-            operation = find_operation(graph, getattr(holder, field))
-            if not operation.outputs:
-                nodes.append(operation.name)
-                continue
-            tensor = find_tensor(graph, getattr(holder, field))
             part = field.removesuffix("_tensor_name") if field != "name" else f"component_{index}"
             name = _node_name(key if len(fields) == 1 else f"{key}/{part}")
-            if tensor.name != f"{name}:0":
-                name = draft.unused_name(name) if name in draft else name
-                node = NodeDef(name=name, op="Identity", input=[tensor.name.removesuffix(":0")])
-                node.attr["T"].type = tensor.dtype.base_dtype.as_datatype_enum
-                draft.put(node.SerializeToString())
+            tensor = graph._find_tensor(getattr(holder, field))
+            if tensor is None or tensor.name == f"{name}:0":  # a training signature may name an op
+                continue
+            name = draft.unused_name(name) if name in draft else name
+            node = NodeDef(name=name, op="Identity", input=[tensor.name.removesuffix(":0")])
+            node.attr["T"].type = tensor.dtype.base_dtype.as_datatype_enum
+            draft.put(node.SerializeToString())
             setattr(holder, field, f"{name}:0")
-            nodes.append(name)
-    return nodes
+            added[name] = None
+    return added
 
 
 def _node_name(key: str) -> str:

@@ -1,10 +1,12 @@
 """Makes and completes signatures."""
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Iterable, Mapping
 
 from graphcore._core.edit import surveys
 from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
+from graphcore.lookup import find_operation
 from graphcore.messages import SignatureDef, TensorInfo
 from graphcore.transforms.signatures import tensor_names
 
@@ -21,8 +23,19 @@ def tensors_in(infos: Mapping[str, TensorInfo]) -> list[str]:
     return [name for key in sorted(infos) for name in tensor_names(infos[key])]
 
 
-def key_for(tensor: Tensor) -> str:
-    return f"{tensor.op.name}_{tensor.value_index}" if tensor.value_index else tensor.op.name
+def nodes_in(graph: Graph, infos: Mapping[str, TensorInfo]) -> list[str]:
+    return [find_operation(graph, name.removesuffix(":0")).name for name in tensors_in(infos)]
+
+
+def keyed(tensors: Iterable[Tensor], taken: Collection[str] = ()) -> dict[str, Tensor]:
+    """Each under a key made of its name."""
+    found: dict[str, Tensor] = {}
+    for tensor in dict.fromkeys(tensors):
+        key = f"{tensor.op.name}_{tensor.value_index}" if tensor.value_index else tensor.op.name
+        while key in found or key in taken:
+            key += "_"
+        found[key] = tensor
+    return found
 
 
 def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
@@ -31,14 +44,16 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
 
 
 def completed(original: SignatureDef, graph: Graph, loader_feeds: Collection[str]) -> SignatureDef:
-    """A copy with an input for every placeholder that its outputs need."""
-    signature = SignatureDef.FromString(original.SerializeToString())
+    """A copy with the graph's dtypes and shapes, and an input for each placeholder that it needs."""
+    signature = copy.deepcopy(original)
+    for info in (*signature.inputs.values(), *signature.outputs.values()):
+        named = graph._find_tensor(info.name)
+        # Old files leave shapes out, which reads as a scalar.
+        if named is not None and (named.shape.rank is not None or not info.HasField("tensor_shape")):
+            info.CopyFrom(_info(named))
     fed = {*tensors_in(signature.inputs), *loader_feeds}
-    for name in surveys.unfed_placeholders(graph, tensors_in(signature.outputs), fed):
-        tensor = graph.get_tensor_by_name(name)
-        key = key_for(tensor)
-        while key in signature.inputs:
-            key += "_"
+    unfed = surveys.unfed_placeholders(graph, tensors_in(signature.outputs), fed)
+    for key, tensor in keyed(map(graph.get_tensor_by_name, unfed), signature.inputs).items():
         signature.inputs[key].CopyFrom(_info(tensor))
     return signature
 

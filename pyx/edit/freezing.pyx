@@ -44,6 +44,21 @@ def freeze_variables(Tracer tracer not None, rewrite_header):
             freezer.store(scope, effects, rewrite_header)
 
 
+def pass_name_up(Draft draft not None, str name not None, may_rename):
+    """Gives the name of an Identity that nothing reads to the node that computes its value, if it can.
+
+    Some runtimes drop every Identity, and its name with it.
+    """
+    node = identity = draft.node_named(name)
+    while draft.is_op(node, "Identity") and draft.nodes[node].num_inputs == 1:
+        if draft.input(node, 0).port:
+            return
+        node = draft.input(node, 0).node
+    if draft.nodes[node].num_data and may_rename(draft.name_of(node)):
+        draft.drop(identity)
+        draft.rename(node, draft.nodes[identity].name)
+
+
 def take_variables(Tracer tracer not None):
     """Leaves the variable nodes that are not dropped for the caller to write.
 

@@ -1,0 +1,283 @@
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from builders import T, const, loaded, placeholder, shape_text, sketch
+
+import graphcore
+from graphcore import errors, make_ndarray, transforms
+from graphcore.messages import MetaGraphDef
+
+EXAMPLE = Path(__file__).parents[1] / "examples/classifier"
+CHECKPOINTS = Path(__file__).parent / "data/checkpoints"
+PLAIN = CHECKPOINTS / "plain"
+KERNEL = [[1, 2, 3], [4, 5, 6]]
+READ = "read ReadVariableOp v | dtype=type: DT_FLOAT"
+TABLE = "table HashTableV2 | key_dtype=type: DT_FLOAT; value_dtype=type: DT_FLOAT"
+FIND = "found LookupTableFindV2 table x x | Tin=type: DT_FLOAT; Tout=type: DT_FLOAT"
+FILL = "fill InitializeTableV2 table keys keys | Tkey=type: DT_FLOAT; Tval=type: DT_FLOAT"
+
+
+def variable(name="v", op="VarHandleOp", shape=(2, 3), dtype="DT_FLOAT"):
+    return f"{name} {op} | dtype=type: {dtype}; shape={shape_text(shape)}"
+
+
+def restoring(name="v", entry="layer/kernel", part="", dtype="DT_FLOAT", scope="save", ref=False):
+    assign = f"Assign {name} {scope}/r | T" if ref else f"AssignVariableOp {name} {scope}/r | dtype"
+    return [
+        const(f"{scope}/path", ""),
+        const(f"{scope}/names", [entry]),
+        const(f"{scope}/parts", [part]),
+        f"{scope}/r RestoreV2 {scope}/path {scope}/names {scope}/parts | dtypes=list {{ type: {dtype} }}",
+        f"{scope}/assign {assign}=type: {dtype}",
+        f"{scope}/restore_all NoOp ^{scope}/assign",
+    ]
+
+
+def meta_graph(*nodes, restore_op="save/restore_all", init_op=None, signatures=None):
+    meta = MetaGraphDef(graph_def=sketch(*nodes), saver_def={"restore_op_name": restore_op})
+    meta.meta_info_def.tags.append("serve")
+    if init_op:
+        meta.collection_def["legacy_init_op"].node_list.value.append(init_op)
+    for name, (inputs, outputs) in (signatures or {}).items():
+        for infos, tensors in (("inputs", inputs), ("outputs", outputs)):
+            for key, tensor in tensors.items():
+                getattr(meta.signature_def[name], infos)[key].name = tensor
+    return graphcore.load(meta.SerializeToString())
+
+
+def frozen(*nodes, outputs="read", checkpoint=PLAIN):
+    return transforms.freeze(loaded(*nodes), outputs, checkpoint=checkpoint)
+
+
+def value_of(graph, name="v"):
+    return make_ndarray(graph.get_operation_by_name(name).get_attr("value")).tolist()
+
+
+def outline(graph):
+    return {op.name: " ".join([op.type, *op.node_def.input]) for op in graph.get_operations()}
+
+
+def test_a_saved_model():
+    model = graphcore.load(EXAMPLE)
+    before = model.as_graph_def()
+    graph = transforms.freeze(model)
+    operations = graph.get_operations()
+    plain = {"Placeholder", "Const", "Identity", "MatMul", "BiasAdd", "ArgMax", "Softmax"}
+    assert {op.type for op in operations} == plain
+    assert not [op for op in operations if op.control_inputs]
+    assert value_of(graph, "kernel") == [[1, -1], [0.5, 2], [-2, 0.25]]
+    assert list(graph.signatures) == ["serving_default"]
+    outputs = graph.signatures["serving_default"].outputs
+    assert {key: info.name for key, info in outputs.items()} == {"label": "label:0", "scores": "scores:0"}
+    assert graph.get_operation_by_name("scores").type == "Softmax"
+    assert graph.get_tensor_by_name("scores:0").shape.as_list() == [None, 2]
+    assert not graph.as_graph_def().library.function
+    assert model.as_graph_def() == before
+    assert outline(transforms.freeze(graph)) == outline(graph)
+
+
+def test_the_restore_op_outlasts_edits_and_pickling():
+    graph = meta_graph(variable(), READ, *restoring())
+    edited = pickle.loads(pickle.dumps(transforms.cut(graph, outputs=["read:0"])))
+    assert list(outline(edited)) == ["v", "read"]
+    assert value_of(transforms.freeze(edited, "read", checkpoint=PLAIN)) == KERNEL
+
+
+def test_a_ref_variable_in_a_loop_and_a_branch():
+    nodes = [
+        variable(op="VariableV2"),
+        placeholder("p", [], "DT_BOOL"),
+        f"switch RefSwitch v p | {T}",
+        f'enter RefEnter switch:1 | {T}; frame_name=s: "loop"',
+        f"read Exit enter | {T}",
+    ]
+    graph = frozen(*nodes, *restoring(ref=True))
+    assert [op.type for op in graph.get_operations()] == ["Const", "Placeholder", "Switch", "Enter", "Exit"]
+    assert value_of(graph) == KERNEL
+
+
+def test_a_gather_in_a_loop_gets_its_axis_there():
+    nodes = [
+        variable(),
+        placeholder("i", [], "DT_INT32"),
+        'handle Enter v | T=type: DT_RESOURCE; frame_name=s: "loop"',
+        'index Enter i | T=type: DT_INT32; frame_name=s: "loop"',
+        "read ResourceGather handle index | dtype=type: DT_FLOAT; Tindices=type: DT_INT32",
+    ]
+    graph = frozen(*nodes, *restoring())
+    assert outline(graph)["read"] == "GatherV2 handle index read/axis"
+    assert outline(graph)["read/axis"] == "Const ^handle"
+    assert graph.get_tensor_by_name("handle:0").dtype == graphcore.dtypes.float32
+
+
+def branching(node):
+    """An If whose branches both run this node, named n, on the handle h."""
+    (inner,) = sketch(node).node
+    library = f"""library {{ function {{ node_def {{ {inner} }} ret {{ key: "r" value: "a" }}
+        signature {{ name: "B" input_arg {{ name: "h" type: DT_RESOURCE }} input_arg {{ name: "a" type: DT_FLOAT }}
+            output_arg {{ name: "r" type: DT_FLOAT }} control_output: "n" }}
+        control_ret {{ key: "n" value: "n" }} }} }}"""
+    types = "Tcond=type: DT_FLOAT; Tin=list { type: DT_RESOURCE type: DT_FLOAT }; Tout=list { type: DT_FLOAT }"
+    choice = f'y If x v x | {types}; then_branch=func {{ name: "B" }}; else_branch=func {{ name: "B" }}'
+    return loaded(variable(), placeholder("x"), choice, "done NoOp ^y", *restoring(), extra=library)
+
+
+def test_branches_take_values_in_place_of_handles():
+    graph = transforms.freeze(branching("n ReadVariableOp h | dtype=type: DT_FLOAT"), ["y", "done"], None, PLAIN)
+    (branch,) = graph.as_graph_def().library.function
+    assert graph.get_operation_by_name("y").get_attr("then_branch").name == branch.signature.name
+    assert [arg.type for arg in branch.signature.input_arg] == [graphcore.dtypes.float32] * 2
+    assert not branch.node_def and not branch.control_ret and not branch.signature.control_output
+    assert outline(graph)["done"] == "NoOp"
+
+
+def test_a_write_in_a_branch_is_refused():
+    graph = branching("n AssignAddVariableOp h a | dtype=type: DT_FLOAT")
+    with pytest.raises(ValueError, match=r"write variable 'v', in AssignAddVariableOp node 'n'.*fix_inputs"):
+        transforms.freeze(graph, "y", checkpoint=PLAIN)
+
+
+def test_only_control_edges_that_matter_stay():
+    check = f'check CheckNumerics read | {T}; message=s: ""'
+    nodes = [variable(), READ, check, "again" + READ[4:].replace("|", "^check |"), f"y Neg read ^read ^again | {T}"]
+    assert outline(frozen(*nodes, *restoring(), outputs="y"))["y"] == "Neg read ^check"
+
+
+@pytest.mark.parametrize(
+    ("prefix", "entry", "part", "dtype", "expected"),
+    [
+        ("sharded", "grid", "200 3 130,70:-", "DT_INT16", np.arange(390, 600).reshape(70, 3).tolist()),
+        ("sharded", "grid", "200 3 129,2:-", "DT_INT16", [[387, 388, 389], [390, 391, 392]]),
+        ("plain", "step", "", "DT_INT64", 2**40),
+        ("plain", "layer/bias", "", "DT_BFLOAT16", [1.5, -2]),
+        ("plain", "words", "", "DT_STRING", [b"caf\xc3\xa9", b"", b"a\0" * 100]),
+        ("plain", "empty", "", "DT_FLOAT", []),
+    ],
+)
+def test_parts_and_dtypes(prefix, entry, part, dtype, expected):
+    nodes = [variable(shape=None, dtype=dtype), *restoring(entry=entry, part=part, dtype=dtype)]
+    assert value_of(frozen(*nodes, outputs="v", checkpoint=CHECKPOINTS / prefix)) == expected
+
+
+def test_without_a_restore_op_names_decide():
+    assert value_of(frozen(variable("layer/kernel"), outputs="layer/kernel"), "layer/kernel") == KERNEL
+
+
+def test_the_named_saver_decides_between_two():
+    nodes = [variable(shape=None), READ, *restoring(entry="empty", scope="other"), *restoring()]
+    assert value_of(transforms.freeze(meta_graph(*nodes), "read", checkpoint=PLAIN)) == KERNEL
+    with pytest.raises(ValueError, match="different entries"):
+        frozen(*nodes)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ([variable(), *restoring(entry="layer/kernal")], "no entry 'layer/kernal'. Did you mean 'layer/kernel'"),
+        ([variable(shape=[3, 2]), *restoring()], r"shape \(3, 2\), but 'layer/kernel' .* shape \(2, 3\)"),
+        ([variable(shape=[]), *restoring(entry="step")], "it is float32 .* is int64"),
+        ([variable(), variable("other"), *restoring("other")], "no checkpoint entry into 'v'"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(nodes, message):
+    with pytest.raises(ValueError, match=message):
+        frozen(*nodes, READ)
+
+
+def test_a_checkpoint_is_needed_only_for_variables():
+    assert outline(transforms.freeze(loaded(const("c", 1.0), variable()), "c")) == {"c": "Const"}
+    with pytest.raises(ValueError, match="need 'v', and no V2 checkpoint"):
+        frozen(variable(), READ, checkpoint=None)
+
+
+def test_damaged_weights_are_refused(tmp_path):
+    folder = shutil.copytree(EXAMPLE, tmp_path / "model")
+    shard = folder / "variables/variables.data-00000-of-00001"
+    shard.write_bytes(b"\xff" + shard.read_bytes()[1:])
+    with pytest.raises(errors.DataLossError, match="checksum"):
+        transforms.freeze(graphcore.load(folder))
+
+
+def test_a_write_is_refused_with_a_cut_that_helps():
+    nodes = [variable(op="VariableV2"), placeholder("x"), f"sum AssignAdd v x | {T}", f"y Add sum v | {T}"]
+    graph = loaded(*nodes, *restoring(ref=True))
+    with pytest.raises(ValueError, match=r"write variable 'v', in AssignAdd node 'sum'.*at 'sum:0'"):
+        transforms.freeze(graph, "y", checkpoint=PLAIN)
+    assert value_of(transforms.freeze(transforms.cut(graph, ["sum:0"], ["y:0"]), "y", checkpoint=PLAIN)) == KERNEL
+
+
+def test_a_write_through_another_handle_is_refused():
+    twin = variable("twin") + '; shared_name=s: "v"'
+    write = "write AssignVariableOp twin x | dtype=type: DT_FLOAT"
+    with pytest.raises(ValueError, match="write variable 'v'"):
+        frozen(variable(), twin, placeholder("x"), write, READ.replace("|", "^write |"), *restoring())
+
+
+def test_a_write_inside_a_call_is_refused():
+    with pytest.raises(ValueError, match=r"write variable 'calls'.*after inline_functions"):
+        transforms.freeze(graphcore.load(EXAMPLE), signature="count")
+
+
+@pytest.mark.parametrize(
+    "user", ["read Mystery v", "read Merge v other | T=type: DT_RESOURCE; N=i: 2"], ids=["unknown", "choice"]
+)
+def test_a_handle_that_cannot_be_followed_is_refused(user):
+    with pytest.raises(ValueError, match=r"variable 'v' is needed as a variable by \w+ node 'read'"):
+        frozen(variable(), variable("other"), user, f"y Identity read | T=type: DT_RESOURCE", outputs="y")
+
+
+@pytest.mark.parametrize(("value", "is_refused"), [(KERNEL, False), (np.zeros([2, 3]), True)])
+def test_an_init_op_may_not_change_a_restored_value(value, is_refused):
+    init = [const("first", value, "float32"), "init AssignVariableOp v first | dtype=type: DT_FLOAT"]
+    graph = meta_graph(variable(), READ, *init, *restoring(), init_op="init")
+    if is_refused:
+        with pytest.raises(ValueError, match="'init' changes it when the model is loaded"):
+            transforms.freeze(graph, "read", checkpoint=PLAIN)
+    else:
+        assert value_of(transforms.freeze(graph, "read", checkpoint=PLAIN)) == KERNEL
+
+
+def test_a_table_needs_its_initialiser():
+    nodes = [TABLE, placeholder("x", []), FIND, f"y Neg found | {T}", const("keys", [1.0]), FILL]
+    with pytest.raises(ValueError, match=r"lookup table 'table' would be lost.*at 'found:0'"):
+        frozen(*nodes, outputs="y")
+    assert "fill" in outline(frozen(*nodes, outputs=["y", "fill"]))
+
+
+def test_a_table_in_the_checkpoint_is_refused():
+    types = "Tin=type: DT_FLOAT; Tout=type: DT_FLOAT"
+    restore = [*restoring()[:4], f"save/restore_all LookupTableImportV2 table save/r save/r | {types}"]
+    nodes = ["table Mutable" + TABLE[6:], placeholder("x"), f"put LookupTableInsertV2 table x x | {types}"]
+    with pytest.raises(ValueError, match="lookup table 'table' would be lost"):
+        transforms.freeze(meta_graph(*nodes, *restore), "put")
+
+
+def test_inputs_become_placeholders_and_keys_become_names():
+    nodes = [placeholder("raw", [4]), const("axis", 0), f"halves Split axis raw | {T}; num_split=i: 2"]
+    nodes += [f"x Neg halves | {T}", f"sum Add x halves:1 | {T}", placeholder("unused")]
+    inputs = {"a": "x:0", "b": "halves:1", "c": "unused:0"}
+    outputs = {"sum": "sum:0", "x": "sum:0", "_top 5%": "sum:0"}
+    graph = transforms.freeze(meta_graph(*nodes, signatures={"only": (inputs, outputs)}))
+    signature = graph.signatures["only"]
+    fed = {key: graph.get_tensor_by_name(info.name) for key, info in signature.inputs.items()}
+    assert {key: tensor.op.type for key, tensor in fed.items()} == dict.fromkeys("abc", "Placeholder")
+    assert graph.get_operation_by_name("sum").inputs == (fed["a"], fed["b"])
+    assert "raw" not in outline(graph)
+    named = {key: info.name for key, info in signature.outputs.items()}
+    assert named == {"sum": "sum:0", "x": "x_1:0", "_top 5%": "output_top_5_:0"}
+
+
+def test_outputs_and_signatures_must_exist():
+    signatures = dict.fromkeys(["a", "b"], ({}, {"y": "logits:0"}))
+    graph = meta_graph(const("logits", 1.0), signatures=signatures)
+    with pytest.raises(ValueError, match="Its signatures are 'a', 'b'"):
+        transforms.freeze(graph)
+    with pytest.raises(KeyError, match="no signature 'c'"):
+        transforms.freeze(graph, signature="c")
+    with pytest.raises(KeyError, match="Did you mean 'logits'"):
+        transforms.freeze(graph, "logit")
+    with pytest.raises(ValueError, match="empty"):
+        transforms.freeze(graph, [])
