@@ -117,11 +117,11 @@ def branching(node):
     """An If whose branches both run this node, named n, on the handle h."""
     (inner,) = sketch(node).node
     library = f"""library {{ function {{ node_def {{ {inner} }} ret {{ key: "r" value: "a" }}
-        signature {{ name: "B" input_arg {{ name: "h" type: DT_RESOURCE }} input_arg {{ name: "a" type: DT_FLOAT }}
+        signature {{ name: "Arm" input_arg {{ name: "h" type: DT_RESOURCE }} input_arg {{ name: "a" type: DT_FLOAT }}
             output_arg {{ name: "r" type: DT_FLOAT }} control_output: "n" }}
         control_ret {{ key: "n" value: "n" }} }} }}"""
     types = "Tcond=type: DT_FLOAT; Tin=list { type: DT_RESOURCE type: DT_FLOAT }; Tout=list { type: DT_FLOAT }"
-    choice = f'y If x v x | {types}; then_branch=func {{ name: "B" }}; else_branch=func {{ name: "B" }}'
+    choice = f'y If x v x | {types}; then_branch=func {{ name: "Arm" }}; else_branch=func {{ name: "Arm" }}'
     return loaded(variable(), placeholder("x"), choice, "done NoOp ^y", *restoring(), extra=library)
 
 

@@ -10,6 +10,7 @@ from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
 from graphcore.messages import AssetFileDef, GraphDef, MetaGraphDef, NodeDef, SignatureDef
 from graphcore.transforms import serving
+from graphcore.transforms.drafts import draft_of, graph_of
 from graphcore.transforms.state import MAIN_OP_COLLECTION, TABLE_INITIALISERS, Part, Setup, described, some
 
 Outputs = Mapping[str, Named] | Named | Iterable[Named] | None
@@ -19,11 +20,12 @@ def export_saved_model(graph: Graph, folder: str | os.PathLike[str], outputs: Ou
     holders = surveys.state_holders(graph)
     if variables := [repr(name) for name, op in holders if op in VARIABLE_OPS]:
         raise ValueError(f"Cannot export a graph with variables: {some(variables)}. Freeze it first.")
+    graph = _with_unknown_ranks_spelled(graph)
     setup, meta_graph = Setup(graph), MetaGraphDef()
     tags = graph._source.tags if graph._source else frozenset()
     meta_graph.meta_info_def.tags.extend(sorted(tags) if "serve" in tags else ["serve"])
     meta_graph.meta_info_def.stripped_op_list.ParseFromString(graph._op_list())
-    assets = [asset for asset in _assets(setup.meta_graph) if graph._find_tensor(asset.tensor_info.name)]
+    assets = _assets(setup.meta_graph, graph)
     meta_graph.asset_file_def.extend(assets)
     loader_feeds = {find_tensor(graph, asset.tensor_info.name).name for asset in assets}
 
@@ -55,6 +57,19 @@ def export_saved_model(graph: Graph, folder: str | os.PathLike[str], outputs: Ou
     )
 
 
+def _with_unknown_ranks_spelled(graph: Graph) -> Graph:
+    """In old graphs an empty shape means any shape, but `tf.saved_model.load` takes it for a scalar."""
+    unranked = [op for op in graph._operations_of_type("Placeholder") if op.outputs[0].shape.rank is None]
+    unclear = [op.node_def for op in unranked if not op.get_attr("shape").unknown_rank]
+    if not unclear:
+        return graph
+    draft = draft_of(graph)
+    for node_def in unclear:
+        node_def.attr["shape"].shape.unknown_rank = True
+        draft.put(node_def.SerializeToString())
+    return graph_of(draft, graph)
+
+
 def _signatures(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
     if outputs is None and serving.served_names(graph):
         return graph.signatures
@@ -68,9 +83,10 @@ def _signatures(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
     return {**graph.signatures, serving.DEFAULT_SIGNATURE: serving.new_signature(graph, keyed)}
 
 
-def _assets(meta_graph: MetaGraphDef) -> list[AssetFileDef]:
+def _assets(meta_graph: MetaGraphDef, graph: Graph) -> list[AssetFileDef]:
     collected = meta_graph.collection_def["saved_model_assets"].any_list.value
-    return list(meta_graph.asset_file_def) or [AssetFileDef.FromString(item.value) for item in collected]
+    assets = list(meta_graph.asset_file_def) or [AssetFileDef.FromString(item.value) for item in collected]
+    return [asset for asset in assets if graph._find_tensor(asset.tensor_info.name) is not None]
 
 
 def _file_of(asset: AssetFileDef, graph: Graph) -> str:

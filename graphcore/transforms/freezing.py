@@ -16,6 +16,7 @@ from graphcore.local_files import AnyPath
 from graphcore.lookup import Named, UnknownNameError, find_operation, find_tensor, listed
 from graphcore.messages import NodeDef, SignatureDef
 from graphcore.transforms import serving
+from graphcore.transforms.cutting import cut
 from graphcore.transforms.drafts import graph_of, require_graph
 from graphcore.transforms.function_headers import frozen_header
 from graphcore.transforms.refusals import require_freezable
@@ -41,6 +42,7 @@ def freeze(
     nodes = [find_operation(graph, output).name for output in asked]
     if signature is not None or outputs is None:
         name = _chosen_signature(graph, signature)
+        graph = _with_placeholders(graph, name, nodes)
         served = copy.deepcopy(graph.signatures[name])
         frozen = _frozen(graph, nodes, served, checkpoint)
         frozen._signatures = {name: served}
@@ -85,6 +87,19 @@ def _chosen_signature(graph: Graph, wanted: str | None) -> str:
     if len(choices) != 1:
         raise ValueError(f"Cannot freeze: name the outputs, or one of the graph's signatures. {listing}")
     return choices[0]
+
+
+def _with_placeholders(graph: Graph, name: str, nodes: list[str]) -> Graph:
+    """TensorFlow can feed any tensor, and a signature may rely on that. Other runtimes cannot."""
+    signature = graph.signatures[name]
+    inputs = [find_tensor(graph, tensor) for tensor in serving.tensors_in(signature.inputs)]
+    computed = [tensor for tensor in inputs if tensor.op.type != "Placeholder"]
+    if not computed:
+        return graph
+    outputs = [tensor.removesuffix(":0") for tensor in serving.tensors_in(signature.outputs)]
+    graph = cut(graph, computed, [*inputs, *outputs, *nodes])
+    graph.signatures[name].defaults.clear()  # they were the values of nodes that are gone
+    return graph
 
 
 def _name_after_keys(signature: SignatureDef, graph: Graph, draft: Draft) -> dict[str, None]:

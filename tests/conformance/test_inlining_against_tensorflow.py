@@ -23,7 +23,7 @@ def nested(x):
 
 def writes_and_reads_in_turn(x):
     total = tf.Variable(1.0)
-    add = tf.function(lambda amount: total.assign_add(amount, read_value=False))
+    add = tf.function(lambda amount: total.assign_add(amount) * 0)
     read = tf.function(lambda: total + 0)
 
     @tf.function
@@ -41,7 +41,7 @@ def writes_and_reads_in_turn(x):
 def write_that_only_an_input_orders(x):
     total = tf.Variable(1.0)
     slow = tf.reduce_sum(tf.fill([300, 300], x) @ tf.ones([300, 300]))
-    return tf.function(lambda _: total + 0)(total.assign(slow))
+    return tf.function(lambda _: total + 0)(total.assign(slow) + 0)
 
 
 def write_that_only_a_control_edge_orders(x):
@@ -74,7 +74,7 @@ def calls_in_a_loop(x):
 def loop_in_a_function_called_twice(x):
     @Defun(tf.float32, tf.int32)
     def power(h, times):
-        return v1.while_loop(lambda i, _: i < times, lambda i, p: (i + 1, p * h), [0, 1.0])[1]
+        return v1.while_loop(lambda i, _: i < times, lambda i, p: (i + 1, p * tf.reshape(h, [])), [0, 1.0])[1]
 
     return power(x, 2) + power(power(x, 1), 3)
 
@@ -87,7 +87,6 @@ def loop_in_a_function_called_twice(x):
         writes_and_reads_in_turn,
         write_that_only_a_control_edge_orders,
         write_that_nothing_returns,
-        constant_result_in_a_branch,
         calls_in_a_loop,
         loop_in_a_function_called_twice,
     ],
@@ -101,10 +100,15 @@ def test_same_results(model, toggle):
     np.testing.assert_allclose(results(inlined), results(original), rtol=1e-6)
 
 
-def test_a_call_reads_after_its_inputs_are_ready():
-    original = built(write_that_only_an_input_orders, v1.enable_control_flow_v2)
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [(write_that_only_an_input_orders, [1.5 * 300**3, -2 * 300**3]), (constant_result_in_a_branch, [7, -3])],
+)
+def test_a_call_waits_for_inputs_that_it_does_not_use(model, expected):
+    """TensorFlow's own inlining does not, so the original is no yardstick."""
+    original = built(model, v1.disable_control_flow_v2)
     inlined = transforms.inline_functions(graphcore.load(original.SerializeToString())).as_graph_def()
-    assert results(inlined) == [1.5 * 300**3, -2 * 300**3]
+    assert results(inlined) == expected
 
 
 def built(model, toggle):
