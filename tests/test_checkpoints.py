@@ -186,3 +186,11 @@ def test_snappy_literals_and_copies():
 def test_damaged_snappy(data, cause):
     with pytest.raises(ValueError, match=cause):
         snappy.decompress(data)
+
+
+def test_reading_into_given_bytes():
+    checkpoint, room = read_checkpoint(FIXTURES / "sharded"), memoryview(bytearray(6))
+    checkpoint.read_into(room, "grid", "200 3 1,1:-")
+    assert np.frombuffer(room, np.int16).tolist() == [3, 4, 5]
+    with pytest.raises(ValueError, match="does not hold 6 bytes"):
+        checkpoint.read_into(room, "grid")

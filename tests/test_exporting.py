@@ -27,7 +27,9 @@ def exported(graph, folder, outputs=None):
 
 def tensors_of(meta_graph):
     signature = meta_graph.signature_def["serving_default"]
-    return [{key: info.name for key, info in infos.items()} for infos in (signature.inputs, signature.outputs)]
+    return [
+        {key: info.name for key, info in infos.items()} for infos in (signature.inputs, signature.outputs)
+    ]
 
 
 def model_with_an_asset(folder, filename="words.txt"):

@@ -117,16 +117,21 @@ def branching(node):
     """An If whose branches both run this node, named n, on the handle h."""
     (inner,) = sketch(node).node
     library = f"""library {{ function {{ node_def {{ {inner} }} ret {{ key: "r" value: "a" }}
-        signature {{ name: "Arm" input_arg {{ name: "h" type: DT_RESOURCE }} input_arg {{ name: "a" type: DT_FLOAT }}
+        signature {{ name: "Arm" input_arg {{ name: "h" type: DT_RESOURCE }}
+            input_arg {{ name: "a" type: DT_FLOAT }}
             output_arg {{ name: "r" type: DT_FLOAT }} control_output: "n" }}
         control_ret {{ key: "n" value: "n" }} }} }}"""
-    types = "Tcond=type: DT_FLOAT; Tin=list { type: DT_RESOURCE type: DT_FLOAT }; Tout=list { type: DT_FLOAT }"
+    types = (
+        "Tcond=type: DT_FLOAT; Tin=list { type: DT_RESOURCE type: DT_FLOAT }; Tout=list { type: DT_FLOAT }"
+    )
     choice = f'y If x v x | {types}; then_branch=func {{ name: "Arm" }}; else_branch=func {{ name: "Arm" }}'
     return loaded(variable(), placeholder("x"), choice, "done NoOp ^y", *restoring(), extra=library)
 
 
 def test_branches_take_values_in_place_of_handles():
-    graph = transforms.freeze(branching("n ReadVariableOp h | dtype=type: DT_FLOAT"), ["y", "done"], None, PLAIN)
+    graph = transforms.freeze(
+        branching("n ReadVariableOp h | dtype=type: DT_FLOAT"), ["y", "done"], None, PLAIN
+    )
     (branch,) = graph.as_graph_def().library.function
     assert graph.get_operation_by_name("y").get_attr("then_branch").name == branch.signature.name
     assert [arg.type for arg in branch.signature.input_arg] == [graphcore.dtypes.float32] * 2
@@ -142,7 +147,13 @@ def test_a_write_in_a_branch_is_refused():
 
 def test_only_control_edges_that_matter_stay():
     check = f'check CheckNumerics read | {T}; message=s: ""'
-    nodes = [variable(), READ, check, "again" + READ[4:].replace("|", "^check |"), f"y Neg read ^read ^again | {T}"]
+    nodes = [
+        variable(),
+        READ,
+        check,
+        "again" + READ[4:].replace("|", "^check |"),
+        f"y Neg read ^read ^again | {T}",
+    ]
     assert outline(frozen(*nodes, *restoring(), outputs="y"))["y"] == "Neg read ^check"
 
 
@@ -176,7 +187,10 @@ def test_the_named_saver_decides_between_two():
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
-        ([variable(), *restoring(entry="layer/kernal")], "no entry 'layer/kernal'. Did you mean 'layer/kernel'"),
+        (
+            [variable(), *restoring(entry="layer/kernal")],
+            "no entry 'layer/kernal'. Did you mean 'layer/kernel'",
+        ),
         ([variable(shape=[3, 2]), *restoring()], r"shape \(3, 2\), but 'layer/kernel' .* shape \(2, 3\)"),
         ([variable(shape=[]), *restoring(entry="step")], "it is float32 .* is int64"),
         ([variable(), variable("other"), *restoring("other")], "no checkpoint entry into 'v'"),
@@ -206,7 +220,10 @@ def test_a_write_is_refused_with_a_cut_that_helps():
     graph = loaded(*nodes, *restoring(ref=True))
     with pytest.raises(ValueError, match=r"write variable 'v', in AssignAdd node 'sum'.*at 'sum:0'"):
         transforms.freeze(graph, "y", checkpoint=PLAIN)
-    assert value_of(transforms.freeze(transforms.cut(graph, ["sum:0"], ["y:0"]), "y", checkpoint=PLAIN)) == KERNEL
+    assert (
+        value_of(transforms.freeze(transforms.cut(graph, ["sum:0"], ["y:0"]), "y", checkpoint=PLAIN))
+        == KERNEL
+    )
 
 
 def test_a_write_through_another_handle_is_refused():
@@ -226,7 +243,7 @@ def test_a_write_inside_a_call_is_refused():
 )
 def test_a_handle_that_cannot_be_followed_is_refused(user):
     with pytest.raises(ValueError, match=r"variable 'v' is needed as a variable by \w+ node 'read'"):
-        frozen(variable(), variable("other"), user, f"y Identity read | T=type: DT_RESOURCE", outputs="y")
+        frozen(variable(), variable("other"), user, "y Identity read | T=type: DT_RESOURCE", outputs="y")
 
 
 @pytest.mark.parametrize(("value", "is_refused"), [(KERNEL, False), (np.zeros([2, 3]), True)])

@@ -77,7 +77,8 @@ def test_a_name_that_is_taken_stays_with_its_node():
 def test_attrs_and_lists_are_settled_for_each_call():
     listed = 'number_attr: "N" type_attr: "T"'
     summed = f"""function {{
-        signature {{ name: "Summed" input_arg {{ name: "items" {listed} }} output_arg {{ name: "all" {listed} }}
+        signature {{ name: "Summed" input_arg {{ name: "items" {listed} }}
+            output_arg {{ name: "all" {listed} }}
             attr {{ name: "N" type: "int" }} attr {{ name: "T" type: "type" default_value {{ {FLOAT} }} }} }}
         {body('p Pack items | N=placeholder: "N"; T=placeholder: "T"')}
         {body('u Unpack p:output | num=placeholder: "N"; T=placeholder: "T"')}

@@ -15,7 +15,7 @@ def require_freezable(part: Part, setup: Setup, graph: Graph) -> None:
     }
     if not faults:
         return
-    tensors = surveys.tensors_after(part.draft, [use.top for resource in faults for use in resource.uses])
+    tensors = surveys.tensors_after(part.instances, [use.top for resource in faults for use in resource.uses])
     advice = ""
     if tensors:
         is_inside_calls = any(graph._find_tensor(name) is None for name in tensors)
@@ -23,7 +23,9 @@ def require_freezable(part: Part, setup: Setup, graph: Graph) -> None:
         advice = f" To do without, cut the graph{first} at {', '.join(map(repr, tensors))}."
     if any(resource.is_variable and resource.uses for resource in faults):
         advice += " If only training does this, first fix the input that chooses training, with fix_inputs."
-    raise ValueError(f"Cannot freeze: {some(faults.values(), '; ')}.{advice}")
+    kinds = ([faults[one] for one in faults if one.is_variable is flag] for flag in (False, True))
+    causes = "; ".join(some(kind, "; ") for kind in kinds if kind)  # so that neither crowds out the other
+    raise ValueError(f"Cannot freeze: {causes}.{advice}")
 
 
 def _fault(resource: Resource, setup: Setup) -> str | None:

@@ -32,16 +32,16 @@ class Part:
 
     def __init__(self, graph: Graph, nodes: list[str] | None) -> None:
         self.draft: Draft = draft_of(graph)
-        self._instances = Instances(self.draft, graph._op_list())
+        self.instances = Instances(self.draft, graph._op_list())
         if nodes is not None:
             surveys.keep_upstream(self.draft, nodes)
-        inline_calls(self._instances)
+        inline_calls(self.instances)
         if nodes is not None:
             surveys.keep_upstream(self.draft, nodes)
 
     @cached_property
     def tracer(self) -> Tracer:
-        return Tracer(self._instances)
+        return Tracer(self.instances)
 
     def uses_of(self, resource: Resource) -> list[Use]:
         """Of a resource that any part of this graph knows."""

@@ -7,10 +7,11 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport bytes_of, spells, text_of, text_span
 from graphcore._core.edit.draft cimport Draft, Wire
 from graphcore._core.edit.effects cimport holds_state, is_random
+from graphcore._core.edit.instances cimport Instances
 from graphcore._core.edit.reach cimport ALL_EDGES, DATA_EDGES, NodeSet, Readers, needed_by
 from graphcore._core.edit.retyping cimport number_attr
 from graphcore._core.importer.workspace cimport Workspace
-from graphcore._core.ops.definition cimport FUNCTION
+from graphcore._core.ops.definition cimport FUNCTION, OPAQUE
 from graphcore._core.wire.attrs cimport TENSOR_KIND, AttrTable
 from graphcore._core.wire.fields cimport DT_RESOURCE, DT_VARIANT
 from graphcore._core.wire.scan cimport Scan
@@ -109,8 +110,9 @@ cdef Wire origin_of(Draft draft, Wire wire) noexcept:
     return wire
 
 
-def tensors_after(Draft draft not None, nodes):
+def tensors_after(Instances instances not None, nodes):
     """The tensors to cut at, so that nothing needs these nodes any more."""
+    draft = instances.graph
     unwanted, readers, tensors = NodeSet(draft), Readers(draft), {}
     for node in nodes:
         unwanted.add(node)
@@ -125,9 +127,18 @@ def tensors_after(Draft draft not None, nodes):
             else:
                 followers.append(reading.node)
         tensors.update(dict.fromkeys([f"{draft.name_of(source)}:{port}" for port in sorted(ports)]))
-        for follower in () if ports else followers:
-            unwanted.add(follower)
+        # A placeholder takes the place of a node with one output. Control edges keep any other alive.
+        if not ports or not has_one_output(instances, source):
+            for follower in followers:
+                unwanted.add(follower)
     return list(tensors)
+
+
+cdef bint has_one_output(Instances instances, int32_t node) except -1:
+    row, op = instances.graph.nodes[node], instances.op(instances.graph, node)
+    if op.origin == OPAQUE:
+        return False
+    return instances.catalog.signature(op, row.first_attr, row.num_attrs, -1).num_outputs == 1
 
 
 def unfed_placeholders(Workspace graph not None, list nodes, set fed):

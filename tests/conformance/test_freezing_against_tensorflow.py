@@ -1,5 +1,7 @@
 """TensorFlow runs each model as it was saved, and as we froze, inlined and exported it."""
 
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -199,3 +201,128 @@ def test_opencv_runs_a_frozen_keras_model(tmp_path):
     for key, value in inputs.items():
         net.setInput(value, signature.inputs[key].name.removesuffix(":0"))
     assert_same(dict(zip(keys, net.forward(keys), strict=True)), serve(folder, "serving_default", inputs))
+
+
+def advised_cut(graph, **request):
+    with pytest.raises(ValueError, match="cut the graph") as refusal:
+        transforms.freeze(graph, **request)
+    return re.findall(r"'([^']+:\d+)'", str(refusal.value).partition("cut the graph")[2])
+
+
+@pytest.mark.skipif(not REAL_MODELS, reason="needs the shared graphs")
+@pytest.mark.parametrize("name", ["chicago-taxi", "tft_tf2_saved_model", "saved_model_adult_rf"])
+def test_real_models_freeze_once_they_are_cut_as_advised(name):
+    (folder,) = (folder for folder in REAL_MODELS if folder.name == name)
+    graph = graphcore.load(folder)
+    tensors = advised_cut(graph)
+    outputs = [info.name for info in graph.signatures["serving_default"].outputs.values() if info.name]
+    frozen = transforms.freeze(transforms.cut(transforms.inline_functions(graph), tensors, outputs))
+    assert_frozen(frozen)
+    assert not [op for op in ops_of(frozen) if "Table" in op]
+
+
+@pytest.mark.skipif(not REAL_MODELS, reason="needs the shared graphs")
+@pytest.mark.parametrize("name", ["model.meta", "model.ckpt-999.meta"])
+def test_real_training_checkpoints(name):
+    (path,) = GRAPHS.rglob(name)
+    graph = graphcore.load(path)
+    with tf.Graph().as_default(), v1.Session(config=ANY_DEVICE) as session:
+        v1.train.import_meta_graph(str(path)).restore(session, graph._source.checkpoint)
+        reads = {variable.name: variable.to_proto().snapshot_name for variable in v1.global_variables()}
+        expected = session.run(reads)
+    assert_same(run(transforms.freeze(graph, reads.values()), reads, {}), expected)
+
+
+def save_object(folder, root, compute, *specs):
+    function = tf.function(compute).get_concrete_function(*specs)
+    tf.saved_model.save(root, str(folder), function)
+    return graphcore.load(folder), function
+
+
+def test_a_table_is_served_with_its_asset(tmp_path):
+    (tmp_path / "words.txt").write_text("a\nb\nc\n")
+    with tf.Graph().as_default(), v1.Session() as session:
+        words = v1.placeholder(tf.string, [None])
+        lines = tf.lookup.TextFileIndex
+        source = tf.lookup.TextFileInitializer(
+            str(tmp_path / "words.txt"), tf.string, lines.WHOLE_LINE, tf.int64, lines.LINE_NUMBER
+        )
+        y = tf.gather(v1.Variable([10.0, 20.0, 30.0]), tf.lookup.StaticHashTable(source, 0).lookup(words))
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(
+            session, str(tmp_path / "in"), {"x": words}, {"y": y}, v1.tables_initializer()
+        )
+    graph = graphcore.load(tmp_path / "in")
+    assert advised_cut(graph)
+    transforms.freeze(graph, "init_all_tables", "serving_default").export_saved_model(tmp_path / "out")
+    shutil.rmtree(tmp_path / "in")
+    (tmp_path / "words.txt").unlink()
+    assert serve(tmp_path / "out", "serving_default", {"x": ["c", "b"]})["y"].tolist() == [30, 20]
+
+
+def test_a_saved_object_with_a_table_and_no_variables_is_served_again(tmp_path):
+    root = tf.Module()
+    root.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a", "b"], [1, 2]), -1)
+    spec = tf.TensorSpec([None], tf.string)
+    graph, _ = save_object(tmp_path / "in", root, lambda x: {"y": root.table.lookup(x)}, spec)
+    for name, edit in {"cleared": transforms.clear_devices, "inlined": transforms.inline_functions}.items():
+        edit(graph).export_saved_model(tmp_path / name)
+        assert serve(tmp_path / name, "serving_default", {"x": ["b", "z"]})["y"].tolist() == [2, -1]
+
+
+@pytest.mark.parametrize("use_resource", [False, True], ids=["ref", "resource"])
+def test_a_training_switch_and_a_saver_that_renames(tmp_path, use_resource, control_flow):
+    if not use_resource and control_flow.startswith("v2"):
+        pytest.skip("TensorFlow cannot pass a ref to a function")
+    with tf.Graph().as_default(), v1.Session() as session, v1.variable_scope("", use_resource=use_resource):
+        x, training = v1.placeholder(tf.float32, [None, 3], "x"), v1.placeholder(tf.bool, [], "training")
+        first, second = v1.get_variable("first", [3]), v1.get_variable("second", [3])
+        mean = tf.cond(training, lambda: first.assign(tf.reduce_mean(x, 0)) + 0, lambda: first + 0)
+        y = tf.identity((x - mean) * second, "y")
+        session.run(v1.global_variables_initializer())
+        expected = session.run({"y": y}, {x: BATCHES[0], training: False})
+        saver = v1.train.Saver({"first": second, "second": first}, sharded=True, reshape=True)
+        graph = graphcore.load(saver.save(session, str(tmp_path / "model")))
+    assert advised_cut(graph, outputs="y")
+    frozen = transforms.freeze(transforms.fix_inputs(graph, {"training": False}), "y")
+    assert_same(run(frozen, {"y": "y:0"}, {"x:0": BATCHES[0]}), expected)
+
+
+def test_a_model_resized_before_or_after_freezing(tmp_path):
+    root = stateful_models.Nested()
+    graph, _ = save_object(tmp_path, root, lambda x: {"y": root(x)}, tf.TensorSpec([1, 3]))
+    sizes = {"serving_default_x": [None, 3]}
+    before = transforms.freeze(transforms.resize_inputs(graph, sizes))
+    for frozen in (before, transforms.resize_inputs(transforms.freeze(graph), sizes)):
+        assert frozen.get_tensor_by_name("y:0").shape.is_compatible_with([2, 3])
+        assert_same(
+            run_signature(frozen, "serving_default", {"x": BATCHES[0]}), {"y": root(BATCHES[0]).numpy()}
+        )
+
+
+def test_sparse_and_ragged_outputs(tmp_path):
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [None, 3], "x")
+        h = x * v1.Variable([1.0, 0.0, 2.0])
+        outputs = {"sparse": tf.sparse.from_dense(h), "ragged": tf.ragged.boolean_mask(h, h > 0)}
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(session, str(tmp_path / "in"), {"x": x}, outputs)
+    transforms.freeze(graphcore.load(tmp_path / "in")).export_saved_model(tmp_path / "out")
+    model = tf.saved_model.load(str(tmp_path / "out"))
+    results = model.signatures["serving_default"](x=tf.constant([[1.0, 2, 3]]))
+    assert tf.sparse.to_dense(results["sparse"]).numpy().tolist() == [[1, 0, 6]]
+    assert results["ragged"].to_list() == [[1, 6]]
+
+
+def test_an_assertion_in_a_function_still_fires(tmp_path):
+    root = tf.Module()
+    root.limit = tf.Variable(1.0)
+
+    def compute(x):
+        tf.debugging.assert_less(x, root.limit, "too large")
+        return {"y": x * root.limit}
+
+    frozen = transforms.freeze(save_object(tmp_path, root, compute, tf.TensorSpec([]))[0])
+    assert run_signature(frozen, "serving_default", {"x": 0.5}) == {"y": 0.5}
+    with pytest.raises(tf.errors.InvalidArgumentError, match="too large"):
+        run_signature(frozen, "serving_default", {"x": 2})

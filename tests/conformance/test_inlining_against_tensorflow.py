@@ -96,7 +96,9 @@ def test_same_results(model, toggle):
     inlined = transforms.inline_functions(graphcore.load(original.SerializeToString())).as_graph_def()
     functions = {function.signature.name for function in original.library.function}
     for nodes in [inlined.node, *(function.node_def for function in inlined.library.function)]:
-        assert not [node.name for node in nodes if node.op in functions or node.op.endswith("PartitionedCall")]
+        assert not [
+            node.name for node in nodes if node.op in functions or node.op.endswith("PartitionedCall")
+        ]
     np.testing.assert_allclose(results(inlined), results(original), rtol=1e-6)
 
 
