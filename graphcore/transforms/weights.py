@@ -135,7 +135,9 @@ def _restored_entries(setup: Setup) -> dict[tuple[str, bytes, bytes], list[Entry
     @cache
     def texts_of(node: str) -> list[str]:
         tensor = surveys.constant_of(draft, node)
-        array = [] if tensor is None else make_ndarray(TensorProto.FromString(tensor)).ravel()
+        if tensor is None:
+            return []
+        array = make_ndarray(TensorProto.FromString(tensor)).ravel()
         return [text.decode(errors="surrogateescape") for text in array]
 
     entries: dict[tuple[str, bytes, bytes], list[Entry]] = {}

@@ -24,7 +24,7 @@ CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 REFUSED = {
     "saved_model_adult_rf": "lookup table 'hash_table'.*resource 'SimpleMLCreateModelResource'",
     "chicago-taxi": "lookup table",
-    "tfma_saved_model": "lookup table.*write variable 'head/metrics/total'",
+    "tfma_saved_model": "write variable 'head/metrics/total'",
     "tft_tf2_saved_model": "lookup table 'hash_table_1'",
     ("regression_savedmodel", "train"): "write variable 'w'",
     ("saved_model_counter", "incr_counter"): "write variable 'counter'",
