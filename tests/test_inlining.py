@@ -170,3 +170,13 @@ def test_calls_that_double_sixty_times_are_refused():
 def test_an_unknown_op_in_a_function_is_named():
     with pytest.raises(ValueError, match="'Mystery' has no definition"):
         inlined(["call F x"], function("F", "m Mystery a", returns=["m:out:0"]))
+
+
+def test_recursion_through_a_branch_stays_in_that_branch():
+    types = f"Tcond=type: DT_FLOAT; Tin=list {{ {FLOAT} }}; Tout=list {{ {FLOAT} }}"
+    branches = 'then_branch=func { name: "Again" }; else_branch=func { name: "Negate" }'
+    choice = f"y If a a | {types}; {branches}"
+    again = function("Again", "c Loop a", returns=["c:r0:0"])
+    graph = inlined(["call Loop x"], function("Loop", choice, returns=["y:output:0"]), again, NEGATE)
+    assert graph.get_operation_by_name("call/y").type == "If"
+    assert graph._function_names() == ["Again", "Negate"]

@@ -43,7 +43,7 @@ class Weights:
                 "Cut the graph at such a variable, or give it a value with fix_inputs."
             )
         self._entries = {
-            variable.key: self._choose(variable, candidates[variable.key], setup) for variable in variables
+            variable.key: self._choose(variable, candidates[variable.key]) for variable in variables
         }
         self._shapes = {variable.key: self._checked_shape(variable) for variable in variables}
         self._require_no_reset(variables, setup.initialising)
@@ -69,7 +69,7 @@ class Weights:
     def _read(self, variable: Resource) -> Array:
         return self._checkpoint.read(*self._entries[variable.key][:2]).reshape(self._shapes[variable.key])
 
-    def _choose(self, variable: Resource, candidates: list[Entry], setup: Setup) -> Entry:
+    def _choose(self, variable: Resource, candidates: list[Entry]) -> Entry:
         stored = [entry for entry in dict.fromkeys(candidates) if entry.name in self._checkpoint]
         if not stored:
             wanted = candidates[0].name
@@ -77,12 +77,15 @@ class Weights:
                 f"Cannot freeze variable {variable.name!r}: the checkpoint {self._checkpoint.prefix} has no "
                 f"entry {wanted!r}.{suggestion(wanted, self._checkpoint)}"
             )
-        if len(stored) > 1 and not setup.restore_op:
+        if len(stored) > 1 and len({self._content(entry) for entry in stored}) > 1:
             raise ValueError(
-                f"Cannot freeze variable {variable.name!r}: the graph's savers restore it from different "
-                f"entries, {some(repr(entry.name) for entry in stored)}. Load its .meta file instead."
+                f"Cannot freeze variable {variable.name!r}: the graph restores it from different entries, "
+                f"{some(repr(entry.name) for entry in stored)}. A .meta file says which saver counts."
             )
         return stored[0]
+
+    def _content(self, entry: Entry) -> bytes:
+        return bytes(make_tensor_proto(self._checkpoint.read(*entry[:2])).SerializeToString())
 
     def _checked_shape(self, variable: Resource) -> tuple[int, ...]:
         entry = self._entries[variable.key]
