@@ -108,7 +108,7 @@ cdef int apply_hints(Job job, int32_t node) except -1 nogil:
     row = &job.store.nodes[job.order.placed[node]]
     id = job.attrs.find(row.first_attr, row.num_attrs, HINTS_KEY)
     attr = &job.attrs.rows[id]
-    if not attr.is_list or (attr.kind != SHAPE_KIND and attr.kind != NO_KIND):
+    if attr.kind != NO_KIND and not (attr.is_list and attr.kind == SHAPE_KIND):  # none is an empty list
         return 0
     if row.signature.op.origin == OPAQUE:
         return 0  # other runtimes have nothing else to go by

@@ -6,14 +6,14 @@ from libc.stdint cimport int32_t
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, bytes_span, text_of, text_span
+from graphcore._core.base.span cimport Span, bytes_span, span, text_of, text_span
 from graphcore._core.importer.job cimport Job
 from graphcore._core.importer.naming cimport check_name, choose_name, settle_prefix, take_colocated_devices
 from graphcore._core.importer.placing cimport declared_outputs, place_nodes
 from graphcore._core.importer.remapping cimport add_mapping, find_mapping, resolve_inputs
 from graphcore._core.store.store cimport Versions
 from graphcore._core.wire.fields cimport VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER, VERSION_PRODUCER
-from graphcore._core.wire.reader cimport VARINT, next_number, number_field, repeated
+from graphcore._core.wire.reader cimport VARINT, next_field, next_number, number_field, read, repeated
 from graphcore._core.wire.scan cimport HAS_HINTS, HAS_INVALID_NAME, parse_input, source_name
 
 from graphcore._core.ops.registry import GRAPH_DEF_VERSION
@@ -32,7 +32,7 @@ cdef int refuse(str reason) except -1:
 cdef class Importer(Job):
     """One import. Set its options, then call `run` and read its results, all in one transaction."""
 
-    cdef Span source
+    cdef Span source, library_entry
     cdef list keys  # of the input map; spans point into them
     cdef list key_mappings
     cdef bint has_run, succeeded
@@ -52,13 +52,14 @@ cdef class Importer(Job):
         self.source, self.prefix, self.tensors_read = view_span(view), text_span(prefix), tensors_read
         self.first_node, self.first_attr = self.store.nodes.count, self.attrs.rows.count
         self.taken = self.graph.name_index
-        self.graph.bodies.skips_unknown_ops = self.lenient or self.faults is not None
+        self.graph.bodies.skips_unknown_ops = self.lenient
         self.graph._in_callback = True
         try:
             self.catalog.add_file_ops(bytes_span(op_list))
             with nogil:
                 self.attempt(scan, ABSENT)
                 self.attempt(merge_versions, ABSENT)
+                self.stage = "name"
                 self.attempt(settle_prefix, ABSENT)
             self.read_options(input_map, control_dependencies, place)
             with nogil:
@@ -162,13 +163,21 @@ cdef int merge_versions(Job job, int32_t unused) except -1 nogil:
             raise ValueError(f"the GraphDef needs version {min_consumer} or later; this is {GRAPH_DEF_VERSION}")
         if GRAPH_DEF_VERSION in listed:
             raise ValueError(f"the GraphDef rules out version {GRAPH_DEF_VERSION} in its bad_consumers")
-    job.stage = "name"
     return 0
 
 
-cdef int merge_library(Job job, int32_t unused) except -1 nogil:
+cdef int merge_library_entry(Job job, int32_t unused) except -1 nogil:
+    return job.catalog.library.merge((<Importer>job).library_entry)
+
+
+cdef int merge_library(Job job) except -1 nogil:
     job.stage = "function"
-    job.catalog.library.merge(job.scan.library)
+    r = read(job.scan.library)
+    start = r.at
+    while next_field(&r):  # one by one, so that a collected fault does not cost the rest
+        (<Importer>job).library_entry = span(start, r.at - start)
+        job.attempt(merge_library_entry, ABSENT)
+        start = r.at
     if job.catalog.library.functions.count:
         job.store.versions.min_consumer = max(job.store.versions.min_consumer, <int32_t>FIRST_WITH_FUNCTIONS)
     return 0
@@ -197,5 +206,5 @@ cdef int import_nodes(Job job) except -1 nogil:
         job.stage = "input"
         job.attempt(resolve_inputs, node)
         job.has_hints |= job.scan.nodes[node].flags & HAS_HINTS
-    job.attempt(merge_library, ABSENT)
+    merge_library(job)
     return place_nodes(job)

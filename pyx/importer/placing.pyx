@@ -112,7 +112,8 @@ cdef int stand_in(Job job, int32_t index) except -1 nogil:
         job.colocated.count -= 1
     name = job.scan.ops.name(job.scan.nodes[index].op)
     op = job.catalog.op(name, OPAQUE, ABSENT, span(name.data, 0))
-    row = Node(job.catalog.opaque_signature(op, 0, outputs_read(job, index)), 0, 0, 0, 0, 0, 0, ABSENT)
+    signature = job.catalog.opaque_signature(op, 0, outputs_read(job, index))
+    row = Node(signature, 0, 0, 0, 0, 0, job.devices[job.scan.nodes[index].device], ABSENT)
     return add(job, index, &row)
 
 

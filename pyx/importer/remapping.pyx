@@ -3,7 +3,7 @@
 from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span, text_of
-from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping
+from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping, UncheckedStep
 from graphcore._core.wire.scan cimport CONTROL, HAS_DATA_AFTER_CONTROL, Input, parse_input, source_name
 
 
@@ -54,13 +54,19 @@ cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
                 continue
             old = job.store.names.find(source_name(input)) if job.extends_graph else ABSENT
             if old == ABSENT:
-                missing = i if missing == ABSENT else missing
+                if job.faults is not None:
+                    (<UncheckedStep>refuse_missing)(job, i)
+                    job.report(index)
+                elif missing == ABSENT:
+                    missing = i
                 continue
             mapping = set_mapping(job, input, old, input.port, input.spells_port)
         input.source = FIRST_MAPPING - mapping
         job.mappings[mapping].is_read = True
     if node.flags & HAS_DATA_AFTER_CONTROL:
         fail("its control inputs must come after its data inputs")
-    if missing != ABSENT:
-        fail_on(source_name(&job.scan.inputs[missing]), "it reads {name}, but no node has that name")
-    return 0
+    return refuse_missing(job, missing) if missing != ABSENT else 0
+
+
+cdef int refuse_missing(Job job, int32_t input) except -1 nogil:
+    return fail_on(source_name(&job.scan.inputs[input]), "it reads {name}, but no node has that name")

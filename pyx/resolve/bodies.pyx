@@ -16,7 +16,7 @@ from graphcore._core.wire.fields cimport (
     ENTRY_KEY, ENTRY_VALUE, FUNC_ATTR, FUNC_NAME, FUNCTION_RET, base_dtype,
 )
 from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
-from graphcore._core.wire.scan cimport Input, parse_input, source_name
+from graphcore._core.wire.scan cimport HAS_DATA_AFTER_CONTROL, HAS_EMPTY_ATTR, Input, parse_input, source_name
 
 from graphcore import errors
 
@@ -154,6 +154,10 @@ cdef int build(Bodies b, Body* body) except -1 nogil:
     for index in range(b.scan.nodes.count):
         b.current = index
         node = &b.scan.nodes[index]
+        if node.flags & HAS_DATA_AFTER_CONTROL:
+            fail("its control inputs must come after its data inputs")
+        if node.flags & HAS_EMPTY_ATTR and not b.skips_unknown_ops:  # `load` lets this pass too
+            fail("one of its attrs has no value")
         for i in range(node.first_input, node.first_input + node.num_inputs):
             look_up(b, &b.scan.inputs[i])
     b.order.start()
