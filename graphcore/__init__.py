@@ -70,6 +70,14 @@ _NAMES_BY_MODULE = {
         "NameAttrList NodeDef OpDef OpList OptimizerOptions RunMetadata RunOptions SignatureDef TensorInfo "
         "TensorProto TensorShapeProto VersionDef"
     ),
+    "reports.checking": "check",
+    "reports.comparing": "diff",
+    "reports.converting": "convert",
+    "reports.drawing": "draw",
+    "reports.leftovers": "training_leftovers",
+    "reports.summary": "summarize",
+    "reports.tensor_list": "list_tensors",
+    "reports.writing": "write_model",
     "symbolic_shapes": "infer_shapes",
     "tensors": "make_ndarray make_tensor_proto",
     "tensors.constants": "read_constant",

@@ -128,6 +128,14 @@ from graphcore.messages import TensorInfo as TensorInfo
 from graphcore.messages import TensorProto as TensorProto
 from graphcore.messages import TensorShapeProto as TensorShapeProto
 from graphcore.messages import VersionDef as VersionDef
+from graphcore.reports.checking import check as check
+from graphcore.reports.comparing import diff as diff
+from graphcore.reports.converting import convert as convert
+from graphcore.reports.drawing import draw as draw
+from graphcore.reports.leftovers import training_leftovers as training_leftovers
+from graphcore.reports.summary import summarize as summarize
+from graphcore.reports.tensor_list import list_tensors as list_tensors
+from graphcore.reports.writing import write_model as write_model
 from graphcore.symbolic_shapes import infer_shapes as infer_shapes
 from graphcore.tensors import make_ndarray as make_ndarray
 from graphcore.tensors import make_tensor_proto as make_tensor_proto

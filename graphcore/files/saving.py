@@ -1,4 +1,4 @@
-"""Writing a GraphDef to a file."""
+"""Writing a graph to a file."""
 
 import gzip
 import os
@@ -18,30 +18,47 @@ _META_GRAPH_ENDINGS = (".meta", ".meta.txt", ".meta.pbtxt")
 def save_graph_def(path: str | os.PathLike[str], pieces: Sequence[bytes | bytearray | memoryview]) -> None:
     """Writes the binary GraphDef that `pieces` spell: as text for .pbtxt, and gzipped for .gz."""
     path = os.fsdecode(path)
-    if kind := _kind_expected_at(path) or _kind_stored_at(path):
+    if kind := kind_belonging_at(path):
         raise ValueError(
             f"{path} is the place of a {kind}, and a bare GraphDef has no signatures, tags or variables. "
             "Save it under another name, or use export_saved_model."
         )
     views = [memoryview(piece) for piece in pieces]
     size = sum(view.nbytes for view in views)
-    name = path.lower()
-    if name.removesuffix(".gz").endswith(".pbtxt"):
+    if path.lower().removesuffix(".gz").endswith(".pbtxt"):
         if size > LARGEST_MESSAGE:
             raise ValueError(f"Cannot write {path}: text is limited to graphs of 2 GiB. Save it as binary.")
-        from graphcore.files.text import binary_to_text
+        from graphcore.files.text import message_to_text
+        from graphcore.messages import GraphDef
 
-        views = [memoryview(binary_to_text(b"".join(views), path))]
+        text, is_whole = message_to_text(GraphDef.FromString(b"".join(views)))
+        views = [memoryview(text)]
+        if not is_whole:
+            message = (
+                f"{path} leaves out fields of another TensorFlow release, which only a binary file can hold."
+            )
+            warnings.warn(message, stacklevel=3)
     elif size > LARGEST_MESSAGE:
         message = f"{path} holds {size:,} bytes. graphcore can load it, but TensorFlow reads at most 2 GiB."
         warnings.warn(message, stacklevel=3)
+    write_file(path, views)
+
+
+def write_file(path: str, views: Sequence[memoryview]) -> None:
+    """Atomically, and gzipped for .gz."""
+    is_gzipped = path.lower().endswith(".gz")
     with (
         atomic_writer(path) as file,
-        gzip.GzipFile("", "wb", 6, file, mtime=0) if name.endswith(".gz") else nullcontext(file) as stream,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzipped else nullcontext(file) as stream,
     ):
         for view in views:
             for start in range(0, len(view), _CHUNK):
                 stream.write(view[start : start + _CHUNK])
+
+
+def kind_belonging_at(path: str) -> str | None:
+    """What the name calls for or the file now holds, if that is more than a GraphDef."""
+    return _kind_expected_at(path) or _kind_stored_at(path)
 
 
 def _kind_expected_at(path: str) -> str | None:

@@ -30,6 +30,7 @@ class Source:
         "label",
         "meta_graph_rest",
         "op_list",
+        "path",
         "signature_tensors",
         "signatures",
         "tags",
@@ -37,6 +38,7 @@ class Source:
 
     def __init__(self, label: str, content: memoryview) -> None:
         self.label = label  # for messages
+        self.path: str | None = None  # of the file with the graph, absolute
         self.kind = sniffing.GRAPH_DEF
         self.is_text = self.is_gzipped = False
         self.graph_def: memoryview | bytes = content  # binary, contiguous and read-only
@@ -51,12 +53,29 @@ class Source:
 
 def open_source(source: PathOrContent, tags: Tags = None) -> Source:
     """Opens a path or a file's content. ValueError, naming the cause, if that is no graph."""
+    opened = open_whole(source)
+    wanted = None if tags is None else frozenset([tags] if isinstance(tags, str) else tags)
+    if opened.kind != sniffing.GRAPH_DEF:
+        try:
+            _unwrap(opened, wanted)
+        except DamagedMessage as error:
+            raise explain_damage(opened, error) from None
+    elif wanted:
+        raise ValueError(
+            f"{opened.label} is a bare GraphDef, which has no tags, but {sorted(wanted)} were asked for."
+        )
+    return opened
+
+
+def open_whole(source: PathOrContent) -> Source:
+    """Chooses no meta graph: `graph_def` is the file's whole message, of whatever kind."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return _open_content("the given bytes", own_content(source), tags)
+        return _open_content("the given bytes", own_content(source))
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"Expected a path or a file's bytes, not {type(source).__name__}.")
     path = locating.find_graph_file(os.fsdecode(source))
-    opened = _open_content(path, read_content(path), tags)
+    opened = _open_content(path, read_content(path))
+    opened.path = os.path.abspath(path)
     if opened.kind == sniffing.SAVED_MODEL:
         opened.folder = locating.saved_model_folder(path)
         if opened.folder:
@@ -74,23 +93,13 @@ def explain_damage(source: Source, error: Exception) -> ValueError:
     return ValueError(f"{source.label} is a {source.kind} that is {state}: {error}.")
 
 
-def _open_content(label: str, content: memoryview, tags: Tags) -> Source:
+def _open_content(label: str, content: memoryview) -> Source:
     source = Source(label, content)
     source.is_gzipped = content[:2] == GZIP_MAGIC
     if source.is_gzipped:
         content = gunzip(content, label)
     source.is_text = sniffing.is_text(content)
     source.kind, source.graph_def = _identify(content, source.is_text, label)
-    wanted = None if tags is None else frozenset([tags] if isinstance(tags, str) else tags)
-    if source.kind != sniffing.GRAPH_DEF:
-        try:
-            _unwrap(source, wanted)
-        except DamagedMessage as error:
-            raise explain_damage(source, error) from None
-    elif wanted:
-        raise ValueError(
-            f"{label} is a bare GraphDef, which has no tags, but {sorted(wanted)} were asked for."
-        )
     return source
 
 
@@ -117,7 +126,7 @@ def _identify(content: memoryview, is_text: bool, label: str) -> tuple[str, memo
 
 
 def _unwrap(source: Source, tags: frozenset[str] | None) -> None:
-    whole = source.graph_def
+    whole = memoryview(source.graph_def)
     is_saved_model = source.kind == sniffing.SAVED_MODEL
     choices = meta_graphs.meta_graphs_of(whole) if is_saved_model else [meta_graphs.MetaGraph(whole)]
     chosen = meta_graphs.choose(choices, tags, source.label)

@@ -1,10 +1,10 @@
 """Protobuf's text format. Importing this imports protobuf."""
 
 import re
-import warnings
 
 from google.protobuf import text_format
-from google.protobuf.message import EncodeError
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message import EncodeError, Message
 
 from graphcore import messages
 
@@ -40,16 +40,13 @@ def text_to_binary(content: memoryview, label: str) -> tuple[str, memoryview]:
         raise ValueError(f"{label} is not a valid text {kind}{_explain(error, text)}") from None
 
 
-def binary_to_text(graph_def: bytes, label: str) -> bytes:
-    message = messages.GraphDef.FromString(graph_def)
+def message_to_text(message: Message) -> tuple[bytes, bool]:
+    """The text, and whether it is whole: fields that have no name here can only be left out."""
     size = message.ByteSize()
     message.DiscardUnknownFields()
-    if message.ByteSize() != size:
-        reason = (
-            f"{label} leaves out fields of another TensorFlow release, which only a binary file can hold."
-        )
-        warnings.warn(reason, stacklevel=4)
-    return text_format.MessageToString(message).encode()
+    # With no types to look up, the payload of an Any stays bytes, which every reader takes.
+    text = text_format.MessageToString(message, descriptor_pool=DescriptorPool())
+    return text.encode(), message.ByteSize() == size
 
 
 def _first_word(content: memoryview) -> str:

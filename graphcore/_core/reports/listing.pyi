@@ -1,0 +1,3 @@
+from graphcore._core.importer.workspace import Workspace
+
+def tensor_rows(graph: Workspace) -> list[tuple[str, str, str, tuple[int | None, ...] | None]]: ...

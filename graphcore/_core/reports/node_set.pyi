@@ -1,0 +1,1 @@
+"""Sets of nodes, which Python holds as the bits of an int."""

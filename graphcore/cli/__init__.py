@@ -1,0 +1,102 @@
+"""The `graphcore` command. Each subcommand is a thin layer over a public function."""
+
+import io
+import os
+import sys
+import warnings
+from typing import NoReturn
+
+import click
+
+import graphcore
+from graphcore.cli import terminal
+from graphcore.cli.comparing import check, diff
+from graphcore.cli.describing import shapes, summary
+from graphcore.cli.editing import cut, freeze
+from graphcore.cli.rewriting import convert, draw
+
+ERROR, INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands or ctx.resilient_parsing:
+            return self.commands.get(cmd_name)
+        if os.path.exists(cmd_name):
+            ctx.fail(f"A command must come before the file, as in: graphcore summary {cmd_name}")
+        from graphcore.suggestions import suggestion
+
+        ctx.fail(f"There is no command {cmd_name!r}.{suggestion(cmd_name, self.commands)}")
+
+
+@click.group(
+    cls=_Commands,
+    commands=[summary, shapes, check, cut, freeze, convert, diff, draw],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    invoke_without_command=True,
+    subcommand_metavar="COMMAND [ARGS]...",
+)
+@click.version_option(graphcore.__version__, message="graphcore %(version)s")
+@click.pass_context
+def commands(context: click.Context) -> None:
+    """Look into TensorFlow graphs, and edit them, without TensorFlow.
+
+    A FILE is a GraphDef, MetaGraphDef or SavedModel, binary or text, gzipped or not; a SavedModel's folder;
+    or a checkpoint prefix. The exit status is 0 for success, 1 when check or diff finds something, and 2 for
+    an error.
+
+    \b
+    Examples:
+      graphcore summary model.pb
+      graphcore freeze saved_model/ -o frozen.pb
+      graphcore draw frozen.pb -o model.svg
+    """
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
+    try:
+        status = commands.main(prog_name="graphcore", standalone_mode=False)
+    except click.Abort:
+        status = INTERRUPTED
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "graphcore"
+        status = _refuse(error.format_message(), f"See `{command} --help`.")
+    except OSError as error:
+        status = _refuse(_about_file(error))
+    except graphcore.errors.OpError as error:
+        is_about_node = ": node " in error.message
+        status = _refuse(error.message, "`graphcore check` lists every fault." if is_about_node else "")
+    except ValueError as error:
+        status = _refuse(str(error))
+    except MemoryError:
+        status = _refuse("There is not enough memory for this graph.")
+    sys.exit(status)
+
+
+def _refuse(reason: str, advice: str = "") -> int:
+    terminal.complain("error", reason)
+    if advice:
+        click.echo(advice, err=True)
+    return ERROR
+
+
+def _about_file(error: OSError) -> str:
+    if not isinstance(error.filename, str):
+        return str(error.strerror or error)
+    message = f"{error.filename}: {error.strerror}."
+    folder, name = os.path.split(error.filename.rstrip(os.sep))
+    if isinstance(error, FileNotFoundError) and os.path.isdir(folder or os.curdir):
+        from graphcore.suggestions import nearest_names
+
+        for nearest in nearest_names(name, os.listdir(folder or os.curdir), 1):
+            message += f" Did you mean {os.path.join(folder, nearest)}?"
+    return message

@@ -1,0 +1,119 @@
+"""`check` and `diff`, which exit with 1 when they find something."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+import graphcore
+from graphcore.cli import options, terminal
+from graphcore.cli.terminal import Page, Piece
+from graphcore.wording import counted
+
+if TYPE_CHECKING:
+    from graphcore.reports.comparing import Change, Difference
+
+_LONGEST_VALUE = 200
+
+
+@click.command(short_help="All that would stop TensorFlow importing a graph.")
+@options.file
+@options.tags
+@options.as_json
+def check(file: str, tags: list[str] | None, as_json: bool) -> int:
+    """List all that would stop TensorFlow importing the graph, and what to do about each.
+
+    Exits with 1 if there is any such fault.
+
+    \b
+    Examples:
+      graphcore check model.pb
+      graphcore check edited.pbtxt --json
+    """
+    with terminal.working(f"Checking {file}"):
+        faults = graphcore.check(file, tags)
+    if as_json:
+        terminal.emit_json({"faults": faults})
+        return int(bool(faults))
+    page = Page()
+    for fault, following in zip(faults, [*faults[1:], None], strict=False):
+        place = _named(fault.node, fault.op, fault.function) if fault.node is not None else ["the graph"]
+        page.line((f"{fault.kind}: ", "bold red"), *place, f": {fault.message}")
+        if not following or following.advice != fault.advice:
+            page.line((f"  {fault.advice}", "dim"))
+    if faults:
+        page.heading(f"{counted(len(faults), 'fault')} would stop TensorFlow importing {file}.")
+    else:
+        page.line((f"No faults: TensorFlow can import {file}.", "green"))
+    page.show()
+    return int(bool(faults))
+
+
+def _named(name: str, op: str | None, function: str | None) -> list[str | Piece]:
+    return [(name or '""', "cyan"), f" ({op})" if op else "", f" in function {function}" if function else ""]
+
+
+@click.command(short_help="How two models differ, down to the attr or weight.")
+@click.argument("a", type=click.Path(readable=False))
+@click.argument("b", type=click.Path(readable=False))
+@click.option(
+    "--ignore-attr",
+    "ignored",
+    metavar="NAME",
+    multiple=True,
+    help="An attr that does not count, such as _output_shapes. May be repeated.",
+)
+@options.tags
+@options.as_json
+def diff(a: str, b: str, ignored: tuple[str, ...], tags: list[str] | None, as_json: bool) -> int:
+    """List the nodes, functions, signatures and variables that B adds to A, removes or changes.
+
+    The order of nodes, the format of the files and attrs that hold their default do not count. Exits with 1
+    if the models differ.
+
+    \b
+    Examples:
+      graphcore diff old.pb new.pbtxt
+      graphcore diff export/1/ export/2/ --ignore-attr _output_shapes
+    """
+    with terminal.working(f"Comparing {a} with {b}"):
+        found = graphcore.diff(a, b, tags, ignored)
+    if as_json:
+        terminal.emit_json(found)
+        return int(bool(found))
+    page = Page()
+    for mark, style, group in (
+        ("-", "red", found.removed),
+        ("+", "green", found.added),
+        ("~", "yellow", found.changed),
+    ):
+        for difference in group:
+            _difference(page, (f"{mark} ", f"bold {style}"), difference)
+    if found:
+        page.heading(
+            f"{len(found.added):,} added, {len(found.removed):,} removed, {len(found.changed):,} changed."
+        )
+    else:
+        page.line(("No differences.", "green"))
+    for note in found.notes:
+        page.line((note, "dim"))
+    page.show()
+    return int(bool(found))
+
+
+def _difference(page: Page, mark: Piece, difference: Difference) -> None:
+    kind = "" if difference.kind == "node" else f"{difference.kind} "
+    page.line(mark, kind, *_named(difference.name, difference.op, difference.function))
+    for change in difference.changes:
+        page.line(f"    {change.part}{f' {change.key}' if change.key else ''}: ", *_change(change))
+
+
+def _change(change: Change) -> list[str | Piece]:
+    before, after = (
+        "(none)" if text is None else text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+        for text in (change.before, change.after)
+    )
+    if change.before == change.after:
+        return [f"{before}, " if change.before else "", change.detail or ""]
+    return [(before, "red"), " -> ", (after, "green"), f"; {change.detail}" if change.detail else ""]

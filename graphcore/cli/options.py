@@ -1,0 +1,73 @@
+"""The options that several commands share, and the small languages of their values."""
+
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., object])
+Sizes: TypeAlias = list[int | str | None]
+
+
+def _tags(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+    return [tag.strip() for text in given for tag in text.split(",")] or None
+
+
+def _out(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
+    if given in ("", "-"):
+        raise click.BadParameter("give the name of a file.")
+    return given
+
+
+file = click.argument("file", type=click.Path(readable=False))
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the whole report as JSON.")
+show_all = click.option("--all", "show_all", is_flag=True, help="Print long lists in full.")
+tags = click.option(
+    "--tags",
+    metavar="TAG,...",
+    multiple=True,
+    callback=_tags,
+    help="Which of a SavedModel's meta graphs to read.  [default: serve]",
+)
+
+
+def out(description: str, required: bool = True) -> Callable[[Command], Command]:
+    path = click.Path(readable=False)
+    return click.option(
+        "-o", "--out", metavar="OUT", type=path, required=required, callback=_out, help=description
+    )
+
+
+def assignments(texts: tuple[str, ...], example: str, needs_value: bool = True) -> dict[str, str | None]:
+    """Of NAME=VALUE."""
+    found: dict[str, str | None] = {}
+    for text in texts:
+        name, has_value, value = text.partition("=")
+        if not name or (needs_value and not has_value):
+            raise click.UsageError(f"Cannot read {text!r}. Write it as in: {example}")
+        if name in found:
+            raise click.UsageError(f"{name!r} is given twice.")
+        found[name] = value if has_value else None
+    return found
+
+
+def shapes(texts: tuple[str, ...], example: str) -> dict[str, Sizes]:
+    return {name: sizes(text or "") for name, text in assignments(texts, example).items()}
+
+
+def sizes(text: str) -> Sizes:
+    """Of "batch,128", "[?, 128]" or "(None, 128)". Nothing at all is a scalar."""
+    inner = text.strip().strip("[]()").strip().removesuffix(",")
+    return [_size(part.strip(), text) for part in inner.split(",")] if inner else []
+
+
+def _size(part: str, text: str) -> int | str | None:
+    if part in ("?", "-1", "None"):
+        return None
+    if part.isascii() and part.isdigit():
+        return int(part)
+    if part.isidentifier():
+        return part
+    raise click.UsageError(
+        f"In the shape {text!r}, {part!r} is no size. Write numbers, names or ?, as in: batch,128"
+    )

@@ -1,0 +1,153 @@
+"""All that the commands print. Text from a graph is never read as markup, and cannot steer the terminal."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import click
+
+from graphcore.wording import printable
+
+Piece: TypeAlias = tuple[str, str]  # text, and a style in rich's words
+
+_WIDEST_COLUMN = 72  # a longer cell pushes only its own row along
+_LONGEST_COMPLAINT = 700
+_PATIENCE = 0.7  # seconds before a progress bar appears
+
+
+class Page:
+    """Lines that are coloured on a terminal, and plain text anywhere else."""
+
+    def __init__(self) -> None:
+        self._lines: list[list[Piece]] = []
+
+    def line(self, *pieces: str | Piece) -> None:
+        styled = ((piece, "") if isinstance(piece, str) else piece for piece in pieces)
+        self._lines.append([(printable(text), style) for text, style in styled])
+
+    def heading(self, title: str, remark: str = "", style: str = "bold") -> None:
+        if self._lines:
+            self.line()
+        self.line((title, style), (f"  {remark}" if remark else "", "dim"))
+
+    def table(self, rows: Sequence[Sequence[str]], styles: Sequence[str], indent: str = "  ") -> None:
+        """Names are never cut or folded, so that they can be copied."""
+        rows = [[printable(cell) for cell in row] for row in rows]
+        columns = zip(*rows, strict=True)
+        widths = [
+            max((len(cell) for cell in each if len(cell) <= _WIDEST_COLUMN), default=0) for each in columns
+        ]
+        for row in rows:
+            last = max((index for index, cell in enumerate(row) if cell), default=0)
+            cells = [
+                cell.ljust(width) + "  " * bool(width or cell)
+                for cell, width in zip(row[:last], widths, strict=False)
+            ]
+            self._lines.append([(indent, ""), *zip([*cells, row[last]], styles, strict=False)])
+
+    def wrapped(self, items: Sequence[str]) -> None:
+        width = min(os.get_terminal_size().columns or 80, 100) if sys.stdout.isatty() else 100
+        text = ""
+        for index, item in enumerate(items):
+            if text and len(text) + len(item) + 3 > width:
+                self.line(" " + text)
+                text = ""
+            text += f" {item}{',' * (index + 1 < len(items))}"
+        if text:
+            self.line(" " + text)
+
+    def show(self) -> None:
+        if not sys.stdout.isatty():
+            emit("".join("".join(text for text, _ in line) + "\n" for line in self._lines))
+            return
+        from rich.console import Console
+        from rich.segment import Segment, Segments
+
+        console = Console()
+        pieces = (piece for line in self._lines for piece in (*line, ("\n", "")))
+        styled = (Segment(text, console.get_style(style) if style else None) for text, style in pieces)
+        console.print(Segments(styled), crop=False, end="")
+
+
+def emit(text: str) -> None:
+    """A reader that has gone away is no error, and leaves the exit status as it would have been."""
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def emit_json(report: object) -> None:
+    import json
+
+    emit(json.dumps(_plain(report), indent=2, default=str) + "\n")
+
+
+def _plain(value: object) -> object:
+    """JSON would make a list of a named tuple."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+def complain(level: str, message: str) -> None:
+    if len(message) > _LONGEST_COMPLAINT:
+        message = f"{message[: _LONGEST_COMPLAINT // 2]} ... {message[-_LONGEST_COMPLAINT // 2 :]}"
+    colour = None if os.environ.get("NO_COLOR") else "red" if level == "error" else "yellow"
+    click.echo(f"{click.style(f'{level}:', fg=colour, bold=True)} {printable(message)}", err=True)
+
+
+def warn(message: str) -> None:
+    complain("warning", message)
+
+
+class Work:
+    """Long work in a known number of steps. On a terminal it gets a bar, once it has proved to be long."""
+
+    def __init__(self, steps: int) -> None:
+        self._steps, self._done, self._doing = steps, -1, ""
+        self._finished = threading.Event()
+
+    def step(self, doing: str) -> None:
+        self._done, self._doing = self._done + 1, printable(doing)
+
+    def _display(self) -> None:
+        if self._finished.wait(_PATIENCE):
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+        with Progress(
+            *columns,
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as progress:
+            task = progress.add_task(self._doing, total=None)
+            while not self._finished.wait(0.1):
+                # A bar without a total pulses, which shows more life than an empty one.
+                total = self._steps if self._done > 0 else None
+                progress.update(task, description=self._doing, total=total, completed=max(self._done, 0))
+
+
+@contextmanager
+def working(doing: str, steps: int = 1) -> Iterator[Work]:
+    work = Work(steps)
+    work.step(doing)
+    display = threading.Thread(target=work._display, daemon=True)
+    if sys.stderr.isatty():
+        display.start()
+    try:
+        yield work
+    finally:
+        work._finished.set()
+        if display.is_alive():
+            display.join()

@@ -1,0 +1,154 @@
+"""Which nodes of a graph make its answer, and which do chores. Sets of nodes are ints, a bit for each."""
+
+from collections.abc import Callable, Container, Iterable
+from functools import cached_property
+
+from graphcore._core.ops.registry import op_definition
+from graphcore._core.reports.census import Census
+from graphcore._core.reports.functions import FunctionBody, function_bodies
+from graphcore._core.views.dtype import as_dtype
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.graph import Graph
+from graphcore.reports import op_groups
+
+
+def union(sets: Iterable[int]) -> int:
+    members = 0
+    for each in sets:
+        members |= each
+    return members
+
+
+def functions_reached(bodies: dict[str, FunctionBody], names: Iterable[str]) -> list[str]:
+    """Those of the names that are functions, and all that they call, in the library's order."""
+    found = bodies.keys() & names
+    pending = list(found)
+    while pending:
+        body = bodies[pending.pop()]
+        new = {name for name in (*body.references, *body.ops) if name in bodies and name not in found}
+        found |= new
+        pending += new
+    return [name for name in bodies if name in found]
+
+
+class Anatomy:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.nodes = Census(graph)
+        self.by_op = self.nodes.by_op()
+        self.bodies = function_bodies(graph, op_groups.leftover_kind)
+
+    def of_ops(self, ops: Container[str]) -> int:
+        return self.where(ops.__contains__)
+
+    def where(self, accepts_op: Callable[[str], object]) -> int:
+        return union(members for op, members in self.by_op.items() if accepts_op(op))
+
+    def of_dtype(self, name: str) -> int:
+        return self.nodes.of_dtype(as_dtype(name).as_datatype_enum)
+
+    def is_unknown(self, op: str) -> bool:
+        return op not in self.bodies and op_definition(op) is None
+
+    def functions_of(self, members: int) -> list[str]:
+        """All that these nodes call, however indirectly."""
+        if not self.bodies:
+            return []
+        ops = {op for op, of_op in self.by_op.items() if of_op & members}
+        return functions_reached(self.bodies, self.nodes.references(members) | ops)
+
+    @cached_property
+    def scalars(self) -> int:
+        return self.nodes.scalars()
+
+    @cached_property
+    def signature_tensors(self) -> dict[str, tuple[dict[str, Tensor], dict[str, Tensor]]]:
+        """The inputs and outputs of each signature that takes or gives tensors, the default one first."""
+        graph = self.graph
+        if not graph._signatures and not (graph._source and graph._source.signatures):
+            return {}
+        from graphcore.reports.signatures import tensors_by_signature  # protobuf is slow to import
+
+        return tensors_by_signature(graph)
+
+    def nodes_of(self, elements: Iterable[Tensor | Operation]) -> int:
+        return self.nodes.of(each.op if isinstance(each, Tensor) else each for each in elements)
+
+    @cached_property
+    def declared_inputs(self) -> list[Tensor]:
+        return list(dict.fromkeys(t for given, _ in self.signature_tensors.values() for t in given.values()))
+
+    @cached_property
+    def declared_outputs(self) -> list[Tensor]:
+        """Those of signatures, and what a graph that was a function returns."""
+        tensors = [tensor for _, outputs in self.signature_tensors.values() for tensor in outputs.values()]
+        returns = self.nodes.operations(self.of_ops(op_groups.RETURNS))
+        return list(dict.fromkeys([*tensors, *(tensor for op in returns for tensor in op.inputs)]))
+
+    @cached_property
+    def entrances(self) -> int:
+        """Where data comes in. A scalar with a default is a setting, such as a dropout rate."""
+        defaulted = self.by_op.get("PlaceholderWithDefault", 0) & ~self.scalars
+        pipelines = self.where(op_groups.ends_pipeline)
+        return (
+            self.of_ops(op_groups.PLACEHOLDERS) | defaulted | pipelines | self.nodes_of(self.declared_inputs)
+        )
+
+    @cached_property
+    def _by_scope(self) -> dict[str, int]:
+        return self.nodes.by_scope(op_groups.chore_of_scope)
+
+    @cached_property
+    def _chores_by_op(self) -> dict[str, int]:
+        chores = dict.fromkeys(op_groups.CHORES, 0)
+        for op, members in self.by_op.items():
+            if chore := op_groups.chore_of_op(op):
+                chores[chore] |= members
+        savers = [
+            name for name, body in self.bodies.items() if "saver" in map(op_groups.chore_of_op, body.ops)
+        ]
+        if savers:
+            chores["saver"] |= self.nodes.referring_to(savers)
+        if chores["saver"]:  # a saver's result is the file name, passed on once it is done
+            chores["saver"] |= self.nodes.readers(chores["saver"], control=True) & self.of_dtype("string")
+        return chores
+
+    @cached_property
+    def _gradients(self) -> int:
+        seeds = (self._chores_by_op["gradient"] | self._by_scope.get("gradient", 0)) & ~self.entrances
+        return self.nodes.downstream(seeds)
+
+    @cached_property
+    def fed(self) -> int:
+        """The nodes whose values depend on the data, by way of no chore."""
+        barred = union(self._chores_by_op.values()) | self._gradients | self.of_ops(op_groups.SHAPE_READERS)
+        return self.nodes.downstream(self.entrances, within=~barred)
+
+    @cached_property
+    def chores(self) -> dict[str, int]:
+        """No node is in two."""
+        found = {"gradient": self._gradients & ~self._chores_by_op["update"]}
+        for chore in ("saver", "initialiser", "assert", "summary", "update"):
+            seeds = self._chores_by_op[chore] | (self._by_scope.get(chore, 0) & ~self.fed)
+            members = self._asserts() if chore == "assert" else self.nodes.downstream(seeds, ~self.fed)
+            found[chore] = members & ~union(found.values())
+        kept = self.nodes_of(self.declared_outputs) | self.entrances
+        return {chore: found[chore] & ~kept for chore in op_groups.CHORES}
+
+    def _asserts(self) -> int:
+        asserts = self._chores_by_op["assert"] | self._by_scope.get("assert", 0)
+        if not asserts:
+            return 0
+        conditions = self.nodes.upstream(asserts, within=self.of_dtype("bool")) & ~asserts
+        shared = self.nodes.upstream(~(conditions | asserts), within=conditions)
+        return asserts | (conditions & ~shared)
+
+    @cached_property
+    def any_chore(self) -> int:
+        return union(self.chores.values())
+
+    @cached_property
+    def model(self) -> int:
+        """All that the work on the data needs."""
+        working = self.fed & ~self.any_chore & ~self.entrances
+        return self.nodes.upstream(working | self.nodes_of(self.declared_outputs))

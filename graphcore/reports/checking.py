@@ -1,0 +1,176 @@
+"""All that would stop TensorFlow importing a graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphcore._core.importer.importer import Importer
+from graphcore._core.ops.registry import op_definition, op_names
+from graphcore._core.reports.census import Census
+from graphcore._core.reports.functions import (
+    FunctionBody,
+    function_bodies,
+    gradient_functions,
+    untyped_arguments,
+)
+from graphcore._core.wire.validation import DamagedMessage
+from graphcore.devices import canonical_name
+from graphcore.errors import NotFoundError, OpError
+from graphcore.files.content import LARGEST_MESSAGE
+from graphcore.files.sources import explain_damage
+from graphcore.graph import Graph
+from graphcore.reports.anatomy import functions_reached
+from graphcore.reports.opening import as_source
+from graphcore.suggestions import nearest_names
+
+if TYPE_CHECKING:
+    from graphcore.files.sources import Tags
+    from graphcore.reports.opening import Model
+
+_ADVICE = {
+    "graph": "Export the model again.",
+    "size": "Keep the largest weights in variables, or cut the graph in two.",
+    "version": "Use the TensorFlow release that wrote it, or export it again with yours.",
+    "name": "Rename the node, in the inputs of its readers too.",
+    "input": "Correct the node's inputs, or restore the node that it reads.",
+    "colocation": "Remove the node's _class attr, or restore the node that it names.",
+    "op": "First load the library that defines the op, or take the node out with `graphcore cut`.",
+    "removed op": "Replace the node with the op's successor, or use the TensorFlow release that wrote it.",
+    "attr": "Give the node the attrs and inputs that its op declares.",
+    "dtype": "Put a Cast before that input, or correct the node's type attr.",
+    "shape": "Correct the shapes of the node's inputs, or its attrs.",
+    "recorded shape": "Remove the stale _output_shapes attr, as graphcore.load and Graph.save do.",
+    "cycle": "Remove an input of the cycle. Only an edge from NextIteration to Merge may close a loop.",
+    "function": "Correct the function in the graph's library, or export the model again.",
+    "device": "Write it as /job:NAME/task:N/device:TYPE:N, or remove it with transforms.clear_devices.",
+}
+_MISSING_INPUT = re.compile(r"it reads '(.*)', but no node has that name")
+_MOST_TYPOS = 4  # characters
+_MOST_SUGGESTIONS = 20  # each looks at every name
+
+
+class Fault(NamedTuple):
+    kind: str
+    node: str | None  # None for a fault of the whole graph, or of its library
+    op: str | None
+    function: str | None  # that the node is in
+    message: str
+    advice: str
+
+
+def check(model: Model, tags: Tags = None) -> list[Fault]:
+    """Why `tf.import_graph_def` would refuse a graph; nothing if it would not.
+
+    It opens what `load` opens, and broken graphs too. A file that is no graph raises ValueError.
+    """
+    source, graph = as_source(model, tags), Graph()
+    refusals: list[tuple[str, str | None, OpError]] = []
+    importer = Importer(graph)
+    importer.follows_python, importer.faults = True, refusals
+    try:
+        with graph._transaction():
+            importer.run(source.graph_def)
+    except DamagedMessage as error:
+        raise explain_damage(source, error) from None
+    nodes, bodies = Census(graph), function_bodies(graph, lambda op: op_definition(op) is None)
+    faults = []
+    if len(source.graph_def) > LARGEST_MESSAGE:
+        faults.append(_fault("size", f"it has {len(source.graph_def):,} bytes, and a message holds 2 GiB"))
+    unknown_in_calls = {name for kind, name, error in refusals if kind == "shape" and _is_unknown_op(error)}
+    faults += [
+        _restated(*refusal)
+        for refusal in refusals
+        if refusal[1] not in unknown_in_calls or refusal[0] != "shape"
+    ]
+    faults += _unknown_in_functions(graph, nodes, bodies, unknown_in_calls)
+    faults += _bad_gradients(gradient_functions(graph), bodies)
+    for function, argument in untyped_arguments(graph):
+        faults.append(
+            _fault("function", f"argument {argument!r} of function {function!r} has no fixed dtype")
+        )
+    faults += _bad_devices(nodes)
+    for op in nodes.operations(nodes.with_odd_colocation()):
+        faults.append(
+            _fault("colocation", "its _class attr is not a list of UTF-8 strings", op.name, op.type)
+        )
+    return _with_suggestions(faults, graph, bodies)
+
+
+def _fault(
+    kind: str, message: str, node: str | None = None, op: str | None = None, function: str | None = None
+) -> Fault:
+    return Fault(kind, node, op, function, message, _ADVICE[kind])
+
+
+def _is_unknown_op(error: OpError) -> bool:
+    return isinstance(error, NotFoundError) and error.message.endswith("is not registered")
+
+
+def _restated(kind: str, name: str | None, error: OpError) -> Fault:
+    """With the node apart from the message."""
+    if name is None:
+        return _fault(kind, error.message)
+    op, _, message = error.message.removeprefix(f"node {name!r} (").partition(")")
+    kind = "function" if kind == "shape" and ": in function " in message else kind
+    return _fault(kind, message.lstrip(":, "), name, None if op == "no op" else op)
+
+
+def _unknown_in_functions(
+    graph: Graph, nodes: Census, bodies: dict[str, FunctionBody], callers: set[str | None]
+) -> Iterator[Fault]:
+    """An import stops at the first unknown op of a call. These are all that the same calls reach."""
+    calls = [graph.get_operation_by_name(name) for name in callers if name is not None]
+    for function in functions_reached(bodies, nodes.references(nodes.of(calls)) | {op.type for op in calls}):
+        for node, op, _ in bodies[function].noted:
+            if op not in bodies:
+                yield _fault("op", f"op {op!r} is neither registered nor a function", node, op, function)
+
+
+def _bad_gradients(gradients: dict[str, str], bodies: dict[str, FunctionBody]) -> Iterator[Fault]:
+    """TensorFlow looks at them only in a library that has functions."""
+    if not bodies:
+        return
+    for name in dict.fromkeys([*gradients, *gradients.values()]):
+        if name not in bodies:
+            yield _fault("function", f"the list of gradients names {name!r}, which is no function")
+    if bodies.keys() <= gradients.keys():
+        yield _fault("function", "every function has a gradient function, so the gradients form a cycle")
+
+
+def _bad_devices(nodes: Census) -> Iterator[Fault]:
+    for device in nodes.devices():
+        try:
+            canonical_name(device)
+        except ValueError as error:
+            message = str(error)[0].lower() + str(error)[1:].removesuffix(".")
+            yield from (
+                _fault("device", message, op.name, op.type)
+                for op in nodes.operations(nodes.on_device(device))
+            )
+
+
+def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, FunctionBody]) -> list[Fault]:
+    names = {"op": [*op_names(), *bodies], "input": graph._node_names()} if faults else {}
+    made: dict[tuple[str, str], str] = {}
+    for index, fault in enumerate(faults):
+        missing = _MISSING_INPUT.fullmatch(fault.message)
+        wanted = missing[1] if missing else fault.op if fault.kind == "op" else None
+        if not wanted:
+            continue
+        if (fault.kind, wanted) not in made and len(made) < _MOST_SUGGESTIONS:
+            others = (name for name in names[fault.kind] if name != fault.node)
+            made[fault.kind, wanted] = _likely_typo(wanted, others)
+        faults[index] = fault._replace(advice=fault.advice + made.get((fault.kind, wanted), ""))
+    return faults
+
+
+def _likely_typo(wanted: str, names: Iterable[str]) -> str:
+    """Stricter than for a name that a user types: here the node or op is most often just not there."""
+    for name in nearest_names(wanted, names, 1):
+        likeness = SequenceMatcher(None, wanted.lower(), name.lower(), autojunk=False).ratio()
+        if likeness >= 0.75 and (1 - likeness) * (len(wanted) + len(name)) < _MOST_TYPOS + 0.5:
+            return f" Did you mean {name!r}?"
+    return ""

@@ -1,0 +1,232 @@
+"""How two models differ."""
+
+from __future__ import annotations
+
+import filecmp
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from graphcore._core.reports.comparison import Comparison, Side
+from graphcore._core.wire.validation import DamagedMessage
+from graphcore.errors import UnimplementedError
+from graphcore.files.companions import ASSET_FOLDERS, files_within
+from graphcore.files.sources import Source, explain_damage
+from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, SignatureDef, VersionDef
+from graphcore.reports.opening import as_source
+
+if TYPE_CHECKING:
+    from graphcore.files.sources import Tags
+    from graphcore.reports.opening import Model
+
+Parts: TypeAlias = dict[tuple[str, str | None], str]  # text by part and key
+_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # a checkpoint's own bookkeeping
+
+
+class Change(NamedTuple):
+    part: str  # such as "op", "inputs", "device" or "attr"
+    key: str | None  # the name of the attr, or of the signature's input or output
+    before: str | None  # None where it is absent
+    after: str | None
+    detail: str | None = None  # how two tensors differ
+
+
+class Difference(NamedTuple):
+    kind: str  # "node", "function", "gradient", "signature", "variable" or "asset"
+    name: str
+    op: str | None
+    function: str | None  # that the node is in
+    changes: list[Change]
+
+
+class Diff(NamedTuple):
+    """True if there is any difference."""
+
+    added: list[Difference]
+    removed: list[Difference]
+    changed: list[Difference]
+    notes: list[str]  # on what was not compared, or does not count
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.changed)
+
+
+def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()) -> Diff:
+    """What `b` adds to `a`, removes and changes. Each is a Graph or what `load` opens, valid or not.
+
+    These do not count: the file's format, the order of nodes and of control inputs, how a tensor is encoded,
+    whether a default attr is spelled out, and debug info.
+    """
+    sources = as_source(a, tags), as_source(b, tags)
+    comparison = Comparison([ignore_attrs] if isinstance(ignore_attrs, str) else ignore_attrs)
+    old, new = (_read(comparison, source) for source in sources)
+    found = Diff([], [], [], [])
+    _compare_nodes(found, comparison, old, new, None)
+    if old.library != new.library:
+        _compare_libraries(found, comparison, old, new)
+    _compare_companions(found, *sources)
+    before, after = (VersionDef.FromString(side.versions).producer for side in (old, new))
+    if before != after:
+        found.notes.append(f"The producer versions are {before} and {after}.")
+    return found
+
+
+def _read(comparison: Comparison, source: Source) -> Side:
+    try:
+        return comparison.read_graph(source.graph_def)
+    except DamagedMessage as error:
+        raise explain_damage(source, error) from None
+
+
+def _compare_nodes(found: Diff, comparison: Comparison, old: Side, new: Side, function: str | None) -> None:
+    removed, added, suspects = comparison.compare(old, new)
+    found.removed.extend(Difference("node", name, op, function, []) for name, op in removed)
+    found.added.extend(Difference("node", name, op, function, []) for name, op in added)
+    for name, op, rows in suspects:
+        if changes := [change for row in rows for change in _confirmed(*row)]:
+            changes.sort(key=lambda change: change.key or "")
+            found.changed.append(Difference("node", name, op, function, changes))
+
+
+def _confirmed(part: str, key: str | None, before: Any, after: Any) -> list[Change]:
+    if part == "attr":
+        return _attr_change(key, *(None if v is None else AttrValue.FromString(v) for v in (before, after)))
+    shown = (", ".join(value) if isinstance(value, list) else value for value in (before, after))
+    return [Change(part, None, next(shown) or None, next(shown) or None)]
+
+
+def _attr_change(key: str | None, before: AttrValue | None, after: AttrValue | None) -> list[Change]:
+    from graphcore.reports.values import contrast_attrs  # numpy is slow to import
+
+    contrast = contrast_attrs(before, after)
+    return [Change("attr", key, *contrast)] if contrast else []
+
+
+def _compare_named(
+    found: Diff,
+    kind: str,
+    old: Collection[str],
+    new: Collection[str],
+    changes_between: Callable[[str], Iterable[Change]],
+) -> None:
+    found.removed.extend(Difference(kind, name, None, None, []) for name in sorted(set(old) - set(new)))
+    found.added.extend(Difference(kind, name, None, None, []) for name in sorted(set(new) - set(old)))
+    for name in sorted(set(old) & set(new)):
+        if changes := list(changes_between(name)):
+            found.changed.append(Difference(kind, name, None, None, changes))
+
+
+def _text_changes(old: Parts, new: Parts) -> list[Change]:
+    return [Change(*key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
+
+
+def _compare_libraries(found: Diff, comparison: Comparison, old: Side, new: Side) -> None:
+    before, after = old.functions(), new.functions()
+
+    def changes_between(name: str) -> Iterator[Change]:
+        if before[name][0] != after[name][0]:
+            _compare_nodes(found, comparison, before[name][1], after[name][1], name)
+            a, b = FunctionDef.FromString(before[name][0]), FunctionDef.FromString(after[name][0])
+            yield from _text_changes(_function_parts(a), _function_parts(b))
+            attrs = _function_attrs(a), _function_attrs(b)
+            for key in sorted(attrs[0] | attrs[1]):
+                if attrs[0].get(key) != attrs[1].get(key) and not comparison.ignores(key.rpartition("/")[2]):
+                    yield from _attr_change(key, attrs[0].get(key), attrs[1].get(key))
+
+    _compare_named(found, "function", before, after, changes_between)
+    a, b = (
+        {
+            entry.function_name: entry.gradient_func
+            for entry in FunctionDefLibrary.FromString(side.library).gradient
+        }
+        for side in (old, new)
+    )
+    _compare_named(
+        found,
+        "gradient",
+        a,
+        b,
+        lambda name: _text_changes({("function", None): a[name]}, {("function", None): b[name]}),
+    )
+
+
+def _function_parts(function: FunctionDef) -> Parts:
+    from graphcore.reports.values import one_line
+
+    signature = function.signature
+    parts: Parts = {("stateful", None): str(signature.is_stateful)}
+    for part, args in (("argument", signature.input_arg), ("result", signature.output_arg)):
+        parts |= {(part, str(index)): one_line(arg) for index, arg in enumerate(args)}
+    parts |= {("declared attr", attr.name): one_line(attr) for attr in signature.attr}
+    parts |= {("return", key): function.ret[key] for key in sorted(function.ret)}
+    return parts | {
+        ("control return", key): function.control_ret[key] for key in sorted(function.control_ret)
+    }
+
+
+def _function_attrs(function: FunctionDef) -> dict[str, AttrValue]:
+    """Those of an argument are keyed "index/name"."""
+    of_arguments = {
+        f"{index}/{key}": value for index, arg in function.arg_attr.items() for key, value in arg.attr.items()
+    }
+    return dict(function.attr) | of_arguments
+
+
+def _compare_companions(found: Diff, a: Source, b: Source) -> None:
+    """Only what both kinds of file can hold."""
+    if a.signatures and b.signatures and a.signatures != b.signatures:
+        _compare_named(
+            found,
+            "signature",
+            a.signatures,
+            b.signatures,
+            lambda name: _text_changes(
+                _signature_parts(a.signatures[name]), _signature_parts(b.signatures[name])
+            ),
+        )
+    if a.checkpoint and b.checkpoint and a.checkpoint != b.checkpoint:
+        _compare_checkpoints(found, a.checkpoint, b.checkpoint)
+    if a.folder and b.folder:
+        old, new = files_within(a, ASSET_FOLDERS), files_within(b, ASSET_FOLDERS)
+        rewritten = [Change("content", None, None, None, "the files differ")]
+        _compare_named(
+            found,
+            "asset",
+            old,
+            new,
+            lambda name: [] if filecmp.cmp(old[name], new[name], False) else rewritten,
+        )
+    for what, first, second in (
+        ("signatures", a.signatures, b.signatures),
+        ("variables", a.checkpoint, b.checkpoint),
+    ):
+        if bool(first) != bool(second):
+            found.notes.append(f"Only {(a if first else b).label} has {what}, so those were not compared.")
+
+
+def _signature_parts(content: bytes) -> Parts:
+    from graphcore.reports.values import describe_tensor_info, one_line
+
+    signature = SignatureDef.FromString(content)
+    parts: Parts = {("method", None): signature.method_name}
+    for part, infos in (("input", signature.inputs), ("output", signature.outputs)):
+        parts |= {(part, key): describe_tensor_info(infos[key]) for key in sorted(infos)}
+    return parts | {("default", key): one_line(signature.defaults[key]) for key in sorted(signature.defaults)}
+
+
+def _compare_checkpoints(found: Diff, old_prefix: str, new_prefix: str) -> None:
+    from graphcore.checkpoints import read_checkpoint
+    from graphcore.reports.values import contrast_arrays
+
+    old, new = read_checkpoint(old_prefix), read_checkpoint(new_prefix)
+
+    def changes_between(name: str) -> list[Change]:
+        try:
+            contrast = contrast_arrays(old[name], new[name], old.dtype(name).name, new.dtype(name).name)
+        except UnimplementedError:
+            found.notes.append(f"The variable {name!r} has no numpy form, so it was not compared.")
+            return []
+        return [Change("value", None, *contrast)] if contrast else []
+
+    _compare_named(
+        found, "variable", old.keys() - [_OBJECT_GRAPH], new.keys() - [_OBJECT_GRAPH], changes_between
+    )

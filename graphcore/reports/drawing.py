@@ -1,0 +1,241 @@
+"""A picture of a graph, through Graphviz."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+import graphviz
+
+from graphcore._core.reports.scope_tree import edges_between, within_scope
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.files.atomic import atomic_writer
+from graphcore.files.companions import require_apart
+from graphcore.reports import op_groups
+from graphcore.reports.anatomy import Anatomy, union
+from graphcore.reports.folding import Box, fold
+from graphcore.reports.opening import as_graph
+from graphcore.reports.outputs import Outputs
+from graphcore.suggestions import suggestion
+from graphcore.transforms import inline_functions
+from graphcore.wording import counted, printable, shape_text
+
+if TYPE_CHECKING:
+    from graphcore.files.sources import Source, Tags
+    from graphcore.reports.opening import Model
+
+_MARK = "Drawn by graphcore"
+_PICTURE_FORMATS = ("svg", "png", "pdf", "jpg", "jpeg")
+_DOT_FORMATS = ("dot", "gv")
+_MOST_PINNED = 8  # inputs, or outputs, that get boxes of their own
+_LONGEST_LINE = 48
+_FONT = {"fontname": "Helvetica"}
+_FILLS = {"input": "#d3ecd0", "output": "#fde0b8", "folded": "#d6e4f5", "node": "white", "outside": "#eeeeee"}
+
+
+class Drawing(NamedTuple):
+    dot: str
+    path: str | None  # that was written: a .dot file if a picture was asked for and Graphviz is missing
+    boxes: int
+    nodes: int  # in the boxes
+    hidden: int  # chores and constants that were left out
+
+
+def draw(
+    model: Model,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    scope: str | None = None,
+    most_boxes: int = 40,
+    everything: bool = False,
+    inline: bool = True,
+    tags: Tags = None,
+) -> Drawing:
+    """Draws a graph, or one name scope of it, with shapes on the edges and scopes folded to fit.
+
+    The ending of `path` gives the format. Where the nodes do not all fit, only those on the way from the
+    inputs to the outputs are drawn, unless `everything` is set. Calls give way to their functions' nodes,
+    unless `inline` is off.
+    """
+    if most_boxes < 1:
+        raise ValueError("A drawing needs at least one box.")
+    graph = as_graph(model, tags)
+    path = None if path is None else os.fsdecode(path)
+    if path is not None:
+        _format_of(path)
+        require_apart(path, graph._source)
+    if inline and graph._function_names():
+        graph = inline_functions(graph)
+    anatomy = Anatomy(graph)
+    wanted = anatomy.nodes.everything if scope is None else _scope_members(anatomy, scope)
+    found = Outputs(anatomy)
+    outputs = [
+        each for each in list(found.ranked(100))[:_MOST_PINNED] if anatomy.nodes_of([each]) & found.likeliest
+    ]
+    shown = wanted
+    if not everything and wanted.bit_count() > most_boxes:
+        shown = _essentials(anatomy, wanted, found.likeliest, most_boxes)
+    roles = {"input": anatomy.entrances & shown, "output": anatomy.nodes_of(outputs) & shown}
+    pinned = union(members for members in roles.values() if members.bit_count() <= _MOST_PINNED)
+    if shown.bit_count() <= most_boxes or pinned.bit_count() > most_boxes // 2:
+        pinned = 0
+    boxes = _lone_boxes(anatomy, pinned) + fold(anatomy, shown & ~pinned, most_boxes - pinned.bit_count())
+    if scope is not None:
+        neighbours = anatomy.nodes.sources(shown) | anatomy.nodes.readers(shown)
+        roles["outside"] = neighbours & ~wanted & anatomy.fed & ~anatomy.any_chore
+        boxes += _lone_boxes(anatomy, roles["outside"])[: 2 * _MOST_PINNED]
+    hidden = (wanted & ~shown).bit_count()
+    dot = _dot(anatomy, boxes, roles, outputs, hidden)
+    written = None if path is None else _write(dot, path, graph._source)
+    return Drawing(dot, written, len(boxes), shown.bit_count(), hidden)
+
+
+def _format_of(path: str) -> str:
+    ending = os.path.splitext(path)[1].lower().lstrip(".")
+    if ending not in (*_PICTURE_FORMATS, *_DOT_FORMATS):
+        raise ValueError(f"Cannot tell a format from the name {path}. End it with .svg, .png, .pdf or .dot.")
+    return ending
+
+
+def _scope_members(anatomy: Anatomy, scope: str) -> int:
+    scope = scope.rstrip("/")
+    if members := within_scope(anatomy.nodes, scope):
+        return members
+    levels = scope.count("/") + 1
+    splits = (name.split("/") for name in anatomy.graph._node_names())
+    scopes = dict.fromkeys(
+        "/".join(parts[:end]) for parts in splits for end in range(1, min(len(parts), levels + 3))
+    )
+    raise ValueError(f"The graph has no scope {scope!r}.{suggestion(scope, scopes)}")
+
+
+def _essentials(anatomy: Anatomy, wanted: int, outputs: int, most_boxes: int) -> int:
+    """The first of these ever wider sets that has more than a node or two."""
+    needed = anatomy.nodes.upstream(outputs)
+    working = anatomy.nodes.downstream(anatomy.entrances) & ~anatomy.any_chore
+    by_shapes = anatomy.nodes.upstream(outputs & ~anatomy.fed, within=working & ~anatomy.fed)
+    # Resource variables lie in scopes of their own, and their long edges would tear the picture apart.
+    fits = (wanted & needed).bit_count() <= most_boxes and not needed & anatomy.by_op.get("VarHandleOp", 0)
+    main_path = needed if fits else needed & anatomy.fed | by_shapes
+    choices = (main_path, working, needed, ~anatomy.any_chore)
+    return next((wanted & members for members in choices if (wanted & members).bit_count() > 2), wanted)
+
+
+def _lone_boxes(anatomy: Anatomy, members: int) -> list[Box]:
+    return [Box(anatomy.nodes.of([op]), op.name, None, ()) for op in anatomy.nodes.operations(members)]
+
+
+def _text(*lines: str) -> str:
+    """A label in which no character means anything to Graphviz."""
+    shortened = (line if len(line) <= _LONGEST_LINE else f"…{line[-_LONGEST_LINE:]}" for line in lines)
+    escaped = (graphviz.escape(printable(line).replace("&", "&amp;")) for line in shortened)
+    return str(graphviz.nohtml("\\n".join(escaped)))
+
+
+def _dot(
+    anatomy: Anatomy, boxes: list[Box], roles: dict[str, int], outputs: list[Tensor | Operation], hidden: int
+) -> str:
+    picture = graphviz.Digraph(
+        comment=_MARK,
+        graph_attr={
+            **_FONT,
+            "ranksep": "0.25",
+            "nodesep": "0.3",
+            "fontsize": "11",
+            "fontcolor": "#555555",
+            "newrank": "true",
+        },
+        node_attr={**_FONT, "shape": "box", "style": "rounded,filled", "fontsize": "11", "color": "#777777"},
+        edge_attr={**_FONT, "fontsize": "9", "color": "#777777", "fontcolor": "#444444", "arrowsize": "0.7"},
+    )
+    if hidden:
+        picture.attr(label=f"Not drawn: {counted(hidden, 'node')} for weights, shapes, training or saving")
+    _add_boxes(
+        picture,
+        [(f"n{index}", box, _look(anatomy, box, roles, outputs)) for index, box in enumerate(boxes)],
+        0,
+    )
+    for (start, end), tensors in sorted(edges_between(anatomy.nodes, [box.members for box in boxes]).items()):
+        if (boxes[start].members | boxes[end].members) & ~roles.get("outside", 0):
+            picture.edge(
+                f"n{start}", f"n{end}", **({"label": _shapes(tensors)} if tensors else {"style": "dashed"})
+            )
+    return str(picture.source)
+
+
+def _add_boxes(picture: graphviz.Digraph, boxes: list[tuple[str, Box, dict[str, str]]], level: int) -> None:
+    """Recurses on the nesting of scopes, which the scope tree bounds."""
+    framed: dict[str, list[tuple[str, Box, dict[str, str]]]] = {}
+    for row in boxes:
+        if len(row[1].frames) == level:
+            picture.node(row[0], **row[2])
+        else:
+            framed.setdefault(row[1].frames[level], []).append(row)
+    for scope, rows in framed.items():
+        with picture.subgraph(name=f"cluster_{rows[0][0]}_{level}") as frame:
+            title = _within(scope, rows[0][1].frames[:level])
+            frame.attr(label=_text(title), labeljust="l", style="rounded", color="#aab4c0")
+            _add_boxes(frame, rows, level + 1)
+
+
+def _within(name: str, frames: tuple[str, ...]) -> str:
+    if frames and name == frames[-1]:
+        return name.rpartition("/")[2]
+    return name.removeprefix(f"{frames[-1]}/") if frames else name
+
+
+def _look(
+    anatomy: Anatomy, box: Box, roles: dict[str, int], outputs: list[Tensor | Operation]
+) -> dict[str, str]:
+    names = [_within(box.first, box.frames), *([f"… {_within(box.last, box.frames)}"] if box.last else [])]
+    tooltip = _text(box.first).lstrip("…")
+    if (size := box.members.bit_count()) > 1:
+        lines = [*names, counted(size, "node"), *_main_ops(anatomy, box.members)]
+        return {"label": _text(*lines), "fillcolor": _FILLS["folded"], "tooltip": tooltip}
+    (op,) = anatomy.nodes.operations(box.members)
+    role = next((role for role, members in roles.items() if members & box.members), "node")
+    ends = [each for each in op.outputs if role == "input" or each in outputs][:_MOST_PINNED]
+    lines = [
+        *dict.fromkeys([*names, op.type]),
+        *(f"{each.dtype.base_dtype.name} {shape_text(each.shape._sizes)}" for each in ends),
+    ]
+    return {"label": _text(*lines), "fillcolor": _FILLS[role], "tooltip": tooltip}
+
+
+def _main_ops(anatomy: Anatomy, members: int) -> list[str]:
+    """The layers that a box is made of, or else its commonest ops."""
+    counts = {op: count for op, nodes in anatomy.by_op.items() if (count := (nodes & members).bit_count())}
+    ranked = sorted(counts, key=lambda op: (not op_groups.is_layer(op), -counts[op]))[:2]
+    return [", ".join(op if counts[op] == 1 else f"{counts[op]} {op}" for op in ranked)]
+
+
+def _shapes(tensors: list[Tensor]) -> str:
+    shapes = sorted(dict.fromkeys(each.shape._sizes for each in tensors), key=lambda shape: -len(shape or ()))
+    return _text(*(f" {shape_text(shape)}" for shape in shapes[:2]), *[" …"] * (len(shapes) > 2))
+
+
+def _write(dot: str, path: str, source: Source | None) -> str:
+    content, ending = dot.encode(), _format_of(path)
+    if ending in _PICTURE_FORMATS:
+        try:
+            content = graphviz.pipe("dot", ending, content, quiet=True)
+        except graphviz.ExecutableNotFound:
+            path = _spare_name(f"{os.path.splitext(path)[0]}.dot")
+            require_apart(path, source)
+        except graphviz.CalledProcessError as error:
+            reason = error.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise ValueError(f"Graphviz could not draw {path}: {reason}") from None
+    with atomic_writer(path) as stream:
+        stream.write(content)
+    return path
+
+
+def _spare_name(path: str) -> str:
+    """Nobody asked for this file, so it may replace only an earlier drawing."""
+    if os.path.exists(path):
+        with open(path, "rb") as stream:
+            if _MARK.encode() not in stream.read(64):
+                raise ValueError(
+                    f"Graphviz's `dot` is not installed, and {path} is taken. Ask for another .dot file."
+                )
+    return path

@@ -1,0 +1,46 @@
+"""What training leaves in a graph that makes it a poor one to serve."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.graph import Graph
+from graphcore.reports.anatomy import Anatomy
+from graphcore.reports.op_groups import leftover_kind
+from graphcore.reports.outputs import Outputs
+
+
+class Leftover(NamedTuple):
+    kind: str  # "random op", "batch norm in training mode", "queue" or "iterator"
+    node: str
+    op: str
+    function: str | None  # that the node is in
+
+
+def training_leftovers(
+    graph: Graph, outputs: Iterable[str | Tensor | Operation] | None = None
+) -> list[Leftover]:
+    """The random ops, batch norms in training mode, queues and iterators that the outputs depend on.
+
+    `outputs` defaults to the likeliest ones, as `summarize` ranks them.
+    """
+    anatomy = Anatomy(graph)
+    if outputs is None:
+        return leftovers_behind(anatomy, Outputs(anatomy).likeliest)
+    given = [outputs] if isinstance(outputs, str | Tensor | Operation) else outputs
+    return leftovers_behind(anatomy, anatomy.nodes_of(map(graph.as_graph_element, given)))
+
+
+def leftovers_behind(anatomy: Anatomy, outputs: int) -> list[Leftover]:
+    # What lies behind a tensor that a signature feeds does not run.
+    ends = anatomy.nodes_of(anatomy.declared_inputs)
+    needed = anatomy.nodes.upstream(outputs, within=~ends, control=True)
+    suspects = anatomy.where(leftover_kind) & needed
+    found = [
+        Leftover(leftover_kind(op.type) or "", op.name, op.type, None)
+        for op in anatomy.nodes.operations(anatomy.nodes.in_training_mode(suspects))
+    ]
+    for function in anatomy.functions_of(needed):
+        noted = anatomy.bodies[function].noted
+        found += [Leftover(leftover_kind(op) or "", node, op, function) for node, op, is_on in noted if is_on]
+    return found

@@ -1,0 +1,101 @@
+"""What the name of an op, or of a scope, says about a node's job."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+PLACEHOLDERS = _names("Placeholder PlaceholderV2 _Arg _DeviceArg")
+RETURNS = _names("_Retval _DeviceRetval")
+VARIABLES = _names("Variable VariableV2 VarHandleOp")
+CONSTANTS = _names("Const HostConst")
+SHAPE_READERS = _names("Shape ShapeN Size Rank ZerosLike OnesLike VariableShape")
+CHOICES = _names("ArgMax TopK TopKV2")
+LAST_LAYERS = _names("Softmax Sigmoid LogSoftmax") | CHOICES
+LOSSES = _names(
+    "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits CTCLoss CTCLossV2 InTopK InTopKV2"
+)
+# What losses do to a prediction before it meets the labels.
+LOSS_PRELUDES = _names(
+    "Abs Cast ClipByValue Exp GreaterEqual Log Log1p LogSoftmax Maximum Minimum Neg Select SelectV2 Sub"
+)
+# Control flow leaves many of these unread.
+PLUMBING = _names("Enter Exit LoopCond NextIteration RefEnter RefExit RefSwitch Switch")
+# Their further outputs serve gradients or control flow.
+FIRST_OUTPUT_ONLY = _names("Merge RefMerge FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+
+_PIPELINE_ENDS = (
+    "IteratorGetNext",
+    "MultiDeviceIteratorGetNext",
+    "QueueDequeue",
+    "ReaderRead",
+    "InfeedDequeue",
+)
+_STAGES = _names("Unstage MapUnstage MapUnstageNoKey OrderedMapUnstage OrderedMapUnstageNoKey RecordInput")
+_SAVERS = _names("Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice MergeV2Checkpoints ShardedFilename")
+_INITIALISERS = _names(
+    "Assign AssignVariableOp IsVariableInitialized VarIsInitializedOp LookupTableImport LookupTableImportV2 "
+    "MakeIterator MultiDeviceIteratorInit"
+)
+_SUMMARIES = ("Audio", "Histogram", "Image", "Merge", "Scalar", "Tensor", "Write")
+_UPDATES = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "ResourceScatter", "Assign")
+_SCATTERS = _names("ScatterAdd ScatterSub ScatterUpdate ScatterNdAdd ScatterNdSub ScatterNdUpdate CountUpTo")
+_GRADIENT_ENDINGS = ("Grad", "GradV2", "GradV3", "BackpropFilter", "BroadcastGradientArgs")
+_RANDOM_WORDS = (
+    "Random",
+    "Multinomial",
+    "TruncatedNormal",
+    "CandidateSampler",
+    "Distorted",
+    "StatefulUniform",
+)
+_NOT_DRAWS = ("Queue", "Dataset", "SeedGenerator", "StatelessRandomGet", "Grad", "Forest")
+
+# The jobs that are no part of a model's answer, in the order in which their outputs rank.
+CHORES = ("update", "gradient", "summary", "assert", "initialiser", "saver")
+
+
+def ends_pipeline(op: str) -> bool:
+    return op.startswith(_PIPELINE_ENDS) or op in _STAGES
+
+
+def chore_of_op(op: str) -> str | None:
+    if op in _SAVERS:
+        return "saver"
+    if op in _INITIALISERS or op.startswith("InitializeTable"):
+        return "initialiser"
+    if op.startswith(_SUMMARIES) and "Summary" in op:
+        return "summary"
+    if op == "Assert":
+        return "assert"
+    if op.startswith(_UPDATES) or op in _SCATTERS:
+        return "update"
+    return "gradient" if op.endswith(_GRADIENT_ENDINGS) else None
+
+
+def chore_of_scope(scope: str) -> str | None:
+    if scope in ("gradients", "gradient_tape"):
+        return "gradient"
+    if scope == "save":
+        return "saver"
+    if scope == "Initializer" or scope.startswith("report_uninitialized"):
+        return "initialiser"
+    return "assert" if scope in ("Assert", "AssertGuard") or scope.startswith("assert_") else None
+
+
+def leftover_kind(op: str) -> str | None:
+    """A batch norm is one only in training mode."""
+    if "FusedBatchNorm" in op and "Grad" not in op:
+        return "batch norm in training mode"
+    if any(word in op for word in _RANDOM_WORDS) and not any(word in op for word in _NOT_DRAWS):
+        return "random op"
+    if ends_pipeline(op):
+        return "iterator" if "Iterator" in op else "queue"
+    return None
+
+
+def is_layer(op: str) -> bool:
+    return any(
+        word in op
+        for word in ("Conv", "MatMul", "Einsum", "Pool", "LSTM", "GRU", "RNN", "While", "Softmax", "Gather")
+    )

@@ -1,0 +1,134 @@
+"""What is in a model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphcore._core.views.elements import Operation, Tensor
+from graphcore.reports import op_groups
+from graphcore.reports.anatomy import Anatomy
+from graphcore.reports.leftovers import Leftover, leftovers_behind
+from graphcore.reports.opening import as_graph
+from graphcore.reports.outputs import Outputs
+from graphcore.reports.weights import Parameters, count_parameters
+
+if TYPE_CHECKING:
+    from graphcore.files.sources import Tags
+    from graphcore.reports.opening import Model
+
+
+class Endpoint(NamedTuple):
+    name: str
+    dtype: str | None  # None for an unknown op whose outputs nothing reads; then `name` is the node's
+    shape: tuple[int | None, ...] | None
+    op: str
+    role: str
+
+
+class Signature(NamedTuple):
+    inputs: dict[str, Endpoint]
+    outputs: dict[str, Endpoint]
+
+
+class Summary(NamedTuple):
+    kind: str  # "GraphDef", "MetaGraphDef" or "SavedModel"
+    is_text: bool
+    is_gzipped: bool
+    tags: list[str]
+    checkpoint: str | None
+    producer: int
+    nodes: int
+    functions: int
+    function_nodes: int
+    signatures: dict[str, Signature]
+    inputs: list[Endpoint]
+    other_inputs: list[Endpoint]  # queues and iterators, and placeholders that only chores read
+    outputs: list[Endpoint]  # likeliest first
+    unlisted_outputs: int  # nodes past `most_outputs`
+    parameters: Parameters
+    ops: dict[str, int]  # commonest first; this and the next two count the nodes in functions too
+    unknown_ops: dict[str, int]
+    devices: dict[str, int]
+    leftovers: list[Leftover]
+
+
+def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) -> Summary:
+    """The inputs, likely outputs, parameters and ops of a Graph, or of anything that `load` opens.
+
+    `most_outputs` bounds the nodes that are guessed to be outputs; those of signatures are always listed.
+    """
+    graph = as_graph(model, tags)
+    anatomy, source = Anatomy(graph), graph._source
+    outputs = Outputs(anatomy)
+    ranked = outputs.ranked(most_outputs)
+    needed = anatomy.nodes.upstream(outputs.likeliest)
+    ops = Counter({op: members.bit_count() for op, members in anatomy.by_op.items()})
+    devices = Counter(anatomy.nodes.devices())
+    for body in anatomy.bodies.values():
+        ops.update(body.ops)
+        devices.update(body.devices)
+    inputs, other_inputs = _inputs(anatomy, needed)
+    return Summary(
+        kind=source.kind if source else "GraphDef",
+        is_text=bool(source and source.is_text),
+        is_gzipped=bool(source and source.is_gzipped),
+        tags=sorted(source.tags) if source else [],
+        checkpoint=source.checkpoint if source else None,
+        producer=graph._versions[0],
+        nodes=anatomy.nodes.everything.bit_count(),
+        functions=len(anatomy.bodies),
+        function_nodes=sum(sum(body.ops.values()) for body in anatomy.bodies.values()),
+        signatures={
+            name: Signature(*({key: _endpoint(t, "signature") for key, t in side.items()} for side in sides))
+            for name, sides in anatomy.signature_tensors.items()
+        },
+        inputs=inputs,
+        other_inputs=other_inputs,
+        outputs=[_endpoint(tensor, role) for tensor, role in ranked.items()],
+        unlisted_outputs=(outputs.all & ~anatomy.nodes_of(ranked)).bit_count(),
+        parameters=count_parameters(anatomy, needed if anatomy.signature_tensors else needed | anatomy.model),
+        ops=_commonest_first(ops),
+        unknown_ops={op: count for op, count in _commonest_first(ops).items() if anatomy.is_unknown(op)},
+        devices=_commonest_first(devices),
+        leftovers=leftovers_behind(anatomy, outputs.likeliest),
+    )
+
+
+def _inputs(anatomy: Anatomy, needed: int) -> tuple[list[Endpoint], list[Endpoint]]:
+    nodes = anatomy.nodes
+    required, optional = (
+        anatomy.of_ops(op_groups.PLACEHOLDERS),
+        anatomy.by_op.get("PlaceholderWithDefault", 0),
+    )
+    unread = ~nodes.sources(-1)
+    used = needed | anatomy.model | nodes.sources(~anatomy.any_chore) & required
+    groups = [
+        ("required", required & needed & ~anatomy.of_dtype("resource")),
+        ("required", required & needed),
+        ("optional", optional & used),
+        ("extra", required & used),
+        ("unused", required & unread),
+        ("pipeline", anatomy.where(op_groups.ends_pipeline) & needed),
+        ("chore", required | optional),
+    ]
+    roles = dict.fromkeys(anatomy.declared_inputs, "signature")
+    for role, members in groups:
+        for op in nodes.operations(members):
+            for tensor in op.outputs:
+                roles.setdefault(tensor, role)
+    found = [_endpoint(tensor, role) for tensor, role in roles.items()]
+    others = ("pipeline", "chore", "unused") if anatomy.signature_tensors else ("pipeline", "chore")
+    return [each for each in found if each.role not in others], [
+        each for each in found if each.role in others
+    ]
+
+
+def _endpoint(tensor: Tensor | Operation, role: str) -> Endpoint:
+    if isinstance(tensor, Operation):
+        return Endpoint(tensor.name, None, None, tensor.type, role)
+    return Endpoint(tensor.name, tensor.dtype.base_dtype.name, tensor.shape._sizes, tensor.op.type, role)
+
+
+def _commonest_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))

@@ -1,0 +1,62 @@
+"""The dtype and shape of a graph's tensors."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphcore._core.reports.listing import tensor_rows
+from graphcore.lookup import find_tensor
+from graphcore.reports.opening import as_graph
+from graphcore.suggestions import suggestion
+from graphcore.symbolic_shapes import Inputs, Shape, infer_shapes
+
+if TYPE_CHECKING:
+    from graphcore.files.sources import Tags
+    from graphcore.reports.opening import Model
+
+
+class TensorRow(NamedTuple):
+    name: str
+    op: str
+    dtype: str
+    shape: Shape
+
+
+def list_tensors(
+    model: Model, patterns: Iterable[str] = (), inputs: Inputs | None = None, tags: Tags = None
+) -> list[TensorRow]:
+    """Every tensor, or those whose names match a pattern, in the order of the graph.
+
+    A pattern with `*`, `?` or `[` must match a whole name, with or without its port; any other may match a
+    part. With `inputs` the shapes are those of `infer_shapes`, and without, the graph's own.
+    """
+    graph = as_graph(model, tags)
+    shapes = (
+        infer_shapes(graph, {find_tensor(graph, name).name: shape for name, shape in inputs.items()})
+        if inputs
+        else None
+    )
+    tests = {
+        pattern: _compiled(pattern).search
+        for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+    }
+    rows = tensor_rows(graph)
+    for pattern, matches in tests.items():
+        if not any(matches(row[0]) for row in rows):
+            raise ValueError(
+                f"No tensor matches {pattern!r}.{suggestion(pattern.strip('*'), graph._node_names())}"
+            )
+    return [
+        TensorRow(name, op, dtype, shape if shapes is None else shapes[name])
+        for name, op, dtype, shape in rows
+        if not tests or any(matches(name) for matches in tests.values())
+    ]
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    if not set(pattern) & set("*?["):
+        return re.compile(re.escape(pattern))
+    return re.compile(f"^(?:{fnmatch.translate(pattern)}|{fnmatch.translate(pattern + ':[0-9]*')})")

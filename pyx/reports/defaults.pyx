@@ -1,0 +1,107 @@
+"""Attrs that hold their op's default, and taking them out of a GraphDef."""
+
+from libc.stdint cimport int64_t
+
+from graphcore._core.base.buffers cimport view_span
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport bytes_of, same, span
+from graphcore._core.wire.attrs cimport MIXED_KIND
+from graphcore._core.wire.fields cimport (
+    ENTRY_KEY, FUNCTION_NODE, GRAPH_LIBRARY, GRAPH_NODE, LIBRARY_FUNCTION, NODE_ATTR,
+)
+from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
+from graphcore._core.wire.scan cimport Scan
+from graphcore._core.wire.validation cimport GRAPH_DEF, validate
+from graphcore._core.wire.writer cimport Writer
+
+
+cdef bint same_value(const Attr* a, const Attr* b) noexcept nogil:
+    if a.kind != b.kind or a.is_list != b.is_list or a.numbers.count != b.numbers.count:
+        return False
+    if a.kind == MIXED_KIND:
+        return same(a.entry, b.entry)
+    for i in range(a.numbers.count):
+        if a.spans == NULL:
+            if a.numbers.items[i] != b.numbers.items[i]:
+                return False
+        elif not same(a.spans[i], b.spans[i]):
+            return False
+    return True
+
+
+cdef int32_t default_of(Catalog catalog, Span op_name, int32_t key) except -2 nogil:
+    op = catalog.find_op(op_name)
+    for i in range(op.num_attrs):
+        if op.attrs[i].key == key:
+            return op.attrs[i].default_value
+    return ABSENT
+
+
+cdef enum Level:
+    GRAPH
+    LIBRARY
+    FUNCTION
+
+
+cdef class Stripper:
+    cdef Catalog catalog
+    cdef Scan scan
+    cdef Writer out
+    cdef int64_t stripped
+
+    cdef int copy(self, Span message, Level level) except -1 nogil:
+        cdef int nodes = <int>GRAPH_NODE if level == GRAPH else <int>FUNCTION_NODE
+        cdef int inner = <int>GRAPH_LIBRARY if level == GRAPH else <int>LIBRARY_FUNCTION
+        r = read(message)
+        start = r.at
+        while next_field(&r):
+            if level != LIBRARY and holds(&r, nodes, BYTES):
+                field = self.out.begin(r.tag >> 3)
+                self.copy_node(r.bytes)
+                self.out.end(field)
+            elif level != FUNCTION and holds(&r, inner, BYTES):
+                field = self.out.begin(r.tag >> 3)
+                self.copy(r.bytes, LIBRARY if level == GRAPH else FUNCTION)
+                self.out.end(field)
+            else:
+                self.out.raw(span(start, r.at - start))
+            start = r.at
+        return 0
+
+    cdef int copy_node(self, Span node_def) except -1 nogil:
+        self.scan.read_node(node_def)
+        r = read(node_def)
+        start = r.at
+        while next_field(&r):
+            if holds(&r, NODE_ATTR, BYTES) and self.is_default(bytes_field(r.bytes, ENTRY_KEY)):
+                self.stripped += 1
+            else:
+                self.out.raw(span(start, r.at - start))
+            start = r.at
+        return 0
+
+    cdef bint is_default(self, Span name) except -1 nogil:
+        """Of the node scanned last."""
+        node = self.scan.nodes[self.scan.nodes.count - 1]
+        key = self.scan.attrs.keys.find(name)
+        default = default_of(self.catalog, self.scan.ops.name(node.op), key)
+        given = self.scan.attrs.find(node.first_attr, node.num_attrs, key)
+        return default != ABSENT and same_value(&self.scan.attrs.rows[given], &self.scan.attrs.rows[default])
+
+
+def without_default_attrs(graph_def):
+    """The GraphDef less each attr that holds the default of a registered op, and how many those were."""
+    view = memoryview(graph_def)
+    source, stripper = view_span(view), Stripper()
+    stripper.catalog, stripper.out = Catalog(), Writer()
+    stripper.scan = Scan(stripper.catalog.attrs)
+    with nogil:
+        validate(source, GRAPH_DEF, 0)
+        stripper.copy(source, GRAPH)
+    return bytes_of(stripper.out.written()), stripper.stripped
+
+
+def require_well_formed(graph_def):
+    """Raises DamagedMessage where protobuf would refuse the bytes."""
+    view = memoryview(graph_def)
+    validate(view_span(view), GRAPH_DEF, 0)

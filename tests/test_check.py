@@ -1,0 +1,115 @@
+import pytest
+from builders import T, placeholder, recorded, sketch
+from command_line import EXAMPLES
+
+import graphcore
+
+
+def faults(*nodes, **options):
+    return graphcore.check(sketch(*nodes, **options).SerializeToString())
+
+
+def function(name, *ops):
+    nodes = "".join(f'node_def {{ name: "n{index}" op: "{op}" }}' for index, op in enumerate(ops))
+    return f'function {{ signature {{ name: "{name}" }} {nodes} }}'
+
+
+@pytest.mark.parametrize("file", ["encoder.pb", "lstm_tagger.pb", "classifier"])
+def test_a_sound_model_has_no_faults(file):
+    assert graphcore.check(EXAMPLES / file) == []
+
+
+def test_every_fault_is_found_once_and_causes_no_other():
+    found = faults(
+        placeholder("x", [2, 3]),
+        placeholder("ints", dtype="DT_INT32"),
+        f"_hidden Neg x | {T}",
+        f"x2 Neg x | {T}",
+        f"x2 Abs x | {T}",
+        f"orphan Add gone lost | {T}",
+        "custom Rellu x @/gpu:first",
+        "bare Neg x",
+        f"typed Neg ints | {T}",
+        f"product MatMul x x | {T}",
+        f"stale Neg x | {T}; {recorded([9])}",
+        f"port Neg x:1 | {T}",
+        f"near Neg x | {T}; _class=list {{ s: 'loc:@far' }}",
+        f"odd Neg x | {T}; _class=i: 1",
+        f"old BatchCholesky x | {T}",
+        f"hen Neg egg | {T}",
+        f"egg Neg hen | {T}",
+        f"sum AddN orphan custom bare typed product stale port near old egg | {T}; N=i: 10",
+    )
+    assert sorted((fault.kind, fault.node) for fault in found) == [
+        ("attr", "bare"),
+        ("colocation", "near"),
+        ("colocation", "odd"),
+        ("cycle", "egg"),
+        ("device", "custom"),
+        ("dtype", "typed"),
+        ("input", "orphan"),
+        ("input", "orphan"),
+        ("input", "port"),
+        ("name", "_hidden"),
+        ("name", "x2"),
+        ("op", "custom"),
+        ("recorded shape", "stale"),
+        ("removed op", "old"),
+        ("shape", "product"),
+    ]
+    assert all(fault.advice and fault.op for fault in found)
+
+
+def test_typos_get_a_suggestion_and_other_names_do_not():
+    typo, other, op = faults(placeholder("features"), f"y Add feature weights | {T}", "z Rellu y")
+    assert typo.advice.endswith("Did you mean 'features'?") and "Did you" not in other.advice
+    assert op.advice.endswith("Did you mean 'Relu'?")
+
+
+def test_unknown_ops_count_only_in_functions_that_are_called():
+    library = f"library {{ {function('f', 'One', 'g')} {function('g', 'Two')} {function('idle', 'Three')} }}"
+    assert [fault[:4] for fault in faults("call f", extra=library)] == [
+        ("op", "n0", "One", "f"),
+        ("op", "n0", "Two", "g"),
+    ]
+
+
+def test_a_bad_function_does_not_hide_the_later_ones():
+    gradient = 'gradient { function_name: "f" gradient_func: "absent" }'
+    found = faults(
+        "call f", extra=f"library {{ {function('Add')} {function('f')} {function('g')} {gradient} }}"
+    )
+    assert [(fault.kind, fault.node) for fault in found] == [("function", None)] * 2
+    assert "'Add'" in found[0].message and "'absent'" in found[1].message
+
+
+@pytest.mark.parametrize(
+    ("signature", "node", "reason"),
+    [
+        ('input_arg { name: "a" type_attr: "T" } attr { name: "T" type: "type" }', "", "no fixed dtype"),
+        ("", 'attr { key: "_note" value { } }', "has no value"),
+        ("", 'input: ["^m", "m:output:0"]', "control inputs must come after"),
+    ],
+)
+def test_what_tensorflow_refuses_in_a_function(signature, node, reason):
+    body = f'node_def {{ name: "m" op: "NoOp" }} node_def {{ name: "n" op: "NoOp" {node} }}'
+    library = f'library {{ function {{ signature {{ name: "f" {signature} }} {body} }} }}'
+    (fault,) = faults("call f" if node else placeholder("x"), extra=library)
+    assert fault.kind == "function" and reason in fault.message
+
+
+def test_recorded_shapes_without_a_value_are_too_few():
+    assert [fault.kind for fault in faults(f"{placeholder('x')}; _output_shapes=")] == ["recorded shape"]
+
+
+def test_a_colocated_node_may_name_any_device():
+    assert faults(placeholder("x"), f"y Neg x @junk | {T}; _class=list {{ s: 'loc:@x' }}") == []
+
+
+def test_versions():
+    assert [fault.kind for fault in faults(placeholder("x"), producer=-1)] == ["version"]
+
+
+def test_a_file_that_is_cut_short_is_an_error():
+    with pytest.raises(ValueError, match="cut short"):
+        graphcore.check((EXAMPLES / "encoder.pb").read_bytes()[:5000])

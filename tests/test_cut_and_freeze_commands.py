@@ -1,0 +1,107 @@
+import re
+
+import numpy as np
+import pytest
+from builders import T, const, placeholder, shape_of, sketch
+from command_line import EXAMPLES, classifier_in, contents, refusal, run, written
+
+import graphcore
+
+CLASSIFIER = EXAMPLES / "classifier"
+
+
+def ops_of(path):
+    return {node.name: node.op for node in graphcore.read_graph_def(path).node}
+
+
+def holds_the_kernel(path):
+    checkpoint = graphcore.read_checkpoint(CLASSIFIER)
+    kernel = next(checkpoint[name] for name in checkpoint if checkpoint.shape(name) == (3, 2))
+    nodes = [node for node in graphcore.read_graph_def(path).node if node.op == "Const"]
+    return any(np.array_equal(graphcore.make_ndarray(node.attr["value"].tensor), kernel) for node in nodes)
+
+
+@pytest.fixture
+def noisy(tmp_path):
+    graph_def = sketch(
+        placeholder("x", [None, 3]),
+        placeholder("training", [], "DT_BOOL"),
+        const("sizes", [3]),
+        "noise RandomUniform sizes | T=type: DT_INT32; dtype=type: DT_FLOAT",
+        f"noised Add x noise | {T}",
+        f"chosen SelectV2 training noised x | {T}",
+        f"y Neg chosen @/gpu:0 | {T}",
+    )
+    return written(tmp_path / "noisy.pb", graph_def)
+
+
+def test_cut_between_two_tensors(noisy, tmp_path):
+    out = tmp_path / "part.pbtxt"
+    result = run("cut", noisy, "--input", "chosen=2,3", "--output", "y", "-o", out)
+    assert ops_of(out) == {"chosen": "Placeholder", "y": "Neg"}
+    assert re.search(r"y:0 +float32 +\[2, 3\]", result.stdout) and result.stderr == ""
+
+
+def test_freeze_reports_leftovers_until_they_are_fixed(noisy, tmp_path):
+    arguments = ["freeze", noisy, "--output", "y", "-o", tmp_path / "out.pb"]
+    assert re.search("random op +noise", run(*arguments).stdout)
+    edits = ["--fix", "training=False", "--resize", "x=8,3", "--clear-devices"]
+    assert "Training leftovers" not in run(*arguments, *edits).stdout
+    frozen = graphcore.load(tmp_path / "out.pb")
+    assert (shape_of(frozen, "y"), frozen.get_operation_by_name("y").device) == ([8, 3], "")
+
+
+def test_freeze_a_saved_model(tmp_path):
+    result = run("freeze", CLASSIFIER, "-o", tmp_path / "frozen.pb")
+    assert "scores:0" in result.stdout and result.stderr == ""
+    assert holds_the_kernel(tmp_path / "frozen.pb")
+    run("freeze", CLASSIFIER, "-o", f"{tmp_path}/model/")
+    assert set(graphcore.load(tmp_path / "model").signatures["serving_default"].outputs) == {
+        "label",
+        "scores",
+    }
+
+
+def test_freeze_with_a_checkpoint_from_elsewhere(tmp_path):
+    model = classifier_in(tmp_path)
+    weights = (model / "variables").rename(tmp_path / "weights") / "variables"
+    assert "checkpoint" in refusal("freeze", model, "-o", tmp_path / "out.pb")
+    assert "never overwritten" in refusal("freeze", model, "--checkpoint", weights, "-o", f"{weights}.index")
+    run("freeze", model, "--checkpoint", weights, "-o", tmp_path / "out.pb")
+    assert holds_the_kernel(tmp_path / "out.pb")
+
+
+def test_cut_takes_the_weights_along_and_says_what_it_leaves(tmp_path):
+    arguments = ["cut", CLASSIFIER, "--output", "StatefulPartitionedCall_1:1", "-o"]
+    assert "does not hold the signatures of" in run(*arguments, tmp_path / "a.pb").stderr
+    assert holds_the_kernel(tmp_path / "a.pb")
+    assert "does not hold the signature 'count' of" in run(*arguments, f"{tmp_path}/b/").stderr
+    assert holds_the_kernel(tmp_path / "b") and "serving_default" in graphcore.load(tmp_path / "b").signatures
+    assert "does not hold the variables" in run(*arguments, tmp_path / "c.pb", "--keep-variables").stderr
+    assert "VarHandleOp" in ops_of(tmp_path / "c.pb").values()
+
+
+def test_a_tensor_inside_a_function_can_be_named_once_it_is_inlined(tmp_path):
+    inlined = graphcore.transforms.inline_functions(graphcore.load(CLASSIFIER))
+    (name,) = [op.name for op in inlined.get_operations() if op.type == "MatMul"]
+    run("cut", CLASSIFIER, "--inline", "--output", name, "-o", tmp_path / "out.pb")
+    assert holds_the_kernel(tmp_path / "out.pb") and "Softmax" not in ops_of(tmp_path / "out.pb").values()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["cut", "--output", "choosen"], "Did you mean 'chosen'"),
+        (["cut", "--output", "y", "--input", "noisd"], "Did you mean 'noised'"),
+        (["cut", "--output", "y", "--fix", "training=maybe"], "true, false"),
+        (["cut", "--output", "y", "--fix", "training=0.5"], "bool"),
+        (["cut", "--output", "y", "--fix", "training"], "training=false"),
+        (["cut", "--output", "y", "--resize", "x=1,4"], "noised"),
+        (["freeze"], "--output y:0"),
+    ],
+)
+def test_a_mistake_leaves_the_old_output_alone(noisy, tmp_path, arguments, expected):
+    (tmp_path / "out.pb").write_text("old")
+    before = contents(tmp_path)
+    assert expected in refusal(*arguments, noisy, "-o", tmp_path / "out.pb")
+    assert contents(tmp_path) == before

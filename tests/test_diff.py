@@ -1,0 +1,119 @@
+import struct
+
+import google_crc32c
+import numpy as np
+import pytest
+from builders import T, const, placeholder, sketch
+from command_line import EXAMPLES, classifier_in
+
+import graphcore
+from graphcore.messages import SavedModel
+
+
+def diff(a, b, **options):
+    return graphcore.diff(a.SerializeToString(), b.SerializeToString(), **options)
+
+
+def changes(found):
+    return {each.name: [tuple(change) for change in each.changes] for each in found.changed}
+
+
+def test_spelling_does_not_count():
+    listed = "value=tensor { dtype: DT_FLOAT tensor_shape { dim { size: 3 } } float_val: nan }"
+    a = sketch(const("c", np.full(3, np.nan, np.float32)), placeholder("x"), f"y MatMul x c ^x ^c | {T}")
+    b = sketch(
+        f"y MatMul x:0 c ^c ^x ^c | transpose_a=b: false; {T}",
+        placeholder("x"),
+        f"c Const | dtype=type: DT_FLOAT; {listed}",
+        producer=27,
+    )
+    b.node[0].experimental_debug_info.original_node_names.append("old")
+    assert diff(a, b) == ([], [], [], ["The producer versions are 1205 and 27."])
+    assert not diff(a, b)
+
+
+def test_each_part_of_a_node():
+    a = sketch("gone NoOp", f"y MatMul a b ^c @/cpu:0 | {T}; _note=s: 'x'", f"z Neg y | {T}")
+    b = sketch("new NoOp", "y MatMul b a:1 | T=type: DT_HALF; transpose_b=b: true", f"z Abs y | {T}")
+    found = diff(a, b)
+    assert (found.removed[0][:3], found.added[0][:3]) == (("node", "gone", "NoOp"), ("node", "new", "NoOp"))
+    assert changes(found) == {
+        "y": [
+            ("inputs", None, "a, b", "b, a:1", None),
+            ("control inputs", None, "c", None, None),
+            ("device", None, "/cpu:0", None, None),
+            ("attr", "T", "float32", "float16", None),
+            ("attr", "_note", "'x'", None, None),
+            ("attr", "transpose_b", "False", "True", None),
+        ],
+        "z": [("op", None, "Neg", "Abs", None)],
+    }
+    assert len(changes(diff(a, b, ignore_attrs=["T", "_note"]))["y"]) == 4
+
+
+@pytest.mark.parametrize("dtype", [graphcore.float32, graphcore.bfloat16, graphcore.uint8, graphcore.qint8])
+def test_one_weight(dtype):
+    weights = np.ones((40, 50), np.int8)
+    a = sketch(const("w", weights, dtype))
+    weights[7, 9] = 3
+    (change,) = diff(a, sketch(const("w", weights, dtype))).changed[0].changes
+    assert change.detail == "1 of 2,000 values differs, by at most 2; the first is at [7, 9]"
+
+
+def test_tensors_that_cannot_be_decoded_are_still_compared():
+    huge = "c Const | value=tensor { dtype: 1 tensor_shape { dim { size: 1000000000000 } } float_val: %d }"
+    assert changes(diff(sketch(huge % 1), sketch(huge % 2)))["c"][0][-1] == "the contents differ"
+
+
+def test_nodes_of_one_name_are_paired_in_order():
+    found = diff(sketch("a Neg", "a Abs", "a Exp"), sketch("a Neg", "a Abs"))
+    assert ([each.op for each in found.removed], found.added, found.changed) == (["Exp"], [], [])
+
+
+def test_functions_signatures_assets_and_variables(tmp_path):
+    old, new = classifier_in(tmp_path / "old"), classifier_in(tmp_path / "new")
+    assert not graphcore.diff(old, new)
+    model = SavedModel.FromString((new / "saved_model.pb").read_bytes())
+    functions = model.meta_graphs[0].graph_def.library.function
+    function, node = next((f, n) for f in functions for n in f.node_def if n.op == "Softmax")
+    node.op = "LogSoftmax"
+    function.control_ret["extra"] = node.name
+    del model.meta_graphs[0].signature_def["count"]
+    (new / "saved_model.pb").write_bytes(model.SerializeToString())
+    for folder, words in ((old, "a"), (new, "b")):
+        (folder / "assets").mkdir(exist_ok=True)
+        (folder / "assets/words.txt").write_text(words)
+    found = graphcore.diff(old, new)
+    assert [each[:2] for each in found.removed] == [("signature", "count")]
+    assert [(each.kind, each.function) for each in found.changed] == [
+        ("node", function.signature.name),
+        ("function", None),
+        ("asset", None),
+    ]
+
+
+def masked_checksum(data):
+    crc = google_crc32c.value(bytes(data))
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def test_a_retrained_variable(tmp_path):
+    new = classifier_in(tmp_path)
+    checkpoint = graphcore.read_checkpoint(new)
+    name = next(name for name in checkpoint if checkpoint.shape(name) == (3, 2))
+    before, after = checkpoint[name].tobytes(), (checkpoint[name] + 1).tobytes()
+    data, index = sorted((new / "variables").iterdir())
+    data.write_bytes(data.read_bytes().replace(before, after))
+    table = index.read_bytes()
+    end = next(at for at in range(1, len(table)) if table[at : at + 4] == masked_checksum(table[:at]))
+    block = table[:end].replace(masked_checksum(before), masked_checksum(after))
+    index.write_bytes(block + masked_checksum(block) + table[end + 4 :])
+    (changed,) = graphcore.diff(EXAMPLES / "classifier", new).changed
+    assert changed[:2] == ("variable", name)
+    assert changed.changes[0].detail.startswith("6 of 6 values differ, by at most 1;")
+
+
+def test_what_only_one_side_can_hold_is_noted():
+    bare = graphcore.read_graph_def(EXAMPLES / "classifier").SerializeToString()
+    found = graphcore.diff(EXAMPLES / "classifier", bare)
+    assert not found and ["signatures" in found.notes[0], "variables" in found.notes[1]] == [True, True]

@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from builders import T, const, loaded, names, placeholder, shape_text
+from command_line import EXAMPLES
+
+import graphcore
+
+
+def variable(name, sizes):
+    return f"{name} VariableV2 | dtype=type: DT_FLOAT; shape={shape_text(sizes)}"
+
+
+def random(name):
+    return f"{name} RandomUniform sizes | T=type: DT_INT32; dtype=type: DT_FLOAT"
+
+
+def trained():
+    return loaded(
+        placeholder("x", [None, 4]),
+        placeholder("labels", [None, 2]),
+        placeholder("rate", []),
+        variable("w", [4, 2]),
+        variable("w/Momentum", [4, 2]),
+        const("sizes", [4, 2]),
+        random("start"),
+        f"w/Assign Assign w start | {T}",
+        f"h MatMul x w | {T}",
+        f"y Tanh h | {T}",
+        f"difference SquaredDifference y labels | {T}",
+        f"total L2Loss difference | {T}",
+        const("tag", b"total"),
+        f"log ScalarSummary tag total | {T}",
+        f"gradients/h_grad/MatMul MatMul x difference | {T}; transpose_a=b: true",
+        f"gradients/unread Neg gradients/h_grad/MatMul | {T}",
+        f"step ApplyMomentum w w/Momentum rate gradients/h_grad/MatMul rate | {T}",
+        const("save/Const", b"model"),
+        "save/RestoreV2 RestoreV2 save/Const keys slices | dtypes=list { type: DT_FLOAT }",
+        const("keys", [b"w"]),
+        const("slices", [b""]),
+        f"save/Assign Assign w save/RestoreV2 | {T}",
+    )
+
+
+def test_a_training_graph_leads_with_its_prediction_and_ends_with_chores():
+    assert [(each.name, each.role) for each in graphcore.summarize(trained()).outputs] == [
+        ("y:0", "prediction"),
+        ("total:0", "loss or metric"),
+        ("step:0", "update"),
+        ("gradients/unread:0", "gradient"),
+        ("log:0", "summary"),
+        ("w/Assign:0", "initialiser"),
+        ("save/Assign:0", "saver"),
+    ]
+
+
+def test_inputs_and_parameters_leave_out_what_only_training_needs():
+    summary = graphcore.summarize(trained())
+    assert [(each.name, each.role) for each in summary.inputs] == [("x:0", "required"), ("labels:0", "extra")]
+    assert names(summary.other_inputs) == ["rate:0"]
+    assert summary.parameters == (8, 32, 8, 0, 8)
+    assert summary.leftovers == []
+
+
+def test_an_assert_or_a_shape_does_not_hide_an_output():
+    graph = loaded(
+        placeholder("x", [3]),
+        f"y Neg x | {T}",
+        f"size Shape y | {T}",
+        f"finite IsFinite y | {T}",
+        const("axis", [0]),
+        "all All finite axis",
+        "guard Assert all y | T=list { type: DT_FLOAT }",
+    )
+    assert [(each.name, each.role) for each in graphcore.summarize(graph).outputs] == [
+        ("y:0", "prediction"),
+        ("size:0", "other"),
+    ]
+
+
+def test_an_unknown_op_can_be_the_output():
+    summary = graphcore.summarize(loaded(placeholder("x"), "boxes Detect x @/gpu:0"))
+    assert summary.outputs == [("boxes", None, None, "Detect", "prediction")]
+    assert (summary.unknown_ops, summary.devices) == ({"Detect": 1}, {"/gpu:0": 1})
+
+
+def test_constants_count_as_parameters_unless_they_are_sizes_or_lone_numbers():
+    graph = loaded(
+        placeholder("x"),
+        const("w", np.zeros((3, 5), np.float32)),
+        const("half", 0.5),
+        const("sizes", [-1, 3]),
+        f"flat Reshape x sizes | {T}",
+        f"h MatMul flat w | {T}",
+        f"y Mul h half | {T}",
+    )
+    assert graphcore.summarize(graph).parameters == (15, 60, 0, 15, 0)
+
+
+@pytest.mark.parametrize(
+    ("file", "inputs", "output", "parameters"),
+    [
+        ("encoder.pb", ["ids:0"], "dense/BiasAdd:0", 246_850),
+        ("lstm_tagger.pb", ["frames:0"], "tags:0", 7_737),
+        ("mobilenet_v2.pb", ["x:0"], "Identity:0", 2_257_984),
+    ],
+)
+def test_examples(file, inputs, output, parameters):
+    summary = graphcore.summarize(EXAMPLES / file)
+    assert (names(summary.inputs), summary.outputs[0].name) == (inputs, output)
+    assert summary.parameters.total == parameters
+
+
+def test_op_counts_include_functions():
+    graph_def = graphcore.read_graph_def(EXAMPLES / "classifier")
+    ops = [node.op for node in graph_def.node]
+    ops += [node.op for function in graph_def.library.function for node in function.node_def]
+    assert graphcore.summarize(EXAMPLES / "classifier").ops == {op: ops.count(op) for op in ops}
+
+
+NOISE = """library { function {
+  signature { name: "noise" input_arg { name: "sizes" type: DT_INT32 }
+    output_arg { name: "out" type: DT_FLOAT } }
+  node_def { name: "draw" op: "RandomStandardNormal" input: "sizes"
+    attr { key: "T" value { type: DT_INT32 } } attr { key: "dtype" value { type: DT_FLOAT } } }
+  ret { key: "out" value: "draw:output:0" } } }"""
+
+
+def test_leftovers_are_those_that_the_outputs_depend_on():
+    graph = loaded(
+        "data IteratorV2 | shared_name=s: ''; container=s: ''; output_types=list { type: DT_FLOAT }; "
+        "output_shapes=list { shape { unknown_rank: true } }",
+        "x IteratorGetNext data | output_types=list { type: DT_FLOAT }; "
+        "output_shapes=list { shape { unknown_rank: true } }",
+        const("sizes", [3]),
+        random("unrelated"),
+        "call noise sizes",
+        f"serving FusedBatchNorm x call call call call | {T}; is_training=b: false",
+        f"training FusedBatchNorm serving call call call call | {T}",
+        extra=NOISE,
+    )
+    from_call = ("random op", "draw", "RandomStandardNormal", "noise")
+    iterator = ("iterator", "x", "IteratorGetNext", None)
+    batch_norm = ("batch norm in training mode", "training", "FusedBatchNorm", None)
+    assert graphcore.summarize(graph).leftovers == [iterator, batch_norm, from_call]
+    assert graphcore.training_leftovers(graph, "serving:0") == [iterator, from_call]
+
+
+def test_a_long_list_of_outputs_keeps_the_deepest():
+    graph = loaded(placeholder("x"), *(f"y{i} Neg x | {T}" for i in range(5)), f"z Neg y2 | {T}")
+    summary = graphcore.summarize(graph, most_outputs=2)
+    assert (names(summary.outputs), summary.unlisted_outputs) == (["z:0", "y0:0"], 3)
+
+
+def test_an_empty_graph():
+    summary = graphcore.summarize(graphcore.Graph())
+    assert (summary.nodes, summary.inputs, summary.outputs, summary.ops) == (0, [], [], {})
