@@ -58,6 +58,7 @@ def import_into(
     importer.uniquify_names, importer.uniquify_prefix = options.uniquify_names, options.uniquify_prefix
     importer.skip_mapped_nodes, importer.validate_shape = options.skip_mapped_nodes, options.validate_shape
     importer.validate_colocation_constraints = options.validate_colocation_constraints
+    content: bytes | memoryview
     if isinstance(source, Graph):
         importer.lenient = True  # it may hold whatever `load` accepts
         content, op_list, tensors_read = source._stored_bytes(), source._op_list(), source._opaque_tensors()
@@ -124,14 +125,15 @@ def imported_element(graph: Graph, importer: Importer, name: str) -> Tensor | Op
     return graph._operation_at(node) if port < 0 else graph._tensor_at(node, port)
 
 
-def _serialized(graph_def: object) -> bytes | memoryview:
+def _serialized(graph_def: GraphDef | bytes) -> bytes | memoryview:
     if isinstance(graph_def, bytes | bytearray | memoryview):
         return own_content(graph_def)
     from graphcore.messages import is_message
 
     if not is_message(graph_def, "GraphDef"):
         raise TypeError(f"Expected a GraphDef, its bytes or a Graph, not {type(graph_def).__name__}.")
-    return graph_def.SerializeToString()
+    content: bytes = graph_def.SerializeToString()
+    return content
 
 
 def _listed(names: Iterable[Element]) -> list[Element]:

@@ -26,6 +26,6 @@ def load(source: PathOrContent, tags: Tags = None) -> Graph:
     except OpError as error:
         error.message = f"{opened.label}: {error.message}"
         raise
-    opened.graph_def = b""  # the rows own it now
+    del opened.graph_def  # graphs edited from this one share the source, and must not keep its bytes
     graph._source = opened
     return graph

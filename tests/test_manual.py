@@ -1,5 +1,6 @@
 """The manual's examples run. A line of the form `expression  # => text` must print as that text."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -18,9 +19,9 @@ PAGES = [
 
 def run_beside_examples(folder, *arguments):
     shutil.copytree(ROOT / "examples", folder / "examples")
-    code = f"import sys, runpy; sys.path.insert(0, {str(ROOT)!r}); sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     done = subprocess.run(
-        [sys.executable, "-c", code, *arguments], cwd=folder, capture_output=True, text=True
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     return done.stdout

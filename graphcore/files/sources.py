@@ -41,7 +41,7 @@ class Source:
         self.path: str | None = None  # of the file with the graph, absolute
         self.kind = sniffing.GRAPH_DEF
         self.is_text = self.is_gzipped = False
-        self.graph_def: memoryview | bytes = content  # binary, contiguous and read-only
+        self.graph_def = content  # binary, contiguous and read-only
         self.op_list = b""
         self.signatures: dict[str, bytes] = {}
         self.signature_tensors: list[str] = []  # an init op's signature names a node, with no port

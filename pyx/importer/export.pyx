@@ -138,7 +138,9 @@ cdef int write_control_inputs(Exporter e, const Node* row) except -1 nogil:
 
 cdef inline int write_attr(Exporter e, int32_t id) except -1 nogil:
     entry = e.store.catalog.attrs.rows[id].entry
-    return e.large_attrs.push(entry) if entry.size > LARGEST_COPIED_ATTR else e.node.bytes_field(NODE_ATTR, entry)
+    if entry.size > LARGEST_COPIED_ATTR:
+        return e.large_attrs.push(entry)
+    return e.node.bytes_field(NODE_ATTR, entry)
 
 
 cdef bint records_shapes(Exporter e, const Node* row) noexcept nogil:

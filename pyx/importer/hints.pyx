@@ -97,8 +97,8 @@ cdef int check_hints(Job job, int32_t attr) except -1 nogil:
         if job.refiner.context.conflict(inferred, hint):
             with gil:
                 raise ValueError(
-                    f"its _output_shapes attr records {job.refiner.context.describe(hint)} for output {port}, "
-                    f"but the shape is {job.refiner.context.describe(inferred)}"
+                    f"its _output_shapes attr records {job.refiner.context.describe(hint)} "
+                    f"for output {port}, but the shape is {job.refiner.context.describe(inferred)}"
                 )
         job.store.outputs[row.first_output + port].hint = hint
     return 0

@@ -160,7 +160,7 @@ cdef int merge_versions(Job job, int32_t unused) except -1 nogil:
         if job.producer < 0:
             raise ValueError(f"the GraphDef's producer version is {job.producer}, which is negative")
         if min_consumer > GRAPH_DEF_VERSION:
-            raise ValueError(f"the GraphDef needs version {min_consumer} or later; this is {GRAPH_DEF_VERSION}")
+            raise ValueError(f"the GraphDef needs version {min_consumer}; this is only {GRAPH_DEF_VERSION}")
         if GRAPH_DEF_VERSION in listed:
             raise ValueError(f"the GraphDef rules out version {GRAPH_DEF_VERSION} in its bad_consumers")
     return 0

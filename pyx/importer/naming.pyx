@@ -152,7 +152,9 @@ cdef int32_t renamed_attr(Job job, Namespace space, int32_t key, Span name) exce
 cdef int list_own_shared_names(Job job) except -1 nogil:
     for index in range(job.scan.nodes.count):
         node = &job.scan.nodes[index]
-        for at in range(node.first_attr, node.first_attr + node.num_attrs if node.flags & HAS_SHARED_NAME else 0):
+        if not node.flags & HAS_SHARED_NAME:
+            continue
+        for at in range(node.first_attr, node.first_attr + node.num_attrs):
             attr = &job.attrs.rows[job.attrs.lists[at]]
             if FRAME_NAME_KEY <= attr.key <= SHARED_NAME_KEY and names_something(attr):
                 job.own_shared_names.intern(attr.spans[0])

@@ -58,9 +58,8 @@ cdef int refuse_cycle(Job job, int32_t node) except -1 nogil:
 
 cdef int place(Job job, int32_t index) except -1 nogil:
     scanned = &job.scan.nodes[index]
-    row = Node(
-        NULL, job.store.edges.count, 0, 0, scanned.first_attr, scanned.num_attrs, job.devices[scanned.device], ABSENT
-    )
+    device = job.devices[scanned.device]
+    row = Node(NULL, job.store.edges.count, 0, 0, scanned.first_attr, scanned.num_attrs, device, ABSENT)
     if job.skip_mapped_nodes and is_wholly_mapped(job, index):
         return job.order.finish(index, SKIPPED)
     if scanned.flags & HAS_COLOCATION:
@@ -128,7 +127,8 @@ cdef const Signature* signature_of(Job job, int32_t index, Node* row) except NUL
             fail("it names no op")
         if not job.lenient:
             with gil:
-                raise NotFoundError(None, None, f"op {text_of(op.name)!r} is neither registered nor a function")
+                reason = f"op {text_of(op.name)!r} is neither registered nor a function"
+                raise NotFoundError(None, None, reason)
         return job.catalog.opaque_signature(op, scanned.num_data, outputs_read(job, index))
     job.stage = "attr"
     if scanned.flags & HAS_EMPTY_ATTR and (job.follows_python or job.lenient):

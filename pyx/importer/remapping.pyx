@@ -17,7 +17,9 @@ cdef int32_t add_mapping(Job job, Span key, Span value) except -1 nogil:
     return set_mapping(job, &read, node, given.port, True)
 
 
-cdef int32_t set_mapping(Job job, const Input* key, int32_t node, int32_t port, bint spells_port) except -1 nogil:
+cdef int32_t set_mapping(
+    Job job, const Input* key, int32_t node, int32_t port, bint spells_port
+) except -1 nogil:
     cdef int32_t[2] pair = [job.mapped_nodes.intern(source_name(key)), key.port]
     mapping = Mapping(job.scan.names.find(source_name(key)), key.port, node, port, spells_port, False)
     id = job.mapping_keys.intern_copy(span(pair, sizeof(pair)), job.scratch)

@@ -41,7 +41,7 @@ cdef class Workspace:
 
     cdef int require_changeable(self) except -1:
         if self._in_callback:
-            raise RuntimeError("a graph cannot be changed from a shape rule or device function that it is running")
+            raise RuntimeError("a graph cannot be changed from its own shape rule or device function")
         return 0
 
     cdef int set_hint(self, int32_t tensor, Shape hint) except -1:

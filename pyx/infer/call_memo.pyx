@@ -42,7 +42,8 @@ cdef bint make_key(CallMemo memo, const Call* call, Span* key) except -1 nogil:
 cdef Handle with_fresh_unknowns(Context c, Handle handle) except Handle.ERROR nogil:
     fresh = c.new_handle(c.handle_length(handle))
     for i in range(c.handle_length(handle)):
-        c.set_handle_item(fresh, i, c.handle_dtype(handle, i), c.with_fresh_unknowns(c.handle_shape(handle, i)))
+        shape = c.with_fresh_unknowns(c.handle_shape(handle, i))
+        c.set_handle_item(fresh, i, c.handle_dtype(handle, i), shape)
     return fresh
 
 

@@ -85,7 +85,10 @@ cdef class Refiner:
         if count > given:
             fail("its function takes {} arguments, but is given {}", count, given)
         if signature.num_outputs > self.context.num_outputs:
-            fail("its function has {} results, but it has {} outputs", signature.num_outputs, self.context.num_outputs)
+            fail(
+                "its function has {} results, but it has {} outputs",
+                signature.num_outputs, self.context.num_outputs,
+            )
         call = <Call*>self.stack.allocate(sizeof(Call))
         arguments = <Facts*>self.stack.allocate((count + signature.num_outputs) * sizeof(Facts))
         sources = <int32_t*>self.stack.allocate(count * sizeof(int32_t))
@@ -113,8 +116,9 @@ cdef class Refiner:
             <void*>self.bodies.store, facts, body.first_tensor, caller, call.sources, node, call.body,
             caller.depth + 1, False,
         )
+        unknown = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
         for i in range(count):
-            facts[i] = call.arguments[i] if i < call.num_arguments else Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+            facts[i] = call.arguments[i] if i < call.num_arguments else unknown
         self.spent += body.cost
         poll_signals(self.spent)
         self.infer_body(frame, &body)

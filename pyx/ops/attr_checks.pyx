@@ -19,7 +19,9 @@ cdef str dtype_name(int dtype):
 
 
 cdef int refuse_dtype(int input, str tensor_name, int found, int wanted) except -1:
-    raise ValueError(f"input {input} must be {dtype_name(wanted)}, but {tensor_name!r} is {dtype_name(found)}")
+    raise ValueError(
+        f"input {input} must be {dtype_name(wanted)}, but {tensor_name!r} is {dtype_name(found)}"
+    )
 
 
 cdef int check_attr(const DeclaredAttr* declared, const Attr* attr, AttrTable table) except -1 nogil:
@@ -67,7 +69,9 @@ cdef str describe_item(const Attr* attr, int32_t item):
     return dtype_name(attr.numbers.items[item]) if attr.kind == TYPE_KIND else repr(text_of(attr.spans[item]))
 
 
-cdef int refuse_choice(const DeclaredAttr* declared, const Attr* attr, int32_t item, const Attr* allowed) except -1:
+cdef int refuse_choice(
+    const DeclaredAttr* declared, const Attr* attr, int32_t item, const Attr* allowed
+) except -1:
     choices = [describe_item(allowed, i) for i in range(allowed.numbers.count * (allowed.kind == attr.kind))]
     raise ValueError(
         f"attr {text_of(declared.name)!r} is {describe_item(attr, item)}, "

@@ -126,7 +126,9 @@ cdef class Catalog:
         signature.output_dtypes = self.list_dtypes(signature, op.outputs, op.num_outputs, outputs)
         return signature
 
-    cdef Signature* opaque_signature(self, const Op* op, int32_t num_inputs, int32_t num_outputs) except NULL nogil:
+    cdef Signature* opaque_signature(
+        self, const Op* op, int32_t num_inputs, int32_t num_outputs
+    ) except NULL nogil:
         """Its inputs take any dtype, and its outputs are variants until the caller says otherwise."""
         signature = <Signature*>self.attrs.arena.allocate(sizeof(Signature))
         inputs = <int32_t*>self.attrs.arena.allocate(num_inputs * sizeof(int32_t))
@@ -145,7 +147,9 @@ cdef class Catalog:
             return self.attrs.rows[signature.attrs[arg.type_list_attr]].numbers.count
         return 1
 
-    cdef int64_t total_length(self, const Signature* signature, const Arg* args, int32_t count) except -1 nogil:
+    cdef int64_t total_length(
+        self, const Signature* signature, const Arg* args, int32_t count
+    ) except -1 nogil:
         cdef int64_t total = 0
         for i in range(count):
             length = self.arg_length(signature, &args[i])
@@ -173,7 +177,8 @@ cdef class Catalog:
         return dtypes
 
     cdef mark(self):
-        return self.attrs.mark(), self.library.mark(), self.file_ops.count, self.ops.count, self.signatures.count
+        attrs, library = self.attrs.mark(), self.library.mark()
+        return attrs, library, self.file_ops.count, self.ops.count, self.signatures.count
 
     cdef rewind(self, mark):
         attrs, library, self.file_ops.count, self.ops.count, self.signatures.count = mark

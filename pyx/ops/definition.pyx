@@ -11,7 +11,9 @@ from graphcore._core.wire.fields cimport (
     ATTR_DEFAULT, ATTR_HAS_MINIMUM, ATTR_MINIMUM, ATTR_NAME, ATTR_TYPE, DEPRECATION_VERSION, DT_LAST,
     DT_REF, OP_ATTR, OP_DEPRECATION, OP_INPUT, OP_IS_STATEFUL, OP_NAME, OP_OUTPUT, base_dtype,
 )
-from graphcore._core.wire.reader cimport BYTES, bytes_field, count_fields, holds, next_field, number_field, read
+from graphcore._core.wire.reader cimport (
+    BYTES, bytes_field, count_fields, holds, next_field, number_field, read,
+)
 
 
 cdef enum:

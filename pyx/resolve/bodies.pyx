@@ -192,7 +192,8 @@ cdef int add_arguments(Bodies b, Body* body) except -1 nogil:
         b.store.require_room(b.catalog.arg_length(body.signature, &op.inputs[i]) * TENSORS_PER_NODE)
         for _ in range(b.catalog.arg_length(body.signature, &op.inputs[i])):
             signature = b.catalog.opaque_signature(&b.argument_op, 0, 1)
-            signature.output_dtypes = body.signature.input_dtypes + (b.store.outputs.count - body.first_tensor)
+            position = b.store.outputs.count - body.first_tensor
+            signature.output_dtypes = body.signature.input_dtypes + position
             node = Node(signature, b.store.edges.count, 0, 0, 0, 0, 0, ABSENT)
             b.store.add_node(&node)
             b.store.names.append(b.store.names.key(op.inputs[i].name))
@@ -209,7 +210,10 @@ cdef int look_up(Bodies b, Input* input) except -1 nogil:
     name = source_name(input)
     colon = colon_in(name)
     argument = b.argument_names.find(name) if colon == name.size else ABSENT
-    input.source = FIRST_ARGUMENT - argument if argument != ABSENT else b.scan.names.find(span(name.data, colon))
+    if argument != ABSENT:
+        input.source = FIRST_ARGUMENT - argument
+    else:
+        input.source = b.scan.names.find(span(name.data, colon))
     if input.source == ABSENT:
         fail_on(name, "input {name} does not exist")
     return 0
@@ -261,7 +265,8 @@ cdef bint add_node(Bodies b, const Body* body, int32_t index) except -1 nogil:
             b.back_edges.push(BackEdge(index, i, b.store.edges.push(Edge(ABSENT, False))))
         else:
             add_edges(b, body, input)
-    node.signature = b.catalog.signature(op, node.first_attr, node.num_attrs, b.store.edges.count - node.first_edge)
+    num_inputs = b.store.edges.count - node.first_edge
+    node.signature = b.catalog.signature(op, node.first_attr, node.num_attrs, num_inputs)
     check_dtypes(b, &node)
     b.store.require_room(node.signature.num_outputs)
     b.order.finish(index, b.store.add_node(&node))

@@ -65,7 +65,8 @@ cdef class GraphRows(Viewed):
 
     def _tensor_at(self, int32_t node, int32_t port):
         self.wait()
-        if not 0 <= node < self.store.nodes.count or not 0 <= port < self.store.nodes[node].signature.num_outputs:
+        outputs = self.store.nodes[node].signature.num_outputs if 0 <= node < self.store.nodes.count else 0
+        if not 0 <= port < outputs:
             raise IndexError(f"the graph has no output {port} of node {node}")
         return self.tensor(self.store.nodes[node].first_output + port)
 
@@ -85,7 +86,8 @@ cdef class GraphRows(Viewed):
     def _versions(self):
         """The producer, the least consumer, and the bad consumers."""
         self.wait()
-        return self.store.versions.producer, self.store.versions.min_consumer, sorted(self.store.bad_consumers)
+        versions = self.store.versions
+        return versions.producer, versions.min_consumer, sorted(self.store.bad_consumers)
 
     def _function_definition(self, str name not None):
         """The serialised FunctionDef, or None."""

@@ -118,10 +118,11 @@ cdef class InferenceContext(ShapeArithmetic):
         """The (dtype, shape) pairs behind a resource or variant."""
         context = self.live()
         handle = context.input_handle(index)
-        return [
-            (dtype_of(self.live().handle_dtype(handle, i)), self.shape_handle(self.live().handle_shape(handle, i)))
-            for i in range(context.handle_length(handle))
-        ]
+        pairs = []
+        for i in range(context.handle_length(handle)):
+            dtype, shape = self.live().handle_dtype(handle, i), context.handle_shape(handle, i)
+            pairs.append((dtype_of(dtype), self.shape_handle(shape)))
+        return pairs
 
     def set_output_handle_data(self, int64_t index, pairs):
         cdef list items = [(int(dtype.as_datatype_enum), shape) for dtype, shape in pairs]

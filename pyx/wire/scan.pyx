@@ -11,7 +11,9 @@ from graphcore._core.wire.fields cimport (
     NODE_NAME, NODE_OP,
 )
 from graphcore._core.wire.reader cimport BYTES, holds, message_field, next_field, read
-from graphcore._core.wire.validation cimport GRAPH_DEF, NODE_DEF, TEXT, require_intact, validate, validate_field
+from graphcore._core.wire.validation cimport (
+    GRAPH_DEF, NODE_DEF, TEXT, require_intact, validate, validate_field,
+)
 
 
 cdef enum:
