@@ -8,6 +8,7 @@ from edited import FLOAT, attr, call, function, library, signed
 from graphcore.transforms import PinnedSizeError, fix_inputs, resize_inputs
 
 X = placeholder("x", [1, 4])
+LOOP_STATE = {"i": "INT32", "most": "INT32", "rows": "VARIANT"}
 RESHAPES = (
     X,
     const("first", [1, 2, 2]),
@@ -127,3 +128,21 @@ def test_a_size_with_a_limit_is_open_unless_that_leaves_one(limit, is_open):
         assert shape_of(resize_inputs(graph, {"x": [None]}), "y") == [2, None]
     else:
         assert list(pins_of(graph, {"x": [None]})) == ["y"]
+
+
+def test_a_loop_that_would_skip_rows_is_refused():
+    args = "".join(f'input_arg {{ name: "{name}" type: DT_{dtype} }}' for name, dtype in LOOP_STATE.items())
+    outputs = args.replace("input_arg", "output_arg")
+    returns = "".join(f'ret {{ key: "{name}" value: "{name}" }}' for name in LOOP_STATE)
+    step = f'function {{ signature {{ name: "step" {args} {outputs} }} {returns} }}'
+    functions = 'cond=func { name: "more" }; body=func { name: "step" }'
+    types = " ".join(f"type: DT_{dtype}" for dtype in LOOP_STATE.values())
+    graph = loaded(
+        placeholder("x", [5, 4]),
+        *(const(name, value) for name, value in (("zero", 0), ("count", 5), ("row", [4]))),
+        "rows TensorListFromTensor x row | element_dtype=type: DT_FLOAT; shape_type=type: DT_INT32",
+        f'loop While zero count rows | T=list {{ {types} }}; {functions}',
+        extra=library(step),
+    )
+    assert pins_of(graph, {"x": [9, 4]}) == {"loop": ("count:0",)}
+    assert shape_of(resize_inputs(graph, {"x": [5, 4]}), "x") == [5, 4]

@@ -1,6 +1,5 @@
 """Finds the nodes that hold a graph to the old sizes of its inputs."""
 
-import contextlib
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from graphcore.symbolic_shapes import Refusal, Requirement, Shape, Shapes, Surve
 from graphcore.tensors import make_tensor_proto
 from graphcore.transforms.drafts import draft_of, graph_of
 from graphcore.transforms.inlining import inline_functions
+from graphcore.transforms.loop_counts import may_iterate, short_loops
 from graphcore.transforms.size_requests import Request
 
 _MOST_ROUNDS = 32  # of looking past pins that are not Reshapes
@@ -40,13 +40,16 @@ def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape]) -> Shapes:
     """Every shape, given those of some placeholders. The graph's recorded shapes are not outdated."""
     sizes = Request(graph, wanted)
     survey = survey_shapes(graph, sizes.asked)
-    if not any(_faults(graph, survey, sizes)):
+    is_pinned = any(_faults(graph, survey, sizes))
+    if not is_pinned and not may_iterate(graph):
         return survey.shapes
-    flat = graph
-    if graph._function_names():
-        with contextlib.suppress(ValueError):  # a recursive function; its calls are then named instead
-            flat = inline_functions(graph)
+    try:  # a copy in any case, since `get_static_value` marks what it reads as not to be fed
+        flat = inline_functions(graph)
+    except ValueError:  # a recursive function; calls are then named instead
+        flat = graph_of(draft_of(graph), graph)
     pins = _Search(flat, sizes).pins()
+    if not pins and not is_pinned:
+        return survey.shapes
     advice = "Mend the constants with fix_inputs, resize the other inputs too, or cut these nodes away."
     if any(graph._find_operation(pin.node) is None for pin in pins):
         advice = f"These are the names after inline_functions. {advice}"
@@ -73,14 +76,17 @@ class _Search:
         self._found: dict[tuple[str, str | None, str | None], Pin] = {}
 
     def pins(self) -> tuple[Pin, ...]:
-        for fault in _faults(self._graph, survey_shapes(self._graph, self._sizes.asked), self._sizes):
+        before, survey = survey_shapes(self._graph).shapes, survey_shapes(self._graph, self._sizes.asked)
+        for fault in _faults(self._graph, survey, self._sizes):
             self._add(fault)
-        if self._sizes.old:
-            self._look_past()
+        for loop, steps, limits in short_loops(self._graph, before, survey.shapes, self._following):
+            reason = f"node {loop.name!r} ({loop.type}) stops after {steps} of the rows that it is given"
+            self._found[loop.name, None, None] = Pin(loop.name, reason, limits)
+        if self._found and self._sizes.old:
+            self._look_past(before)
         return tuple(sorted(self._found.values(), key=lambda pin: self._operation(pin.node)._id))
 
-    def _look_past(self) -> None:
-        before = survey_shapes(self._graph).shapes
+    def _look_past(self, before: Shapes) -> None:
         reshapes = [op for op in self._graph._operations_of_type("Reshape") if self._open(op, before)]
         probe, given = graph_of(self._draft, self._graph), dict(self._sizes.traced)
         for _ in range(_MOST_ROUNDS):

@@ -6,13 +6,13 @@ from libc.stdint cimport int32_t
 from graphcore._core.base.names cimport ABSENT, NameMap
 from graphcore._core.base.span cimport bytes_of, bytes_span, starts_with
 from graphcore._core.edit.conditions cimport closes_loop
-from graphcore._core.edit.draft cimport CHANGED, DROPPED, Draft, Wire
+from graphcore._core.edit.draft cimport CHANGED, DROPPED, Draft, Wire, control_wire, tensor_wire
 from graphcore._core.edit.feeding cimport Feeds, loop_name
 from graphcore._core.edit.flow cimport is_enter, is_merge, is_next_iteration, is_switch
 from graphcore._core.edit.instances cimport Instance, Instances
 from graphcore._core.edit.ranges cimport Range, is_settled, unknown_range
 from graphcore._core.edit.reach cimport Readers
-from graphcore._core.edit.retyping cimport number_attr, set_types
+from graphcore._core.edit.retyping cimport add_helper, become, number_attr, set_types
 from graphcore._core.edit.settling cimport Settler
 from graphcore._core.infer.refiner cimport MAX_CALL_DEPTH
 from graphcore._core.ops.definition cimport FUNCTION
@@ -220,17 +220,38 @@ cdef class CallSettler(Settler):
         choice = self.ranges.of_input(node, 0).low
         index = choice != 0 if len(keys) == 2 else choice
         branch = branches[int(index) if 0 <= index < len(branches) else len(branches) - 1]
-        before, count = self.conditions.deepest_input(node), draft.nodes[node].num_data
-        inputs, outputs = types_of(draft, node, "Tin"), types_of(draft, node, "Tout")
+        return self.call_branch(node, branch, known or [None] * (draft.nodes[node].num_data - 1))
+
+    cdef int call_branch(self, int32_t node, bytes branch, list known) except -1:
+        """The call is a new node. TensorFlow inlines one under its name, and aborts if that gives two nodes
+        of one name, as "cond" and a branch's "Identity" would beside the usual "cond/Identity".
+        """
+        draft, before = self.draft, self.conditions.deepest_input(node)
+        outputs = types_of(draft, node, "Tout")
         if starts_with(draft.nodes[node].op, "Stateless"):
-            self.rewrite(node, "PartitionedCall", list(range(1, count)))
+            call = add_helper(draft, node, b"taken", "PartitionedCall")
         else:
-            self.rewrite(node, "StatefulPartitionedCall", list(range(1, count)))
-        set_types(draft, node, "Tin", inputs)
-        set_types(draft, node, "Tout", outputs)
-        set_functions(draft, node, b"f", [branch])
-        self.keep_place(node, before)
-        return self.enter_call(node, known or [None] * (count - 1), ALWAYS)
+            call = add_helper(draft, node, b"taken", "StatefulPartitionedCall")
+        set_types(draft, call, "Tin", types_of(draft, node, "Tin"))
+        set_types(draft, call, "Tout", outputs)
+        set_functions(draft, call, b"f", [branch])
+        for i in range(1, draft.nodes[node].num_inputs):
+            draft.add_input(call, draft.input(node, i))
+        self.keep_place(call, before)
+        self.enter_call(call, known, ALWAYS)
+        self.note(call)
+        if outputs:
+            become(draft, node, "IdentityN")
+            set_types(draft, node, "T", outputs)
+        else:
+            become(draft, node, "NoOp")
+        for port in range(len(outputs)):
+            draft.add_input(node, tensor_wire(call, port))
+        if not outputs or draft.is_op(call, "StatefulPartitionedCall"):
+            draft.add_input(node, control_wire(call))
+        self.ranges.results[node] = self.ranges.results.get(call, [])
+        self.changed = True
+        return 0
 
     cdef int settle_loop(self, int32_t node, list known) except -1:
         cdef Instance body

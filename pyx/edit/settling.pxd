@@ -36,6 +36,5 @@ cdef class Settler:
 
     cdef int settle_call(self, int32_t node) except -1  # of any node; for a subclass that enters functions
     cdef bint is_scalar(self, int32_t node, int32_t index) except -1  # of an input
-    # Keeps the node's name, device, control inputs and recorded shapes.
-    cdef int rewrite(self, int32_t node, const char* op, list inputs) except -1  # those of its data inputs
+    cdef int note(self, int32_t node) except -1  # works out its place and range; a new node needs that
     cdef int keep_place(self, int32_t node, Place before) except -1  # after it has lost inputs

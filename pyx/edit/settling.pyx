@@ -52,15 +52,18 @@ cdef class Settler:
     cdef bint is_scalar(self, int32_t node, int32_t index) except -1:
         return self.ranges.of_input(node, index).is_scalar or input_shape(self, node, index) == ()
 
-    cdef int rewrite(self, int32_t node, const char* op, list inputs) except -1:
-        cdef Rows[Wire] kept
+    cdef int note(self, int32_t node) except -1:
         draft = self.draft
-        for index in [*inputs, *range(draft.nodes[node].num_data, draft.nodes[node].num_inputs)]:
-            kept.push(draft.input(node, index))
-        become(draft, node, op)
-        for i in range(kept.count):
-            draft.add_input(node, kept[i])
-        self.changed = True
+        self.fates.pad(draft.nodes.count, Fate(ABSENT, ABSENT, False))
+        self.conditions.visit(node)
+        self.ranges.visit(node)
+        if self.given and node in self.given:
+            self.ranges.rows[node] = self.given[node]
+        if self.fixed.has(node):
+            self.ranges.rows[node].is_fixed = True
+            self.fates[node].is_inert = draft.nodes[node].num_inputs == 0
+        elif draft.is_op(node, "Identity") and draft.nodes[node].num_inputs == 1:
+            self.fates[node].is_inert = self.fates[draft.input(node, 0).node].is_inert
         return 0
 
     cdef int keep_place(self, int32_t node, Place before) except -1:
@@ -68,7 +71,7 @@ cdef class Settler:
             first_new = self.draft.nodes.count
             self.conditions.confine(node, before)
             for added in range(first_new, self.draft.nodes.count):
-                note(self, added)
+                self.note(added)
         return 0
 
 
@@ -96,22 +99,7 @@ cdef int visit(Settler s, int32_t node) except -1:
         return settle_product(s, node)
     elif draft.is_written(node):
         s.settle_call(node)
-    return note(s, node)
-
-
-cdef int note(Settler s, int32_t node) except -1:
-    draft = s.draft
-    s.fates.pad(draft.nodes.count, Fate(ABSENT, ABSENT, False))
-    s.conditions.visit(node)
-    s.ranges.visit(node)
-    if s.given and node in s.given:
-        s.ranges.rows[node] = s.given[node]
-    if s.fixed.has(node):
-        s.ranges.rows[node].is_fixed = True
-        s.fates[node].is_inert = draft.nodes[node].num_inputs == 0
-    elif draft.nodes[node].num_inputs == draft.nodes[node].num_data == 1 and draft.is_op(node, "Identity"):
-        s.fates[node].is_inert = s.fates[draft.input(node, 0).node].is_inert
-    return 0
+    return s.note(node)
 
 
 cdef inline bint is_dropped(Draft draft, Wire wire) noexcept:
@@ -157,14 +145,27 @@ cdef int follow_changes(Settler s, int32_t node) except -1:
     return 0
 
 
+cdef int rewrite(Settler s, int32_t node, const char* op, list inputs) except -1:
+    """It keeps its name, device, control inputs and recorded shapes, and those of its data inputs."""
+    cdef Rows[Wire] kept
+    draft = s.draft
+    for index in [*inputs, *range(draft.nodes[node].num_data, draft.nodes[node].num_inputs)]:
+        kept.push(draft.input(node, index))
+    become(draft, node, op)
+    for i in range(kept.count):
+        draft.add_input(node, kept[i])
+    s.changed = True
+    return 0
+
+
 cdef int pass_on(Settler s, int32_t node, int32_t index) except -1:
     """Makes it an Identity of that input."""
     draft = s.draft
     dtype = number_attr(draft, node, "T")
     if starts_with(draft.nodes[node].op, "Ref"):
-        s.rewrite(node, "RefIdentity", [index])
+        rewrite(s, node, "RefIdentity", [index])
     else:
-        s.rewrite(node, "Identity", [index])
+        rewrite(s, node, "Identity", [index])
     draft.set_number(node, "T", TYPE_KIND, dtype)
     hints = draft.attr(node, "_output_shapes")
     if hints != NULL and hints.kind == SHAPE_KIND and hints.numbers.count > 1:
@@ -217,7 +218,7 @@ cdef int settle_merge(Settler s, int32_t node) except -1:
     draft.set_number(index_node, "dtype", TYPE_KIND, DT_INT32)
     draft.add_input(index_node, control_wire(node))
     s.conditions.visit(node)
-    note(s, index_node)
+    s.note(index_node)
     s.fates[node].index_node = index_node
     s.moved[f"{draft.name_of(node)}:1"] = f"{draft.name_of(index_node)}:0"
     return 0
@@ -232,7 +233,7 @@ cdef int thin_merge(Settler s, int32_t node, list live) except -1:
             "value_index output. Fix its other predicates too."
         )
     op, dtype = draft.nodes[node].op, number_attr(draft, node, "T")
-    s.rewrite(node, "Merge", live)
+    rewrite(s, node, "Merge", live)
     draft.nodes[node].op = op
     draft.set_number(node, "T", TYPE_KIND, dtype)
     return draft.set_number(node, "N", INT_KIND, len(live))
@@ -287,8 +288,8 @@ cdef int settle_product(Settler s, int32_t node) except -1:
         factor = s.ranges.of_input(node, index)
         if is_settled(factor) and factor.low == 1 and absorbs(s, node, 1 - index, index):
             choose(s, node, 1 - index)
-            note(s, node)
+            s.note(node)
             s.ranges.rows[node].is_fixed |= s.ranges.rows[node].is_known
             s.ranges.rows[node].is_rescaled = not factor.is_random
             return 0
-    return note(s, node)
+    return s.note(node)
