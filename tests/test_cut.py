@@ -77,6 +77,11 @@ def test_a_check_of_the_old_input_goes_and_other_control_edges_stay():
     assert wiring(cut(graph, ["a"], ["z"])) == {"a": "Placeholder", "other": "NoOp", "z": "Exp a ^a ^other"}
 
 
+def test_waiting_for_weights_does_not_keep_them():
+    graph = loaded(X, const("w", 1.0), f"a Mul x w | {T}", "reads NoOp ^w", f"y Identity a ^reads | {T}")
+    assert list(wiring(cut(graph, ["a"], ["y"]))) == ["a", "reads", "y"]
+
+
 def test_a_write_that_needs_the_old_input_stays():
     variable = "v VariableV2 | dtype=type: DT_FLOAT; shape=shape { unknown_rank: true }"
     graph = loaded(*CHAIN, variable, f"write Assign v x | {T}", f"z Add v a ^write | {T}")

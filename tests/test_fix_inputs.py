@@ -153,7 +153,12 @@ def test_an_if_becomes_a_call_that_takes_only_what_it_reads():
     attrs = "; ".join(f"{key}={value}" for key, value in IF_ATTRS.items())
     graph = loaded(X, FLAG, placeholder("z"), f"y StatelessIf flag x z | {attrs}", extra=library(*ARMS))
     untaken = fix_inputs(graph, {"flag": False})
-    assert wiring(untaken) == {"x": "Placeholder", "flag": "Const", "y/taken": "PartitionedCall x", "y": "IdentityN y/taken"}
+    assert wiring(untaken) == {
+        "x": "Placeholder",
+        "flag": "Const",
+        "y/taken": "PartitionedCall x",
+        "y": "IdentityN y/taken",
+    }
     assert list(bodies(untaken).values()) == [["Neg"]]
     assert bodies(fix_inputs(graph, {"flag": True})) == {"both": ["Add"]}
 
@@ -167,7 +172,10 @@ def test_a_value_is_followed_into_the_calls_that_get_it():
     )
     fixed = fix_inputs(graph, {"flag": True})
     assert (wiring(fixed)["y"], wiring(fixed)["z"]) == ("PartitionedCall x", "model other x")
-    assert (bodies(fixed)["model"], bodies(fixed)["model_fixed"]) == (["StatelessIf"], ["IdentityN", "PartitionedCall"])
+    assert (bodies(fixed)["model"], bodies(fixed)["model_fixed"]) == (
+        ["StatelessIf"],
+        ["IdentityN", "PartitionedCall"],
+    )
     assert wiring(fix_inputs(graph, {"other": True}))["z"] == "model_fixed x"
 
 

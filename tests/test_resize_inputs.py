@@ -141,7 +141,7 @@ def test_a_loop_that_would_skip_rows_is_refused():
         placeholder("x", [5, 4]),
         *(const(name, value) for name, value in (("zero", 0), ("count", 5), ("row", [4]))),
         "rows TensorListFromTensor x row | element_dtype=type: DT_FLOAT; shape_type=type: DT_INT32",
-        f'loop While zero count rows | T=list {{ {types} }}; {functions}',
+        f"loop While zero count rows | T=list {{ {types} }}; {functions}",
         extra=library(step),
     )
     assert pins_of(graph, {"x": [9, 4]}) == {"loop": ("count:0",)}

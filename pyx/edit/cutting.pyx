@@ -34,7 +34,7 @@ def cut(Instances instances not None, list stand_ins, list output_names):
             outputs.push(control_wire(ends.members[i]))
     for name in output_names or ():
         outputs.push(draft.wire_named(name))
-    cut_off = needed_by(draft, [stand_in[0].rpartition(":")[0] for stand_in in stand_ins], ALL_EDGES)
+    cut_off = needed_by(draft, [stand_in[0].rpartition(":")[0] for stand_in in stand_ins], DATA_EDGES)
     feeds = Feeds(draft, stand_ins)
     for i in range(feeds.rows.count):
         require_outside_loops(draft, feeds.names[i], feeds.rows[i].place)
@@ -103,16 +103,19 @@ cdef int keep_in_branches(Feeds feeds, NodeSet needed) except -1:
 
 
 cdef int drop_old_checks(Instances instances, Feeds feeds, NodeSet cut_off, NodeSet computed) except -1:
-    """Drops control edges that would keep an old input alive only to check or print something."""
+    """Drops control edges that would keep old inputs or weights alive only to read, check or print them."""
     draft = feeds.draft
     stranded, effects, redirects = NodeSet(draft), NodeSet(draft), Redirects(draft)
     for i in range(cut_off.members.count):
         if is_placeholder(draft, cut_off.members[i]) and not computed.has(cut_off.members[i]):
             stranded.add(cut_off.members[i])
-    if stranded.members.count == 0:
+    if cut_off.members.count == 0:
         return 0
     readers, verdicts = Readers(draft), {}
     stranded.spread_downstream(readers, DATA_EDGES)
+    for i in range(cut_off.members.count):
+        if not computed.has(cut_off.members[i]):
+            stranded.add(cut_off.members[i])
     for node in range(draft.nodes.count):
         if draft.is_written(node) and not computed.has(node):
             if changes_state(instances, draft, node, verdicts, 0):

@@ -76,7 +76,9 @@ DECIDING = {
     "constants": lambda x, a, b: x + tf.cond(a, lambda: tf.cond(b, lambda: 1.0, lambda: 2.0), lambda: 3.0),
     "combined": lambda x, a, b: choose(a | b, choose(a & ~b, x)),
     "in a loop": lambda x, a, b: repeat(lambda h: choose(a, choose(b, h)), x),
-    "of loops": lambda x, a, b: tf.cond(a, lambda: repeat(tf.sin, x), lambda: repeat(lambda h: choose(b, h), x)),
+    "of loops": lambda x, a, b: tf.cond(
+        a, lambda: repeat(tf.sin, x), lambda: repeat(lambda h: choose(b, h), x)
+    ),
     "invariant": lambda x, a, b: repeat(lambda h: v1.where(a, x, h + 1) + v1.where(b, 1.0, 2.0), x),
     "select": lambda x, a, b: tf.where(a, tf.sin(x), tf.where(b, x, -x)),
     "case": lambda x, a, b: tf.switch_case(
@@ -166,7 +168,9 @@ RESIZABLE = {
 @pytest.mark.parametrize("name", RESIZABLE)
 def test_a_resized_graph_runs_or_is_refused(name, batch, functional):
     graph = built(RESIZABLE[name], functional, x=(tf.float32, [1, 3]))
-    if name.startswith("map") or (name == "scan" and functional):  # a constant counts the rows, or measures them
+    if name.startswith("map") or (
+        name == "scan" and functional
+    ):  # a constant counts the rows, or measures them
         with pytest.raises(transforms.PinnedSizeError):
             transforms.resize_inputs(graph, {"x": [batch, 3]})
         return
@@ -280,7 +284,12 @@ def test_real_graphs_lose_their_training_parts(name, values):
 
 @needs_graphs
 @pytest.mark.parametrize(
-    "name", ["onnx-tensorflow-onnx/lstm_frozen.pb", "tensorflow-minigo/test_model.pb", "serizba-cppflow/multi_input_output"]
+    "name",
+    [
+        "onnx-tensorflow-onnx/lstm_frozen.pb",
+        "tensorflow-minigo/test_model.pb",
+        "serizba-cppflow/multi_input_output",
+    ],
 )
 def test_real_graphs_take_a_batch_size_and_give_it_up(name):
     graph = real(name)

@@ -53,4 +53,6 @@ def test_must_run_on_cpu(pinned):
         for dtype in (tf.int32, tf.string, tf.float32):
             value = v1.AttrValue(type=dtype.as_datatype_enum)
             node = v1.NodeDef(op=op, attr=dict.fromkeys(["T", "dtype", "SrcT"], value))
-            assert graphcore.graph_util.must_run_on_cpu(node, pinned) == v1.graph_util.must_run_on_cpu(node, pinned)
+            assert graphcore.graph_util.must_run_on_cpu(node, pinned) == v1.graph_util.must_run_on_cpu(
+                node, pinned
+            )
