@@ -70,7 +70,7 @@ cdef int parallel_concat(Context c) except -1 nogil:
         fail("attr shape must be fully known")
     row = c.replace_dim(shape, 0, Dim.ONE)
     for index in range(c.num_inputs):
-        if not c.fully_known(c.input(index)):
+        if not c.fully_known(c.input(index)) and not c.symbolic:
             fail("the shape of input {} must be fully known", index)
         c.merge(c.input(index), row)
     return c.set_output(0, shape)

@@ -70,6 +70,7 @@ cdef int approximate_top_k(Context c) except -1 nogil:
     count = size(k)
     if not c.attr_bool("aggregate_to_topk"):
         count = candidate_count(c, c.at(values, axis), k, 1024 if c.rank(values) == 1 else 128)
+        count = c.unknown() if c.symbolic else count  # it hangs on the device
     return c.set_outputs(c.replace_dim(values, axis, count))
 
 

@@ -2,7 +2,7 @@
 
 from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.span cimport literal
-from graphcore._core.dims.dim cimport known, size, value
+from graphcore._core.dims.dim cimport is_expression, known, size, value
 
 
 cdef int64_t[10] NO_PADDING  # for up to three spatial axes
@@ -71,7 +71,14 @@ cdef Dim window_count(
         window = c.add(c.multiply(c.subtract(window, Dim.ONE), size(dilation)), Dim.ONE)
     if known(length) and known(window) and value(length) < value(window):
         fail("a window of {} does not fit in a size of {}", value(window), value(length))
-    return c.divide(c.add(c.subtract(length, window), size(stride)), size(stride))
+    count = c.divide(c.add(c.subtract(length, window), size(stride)), size(stride))
+    if not is_expression(count):
+        return count
+    # A strided op runs even a little short of a window, and gives nothing. Others only tidy such a clamp.
+    clamped = c.max(count, Dim.ZERO)
+    if stride > 1 or (is_expression(clamped) and c.algebra.complexity(clamped) <= c.algebra.complexity(count)):
+        return clamped
+    return count
 
 
 cdef Dim lenient_count(
@@ -88,6 +95,7 @@ cdef Shape formatted(Context c, Shape image, Format format, int rank) except Sha
     if format != Format.VECTORISED:
         return c.with_rank(image, rank)
     image = c.with_rank(image, rank + 1)
-    if value(c.at(image, rank)) != 4 and value(c.at(image, rank)) != 32:
+    group = c.at(image, rank)
+    if value(group) != 4 and value(group) != 32 and (known(group) or not c.symbolic):
         fail("vectorised channels must come in groups of 4 or 32")
     return image

@@ -36,7 +36,7 @@ def outside_control_flow(graph):
 
 
 def probe_shapes(operations):
-    """A Shape op in the default graph for each output, by name. An array's handle has no shape to speak of."""
+    """A Shape op in the default graph for each output but handles, by name."""
     names = [tensor.name for op in operations for tensor in op.outputs if tensor.dtype.name != "resource"]
     return {name: tf.raw_ops.Shape(input=tf.get_default_graph().get_tensor_by_name(name)) for name in names}
 

@@ -1,5 +1,7 @@
 """On random constant subgraphs, graphcore must see the values that TensorFlow sees, and no others."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -122,14 +124,14 @@ def shape_pair(d):
 
 
 def each(names, case):
-    return {name: lambda d, op=getattr(ops, name): case(op, d) for name in names.split()}
+    return {name: partial(case, getattr(ops, name)) for name in names.split()}
 
 
 CASES = {
     **each(
-        "Add AddV2 Sub Mul Div RealDiv DivNoNan FloorDiv TruncateDiv FloorMod Mod TruncateMod Minimum Maximum "
-        "Pow SquaredDifference BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift Less LessEqual Greater "
-        "GreaterEqual Equal NotEqual",
+        "Add AddV2 Sub Mul Div RealDiv DivNoNan FloorDiv TruncateDiv FloorMod Mod TruncateMod Minimum "
+        "Maximum Pow SquaredDifference BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift Less LessEqual "
+        "Greater GreaterEqual Equal NotEqual",
         lambda op, d: op(x=d.partner(), y=d.partner()),
     ),
     **each(
@@ -228,7 +230,7 @@ def probes(tensor):
 
 
 def is_ordinary(outputs):
-    """Where TensorFlow lacks a kernel for a dtype or a rank, or has nothing to compute, folding may differ."""
+    """Folding may differ where TensorFlow lacks a kernel, or has nothing to compute."""
     try:
         with tf.Session(graph=outputs[0].graph) as session:
             return any(np.size(value) for value in session.run(outputs))

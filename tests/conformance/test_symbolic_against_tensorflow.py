@@ -32,7 +32,11 @@ def loop(count, step, state, **options):
     """`step(i, *state)` gives the next state, which may be of any shape."""
     loose = [tf.TensorShape(None) for _ in state]
     return tf.while_loop(
-        lambda i, *_: i < count, lambda i, *rest: [i + 1, *step(i, *rest)], [0, *state], [tf.TensorShape([]), *loose], **options
+        lambda i, *_: i < count,
+        lambda i, *rest: [i + 1, *step(i, *rest)],
+        [0, *state],
+        [tf.TensorShape([]), *loose],
+        **options,
     )[1:]
 
 
@@ -99,7 +103,9 @@ def nested_loops(x):
 
 @resolved
 def branch_on_a_size(x):
-    short = tf.cond(size(x, 1) > 4, lambda: x[:, :4], lambda: tf.pad(x, [[0, 0], [0, 4 - size(x, 1)], [0, 0]]))
+    short = tf.cond(
+        size(x, 1) > 4, lambda: x[:, :4], lambda: tf.pad(x, [[0, 0], [0, 4 - size(x, 1)], [0, 0]])
+    )
     return short, tf.cond(tf.equal(size(x, 0) % 2, 0), lambda: x, lambda: tf.concat([x, x], 0))
 
 
@@ -129,7 +135,13 @@ def arithmetic_on_sizes(x):
     seq = size(x, 1)
     padded = tf.pad(x, [[0, 0], [0, -seq % 3], [0, 0]])
     half = tf.cast(tf.ceil(tf.cast(seq, tf.float32) / 2), tf.int32)
-    return tf.reshape(padded, [-1, 3, 4]), x[:, :half], x[:, -3:-1], x[:, :1, :1] + x[:1, :, 0, None], tf.eye(seq)
+    return (
+        tf.reshape(padded, [-1, 3, 4]),
+        x[:, :half],
+        x[:, -3:-1],
+        x[:, :1, :1] + x[:1, :, 0, None],
+        tf.eye(seq),
+    )
 
 
 @resolved
@@ -227,7 +239,9 @@ def default_that_is_overridden(x):
 
 @left_open
 def arithmetic_that_wraps(x):
-    return tf.zeros([size(x, 1) * 1103515245 % 7]), tf.zeros([tf.cast(tf.cast(size(x, 1) * 50, tf.uint8), tf.int32)])
+    return tf.zeros([size(x, 1) * 1103515245 % 7]), tf.zeros(
+        [tf.cast(tf.cast(size(x, 1) * 50, tf.uint8), tf.int32)]
+    )
 
 
 @pytest.fixture(params=["switch_and_merge", "functional"])
