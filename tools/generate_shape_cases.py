@@ -44,7 +44,7 @@ PLAIN_ATTRS = {
 # For some inputs to these ops graphcore differs on purpose, as docs/differences.md says.
 # Such cases are left out, and tests/rules/ has the true answers.
 DIFFERENT = re.compile(
-    r"""AudioMicrofrontend | BoostedTreesQuantileStreamResourceDeserialize | Conv3D | EnsureShape | (Not)?Equal
+    r"""AudioMicrofrontend | .*StreamResourceDeserialize | Conv3D | EnsureShape | (Not)?Equal
     | ExtractVolumePatches | .*FFTND | Fractional...Pool | GatherV2 | Matrix(Set)?DiagV. | ReadVariableOp
     | QuantizedDepthwiseConv2DWithBiasAndRelu.* | SleepIdentityOp | SoftmaxCrossEntropyWithLogits | SplitV
     | TensorListGather | TensorListPopBack | _MklQuantizedConv2DWithBiasAndRequantize

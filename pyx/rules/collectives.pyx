@@ -74,7 +74,7 @@ cdef int reduce_scatter(Context c) except -1 nogil:
 
 cdef int replicated_input(Context c) except -1 nogil:
     for index in range(c.num_inputs):
-        if c.input_handle(index) != Handle.NONE:
+        if c.input_dtype(index) == DT_RESOURCE and c.input_handle(index) != Handle.NONE:
             c.set_handle(0, c.input_handle(index))
     return c.set_output(0, merged_inputs(c, c.num_inputs))
 

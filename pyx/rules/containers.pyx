@@ -49,7 +49,7 @@ cdef int dequeue(Context c) except -1 nogil:
 cdef int dequeue_many(Context c) except -1 nogil:
     if not c.symbolic and c.op_is("QueueDequeueMany"):
         return 0
-    return give_components(c, c.vector(c.size_from(1)))
+    return give_components(c, c.vector(c.scalar(1)))
 
 
 cdef int dequeue_up_to(Context c) except -1 nogil:

@@ -116,7 +116,7 @@ cdef int unbatch_gradient(Context c) except -1 nogil:
 
 
 register(enter, "Enter")
-register(unchanged, "RefEnter Exit RefExit NextIteration RefNextIteration _XlaMerge")
+register(unchanged, "RefEnter Exit RefExit NextIteration RefNextIteration")
 register(switch, "Switch RefSwitch _SwitchN")
 register(merge, "Merge RefMerge")
 register(select_reference, "RefSelect")
@@ -125,6 +125,7 @@ define("[] -> []", "LoopCond")
 register(branch, "If StatelessIf Case StatelessCase")
 register(loop, "While StatelessWhile")
 register(bare_loop, "_While")
+register(like_inputs, "_XlaMerge")
 register(argument, "_Arg")
 register(gradient_of_function, "SymbolicGradient")
 register(map_function, "MapDefun")

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail
-from graphcore._core.dims.dim cimport Dim, is_unknown, known, value
+from graphcore._core.dims.dim cimport Dim, is_unknown, known, size, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.blocks cimport padded
@@ -128,6 +128,7 @@ cdef int conv(Context c) except -1 nogil:
     filters, groups = c.at(filter, rank - 1), c.attr_int("groups")
     if groups < 1:
         fail("it has {} groups, but needs at least 1", groups)
+    c.divide_exactly(filters, size(groups))
     found = count_groups(c.at(example, channel_axis(slide.format, rank)), c.at(filter, rank - 2), filters)
     if found and found != groups:
         fail("its shapes make {} groups, but its attr says {}", found, groups)

@@ -15,6 +15,11 @@ cdef int aggregate_statistics(Context c) except -1 nogil:
     return c.set_output(0, c.shape4(attr_size(c, "max_splits"), c.dim(c.input(3), 1), buckets, width))
 
 
+cdef int aggregate_sparse_statistics(Context c) except -1 nogil:
+    apply(c, "[?] [?,?] [?,?] [m,?] [m] [2] -> [?,4] [?] [4]")
+    return check_rows(c, 0, 1, 3)
+
+
 cdef int summarise_statistics(Context c) except -1 nogil:
     apply(c, "[?] [n,k] [n,k] [?] -> [@num_features,@max_splits,@num_buckets,2]")
     check_rows(c, 0, 1, 2)
@@ -94,7 +99,7 @@ cdef int ascend(Context c) except -1 nogil:
 
 
 register(aggregate_statistics, "BoostedTreesAggregateStats")
-define("[n] [n,?] [?,?] [m,?] [m] [2] -> [?,4] [?] [4]", "BoostedTreesSparseAggregateStats")
+register(aggregate_sparse_statistics, "BoostedTreesSparseAggregateStats")
 register(summarise_statistics, "BoostedTreesMakeStatsSummary")
 register(best_gains, "BoostedTreesCalculateBestGainsPerFeature")
 define(

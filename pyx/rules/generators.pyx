@@ -9,7 +9,7 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unchanged, unknown_shapes
+from graphcore._core.rules.common cimport known_dim, scalars, unchanged, unknown_shapes
 from graphcore._core.wire.fields cimport DT_FLOAT, is_integer
 
 
@@ -90,7 +90,8 @@ cdef int index_shuffle(Context c) except -1 nogil:
     """Index, seed and limit are each one for all, or one for each result."""
     index, limit = c.with_rank_at_most(c.input(0), 1), c.with_rank_at_most(c.input(2), 1)
     seed = c.with_rank_at_most(c.with_rank_at_least(c.input(1), 1), 2)
-    c.with_value(c.dim(seed, -1), 3)
+    if c.has_rank(seed):
+        c.with_value(known_dim(c, 1, -1), 3)
     seeds = c.subshape(seed, 0, -1)
     if c.rank(index) == 0 and c.rank(seeds) == 0 and c.rank(limit) == 0:
         return c.set_output(0, Shape.SCALAR)

@@ -82,11 +82,11 @@ cdef int decode_and_crop(Context c) except -1 nogil:
 
 
 cdef int draw_boxes(Context c) except -1 nogil:
-    apply(c, "[n,h,w,c] [?,?,4] -> [n,h,w,c]")
-    channels = c.at(c.output(0), 3)
+    apply(c, "[?,?,?,?] [?,?,4]")
+    channels = c.dim(c.input(0), 3)
     if known(channels) and value(channels) not in (1, 3, 4):
         fail("it draws on 1, 3 or 4 channels, not on {}", value(channels))
-    return 0
+    return c.set_output(0, c.input(0))
 
 
 cdef int suppression(Context c) except -1 nogil:

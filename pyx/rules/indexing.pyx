@@ -161,6 +161,8 @@ cdef int reverse_v2(Context c) except -1 nogil:
 cdef int reverse_sequence(Context c) except -1 nogil:
     tensor, lengths = c.input(0), c.ranked_input(1, 1)
     batch_axis, sequence_axis = c.attr_int("batch_dim"), c.attr_int("seq_dim")
+    if c.has_rank(tensor) and batch_axis < 0:
+        fail("batch_dim is {}, but may not count from the end", batch_axis)
     if c.has_rank(tensor) and sequence_axis >= c.rank(tensor):
         fail("seq_dim {} is out of range for rank {}", sequence_axis, c.rank(tensor))
     batch = c.merge_dims(c.dim(tensor, batch_axis), c.at(lengths, 0))

@@ -28,6 +28,8 @@ cdef int join(Context c, int32_t axis_input, int32_t first, int32_t count) excep
         fail("scalars have no axis to be joined along")
     given = c.scalar(axis_input)
     if not known(given):
+        for index in range(first, first + count):
+            c.ranked_input(index, rank)
         return c.set_output(0, c.new_shape(rank))
     joined = c.axis(value(given), rank)
     result = c.replace_dim(model, joined, Dim.ZERO)
@@ -156,7 +158,7 @@ cdef int split_v(Context c) except -1 nogil:
         fail("it has {} sizes for {} parts", sizes.count, c.num_outputs)
     if known(axis) or c.rank(tensor) == 1:
         return split_sizes(c, tensor, value(axis) if known(axis) else 0)
-    return only_rank(c, tensor)
+    return only_rank(c, tensor) if c.num_outputs > 1 else c.set_output(0, tensor)
 
 
 cdef int partition(Context c) except -1 nogil:

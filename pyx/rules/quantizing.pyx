@@ -55,6 +55,11 @@ cdef int fake_quantize_channels_gradient(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
+cdef int instance_norm(Context c) except -1 nogil:
+    apply(c, "[?,?,?,?] [] [] -> ? [] []")
+    return c.set_output(0, c.input(0))
+
+
 register(quantize, "QuantizeV2 _MklQuantizeV2")
 register(dequantize, "Dequantize")
 register(round_trip, "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4")
@@ -64,7 +69,7 @@ define("S [] [] -> S", "FakeQuantWithMinMaxVars _MklDequantize")
 define("S S [] [] -> S [] []", "FakeQuantWithMinMaxVarsGradient")
 register(fake_quantize_channels, "FakeQuantWithMinMaxVarsPerChannel")
 register(fake_quantize_channels_gradient, "FakeQuantWithMinMaxVarsPerChannelGradient")
-define("[n,h,w,d] [] [] -> [n,h,w,d] [] []", "QuantizedInstanceNorm")
+register(instance_norm, "QuantizedInstanceNorm")
 define("S []* -> S [] []", "QuantizeDownAndShrinkRange Requantize")
 define("S [?] [?] [] [] -> S [] []", "RequantizePerChannel")
 define("? [] [] -> [] []", "RequantizationRange")

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from graphcore._core.base.faults cimport fail
-from graphcore._core.dims.dim cimport Dim, size, value
+from graphcore._core.dims.dim cimport Dim, known, size, value
 from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
@@ -130,13 +130,12 @@ cdef int dense_bincount(Context c) except -1 nogil:
     values = c.with_rank_at_most(c.input(0), 2)
     c.ranked_input(1, 0)
     bins = c.size_from(1)
-    if not c.has_rank(values):
-        return 0
-    return c.set_output(0, c.matrix(c.at(values, 0), bins) if c.rank(values) == 2 else c.vector(bins))
+    if c.rank(values) != 2:
+        return c.set_output(0, c.vector(bins)) if c.has_rank(values) else 0
+    return c.set_output(0, c.matrix(c.at(values, 0) if known(bins) or c.symbolic else c.unknown(), bins))
 
 
 cdef int sparse_bincount(Context c) except -1 nogil:
-    c.ranked_input(3, 0)
     if not c.input_value(3).known:
         return 0
     bins = c.size_from(3)

@@ -37,10 +37,8 @@ cdef Shape transposed(Context c, Shape shape) except Shape.ERROR nogil:
 
 
 cdef int zeros(Context c) except -1 nogil:
-    shape = c.shape_from(0)
-    if not c.has_rank(shape) and not c.symbolic:
-        fail("the rank that its input spells out must be known")
-    return set_matrix(c, "type", shape)
+    known_dim(c, 0, 0)
+    return set_matrix(c, "type", c.shape_from(0))
 
 
 cdef int from_dense(Context c) except -1 nogil:

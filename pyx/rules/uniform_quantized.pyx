@@ -104,7 +104,7 @@ cdef Dim uniform_window_count(Context c, Dim length, Dim window, int index, int 
 cdef int uniform_conv(Context c) except -1 nogil:
     cdef int[MAX_RANK] image_axes, filter_axes, result_axes
     image, filter = c.with_rank_at_least(c.input(0), 2), c.with_rank_at_least(c.input(1), 2)
-    check_all_scales(c, c.unknown())
+    apply(c, "? ? <2 <2" if c.num_inputs == 4 else "? ? [] [] <2*")
     rank = max(c.rank(image), c.rank(filter))
     if rank < 0:
         return 0
