@@ -56,7 +56,9 @@ cdef int move_blocks(Context c, bint to_batch) except -1 nogil:
     cdef int32_t amounts = c.num_inputs - 1
     cdef bint is_nd = c.num_inputs == 3
     shape = c.input(0) if is_nd else c.ranked_input(0, 4)
-    rows = c.merge_dims(known_dim(c, 1, 0), c.at(c.ranked_input(1, 1), 0)) if is_nd else size(2)
+    if is_nd:
+        c.ranked_input(1, 1)
+    rows = known_dim(c, 1, 0) if is_nd else size(2)
     count = value(c.at(c.merge(c.input(amounts), c.matrix(rows, size(2))), 0))
     if count < 0:
         return c.set_output(0, same_rank(c, shape))

@@ -102,9 +102,10 @@ cdef int cross_entropy(Context c) except -1 nogil:
     logits = logits if c.has_rank(logits) else c.new_shape(2)
     labels = labels if c.has_rank(labels) else c.new_shape(2)
     both = c.with_rank(c.broadcast(logits, labels), 2)
-    for axis in range(2 if c.rank(logits) == c.rank(labels) and not c.conflict(logits, labels) else 0):
-        if c.at(logits, axis) == Dim.ZERO or c.at(labels, axis) == Dim.ZERO:
-            both = c.replace_dim(both, axis, Dim.ZERO)
+    if not c.conflict(logits, labels):
+        for axis in range(2):
+            if c.dim(logits, axis) == Dim.ZERO or c.dim(labels, axis) == Dim.ZERO:  # it cannot stretch
+                both = c.replace_dim(both, axis, Dim.ZERO)
     c.set_output(0, c.vector(c.at(both, 0)))
     return c.set_output(1, both)
 

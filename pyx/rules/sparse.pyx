@@ -67,8 +67,6 @@ cdef Dim rank_of_sparse_sets(Context c, int first) except Dim.ERROR nogil:
     indices, rank = c.ranked_input(first, 2), c.at(c.ranked_input(first + 2, 1), 0)
     c.merge_dims(c.at(indices, 0), c.at(c.ranked_input(first + 1, 1), 0))
     c.merge_dims(c.at(indices, 1), rank)
-    if known(rank) and value(rank) < 2:
-        fail("sets need a rank of at least 2, not {}", value(rank))
     return rank
 
 
@@ -86,7 +84,10 @@ cdef int dense_with_sparse_sets(Context c) except -1 nogil:
 
 
 cdef int sparse_with_sparse_sets(Context c) except -1 nogil:
-    return set_sets(c, rank_of_sparse_sets(c, 0), rank_of_sparse_sets(c, 3))
+    rank = c.merge_dims(rank_of_sparse_sets(c, 0), rank_of_sparse_sets(c, 3))
+    if known(rank) and value(rank) < 2:
+        fail("sets need a rank of at least 2, not {}", value(rank))
+    return set_sparse_result(c, c.unknown(), rank)
 
 
 cdef int edit_distance(Context c) except -1 nogil:

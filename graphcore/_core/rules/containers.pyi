@@ -1,1 +1,1 @@
-"""Stacks, queues, tables and the other containers that a handle stands for."""
+"""Stacks, queues, optionals and the other containers that a handle stands for."""

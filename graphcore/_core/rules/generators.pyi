@@ -1,1 +1,1 @@
-"""Sequences, random numbers and samplers."""
+"""Random numbers and samplers."""

@@ -1,1 +1,1 @@
-"""Variables, and the optimisers that update them."""
+"""Variables, as references or as resources."""

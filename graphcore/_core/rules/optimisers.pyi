@@ -1,0 +1,1 @@
+"""Optimisers, which update a variable and its slots from a gradient."""

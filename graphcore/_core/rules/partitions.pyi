@@ -1,0 +1,1 @@
+"""The replicas and partitions of a TPU computation."""
