@@ -17,7 +17,7 @@ def run(*arguments, status=0, **options):
         [*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", cwd=ROOT, **options
     )
     assert result.returncode == status, result.stderr
-    assert "Traceback" not in result.stderr
+    assert "Traceback" not in result.stderr and "PYTHONDEVMODE" not in result.stderr
     return result
 
 

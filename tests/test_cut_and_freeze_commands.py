@@ -81,6 +81,12 @@ def test_cut_takes_the_weights_along_and_says_what_it_leaves(tmp_path):
     assert "VarHandleOp" in ops_of(tmp_path / "c.pb").values()
 
 
+def test_cut_refuses_rather_than_lose_weights(tmp_path):
+    counting = ["cut", CLASSIFIER, "--output", "StatefulPartitionedCall", "-o", tmp_path / "out.pb"]
+    assert "--keep-variables" in refusal(*counting)
+    assert contents(tmp_path) == {}
+
+
 def test_a_tensor_inside_a_function_can_be_named_once_it_is_inlined(tmp_path):
     inlined = graphcore.transforms.inline_functions(graphcore.load(CLASSIFIER))
     (name,) = [op.name for op in inlined.get_operations() if op.type == "MatMul"]

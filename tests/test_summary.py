@@ -151,6 +151,20 @@ def test_a_long_list_of_outputs_keeps_the_deepest():
     assert (names(summary.outputs), summary.unlisted_outputs) == (["z:0", "y0:0"], 3)
 
 
+def test_a_tensor_inside_a_loop_is_no_output():
+    graph = loaded(
+        placeholder("x"),
+        placeholder("go", [], "DT_BOOL"),
+        f"enter Enter x | {T}; frame_name=s: 'loop'",
+        f"merge Merge enter next | {T}; N=i: 2",
+        f"switch Switch merge go | {T}",
+        f"next NextIteration switch:1 | {T}",
+        f"unread Neg switch:1 | {T}",
+        f"exit Exit switch | {T}",
+    )
+    assert names(graphcore.summarize(graph).outputs) == ["exit:0"]
+
+
 def test_an_empty_graph():
     summary = graphcore.summarize(graphcore.Graph())
     assert (summary.nodes, summary.inputs, summary.outputs, summary.ops) == (0, [], [], {})

@@ -16,6 +16,14 @@ from graphcore.cli.editing import cut, freeze
 from graphcore.cli.rewriting import convert, draw
 
 ERROR, INTERRUPTED = 2, 130
+# What the library's messages advise, in the command line's words.
+_OPTIONS = {
+    "fix_inputs": "--fix NAME=VALUE",
+    "resize_inputs": "--resize NAME=SHAPE",
+    "inline_functions": "--inline",
+    "keep_variables": "--keep-variables",
+    "export_saved_model": "-o NEW_FOLDER/",
+}
 
 
 class _Commands(click.Group):
@@ -76,9 +84,14 @@ def main() -> NoReturn:
         is_about_node = ": node " in error.message
         status = _refuse(error.message, "`graphcore check` lists every fault." if is_about_node else "")
     except ValueError as error:
-        status = _refuse(str(error))
+        spellings = [f"{name} is {option}" for name, option in _OPTIONS.items() if name in str(error)]
+        status = _refuse(str(error), f"Here, {' and '.join(spellings)}." if spellings else "")
     except MemoryError:
         status = _refuse("There is not enough memory for this graph.")
+    except Exception as error:  # Python's own status for this, 1, would read as a finding
+        if sys.flags.dev_mode:
+            raise
+        status = _refuse(f"{type(error).__name__}: {error}", "PYTHONDEVMODE=1 shows where this arose.")
     sys.exit(status)
 
 

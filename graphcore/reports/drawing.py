@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import graphviz
@@ -65,7 +66,8 @@ def draw(
         _format_of(path)
         require_apart(path, graph._source)
     if inline and graph._function_names():
-        graph = inline_functions(graph)
+        with suppress(ValueError):  # a recursive function stays a call
+            graph = inline_functions(graph)
     anatomy = Anatomy(graph)
     wanted = anatomy.nodes.everything if scope is None else _scope_members(anatomy, scope)
     found = Outputs(anatomy)

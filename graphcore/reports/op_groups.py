@@ -20,7 +20,7 @@ LOSS_PRELUDES = _names(
     "Abs Cast ClipByValue Exp GreaterEqual Log Log1p LogSoftmax Maximum Minimum Neg Select SelectV2 Sub"
 )
 # Control flow leaves many of these unread.
-PLUMBING = _names("Enter Exit LoopCond NextIteration RefEnter RefExit RefSwitch Switch")
+PLUMBING = _names("Exit RefExit RefSwitch Switch")
 # Their further outputs serve gradients or control flow.
 FIRST_OUTPUT_ONLY = _names("Merge RefMerge FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 

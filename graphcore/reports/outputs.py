@@ -82,8 +82,8 @@ def _candidates(anatomy: Anatomy) -> dict[str, int]:
         "other": unread & working & ~awaited | loose_ends,
         **{chore: members & unread for chore, members in chores.items()},
     }
-    give_results = nodes.with_outputs() | anatomy.where(anatomy.is_unknown)
-    return {role: members & give_results for role, members in found.items()}
+    can_be_fetched = (nodes.with_outputs() | anatomy.where(anatomy.is_unknown)) & ~nodes.inside_loops()
+    return {role: members & can_be_fetched for role, members in found.items()}
 
 
 def _likeliest_first(anatomy: Anatomy, members: int) -> list[Operation]:

@@ -46,7 +46,7 @@ def write_model(
         try:
             graph = freeze(graph, outputs or None, checkpoint=checkpoint)
         except ValueError as error:
-            raise ValueError(f"{error} Or keep the variables, without their values.") from None
+            raise ValueError(f"The weights cannot go along, and keep_variables is not set. {error}") from None
     is_folder = os.path.isdir(path) or not os.path.basename(path)
     if is_folder or os.path.basename(path) == locating.SAVED_MODEL_NAMES[0]:
         folder = path if is_folder else os.path.dirname(path) or os.curdir

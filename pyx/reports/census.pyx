@@ -4,9 +4,10 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.names cimport ABSENT, NameMap
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport Span, bytes_of, span, text_of, text_span
+from graphcore._core.base.span cimport Span, bytes_of, span, spells, text_of, text_span
 from graphcore._core.dims.dim cimport value
 from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.ops.definition cimport ENTER
 from graphcore._core.reports.flow cimport Flow
 from graphcore._core.reports.functions cimport add_functions_named, leaves_training_on
 from graphcore._core.reports.node_set cimport NodeSet
@@ -66,6 +67,22 @@ cdef class Census(Flow):
         found = self.node_set(0)
         for node in range(self.count):
             if self.store.nodes[node].signature.num_outputs:
+                found.add(node)
+        return found.packed()
+
+    def inside_loops(self):
+        """Those whose outputs have a value for each iteration, and so cannot be fetched."""
+        cdef Rows[int64_t] levels
+        cdef int64_t level
+        found = self.node_set(0)
+        for node in range(self.count):
+            op, level = self.store.nodes[node].signature.op, 0
+            for i in range(self.source_starts[node], self.source_starts[node + 1]):
+                if self.source_links[i].node < node:
+                    level = max(level, levels[self.source_links[i].node])
+            level += (op.role == ENTER) - (spells(op.name, "Exit") or spells(op.name, "RefExit"))
+            levels.push(level)
+            if level > 0:
                 found.add(node)
         return found.packed()
 
