@@ -45,10 +45,9 @@ class Graph(BookkeepingGraph):
     def signatures(self) -> dict[str, SignatureDef]:
         """By name; empty for a bare GraphDef."""
         if self._signatures is None:
-            from graphcore.messages import SignatureDef
+            from graphcore.files.reading import read_signatures
 
-            stored = self._source.signatures if self._source else {}
-            self._signatures = {name: SignatureDef.FromString(data) for name, data in stored.items()}
+            self._signatures = read_signatures(self._source) if self._source else {}
         return self._signatures
 
     @property

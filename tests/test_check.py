@@ -98,6 +98,11 @@ def test_what_tensorflow_refuses_in_a_function(signature, node, reason):
     assert fault.kind == "function" and reason in fault.message
 
 
+def test_names_must_differ_even_in_a_function_that_nothing_calls():
+    library = f"library {{ {function('f', 'NoOp', 'Neg').replace('n1', 'n0')} }}"
+    assert [fault[:4] for fault in faults(placeholder("x"), extra=library)] == [("name", "n0", "Neg", "f")]
+
+
 def test_recorded_shapes_without_a_value_are_too_few():
     assert [fault.kind for fault in faults(f"{placeholder('x')}; _output_shapes=")] == ["recorded shape"]
 

@@ -165,6 +165,12 @@ def test_a_tensor_inside_a_loop_is_no_output():
     assert names(graphcore.summarize(graph).outputs) == ["exit:0"]
 
 
+def test_a_damaged_signature_is_named_as_damage():
+    content = (EXAMPLES / "classifier/saved_model.pb").read_bytes()
+    with pytest.raises(ValueError, match="damaged"):
+        graphcore.summarize(content.replace(b"serving/predict", b"serving/\xffredict"))
+
+
 def test_an_empty_graph():
     summary = graphcore.summarize(graphcore.Graph())
     assert (summary.nodes, summary.inputs, summary.outputs, summary.ops) == (0, [], [], {})

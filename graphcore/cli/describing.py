@@ -55,6 +55,10 @@ def summary(file: str, tags: list[str] | None, show_all: bool, as_json: bool) ->
         _signatures(page, report, show_all)
     if show_all or not report.signatures:
         endpoints(page, report, show_all)
+    elif needed := [each for each in report.inputs if each.role in ("required", "optional")]:
+        page.heading("Inputs outside the signatures")
+        _tensors(page, needed[:_MOST_INPUTS])
+        _rest(page, len(needed) - _MOST_INPUTS)
     leftovers(page, report.leftovers, show_all)
     _counts(page, "Unknown ops", report.unknown_ops, None, "bold yellow")
     _counts(page, "Devices", report.devices, None if show_all else _MOST_DEVICES)
@@ -150,7 +154,7 @@ def _counts(page: Page, title: str, counts: dict[str, int], limit: int | None, s
         page.heading(title, style=style)
         items = [f"{count:,} {name}" for name, count in counts.items()]
         shown = items[:limit]
-        page.wrapped(shown + [f"and {len(items) - len(shown):,} more kinds"] * (len(shown) < len(items)))
+        page.wrapped(shown + [f"and {len(items) - len(shown):,} more"] * (len(shown) < len(items)))
 
 
 @click.command(short_help="The dtype and shape of every tensor.")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from google.protobuf.message import DecodeError
 
 from graphcore.files.content import LARGEST_MESSAGE
-from graphcore.files.sources import explain_damage, open_source
-from graphcore.messages import GraphDef
+from graphcore.files.sources import Source, explain_damage, open_source
+from graphcore.messages import GraphDef, SignatureDef
 
 if TYPE_CHECKING:
     from graphcore.files.sources import PathOrContent, Tags
@@ -24,5 +24,12 @@ def read_graph_def(path: PathOrContent, tags: Tags = None) -> GraphDef:
         )
     try:
         return GraphDef.FromString(source.graph_def)
+    except DecodeError as error:
+        raise explain_damage(source, error) from None
+
+
+def read_signatures(source: Source) -> dict[str, SignatureDef]:
+    try:
+        return {name: SignatureDef.FromString(content) for name, content in source.signatures.items()}
     except DecodeError as error:
         raise explain_damage(source, error) from None

@@ -87,6 +87,10 @@ def check(model: Model, tags: Tags = None) -> list[Fault]:
     ]
     faults += _unknown_in_functions(graph, nodes, bodies, unknown_in_calls)
     faults += _bad_gradients(gradient_functions(graph), bodies)
+    for function, body in bodies.items():
+        faults += [
+            _fault("name", "an earlier node has the same name", *node, function) for node in body.clashes
+        ]
     for function, argument in untyped_arguments(graph):
         faults.append(
             _fault("function", f"argument {argument!r} of function {function!r} has no fixed dtype")

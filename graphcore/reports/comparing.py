@@ -10,6 +10,7 @@ from graphcore._core.reports.comparison import Comparison, Side
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import UnimplementedError
 from graphcore.files.companions import ASSET_FOLDERS, files_within
+from graphcore.files.reading import read_signatures
 from graphcore.files.sources import Source, explain_damage
 from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, SignatureDef, VersionDef
 from graphcore.reports.opening import as_source
@@ -174,14 +175,12 @@ def _function_attrs(function: FunctionDef) -> dict[str, AttrValue]:
 def _compare_companions(found: Diff, a: Source, b: Source) -> None:
     """Only what both kinds of file can hold."""
     if a.signatures and b.signatures and a.signatures != b.signatures:
+        before, after = (
+            {name: _signature_parts(each) for name, each in read_signatures(source).items()}
+            for source in (a, b)
+        )
         _compare_named(
-            found,
-            "signature",
-            a.signatures,
-            b.signatures,
-            lambda name: _text_changes(
-                _signature_parts(a.signatures[name]), _signature_parts(b.signatures[name])
-            ),
+            found, "signature", before, after, lambda name: _text_changes(before[name], after[name])
         )
     if a.checkpoint and b.checkpoint and a.checkpoint != b.checkpoint:
         _compare_checkpoints(found, a.checkpoint, b.checkpoint)
@@ -203,10 +202,9 @@ def _compare_companions(found: Diff, a: Source, b: Source) -> None:
             found.notes.append(f"Only {(a if first else b).label} has {what}, so those were not compared.")
 
 
-def _signature_parts(content: bytes) -> Parts:
+def _signature_parts(signature: SignatureDef) -> Parts:
     from graphcore.reports.values import describe_tensor_info, one_line
 
-    signature = SignatureDef.FromString(content)
     parts: Parts = {("method", None): signature.method_name}
     for part, infos in (("input", signature.inputs), ("output", signature.outputs)):
         parts |= {(part, key): describe_tensor_info(infos[key]) for key in sorted(infos)}

@@ -108,7 +108,8 @@ def _require_place(path: str, kind: str, is_text: bool, source: Source) -> None:
 
 
 def _content(source: Source, kind: str, is_text: bool, strips: bool) -> tuple[bytes | memoryview, int]:
-    content, stripped = source.graph_def, 0
+    content: bytes | memoryview = source.graph_def
+    stripped = 0
     if len(content) > LARGEST_MESSAGE and (is_text or kind != GRAPH_DEF):
         raise ValueError(f"{source.label} has more than 2 GiB, which only a binary GraphDef can hold.")
     try:

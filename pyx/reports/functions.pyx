@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport Span, literal, spells, text_of
+from graphcore._core.base.span cimport Span, literal, same, spells, text_of
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.wire.attrs cimport BOOL_KIND, FUNC_KIND, TENSOR_KIND
 from graphcore._core.wire.fields cimport (
@@ -36,6 +36,7 @@ cdef class FunctionBody:
     cdef readonly dict devices
     cdef readonly set references  # the functions that its attrs name
     cdef readonly list noted  # (node, op, whether it leaves training on)
+    cdef readonly list clashes  # (node, op) where a different node came earlier under that name
     cdef readonly dict constants  # elements by dtype number, scalars aside
 
 
@@ -101,6 +102,11 @@ cdef FunctionBody body_of(Scan scan, is_noted, dict noted_ops):
             body.noted.append((text_of(scan.names.name(index)), ops[node.op], is_training))
         if spells(scan.ops.name(node.op), "Const"):
             count_constant(scan.attrs, node, body.constants)
+    body.clashes = []
+    for i in range(scan.repeats.count):
+        name, node = scan.names.name(scan.repeats[i]), &scan.nodes[scan.repeats[i]]
+        if not same(node.bytes, scan.nodes[scan.names.find(name)].bytes):
+            body.clashes.append((text_of(name), ops[node.op]))
     for id in range(op_counts.count):
         body.ops[ops[id]] = op_counts[id]
     for id in range(1, device_counts.count):

@@ -7,6 +7,7 @@ class FunctionBody:
     devices: dict[str, int]
     references: set[str]
     noted: list[tuple[str, str, bool]]
+    clashes: list[tuple[str, str]]
     constants: dict[int, int]
 
 def function_bodies(graph: Workspace, is_noted: Callable[[str], object]) -> dict[str, FunctionBody]: ...
