@@ -20,7 +20,8 @@ def on_terminal(*arguments, **variables):
     import pty
 
     ours, theirs = pty.openpty()
-    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    environment = {**os.environ, "TERM": "xterm", **variables}
+    environment.pop("NO_COLOR", None)
     command = [*COMMAND, *map(str, arguments)]
     chunks = []
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, cwd=ROOT, env=environment):

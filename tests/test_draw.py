@@ -54,6 +54,10 @@ def test_ten_thousand_nodes_fit_the_boxes(name):
     assert (drawing.nodes, drawing.boxes, drawing.dot.count("->")) == (10_000, 20, 19)
 
 
+def test_boxes_without_edges_are_stacked_in_rows():
+    assert graphcore.draw(loaded(*(f"n{index} NoOp" for index in range(12)))).dot.count("invis") == 7
+
+
 @needs_dot
 def test_names_stay_text(tmp_path):
     ops = ['"]; evil [label="', "<b>bold</b>", "back\\", "\\N &amp; \\l"]

@@ -29,6 +29,7 @@ _MARK = "Drawn by graphcore"
 _PICTURE_FORMATS = ("svg", "png", "pdf", "jpg", "jpeg")
 _DOT_FORMATS = ("dot", "gv")
 _MOST_PINNED = 8  # inputs, or outputs, that get boxes of their own
+_LONE_PER_ROW = 5
 _LONGEST_LINE = 48
 _FONT = {"fontname": "Helvetica"}
 _FILLS = {"input": "#d3ecd0", "output": "#fde0b8", "folded": "#d6e4f5", "node": "white", "outside": "#eeeeee"}
@@ -157,11 +158,17 @@ def _dot(
         [(f"n{index}", box, _look(anatomy, box, roles, outputs)) for index, box in enumerate(boxes)],
         0,
     )
-    for (start, end), tensors in sorted(edges_between(anatomy.nodes, [box.members for box in boxes]).items()):
+    edges = edges_between(anatomy.nodes, [box.members for box in boxes])
+    for (start, end), tensors in sorted(edges.items()):
         if (boxes[start].members | boxes[end].members) & ~roles.get("outside", 0):
             picture.edge(
                 f"n{start}", f"n{end}", **({"label": _shapes(tensors)} if tensors else {"style": "dashed"})
             )
+    # Graphviz would put all the boxes without edges in one row.
+    linked = {index for pair in edges for index in pair}
+    lone = [index for index, box in enumerate(boxes) if index not in linked and not box.frames]
+    for above, below in zip(lone, lone[_LONE_PER_ROW:], strict=False):
+        picture.edge(f"n{above}", f"n{below}", style="invis")
     return str(picture.source)
 
 
