@@ -304,7 +304,8 @@ cdef int stack(Context c) except -1 nogil:
 cdef int gather(Context c) except -1 nogil:
     cdef List items
     read_typed_list(c, 0, &items)
-    return c.set_output(0, c.prepend(c.num_elements(c.input(1)), common_element(c, &items, 2)))
+    shape = c.prepend(c.num_elements(c.input(1)), common_element(c, &items, 2))
+    return c.set_output(0, shape) if c.symbolic or c.has_rank(c.input(1)) else 0
 
 
 cdef int concatenate_elements(Context c) except -1 nogil:

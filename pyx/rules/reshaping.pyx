@@ -60,7 +60,8 @@ cdef Shape fit_elements(Context c, Shape tensor, Shape shape) except Shape.ERROR
         elif c.dims_conflict(before, after):
             with gil:
                 raise ValueError(
-                    f"{c.describe_dim(before)} elements cannot take a shape that holds {c.describe_dim(after)}"
+                    f"{c.describe_dim(before)} elements cannot take a shape "
+                    f"that holds {c.describe_dim(after)}"
                 )
         else:
             c.merge_dims(before, after)

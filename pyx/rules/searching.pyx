@@ -48,10 +48,10 @@ cdef Dim candidate_count(Context c, Dim length, int64_t k, int64_t tile) except 
     whole, recall = c.attr_int("reduction_input_size_override"), c.attr_float("recall_target")
     if 0 <= whole < value(length):
         fail("its input has {} elements, more than the {} it is a part of", value(length), whole)
-    if k == 1:
-        return size(tile)
     if recall == 1 or k == 0:
         return length
+    if k == 1:
+        return size(tile)
     if not 0 < recall < 1:
         fail("its recall target must be above 0 and at most 1")
     bins = <int64_t>min(max((1.0 - k) / log(recall), <double>tile), <double>value(length), 4e18)
