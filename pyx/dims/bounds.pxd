@@ -13,7 +13,7 @@ cdef enum:
 cdef int tighten(Terms t, Dim dim) except -1 nogil  # fills in the row's `tight`, once
 cdef Dim settle(Terms t, Dim dim) except Dim.ERROR nogil  # tightens; one that cannot vary becomes its number
 cdef Dim bounded_atom(Terms t, Kind kind, const Dim* operands, int count) except Dim.ERROR nogil
-cdef Bounds modest_bounds(Terms t, Dim dim) noexcept nogil  # while no named size is above MODEST_SIZE
+cdef Bounds bounds_if_modest(Terms t, Dim dim) noexcept nogil  # no name is above MODEST_SIZE
 
 # False means "not proved".
 cdef bint at_most(Terms t, Dim a, Dim b) except -1 nogil

@@ -191,7 +191,7 @@ cdef Dim bounded_atom(Terms t, Kind kind, const Dim* operands, int count) except
     return t.atom(kind, operands, count, bounds)
 
 
-cdef Bounds modest_bounds(Terms t, Dim dim) noexcept nogil:
+cdef Bounds bounds_if_modest(Terms t, Dim dim) noexcept nogil:
     cdef Bounds bounds = Bounds(0, 0)
     kind = t.kind(dim)
     if known(dim):
@@ -201,10 +201,10 @@ cdef Bounds modest_bounds(Terms t, Dim dim) noexcept nogil:
     for index in range(t.row(dim).count):
         if kind == SUM:
             part = t.part(dim, index)
-            own = bounds_product(modest_bounds(t, part.product), Bounds(part.coefficient, part.coefficient))
-            bounds = bounds_sum(bounds, own)
+            own = bounds_if_modest(t, part.product)
+            bounds = bounds_sum(bounds, bounds_product(own, Bounds(part.coefficient, part.coefficient)))
         else:
-            own = modest_bounds(t, t.operand(dim, index))
+            own = bounds_if_modest(t, t.operand(dim, index))
             if index == 0:
                 bounds = own
             else:

@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span, text_span
-from graphcore._core.dims.bounds cimport always_differ, at_most, modest_bounds, settle
+from graphcore._core.dims.bounds cimport always_differ, at_most, bounds_if_modest, settle
 from graphcore._core.dims.dim cimport (
     ADD, FLOOR_DIVIDE, FLOOR_MODULO, MAXIMUM, MINIMUM, MULTIPLY, SUBTRACT, Arithmetic, known,
 )
@@ -116,7 +116,7 @@ cdef class Expressions(Algebra):
         return self.terms.rough(dim) if known(dim) else self.terms.row(dim).tight
 
     cdef Bounds modest_bounds(self, Dim dim) noexcept nogil:
-        return modest_bounds(self.terms, dim)
+        return bounds_if_modest(self.terms, dim)
 
     cdef int64_t complexity(self, Dim dim) noexcept nogil:
         return 0 if known(dim) else self.terms.weight(dim)

@@ -7,7 +7,9 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.dim cimport Dim, known, value
 from graphcore._core.dims.shapes cimport MAX_RANK, Shape
-from graphcore._core.kernels.items cimport apply, convert, element_size, extreme_item, number_item, stored_item
+from graphcore._core.kernels.items cimport (
+    apply, convert, element_size, extreme_item, number_item, stored_item,
+)
 from graphcore._core.kernels.layout cimport View, broadcast_to, copy_view, extent, reshaped, view_whole
 from graphcore._core.kernels.operations cimport Operation
 from graphcore._core.ops.registry cimport builtin_count, builtin_indices
@@ -88,7 +90,8 @@ cdef int select_rows(Folder f) except -1 nogil:
 
 
 cdef int select(Folder f) except -1 nogil:
-    return choose(f, f.operand(0), f.broadcast(f.operand(0).shape, f.broadcast(f.operand(1).shape, f.operand(2).shape)))
+    choices = f.broadcast(f.operand(1).shape, f.operand(2).shape)
+    return choose(f, f.operand(0), f.broadcast(f.operand(0).shape, choices))
 
 
 cdef int cast(Folder f) except -1 nogil:
@@ -231,7 +234,8 @@ cdef int multiply_matrices(Folder f) except -1 nogil:
         for k in range(depth):
             x = a.items[k * value(rows) + row if a_turned else row * depth + k]
             y = b.items[column * depth + k if b_turned else k * value(columns) + column]
-            result.items[i] = apply(f, Operation.ADD, dtype, result.items[i], apply(f, Operation.MULTIPLY, dtype, x, y))
+            product = apply(f, Operation.MULTIPLY, dtype, x, y)
+            result.items[i] = apply(f, Operation.ADD, dtype, result.items[i], product)
     return 0
 
 

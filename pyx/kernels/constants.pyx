@@ -115,5 +115,7 @@ cdef int switch(Folder f) except -1 nogil:
 register_kernel(constant, "Const HostConst", NOTHING)
 register_kernel(identity, "Identity IdentityN Snapshot StopGradient PreventGradient DebugGradientIdentity")
 register_kernel(identity, "Enter Exit NextIteration LoopCond", OPERANDS, True)
-register_kernel(identity, "CheckNumerics CheckNumericsV2 DeepCopy GuaranteeConst Print", PARTIAL_OPERANDS, True)
+register_kernel(
+    identity, "CheckNumerics CheckNumericsV2 DeepCopy GuaranteeConst Print", PARTIAL_OPERANDS, True
+)
 register_kernel(switch, "Switch", PARTIAL_OPERANDS)

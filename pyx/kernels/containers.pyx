@@ -49,11 +49,12 @@ cdef int element_shape_of_list(Folder f) except -1 nogil:
 cdef int popped_element(Folder f) except -1 nogil:
     handle, shape = f.input_handle(0), f.results[1].shape
     values = f.handle_shape(handle, LIST_VALUES)
-    if tracks_list(f, handle) and extent(f, handle, LIST_EXTENT, 1) == Dim.ZERO:
-        if f.handle_dtype(handle, LIST_VALUES) == f.output_dtype(1) and f.count_elements(shape) == f.rank(values) >= 0:
-            element = f.result(1, shape)
-            for i in range(element.count):
-                element.items[i] = size_item(f, f.at(values, i))
+    if not tracks_list(f, handle) or f.handle_dtype(handle, LIST_VALUES) != f.output_dtype(1):
+        return 0
+    if extent(f, handle, LIST_EXTENT, 1) == Dim.ZERO and f.count_elements(shape) == f.rank(values) >= 0:
+        element = f.result(1, shape)
+        for i in range(element.count):
+            element.items[i] = size_item(f, f.at(values, i))
     return 0
 
 

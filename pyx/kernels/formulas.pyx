@@ -79,7 +79,9 @@ cdef Dim apply_to_expressions(Folder f, Operation op, int dtype, Dim a, Dim b) e
         return power(f, f.combine(SUBTRACT, a, b), 2)
     if op == Operation.BITWISE_AND and 0 <= value(b) < 1 << MAX_SHIFT and value(b) & (value(b) + 1) == 0:
         return f.combine(FLOOR_MODULO, a, size(value(b) + 1))
-    if Operation.LEFT_SHIFT <= op <= Operation.RIGHT_SHIFT and 0 <= value(b) <= MAX_SHIFT and holds_sizes(dtype):
+    if op in (Operation.LEFT_SHIFT, Operation.RIGHT_SHIFT) and holds_sizes(dtype):
+        if not 0 <= value(b) <= MAX_SHIFT:
+            return f.unknown()
         return f.combine(MULTIPLY if op == Operation.LEFT_SHIFT else FLOOR_DIVIDE, a, size(1 << value(b)))
     if op == Operation.NOT:
         return opposite(f, a)
@@ -161,7 +163,8 @@ cdef Dim apply_to_ratios(Folder f, Operation op, int dtype, int64_t a, int64_t b
     if op == Operation.ROUND:
         return <Dim>a if x.denominator == Dim.ONE else ratio_item(f, dtype, rounded_to_even(f, x), Dim.ONE)
     if op == Operation.MULTIPLY:
-        return ratio_item(f, dtype, f.multiply(x.numerator, y.numerator), f.multiply(x.denominator, y.denominator))
+        numerator = f.multiply(x.numerator, y.numerator)
+        return ratio_item(f, dtype, numerator, f.multiply(x.denominator, y.denominator))
     common = f.combine(MAXIMUM, x.denominator, y.denominator)
     left = f.multiply(x.numerator, f.divide(common, x.denominator))
     right = f.multiply(y.numerator, f.divide(common, y.denominator))

@@ -26,14 +26,16 @@ cdef int gather(Folder f) except -1 nogil:
     if f.num_inputs > 2:
         axis = f.axis(f.number(2), f.rank(source.shape))
         if f.attr_int("batch_dims"):
-            batch_dims = f.axis(f.attr_int("batch_dims"), f.rank(indices.shape) + (f.attr_int("batch_dims") > 0))
+            asked = f.attr_int("batch_dims")
+            batch_dims = f.axis(asked, f.rank(indices.shape) + (asked > 0))
     if batch_dims > axis:
         fail("axis {} is among the {} batch axes", axis, batch_dims)
     f.merge(f.subshape(source.shape, 0, batch_dims), f.subshape(indices.shape, 0, batch_dims))
     length, picks = value(f.dim(source.shape, axis)), f.numbers(1).items
     head = f.concatenate(f.subshape(source.shape, 0, axis), f.subshape(indices.shape, batch_dims, END))
     result = f.result(0, f.concatenate(head, f.subshape(source.shape, axis + 1, END)))
-    inner, per_batch = extent(f, source.shape, axis + 1, MAX_RANK), extent(f, indices.shape, batch_dims, MAX_RANK)
+    inner = extent(f, source.shape, axis + 1, MAX_RANK)
+    per_batch = extent(f, indices.shape, batch_dims, MAX_RANK)
     rows_per_batch = extent(f, source.shape, batch_dims, axis)
     for i in range(result.count):
         row = i // inner // per_batch

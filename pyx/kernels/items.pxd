@@ -9,7 +9,9 @@ from graphcore._core.kernels.operations cimport Operation
 from graphcore._core.values.folder cimport Folder
 
 
-cdef int64_t apply(Folder f, Operation operation, int dtype, int64_t a, int64_t b) except? -0x7000000000000000 nogil
+cdef int64_t apply(
+    Folder f, Operation operation, int dtype, int64_t a, int64_t b
+) except? -0x7000000000000000 nogil
 cdef int64_t convert(Folder f, int64_t item, int source, int target) except? -0x7000000000000000 nogil
 cdef int64_t number_item(int dtype, int64_t number) noexcept nogil  # a small number, in any numeric dtype
 cdef int64_t extreme_item(int dtype, bint highest) noexcept nogil

@@ -233,7 +233,9 @@ cdef int64_t apply_to_reals(Folder f, Operation op, int dtype, double x, double 
     return real_item(f, dtype, r)
 
 
-cdef int64_t apply(Folder f, Operation operation, int dtype, int64_t a, int64_t b) except? -0x7000000000000000 nogil:
+cdef int64_t apply(
+    Folder f, Operation operation, int dtype, int64_t a, int64_t b
+) except? -0x7000000000000000 nogil:
     cdef bint numbers = known(<Dim>a) and known(<Dim>b)
     if holds_dims(dtype):
         if numbers:

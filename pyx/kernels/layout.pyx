@@ -130,7 +130,6 @@ cdef int broadcast(Folder f) except -1 nogil:
 cdef int interleave(Folder f, int first, int count, int axis, Value* joined) except -1 nogil:
     """Joins operands that agree on the sizes before an axis."""
     cdef int64_t offset = 0
-    cdef const Run* run
     row = extent(f, joined.shape, axis, MAX_RANK)
     for index in range(first, first + count):
         part = f.operand(index)
@@ -219,7 +218,8 @@ cdef int pick_size(Folder f, const SliceSpec* spec) except -1 nogil:
     sizes = f.operand(0)
     if not f.produced_by(f.source(0), "Shape") or not f.produced_by(f.source(1), "Const"):
         return 0
-    if spec.shrink_axis_mask != 1 or spec.begin_mask | spec.end_mask | spec.ellipsis_mask | spec.new_axis_mask:
+    other_masks = spec.begin_mask | spec.end_mask | spec.ellipsis_mask | spec.new_axis_mask
+    if spec.shrink_axis_mask != 1 or other_masks:
         return 0
     item = sizes.items[f.axis(f.number(1), sizes.count)]
     f.result(0, Shape.SCALAR).items[0] = item

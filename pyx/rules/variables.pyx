@@ -29,8 +29,10 @@ cdef Shape declare(Context c, Shape shape) except Shape.ERROR nogil:
     origin = origin_of(c) if c.symbolic else 0
     if c.variables_lost:
         shape = Shape.UNKNOWN
-    elif origin < c.assigned_shapes.count and c.assigned_shapes[origin] != Shape.ERROR:
-        shape = c.relax(shape, c.assigned_shapes[origin])
+    elif c.symbolic:
+        c.assigned_shapes.pad(origin + 1, Shape.ERROR)
+        if c.assigned_shapes[origin] != Shape.ERROR:
+            shape = c.relax(shape, c.assigned_shapes[origin])
     handle = c.new_handle(2 if c.symbolic else 1)
     c.set_handle_item(handle, CONTENTS, c.attr_dtype("dtype"), shape)
     if c.symbolic:
@@ -54,9 +56,7 @@ cdef int note_unchecked_assignment(Context c) except -1 nogil:
     origin = value(c.at(c.handle_shape(handle, ORIGIN), 0))
     before = c.handle_shape(handle, CONTENTS)
     after = c.relax(before, c.input(1))
-    if origin >= 0 and count_numbers(c, after) < count_numbers(c, before):
-        if origin >= c.assigned_shapes.count:
-            c.assigned_shapes.pad(origin + 1, Shape.ERROR)
+    if 0 <= origin < c.assigned_shapes.count and count_numbers(c, after) < count_numbers(c, before):
         earlier = c.assigned_shapes[origin]
         c.assigned_shapes[origin] = after if earlier == Shape.ERROR else c.relax(earlier, after)
         c.reshapes += 1

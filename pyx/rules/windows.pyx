@@ -76,11 +76,9 @@ cdef Dim window_count(
         return count
     # A strided op runs even a little short of a window, and gives nothing. Others only tidy such a clamp.
     clamped = c.max(count, Dim.ZERO)
-    if stride > 1 or (
-        is_expression(clamped) and c.algebra.complexity(clamped) <= c.algebra.complexity(count)
-    ):
-        return clamped
-    return count
+    if stride == 1 and is_expression(clamped) and c.algebra.complexity(clamped) > c.algebra.complexity(count):
+        return count
+    return clamped
 
 
 cdef Dim lenient_count(

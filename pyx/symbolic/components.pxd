@@ -27,4 +27,6 @@ cdef inline bint has_back_edge(Store store, int32_t node) noexcept nogil:
 
 
 # Of the nodes from `first` to before `past`. The result lies in the arena.
-cdef int find_components(Store store, int32_t first, int32_t past, Arena arena, Components* found) except -1 nogil
+cdef int find_components(
+    Store store, int32_t first, int32_t past, Arena arena, Components* found
+) except -1 nogil

@@ -30,7 +30,9 @@ cdef inline int32_t awaited(Store store, int32_t node, int32_t index) noexcept n
     return store.outputs[source].node if source != ABSENT else <int32_t>ABSENT
 
 
-cdef int find_components(Store store, int32_t first, int32_t past, Arena arena, Components* found) except -1 nogil:
+cdef int find_components(
+    Store store, int32_t first, int32_t past, Arena arena, Components* found
+) except -1 nogil:
     cdef int64_t count = past - first
     cdef int32_t depth = 0, height = 0, placed = 0, node, source
     found.nodes = <int32_t*>arena.allocate(count * sizeof(int32_t))

@@ -33,7 +33,8 @@ cdef class Findings:
         refiner.context.requests.count = 0
         place = place_of(refiner.context.frame, refiner.context.node)
         op_name = text_of(refiner.store.nodes[place.node].signature.op.name)
-        message = f"node {refiner.store.node_name(place.node)!r} ({op_name}){refiner.describe_failure()}: {error}"
+        name = refiner.store.node_name(place.node)
+        message = f"node {name!r} ({op_name}){refiner.describe_failure()}: {error}"
         self.refusals[self.num_refusals:] = [(place, message)]
         self.num_refusals += 1
         return self.num_refusals - 1

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from graphcore._core.dims.dim cimport is_expression, is_unknown, known
+from graphcore._core.dims.dim cimport SUBTRACT, is_expression, is_unknown, known
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.dims.terms cimport BROADCAST, QUOTIENT, REMAINDER, SUM
@@ -33,9 +33,11 @@ cdef bint is_total(Terms t, Dim dim) noexcept nogil:
 
 
 cdef Dim either(Joins j, Dim condition, Dim a, Dim b) except Dim.ERROR nogil:
-    if is_expression(condition) and is_total(j.terms, a) and is_total(j.terms, b):
-        return j.context.select(condition, a, b)
-    return j.context.relax_dims(a, b)
+    if a == b or not is_total(j.terms, a) or not is_total(j.terms, b):
+        return j.context.relax_dims(a, b)
+    if is_expression(a) and is_expression(b) and j.context.combine(SUBTRACT, a, b) == Dim.ZERO:
+        return a  # two forms of one size
+    return j.context.select(condition, a, b) if is_expression(condition) else j.context.unknown()
 
 
 cdef Shape either_shape(Joins j, Dim condition, Shape a, Shape b) except Shape.ERROR nogil:

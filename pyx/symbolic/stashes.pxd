@@ -21,7 +21,7 @@ cdef class Stashes:
     cdef bint outdated  # a read has missed something
 
     # Each follows the rule of the context's node.
-    cdef int make_stack(self) except -1 nogil
+    cdef int make(self) except -1 nogil
     cdef int push(self) except -1 nogil
     cdef int pop(self) except -1 nogil
     cdef int write_array(self) except -1 nogil

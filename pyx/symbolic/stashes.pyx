@@ -15,9 +15,7 @@ from graphcore._core.wire.fields cimport DT_INT32
 cdef int64_t row_of(Stashes stashes) except -2 nogil:
     """Of the stash that the node works on, or -1."""
     row = value(extent(stashes.joins.context, stashes.joins.context.input_handle(0), ARRAY_EXTENT, 0))
-    if row >= stashes.rows.count:
-        stashes.rows.pad(row + 1, Contents(Facts(Shape.UNKNOWN, Handle.NONE, NULL), False, False))
-    return row
+    return row if 0 <= row < stashes.rows.count else -1
 
 
 cdef int put(Stashes stashes, const Facts* element) except -1 nogil:
@@ -74,8 +72,10 @@ cdef class Stashes:
     def __cinit__(self, Joins joins not None):
         self.joins = joins
 
-    cdef int make_stack(self) except -1 nogil:
-        return name_stack(self.joins.context)
+    cdef int make(self) except -1 nogil:
+        blank = Contents(Facts(Shape.UNKNOWN, Handle.NONE, NULL), False, False)
+        self.rows.pad(self.joins.context.node + 1, blank)
+        return 0 if self.joins.context.op_is("TensorArrayV3") else name_stack(self.joins.context)
 
     cdef int push(self) except -1 nogil:
         self.joins.take(self.joins.context.source(1), self.joins.context.results)

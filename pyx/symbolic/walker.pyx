@@ -28,7 +28,7 @@ cdef enum Treatment:
     UNDECIDED
     BY_RULE
     BY_VALUE  # its size hangs on what its inputs hold, which may be known
-    AS_STACK
+    AS_STASH
     AS_PUSH
     AS_POP
     AS_ARRAY_WRITE
@@ -64,7 +64,7 @@ cdef Treatment decide(Context c) noexcept nogil:
         else AS_IF if c.op_is("If") or c.op_is("StatelessIf")
         else AS_CASE if c.op_is("Case") or c.op_is("StatelessCase")
         else AS_WHILE if c.op_is("While") or c.op_is("StatelessWhile")
-        else AS_STACK if c.op_is("Stack") or c.op_is("StackV2")
+        else AS_STASH if c.op_is("Stack") or c.op_is("StackV2") or c.op_is("TensorArrayV3")
         else AS_PUSH if c.op_is("StackPush") or c.op_is("StackPushV2")
         else AS_POP if c.op_is("StackPop") or c.op_is("StackPopV2")
         else AS_ARRAY_WRITE if c.op_is("TensorArrayWriteV3") or c.op_is("TensorArrayScatterV3")
@@ -108,7 +108,7 @@ cdef int infer_node(Walker w, Walk* walk, Guard* guard) except -1 nogil:
         return (
             0 if treatment == BY_RULE
             else measure_values(w.context) if treatment == BY_VALUE
-            else w.stashes.make_stack() if treatment == AS_STACK
+            else w.stashes.make() if treatment == AS_STASH
             else w.stashes.push() if treatment == AS_PUSH
             else w.stashes.pop() if treatment == AS_POP
             else w.stashes.write_array() if treatment == AS_ARRAY_WRITE

@@ -25,7 +25,9 @@ KERNELS.pad(2 * builtin_count(), Entry(NULL, NOTHING))
 cdef Span EMPTY_STRING = Span(<const unsigned char*>b"", 0)
 
 
-cdef int register_kernel(Kernel kernel, str op_names, Needs needs=OPERANDS, bint symbolic_only=False) except -1:
+cdef int register_kernel(
+    Kernel kernel, str op_names, Needs needs=OPERANDS, bint symbolic_only=False
+) except -1:
     for index in builtin_indices(op_names):
         for precision in range(symbolic_only, 2):
             KERNELS[2 * index + precision] = Entry(kernel, needs)

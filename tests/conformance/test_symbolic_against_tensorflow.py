@@ -1,5 +1,8 @@
 """Small programs on x[batch, seq, 4], with both kinds of control flow, run at sizes that include 0 and 1."""
 
+import random
+from functools import partial
+
 import numpy as np
 import pytest
 from real_runs import is_open, mistakes, outside_control_flow, probe_shapes, session, tf
@@ -252,12 +255,11 @@ def control_flow(request):
     (tf.enable_control_flow_v2 if before else tf.disable_control_flow_v2)()
 
 
-@pytest.mark.usefixtures("control_flow")
-@pytest.mark.parametrize("name", [*RESOLVED, *OPEN])
-def test_program(name):
+def hold_against_runs(program):
+    """The shapes of the program's results, and at how many sizes it ran."""
     with tf.Graph().as_default() as graph:
         x = tf.placeholder(tf.float32, [None, None, 4], "x")
-        results = [tf.convert_to_tensor(result) for result in (RESOLVED | OPEN)[name](x)]
+        results = [tf.convert_to_tensor(result) for result in program(x)]
         start = tf.global_variables_initializer()
         ours = graphcore.load(graph.as_graph_def().SerializeToString())
         probes = probe_shapes(op for op in outside_control_flow(ours) if op.type != "Assign")
@@ -274,6 +276,58 @@ def test_program(name):
             runs += 1
             assert not mistakes(shapes, {"batch": batch, "seq": seq}, true)
             assert not mistakes(graphcore.infer_shapes(ours, {"x": [batch, seq, 4]}), {}, true)
+    return {result.name: shapes[result.name] for result in results}, runs
+
+
+@pytest.mark.usefixtures("control_flow")
+@pytest.mark.parametrize("name", [*RESOLVED, *OPEN])
+def test_program(name):
+    shapes, runs = hold_against_runs((RESOLVED | OPEN)[name])
     assert runs >= 3
-    if name in RESOLVED:
-        assert not {result.name: shapes[result.name] for result in results if is_open(shapes[result.name])}
+    assert name in OPEN or not any(map(is_open, shapes.values())), shapes
+
+
+def random_step(draws, depth):
+    """A function from a tensor of rank 3 and a count to others, which nests loops and branches."""
+    axis, k = draws.randrange(2), draws.randrange(1, 4)
+    steps = [
+        lambda y, n: (y * 2, n),
+        lambda y, n: (y, n + 1),
+        lambda y, n: (y, size(y, axis) % 4),
+        lambda y, n: (y[:, k:], n),
+        lambda y, n: (y[:n], n),
+        lambda y, n: (y[::2], n),
+        lambda y, n: (tf.concat([y, y], axis)[:9, :9], n),
+        lambda y, n: (tf.transpose(y, [1, 0, 2]), n),
+        lambda y, n: (tf.reshape(y, [-1, k, 4]), n),
+        lambda y, n: (y + tf.ones([n, 1, 1]), n),
+        lambda y, n: (tf.reduce_sum(y, axis, keepdims=True), n),
+    ]
+    if depth == 0 or draws.random() < 0.2:
+        return draws.choice(steps)
+    first, second = random_step(draws, depth - 1), random_step(draws, depth - 1)
+    test = draws.choice(
+        [
+            lambda y, n: n > k,
+            lambda y, n: tf.equal(size(y, axis), k),
+            lambda y, n: size(y, 0) < size(y, 1),
+            lambda y, n: tf.reduce_sum(y) > 20,
+        ]
+    )
+    return draws.choice(
+        [
+            lambda y, n: second(*first(y, n)),
+            lambda y, n: tf.cond(test(y, n), lambda: first(y, n), lambda: second(y, n)),
+            lambda y, n: tuple(loop(tf.minimum(size(y, axis) - k, 3), lambda i, *rest: first(*rest), [y, n])),
+            lambda y, n: (loop(k, lambda i, z: first(z, i)[:1], [y])[0], n),
+        ]
+    )
+
+
+@pytest.mark.usefixtures("control_flow")
+def test_random_nests_of_loops_and_branches():
+    def program(x, seed):
+        y, n = random_step(random.Random(seed), 3)(x, tf.constant(1))
+        return y, tf.zeros([n])
+
+    assert sum(hold_against_runs(partial(program, seed=seed))[1] for seed in range(40)) > 150

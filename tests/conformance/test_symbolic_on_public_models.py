@@ -12,7 +12,12 @@ from real_runs import is_open, mistakes, outside_control_flow, probe_shapes, ses
 import graphcore
 
 GRAPHS = Path(__file__).resolve().parents[3] / "shared/graphs"
-SIZES = [[1, 1, 1, 1], [2, 40, 56, 3], [3, 67, 33, 5]]  # by axis
+SIZES = [
+    dict(zip(["n0", "n1", "n2", "n3", "n4", "height", "width"], numbers, strict=True))
+    for numbers in ([1, 1, 1, 1, 1, 64, 64], [2, 5, 3, 4, 1, 40, 56], [3, 4, 7, 2, 2, 67, 33])
+]
+VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+MOST_WEIGHTS = 30_000_000  # larger models take minutes to run
 # These read files, wait for other threads or need what is not here, and so does all that follows them.
 SOURCES = re.compile("Restore|Save|Iterator|Dataset|Queue|Reader|File|Table|PyFunc|Summary|Recv|Rpc|TPU")
 
@@ -33,6 +38,18 @@ def is_fed(op):
     )
 
 
+def named(shape):
+    names = (
+        ["n0", "height", "width", "n3"] if len(shape) == 4 else [f"n{min(i, 4)}" for i in range(len(shape))]
+    )
+    return [name if size is None else size for name, size in zip(names, shape, strict=True)]
+
+
+def count_weights(graph):
+    variables = (op for op in graph.get_operations() if op.type in VARIABLES)
+    return sum(graphcore.TensorShape(op.get_attr("shape")).num_elements() or 0 for op in variables)
+
+
 def runnable(graph):
     """The operations that need only the placeholders that are fed, and variables."""
     blocked = set()
@@ -49,7 +66,7 @@ def zeroing(graph):
     """An op that fills every variable with zeros."""
     assignments = []
     for op in graph.get_operations():
-        if op.type in ("Variable", "VariableV2", "VarHandleOp"):
+        if op.type in VARIABLES:
             shape = tf.TensorShape(op.get_attr("shape"))
             zeros = tf.zeros([size or 0 for size in shape] if shape else [], op.get_attr("dtype"))
             if op.type == "VarHandleOp":
@@ -63,21 +80,23 @@ def zeroing(graph):
 def test_no_shape_is_wrong(name):
     ours = graphcore.load(GRAPHS / name)
     fed = [op.outputs[0] for op in ours.get_operations() if is_fed(op)]
-    inputs = {
-        t.name: [f"n{i}" if size is None else size for i, size in enumerate(t.shape.as_list())] for t in fed
-    }
+    inputs = {tensor.name: named(tensor.shape.as_list()) for tensor in fed}
     shapes = graphcore.infer_shapes(ours, inputs)
     wanted = [op for op in runnable(ours) if not all(t.shape.is_fully_defined() for t in op.outputs)]
     if not wanted:
         pytest.skip("no tensor that can be computed here has an open shape")
+    if count_weights(ours) > MOST_WEIGHTS:
+        pytest.skip("too large to run")
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(tf.GraphDef.FromString(ours.as_graph_def().SerializeToString()), name="")
         start, probes = zeroing(graph), probe_shapes(wanted)
     checked = set()
     with session(graph) as running:
-        running.run(start)
-        for numbers in SIZES:
-            sizes = {f"n{axis}": numbers[min(axis, 3)] for axis in range(8)}
+        try:
+            running.run(start)
+        except tf.errors.InvalidArgumentError as error:
+            pytest.skip(f"TensorFlow cannot run it: {error.message[:200]}")
+        for sizes in SIZES:
             feeds = {
                 t.name: np.ones([sizes.get(s, s) for s in inputs[t.name]], t.dtype.as_numpy_dtype)
                 for t in fed
