@@ -127,6 +127,10 @@ def test_a_strided_window_that_nearly_fits_gives_nothing(stride, found):
     assert [eval(found, {"h": h}) for h in range(2, 9)] == [shapes["y"][1].evaluate(h=h) for h in range(2, 9)]
 
 
+def test_a_minus_one_that_stands_for_an_unknown_size():
+    assert shown(const("to", [-1, 4]), f"y Reshape x to | {T}", inputs={"x": [None, 4]}) == "(None, 4)"
+
+
 def test_a_named_size_may_be_one():
     rows = [f"a Sum x one | {T}", f"b Sum x zero | {T}"]
     assert shown(*rows, f"y AddV2 a b | {T}") == "(max(batch, seq)*min(batch, seq, 1),)"

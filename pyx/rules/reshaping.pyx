@@ -125,7 +125,8 @@ cdef int reshape(Context c) except -1 nogil:
         shape = resolve_doubtful(c, tensor, shape)
     shape = fit_elements(c, tensor, shape)
     if c.symbolic and free_axis != NO_AXIS and is_unknown(c.at(shape, free_axis)):
-        shape = c.replace_dim(shape, free_axis, left_over(c, tensor, shape, free_axis))
+        if find_dim(c, tensor, c.at(shape, free_axis)) == NO_AXIS:  # else it is an unknown of the input's
+            shape = c.replace_dim(shape, free_axis, left_over(c, tensor, shape, free_axis))
     return c.set_output(0, shape)
 
 

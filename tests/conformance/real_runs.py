@@ -7,7 +7,11 @@ tf = pytest.importorskip("tensorflow").compat.v1
 
 def evaluated(shape, sizes):
     scope = {"__builtins__": {}, "min": min, "max": max, **sizes}
-    return None if shape is None else [eval(str(size), scope) for size in shape]
+    return (
+        None
+        if shape is None
+        else [size if isinstance(size, int) else eval(str(size), scope) for size in shape]
+    )
 
 
 def is_open(shape):

@@ -1,5 +1,6 @@
 """On random constant subgraphs, graphcore must see the values that TensorFlow sees, and no others."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -231,11 +232,13 @@ def probes(tensor):
 
 def is_ordinary(outputs):
     """Folding may differ where TensorFlow lacks a kernel, or has nothing to compute."""
+    if not outputs or any(tensor.shape.num_elements() == 0 for tensor in outputs[0].op.inputs[:1]):
+        return False
     try:
         with tf.Session(graph=outputs[0].graph) as session:
             return any(np.size(value) for value in session.run(outputs))
     except tf.errors.OpError as error:
-        return not isinstance(error, tf.errors.NotFoundError) and "OpKernel" not in error.message
+        return not re.search("OpKernel|[Uu]nhandled|not implemented|Unimplemented", error.message)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,5 +1,6 @@
 """Small programs on x[batch, seq, 4], with both kinds of control flow, run at sizes that include 0 and 1."""
 
+import itertools
 import random
 from functools import partial
 
@@ -274,8 +275,9 @@ def hold_against_runs(program):
             except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
                 continue
             runs += 1
-            assert not mistakes(shapes, {"batch": batch, "seq": seq}, true)
-            assert not mistakes(graphcore.infer_shapes(ours, {"x": [batch, seq, 4]}), {}, true)
+            for given in itertools.product(["batch", batch, None], ["seq", seq, None], [4]):
+                found = graphcore.infer_shapes(ours, {"x": given})
+                assert not mistakes(found, {"batch": batch, "seq": seq}, true), given
     return {result.name: shapes[result.name] for result in results}, runs
 
 
