@@ -93,11 +93,14 @@ cdef Dim left_over(Context c, Shape tensor, Shape shape, int free_axis) except D
 
 
 cdef Shape resolve_doubtful(Context c, Shape tensor, Shape shape) except Shape.ERROR nogil:
-    """An expression that can come to -1 is not always the size that it asks for."""
+    """An item that can come to -1 is not always the size that it asks for."""
     result = shape
     for axis in range(c.rank(shape)):
         dim = c.at(shape, axis)
-        if is_unknown(dim) or c.bounds(dim).low >= 0 or find_dim(c, tensor, dim) != NO_AXIS:
+        if c.bounds(dim).low >= 0 or find_dim(c, tensor, dim) != NO_AXIS:
+            continue
+        if is_unknown(dim):
+            result = c.replace_dim(result, axis, c.unknown())
             continue
         total, others = c.num_elements(tensor), product_without(c, shape, axis)
         if c.multiply(others, dim) == total:
