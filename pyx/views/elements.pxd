@@ -3,16 +3,10 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.dims.shapes cimport Shape, Shapes
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.store.store cimport Node
 from graphcore._core.views.operand cimport Operand
-from graphcore._core.views.tensor_shape cimport TensorShape
-
-
-cdef struct Reading:
-    int32_t node
-    int32_t earlier  # reading of the same tensor, or ABSENT
+from graphcore._core.views.readers cimport ReaderIndex
 
 
 cdef class Viewed(Workspace):
@@ -20,13 +14,10 @@ cdef class Viewed(Workspace):
     cdef Rows[PyObject*] operations  # borrowed; a view clears its slot as it dies
     cdef Rows[PyObject*] tensors
     cdef list op_names  # as str, by op id
-    cdef Rows[int32_t] last_readings  # by tensor; these two are filled on demand, for `indexed` nodes
-    cdef Rows[Reading] readings
-    cdef int32_t indexed
+    cdef ReaderIndex reader_index
 
     cdef Operation operation(self, int32_t node)
     cdef Tensor tensor(self, int32_t tensor)
-    cdef void forget_readings(self) noexcept
 
 
 @cython.final
@@ -47,7 +38,3 @@ cdef class Tensor(Operand):
     cdef object __weakref__
 
     cdef int32_t checked(self) except -1
-
-
-cdef TensorShape tensor_shape(Shapes pool, Shape shape)
-cdef Shape pooled_shape(Shapes pool, TensorShape shape) except Shape.ERROR

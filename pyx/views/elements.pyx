@@ -1,46 +1,19 @@
 """Operations and tensors: views of a graph's rows, made on demand."""
 
 cimport cython
-from cpython.ref cimport Py_INCREF, _Py_REFCNT
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.ref cimport _Py_REFCNT
 from libc.stdint cimport INT32_MAX, int64_t
 
 from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, bytes_of, bytes_span, starts_with, text_of, text_span
-from graphcore._core.dims.dim cimport size, value
-from graphcore._core.dims.shapes cimport MAX_RANK
+from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of, text_span
 from graphcore._core.importer.export cimport Exporter
 from graphcore._core.importer.workspace cimport Transaction
 from graphcore._core.ops.definition cimport OPAQUE
+from graphcore._core.views.annotations cimport annotate, colocation_entries
 from graphcore._core.views.dtype cimport dtype_of
-from graphcore._core.views.tensor_shape cimport as_shape, shape_of
-from graphcore._core.wire.attrs cimport COLOCATION_KEY, STRING_KIND
-
-
-cdef TensorShape tensor_shape(Shapes pool, Shape shape):
-    cdef int64_t[MAX_RANK] numbers
-    rank = pool.rank(shape)
-    if rank < 0:
-        return shape_of(None)
-    for axis in range(rank):
-        numbers[axis] = value(pool.at(shape, axis))
-    sizes = PyTuple_New(rank)
-    for axis in range(rank):
-        number = <object>numbers[axis] if numbers[axis] >= 0 else None
-        Py_INCREF(number)
-        PyTuple_SET_ITEM(sizes, axis, number)
-    return shape_of(sizes)
-
-
-cdef Shape pooled_shape(Shapes pool, TensorShape shape) except Shape.ERROR:
-    if shape._sizes is None:
-        return Shape.UNKNOWN
-    result = pool.new_shape(len(shape._sizes))
-    for axis, number in enumerate(shape._sizes):
-        if number is not None:
-            pool.set_dim(result, axis, size(number))
-    return result
+from graphcore._core.views.pooled_shapes cimport pooled_shape, tensor_shape
+from graphcore._core.views.tensor_shape cimport as_shape
 
 
 cdef inline bint is_alive(Rows[PyObject*]* views, int32_t index) noexcept:
@@ -54,7 +27,7 @@ cdef inline void vacate(Rows[PyObject*]* views, int32_t index, PyObject* view) n
 
 cdef class Viewed(Workspace):
     def __cinit__(self):
-        self.op_names = []
+        self.op_names, self.reader_index = [], ReaderIndex()
 
     cdef Operation operation(self, int32_t node):
         if not is_alive(&self.operations, node):
@@ -80,9 +53,6 @@ cdef class Viewed(Workspace):
                 return view
         return <Tensor>self.tensors[tensor]
 
-    cdef void forget_readings(self) noexcept:
-        self.last_readings.count = self.readings.count = self.indexed = 0
-
     cdef rewind(self, mark):
         Workspace.rewind(self, mark)
         while self.operations.count > self.store.nodes.count:
@@ -94,27 +64,7 @@ cdef class Viewed(Workspace):
             if self.tensors[self.tensors.count] != NULL:
                 (<Tensor>self.tensors[self.tensors.count]).index = ABSENT
         del self.op_names[self.catalog.ops.count:]
-        self.forget_readings()
-
-
-cdef list readers_of(Viewed graph, int32_t tensor):
-    graph.last_readings.pad(graph.store.outputs.count, ABSENT)
-    while graph.indexed < graph.store.nodes.count:
-        graph.readings.reserve(graph.store.nodes[graph.indexed].signature.num_inputs)
-        for i in range(graph.store.nodes[graph.indexed].signature.num_inputs):
-            source = graph.store.input(graph.indexed, i)
-            if source != ABSENT:
-                earlier = graph.last_readings[source]
-                graph.last_readings[source] = graph.readings.push(Reading(graph.indexed, earlier))
-        graph.indexed += 1
-    nodes = []
-    reading = graph.last_readings[tensor]
-    while reading != ABSENT:
-        nodes.append(graph.readings[reading].node)
-        reading = graph.readings[reading].earlier
-    if graph._in_callback:
-        graph.forget_readings()  # back edges may still be open
-    return [graph.operation(node) for node in reversed(nodes)]
+        self.reader_index.forget()
 
 
 cdef int require_message_size(int64_t length, Operation op) except -1:
@@ -256,14 +206,7 @@ cdef class Operation:
 
     def colocation_groups(self):
         self.row()
-        id = self.graph.store.find_attr(self.index, COLOCATION_KEY)
-        groups = []
-        if id != ABSENT and self.graph.catalog.attrs.rows[id].kind == STRING_KIND:
-            attr = self.graph.catalog.attrs.rows[id]
-            for i in range(attr.numbers.count):
-                if starts_with(attr.spans[i], "loc:@"):
-                    groups.append(bytes_of(attr.spans[i]))
-        return groups or [b"loc:@" + self.name.encode()]
+        return colocation_entries(self.graph.store, self.index) or [b"loc:@" + self.name.encode()]
 
     @property
     def traceback(self):
@@ -295,19 +238,9 @@ cdef class Operation:
 
     def _annotate(self, str name not None, bytes attr_value not None):
         """Sets an attr on which no dtype or shape depends, such as `_class`, to a serialised AttrValue."""
-        attrs = self.graph.catalog.attrs
         with Transaction(self.graph):
             self.row()
-            key = attrs.keys.intern_copy(text_span(name), attrs.arena)
-            attr = attrs.compose(key, bytes_span(attr_value))
-            if attr == self.graph.store.find_attr(self.index, key):
-                return
-            row = self.graph.store.change(self.index)
-            old_run, row.first_attr = row.first_attr, attrs.lists.count
-            attrs.lists.reserve(row.num_attrs)
-            for at in range(old_run, old_run + row.num_attrs):
-                attrs.lists.push(attrs.lists[at])
-            attrs.replace(&row.first_attr, &row.num_attrs, key, attr)
+            annotate(self.graph.store, self.index, text_span(name), bytes_span(attr_value))
 
     def _add_control_input(self, Operation op not None):
         self._add_control_inputs([op])
@@ -405,7 +338,10 @@ cdef class Tensor(Operand):
         self.checked()
         self.graph.hold()
         try:
-            return readers_of(self.graph, self.checked())
+            nodes = self.graph.reader_index.readers_of(self.graph.store, self.checked())
+            if self.graph._in_callback:
+                self.graph.reader_index.forget()  # back edges may still be open
+            return [self.graph.operation(node) for node in nodes]
         finally:
             self.graph.release()
 

@@ -1,0 +1,1 @@
+"""Attrs on which no dtype or shape depends."""

@@ -1,0 +1,1 @@
+"""Between pooled shapes and TensorShapes."""

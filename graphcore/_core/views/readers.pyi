@@ -1,0 +1,1 @@
+"""Which nodes read a tensor."""
