@@ -111,6 +111,27 @@ def test_a_cut_beside_a_loop():
     assert len(wiring(cut(graph, ["x"], ["exit"]))) == 1 + len(LOOP)
 
 
+def test_a_check_of_an_old_input_that_enters_a_loop_goes():
+    check = [
+        f"a Relu x | {T}",
+        f'check CheckNumerics x | {T}; message=s: ""',
+        f'entered Enter check | {T}; frame_name=s: "loop"; is_constant=b: true',
+        f"inside Identity entered | {T}",
+    ]
+    loop = [
+        node.replace("Enter x", "Enter a").replace("Exp switch:1", "Exp switch:1 ^inside") for node in LOOP
+    ]
+    part = wiring(cut(loaded(placeholder("x", []), *check, *loop), ["a"], ["exit"]))
+    assert not {"x", "check", "entered"} & set(part)
+    assert part["body"] == "Exp switch:1"
+
+    held_in_the_loop = [node.replace("Const ^merge", "Const ^inside") for node in LOOP]
+    graph = loaded(
+        placeholder("x", []), *check, *[node.replace("Enter x", "Enter a") for node in held_in_the_loop]
+    )
+    assert wiring(cut(graph, ["a"], ["exit"]))["limit"] == "Const ^inside"
+
+
 def test_unused_functions_go():
     functions = library(
         function("outer", ["a"], "n:out:0", ("n", "inner", ["a"], "")),

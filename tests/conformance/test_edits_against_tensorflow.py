@@ -315,3 +315,18 @@ def test_bert_is_refused_until_every_listed_pin_is_mended():
     feeds = made_up(resized := transforms.resize_inputs(mended, inputs))
     rows = [run(graph, end, {name: value[[row]] for name, value in feeds.items()}) for row in range(2)]
     assert_close(run(resized, end, feeds), np.concatenate(rows))
+
+
+def test_a_cut_drops_a_check_of_the_old_input_that_a_loop_waits_for():
+    def model(x):
+        check = tf.debugging.check_numerics(x, "")
+
+        def step(h):
+            with tf.control_dependencies([check]):
+                return h @ GRID + 1
+
+        return repeat(step, tf.tanh(x, "middle"))
+
+    graph = built(model, False, x=(tf.float32, [None, 3]))
+    part = transforms.cut(graph, ["middle"], ["y"])
+    assert_close(run(part, "y:0", {"middle:0": np.tanh(BATCH)}), run(graph, "y:0", {"x:0": BATCH}))
