@@ -14,7 +14,7 @@ from graphs import attr, field, field_head
 from jobs import best_seconds
 
 import graphcore
-from graphcore import ImportGraphDefOptions
+from graphcore import ImportGraphDefOptions, transforms
 
 
 def loading(make):
@@ -45,6 +45,24 @@ def small_imports(options):
     return prepare
 
 
+def editing(edit):
+    def prepare(size):
+        graph = graphcore.load(graphs.chain(size))
+        return lambda: edit(graph, f"n{size // 2:08}", f"n{size - 1:08}")
+
+    return prepare
+
+
+EDITS = {
+    "cut": lambda graph, middle, last: transforms.cut(graph, [middle], [last]),
+    "resize_inputs": lambda graph, *_: transforms.resize_inputs(graph, {"n00000000": [None, 5]}),
+    "fix_inputs": lambda graph, middle, _: transforms.fix_inputs(graph, {middle: [[0.0] * 4]}),
+    "inline_functions": lambda graph, *_: transforms.inline_functions(graph),
+    "clear_devices": lambda graph, *_: transforms.clear_devices(graph),
+    "freeze": lambda graph, _, last: transforms.freeze(graph, [last]),
+}
+
+
 @pytest.mark.parametrize(
     ("title", "prepare", "size"),
     [
@@ -61,6 +79,7 @@ def small_imports(options):
             1000,
         ),
         ("imports of the same names", small_imports(ImportGraphDefOptions(uniquify_names=True)), 1000),
+        *((f"{name} on a chain", editing(edit), 100_000) for name, edit in EDITS.items()),
     ],
 )
 def test_ten_times_the_size(report, title, prepare, size):
