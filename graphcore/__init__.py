@@ -47,12 +47,12 @@ _NAMES_BY_MODULE = {
     "compat.importing": "import_graph_def",
     "compat.sessions": "InteractiveSession Session get_default_session",
     "compat.shapes": "TensorSpec dimension_at_index dimension_value",
-    "compat.static_values": "get_static_value",
     "compat.switches": (
         "disable_control_flow_v2 disable_eager_execution disable_resource_variables disable_tensor_equality "
         "disable_v2_behavior disable_v2_tensorshape enable_control_flow_v2 enable_resource_variables "
         "enable_v2_tensorshape executing_eagerly executing_eagerly_outside_functions"
     ),
+    "compat.variables": "global_variables local_variables model_variables trainable_variables",
     "default_graph": "get_default_graph reset_default_graph",
     "devices": "DeviceSpec",
     "dtypes": (
@@ -81,6 +81,7 @@ _NAMES_BY_MODULE = {
     "symbolic_shapes": "infer_shapes",
     "tensors": "make_ndarray make_tensor_proto",
     "tensors.constants": "read_constant",
+    "tensors.static_values": "get_static_value",
     "user_ops": "register_op",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

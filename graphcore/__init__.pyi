@@ -47,7 +47,6 @@ from graphcore.compat.sessions import get_default_session as get_default_session
 from graphcore.compat.shapes import TensorSpec as TensorSpec
 from graphcore.compat.shapes import dimension_at_index as dimension_at_index
 from graphcore.compat.shapes import dimension_value as dimension_value
-from graphcore.compat.static_values import get_static_value as get_static_value
 from graphcore.compat.switches import disable_control_flow_v2 as disable_control_flow_v2
 from graphcore.compat.switches import disable_eager_execution as disable_eager_execution
 from graphcore.compat.switches import disable_resource_variables as disable_resource_variables
@@ -61,6 +60,10 @@ from graphcore.compat.switches import executing_eagerly as executing_eagerly
 from graphcore.compat.switches import (
     executing_eagerly_outside_functions as executing_eagerly_outside_functions,
 )
+from graphcore.compat.variables import global_variables as global_variables
+from graphcore.compat.variables import local_variables as local_variables
+from graphcore.compat.variables import model_variables as model_variables
+from graphcore.compat.variables import trainable_variables as trainable_variables
 from graphcore.default_graph import get_default_graph as get_default_graph
 from graphcore.default_graph import reset_default_graph as reset_default_graph
 from graphcore.devices import DeviceSpec as DeviceSpec
@@ -140,6 +143,7 @@ from graphcore.symbolic_shapes import infer_shapes as infer_shapes
 from graphcore.tensors import make_ndarray as make_ndarray
 from graphcore.tensors import make_tensor_proto as make_tensor_proto
 from graphcore.tensors.constants import read_constant as read_constant
+from graphcore.tensors.static_values import get_static_value as get_static_value
 from graphcore.user_ops import register_op as register_op
 
 __version__: str

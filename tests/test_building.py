@@ -129,3 +129,16 @@ def test_a_static_value_is_found_along_any_length_of_chain(graph):
         tensor = tf.identity(tensor)
     assert tf.get_static_value(tensor) == 7
     assert not graph.is_feedable(first)
+
+
+def test_indexing():
+    with tf.Graph().as_default() as graph:
+        x, n = tf.placeholder(tf.float32, [None, 4, 6]), tf.placeholder(tf.int32, [])
+        assert x[0, None, ..., ::2].shape.as_list() == [1, 4, 3]
+        assert x[:, n, :n].shape.as_list() == [None, None]
+        before = graph.get_operations()
+        with pytest.raises(TypeError, match="An index is an integer"):
+            x[n, True]
+        with pytest.raises(TypeError, match="no value to iterate over"):
+            list(x)
+        assert graph.get_operations() == before

@@ -34,9 +34,14 @@ def prefix_in_folder(folder: str) -> str:
     if not state_file.is_file():
         message = f"The folder {folder} holds neither a SavedModel nor a file named 'checkpoint'."
         raise errors.NotFoundError(None, None, message)
+    return latest_prefix(str(state_file))
+
+
+def latest_prefix(state_file: str) -> str:
+    folder = os.path.dirname(state_file)
     try:
         with translated_errors(state_file):
-            state = text_format.Parse(state_file.read_bytes(), CheckpointState())
+            state = text_format.Parse(Path(state_file).read_bytes(), CheckpointState())
     except (text_format.ParseError, UnicodeDecodeError) as error:
         raise errors.DataLossError(None, None, f"{state_file} does not name a checkpoint: {error}") from None
     prefix = os.path.join(folder, str(state.model_checkpoint_path))

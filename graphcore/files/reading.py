@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.sources import Source, explain_damage, open_source
 from graphcore.messages import GraphDef, SignatureDef
 
 if TYPE_CHECKING:
-    from graphcore.files.sources import PathOrContent, Tags
+    from graphcore.files.sources import PathOrContent, Source, Tags
+
+_Message = TypeVar("_Message", bound=Message)
 
 
 def read_graph_def(path: PathOrContent, tags: Tags = None) -> GraphDef:
     """The GraphDef of anything that `load` opens, as it is stored: its nodes are not checked."""
-    source = open_source(path, tags)
+    return message_in(open_source(path, tags), GraphDef)
+
+
+def message_in(source: Source, kind: type[_Message]) -> _Message:
     if len(source.graph_def) > LARGEST_MESSAGE:
         raise ValueError(
             f"The graph in {source.label} has {len(source.graph_def):,} bytes, and a protobuf message "
             "holds at most 2 GiB. graphcore.load has no such limit."
         )
     try:
-        return GraphDef.FromString(source.graph_def)
+        return kind.FromString(source.graph_def)  # type: ignore[arg-type]  # a memoryview will do
     except DecodeError as error:
         raise explain_damage(source, error) from None
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from graphcore import dtypes
 from graphcore._core.views.dimension import Dimension
-from graphcore.compat.strings import as_bytes
 from graphcore.dtypes import DType, as_dtype
 from graphcore.tensors.casting import cast_exactly, does_not_fit
 from graphcore.tensors.layout import Array, numpy_dtype
@@ -47,7 +46,8 @@ def _from_python(values: Any, dtype: DType | None) -> Array:
         example = next(item for item in items.flat if _kind_of(item) == kind)
         raise TypeError(f"A tensor of {dtype.name} cannot hold the {type(example).__name__} {example!r}.")
     if kind == _TEXT:
-        return np.array([as_bytes(item) for item in items.flat], dtype=object).reshape(items.shape)
+        encoded = [item.encode() if isinstance(item, str) else bytes(item) for item in items.flat]
+        return np.array(encoded, dtype=object).reshape(items.shape)
     if dtype.is_quantized:
         if items.shape[-1:] != (1,):
             raise TypeError(f"Give {dtype.name} values as a numpy array, or each as a tuple such as (3,).")

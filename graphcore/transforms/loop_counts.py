@@ -6,9 +6,9 @@
 from collections.abc import Iterator
 
 from graphcore._core.views.elements import Operation
-from graphcore.compat.static_values import get_static_value
 from graphcore.graph import Graph
 from graphcore.symbolic_shapes import Shapes
+from graphcore.tensors.static_values import get_static_value
 
 _UNSTACK = "TensorListFromTensor"
 _MAXIMUM_ITERATIONS = 1  # among the inputs of a While, as TensorFlow builds it

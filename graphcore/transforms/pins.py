@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from graphcore._core.edit.outdating import dependents
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.symbolic_size import SymbolicSize
-from graphcore.compat.static_values import get_static_value
 from graphcore.graph import Graph
 from graphcore.messages import NodeDef
 from graphcore.symbolic_shapes import Refusal, Requirement, Shape, Shapes, Survey, survey_shapes
 from graphcore.tensors import make_tensor_proto
+from graphcore.tensors.static_values import get_static_value
 from graphcore.transforms.drafts import draft_of, graph_of
 from graphcore.transforms.inlining import inline_functions
 from graphcore.transforms.loop_counts import may_iterate, short_loops

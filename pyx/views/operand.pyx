@@ -16,6 +16,12 @@ cdef class Operand:
     def __bool__(self):
         raise TypeError(f"tensor {self.name!r} has no value, so it is neither true nor false")
 
+    def __iter__(self):
+        raise TypeError(f"tensor {self.name!r} has no value to iterate over: use raw_ops.Unpack")
+
+    def __getitem__(self, key):
+        return apply(self, "getitem", (self, key))
+
     def __hash__(self):
         return object.__hash__(self)
 

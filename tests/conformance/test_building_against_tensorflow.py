@@ -200,6 +200,27 @@ g.op_def_for_type("Relu").input_arg[0].name
 g.op_def_for_type("NoSuchOp")
 """
 
+INDEXING = r"""
+x[0], x[-1], x[:, 1], x[1:], x[:2, ::-1], x[1:5:2], x[..., None], x[None, ..., 0], x[:], x[...]
+x[()], x[[0, 1]], x[np.int64(1)], x[np.int32(1):], x[2**40:]
+x[i[0]], x[i[0]:i[1]], x[:i[0], 1], x[::i[0]], x[1, i[1]:]
+x[tf.constant(1, tf.int64)], x[tf.constant(1, tf.int64):]
+x[:tf.constant(1, tf.int64), 0]
+x[0, tf.constant(1, tf.int64)]
+x[tf.constant(1, tf.int16)], x[1:tf.constant(1, tf.int64)], x[i[0]:tf.constant(1, tf.int64)], x[i[0]:3:2]
+raw.Shape(input=x)[0], raw.Fill(dims=raw.Shape(input=x)[1:], value=0)
+x[:, 3]
+x[0, 0, 0]
+x[::0]
+x[..., ...]
+x[1.0]
+x["a"]
+x[i]
+x[:x]
+list(i)
+len(i)
+"""
+
 STATIC_VALUES = r"""
 tf.constant(1)
 tf.constant(["a", "b"])
@@ -253,7 +274,7 @@ def lines(text):
     return text.strip().splitlines()
 
 
-@pytest.mark.parametrize("source", lines(BASICS) + lines(RAW_OPS) + lines(CREATE_OP))
+@pytest.mark.parametrize("source", lines(BASICS) + lines(RAW_OPS) + lines(CREATE_OP) + lines(INDEXING))
 def test_expression(source):
     assert_alike(source_as_script(source))
 

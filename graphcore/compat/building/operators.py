@@ -5,6 +5,7 @@ from typing import Any
 from graphcore import dtypes
 from graphcore._core.views.elements import Tensor
 from graphcore.compat.building.conversion import as_tensor, cast, graph_of
+from graphcore.compat.building.indexing import index
 from graphcore.compat.building.op_functions import op_function
 from graphcore.graph import Graph
 
@@ -21,6 +22,8 @@ _ARITHMETIC = {
 
 def apply_operator(graph: Graph, operator: str, operands: tuple[Any, ...]) -> Tensor:
     """`operator` names a special method, such as "add". One of the operands is a tensor of `graph`."""
+    if operator == "getitem":
+        return index(*operands)
     graph_of(operands)
     if len(operands) == 1:
         return _unary(operator, operands[0])

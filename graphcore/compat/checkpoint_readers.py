@@ -1,0 +1,52 @@
+"""What `tf.train` has for finding a checkpoint and looking into it."""
+
+import os
+from typing import Any
+
+from graphcore import errors
+from graphcore.checkpoints import read_checkpoint
+from graphcore.checkpoints.locating import latest_prefix
+from graphcore.compat.strings import as_text
+from graphcore.dtypes import DType
+from graphcore.local_files import AnyPath, local_path
+from graphcore.suggestions import suggestion
+
+
+class CheckpointReader:
+    def __init__(self, ckpt_dir_or_file: AnyPath) -> None:
+        self._checkpoint = read_checkpoint(ckpt_dir_or_file)
+
+    def has_tensor(self, tensor_str: str | bytes) -> bool:
+        return as_text(tensor_str) in self._checkpoint
+
+    def get_tensor(self, tensor_str: str | bytes) -> Any:
+        name, checkpoint = as_text(tensor_str), self._checkpoint
+        if name not in checkpoint:
+            message = (
+                f"The checkpoint {checkpoint.prefix} has no entry {name!r}.{suggestion(name, checkpoint)}"
+            )
+            raise errors.NotFoundError(None, None, message)
+        return checkpoint[name][()]
+
+    def get_variable_to_shape_map(self) -> dict[str, list[int]]:
+        return {name: list(self._checkpoint.shape(name)) for name in self._checkpoint}
+
+    def get_variable_to_dtype_map(self) -> dict[str, DType]:
+        return {name: self._checkpoint.dtype(name) for name in self._checkpoint}
+
+
+def list_variables(ckpt_dir_or_file: AnyPath) -> list[tuple[str, list[int]]]:
+    return sorted(CheckpointReader(ckpt_dir_or_file).get_variable_to_shape_map().items())
+
+
+def load_variable(ckpt_dir_or_file: AnyPath, name: str) -> Any:
+    return CheckpointReader(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))
+
+
+def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = None) -> str | None:
+    """The prefix that the folder's file `checkpoint` names, or None if either is missing."""
+    state_file = os.path.join(local_path(checkpoint_dir), latest_filename or "checkpoint")
+    if not os.path.isfile(state_file):
+        return None
+    prefix = latest_prefix(state_file)
+    return prefix if os.path.isfile(f"{prefix}.index") else None
