@@ -26,7 +26,7 @@ def find_operation(graph: Graph, named: Named) -> Operation:
         return find_tensor(graph, name).op
     operation = graph._find_operation(name.removeprefix("^"))
     if operation is None:
-        raise UnknownNameError(f"The graph has no node {name!r}.{suggestion(name, graph._node_names())}")
+        raise UnknownNameError(f"The graph has no node {name!r}.{_advice(graph, name)}")
     return operation
 
 
@@ -39,7 +39,7 @@ def find_tensor(graph: Graph, named: Named) -> Tensor:
     node_name = name.partition(":")[0]
     operation = graph._find_operation(node_name.removeprefix("^"))
     if operation is None:
-        advice = suggestion(node_name, graph._node_names())
+        advice = _advice(graph, node_name)
     else:
         count = len(operation.outputs)
         advice = f" Node {operation.name!r} has {count} output{'' if count == 1 else 's'}."
@@ -61,6 +61,15 @@ def by_tensor(graph: Graph, values: Mapping[Key, Item]) -> dict[Tensor, Item]:
 def listed(named: Named | Iterable[Named]) -> list[Named]:
     """One name or element, or several, as a list."""
     return [named] if isinstance(named, str | Tensor | Operation) else list(named)
+
+
+def _advice(graph: Graph, name: str) -> str:
+    """The users of a SavedModel know its tensors by their keys."""
+    for title in sorted(graph.signatures, key=lambda title: (title != "serving_default", title)):
+        for infos in (graph.signatures[title].inputs, graph.signatures[title].outputs):
+            if name in infos and infos[name].name.partition(":")[0] not in ("", name):
+                return f" In the signature {title!r}, that is the key of {infos[name].name!r}."
+    return suggestion(name, graph._node_names())
 
 
 def _name(named: object) -> str:

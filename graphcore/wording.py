@@ -1,5 +1,9 @@
 """How names, shapes and counts are written for people."""
 
+from collections.abc import Iterable
+
+_MOST_NAMED = 10
+
 
 def printable(text: str) -> str:
     """With escapes for control characters, and for all else that could steer a terminal or break a line."""
@@ -15,3 +19,10 @@ def shape_text(shape: tuple[object, ...] | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(items: Iterable[str], separator: str = ", ") -> str:
+    """For a message: the first few, and a count of the rest."""
+    listed = list(items)
+    rest = [f"and {len(listed) - _MOST_NAMED} more"] if len(listed) > _MOST_NAMED else []
+    return separator.join(listed[:_MOST_NAMED] + rest)

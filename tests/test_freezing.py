@@ -79,6 +79,37 @@ def test_a_saved_model():
     assert outline(transforms.freeze(graph)) == outline(graph)
 
 
+def test_the_recorded_shape_of_an_output_survives():
+    model = graphcore.load(EXAMPLE)
+    model.get_tensor_by_name(model.signatures["serving_default"].outputs["scores"].name).set_shape([7, 2])
+    graph = pickle.loads(pickle.dumps(transforms.freeze(model)))
+    assert graph.get_tensor_by_name("scores:0").shape == [7, 2]
+
+
+def test_a_key_given_as_a_name_gets_its_tensor_suggested():
+    model = graphcore.load(EXAMPLE)
+    with pytest.raises(KeyError, match="'serving_default', that is the key of 'serving_default_features:0'"):
+        transforms.resize_inputs(model, {"features": [1, 3]})
+    with pytest.raises(KeyError, match="that is the key of 'StatefulPartitionedCall"):
+        transforms.freeze(model, "scores")
+
+
+@pytest.mark.parametrize(("op", "read"), [("VarHandleOp", READ), ("VariableV2", f"read Identity v | {T}")])
+def test_a_variable_is_fixed_where_it_is_read(op, read):
+    graph = loaded(variable(op=op), read, *restoring(ref=op == "VariableV2"))
+    with pytest.raises(ValueError, match="Fix the tensors that read it: 'read:0'"):
+        transforms.fix_inputs(graph, {"v": KERNEL})
+    assert (
+        value_of(transforms.freeze(transforms.fix_inputs(graph, {"read": KERNEL}), "read"), "read") == KERNEL
+    )
+
+
+def test_a_restore_op_that_was_not_saved_is_missed():
+    saved = transforms.cut(meta_graph(variable(), READ, *restoring()), outputs="read").as_graph_def()
+    with pytest.raises(ValueError, match=r"no entry 'v'.*freeze the edited graph before you save it"):
+        transforms.freeze(graphcore.load(saved.SerializeToString()), "read", checkpoint=PLAIN)
+
+
 def test_the_restore_op_outlasts_edits_and_pickling():
     graph = meta_graph(variable(), READ, *restoring())
     edited = pickle.loads(pickle.dumps(transforms.cut(graph, outputs=["read:0"])))
@@ -226,6 +257,41 @@ def test_a_write_is_refused_with_a_cut_that_helps():
     )
 
 
+def test_a_refused_write_names_the_likely_training_flag():
+    flags = [placeholder(name, [], "DT_BOOL") for name in ("training", "unused")]
+    nodes = [variable(op="VariableV2"), f"s RefSwitch v training | {T}", f"y AssignAdd s:1 v | {T}"]
+    with pytest.raises(ValueError, match=r"chooses training: perhaps 'training:0'\.$"):
+        frozen(*flags, *nodes, outputs="y")
+
+
+@pytest.mark.parametrize(
+    ("name", "reader", "is_frozen"),
+    [
+        ("seed_generator_state", "y Neg x ^step ^noise", True),
+        ("seed_generator_state", "y Neg noise ^step", False),
+        ("seed_generator_state", "y Neg x ^step ^check", False),
+        ("calls", "y Neg x ^step", False),
+    ],
+)
+def test_a_keras_seed_that_nothing_draws_on_goes(name, reader, is_frozen):
+    nodes = [
+        variable(name),
+        placeholder("x"),
+        placeholder("p", [], "DT_BOOL"),
+        f"read ReadVariableOp {name} | dtype=type: DT_FLOAT",
+        f"noise Exp read | {T}",
+        "check Assert p noise | T=list { type: DT_FLOAT }",
+        f"step AssignVariableOp {name} noise ^read | dtype=type: DT_FLOAT",
+        f"{reader} | {T}",
+        *restoring(name),
+    ]
+    if is_frozen:
+        assert outline(frozen(*nodes, outputs="y")) == {"x": "Placeholder", "y": "Neg x"}
+    else:
+        with pytest.raises(ValueError, match=f"write variable '{name}'"):
+            frozen(*nodes, outputs="y")
+
+
 def test_a_write_through_another_handle_is_refused():
     twin = variable("twin") + '; shared_name=s: "v"'
     write = "write AssignVariableOp twin x | dtype=type: DT_FLOAT"
@@ -262,6 +328,8 @@ def test_a_table_needs_its_initialiser():
     with pytest.raises(ValueError, match=r"lookup table 'table' would be lost.*at 'found:0'"):
         frozen(*nodes, outputs="y")
     assert "fill" in outline(frozen(*nodes, outputs=["y", "fill"]))
+    with pytest.raises(ValueError, match="add the init op 'fill' to the outputs"):
+        transforms.freeze(meta_graph(*nodes, init_op="fill"), "y")
 
 
 def test_a_table_in_the_checkpoint_is_refused():

@@ -11,7 +11,8 @@ from graphcore.lookup import Named, find_tensor, listed
 from graphcore.messages import AssetFileDef, GraphDef, MetaGraphDef, NodeDef, SignatureDef
 from graphcore.transforms import serving
 from graphcore.transforms.drafts import draft_of, graph_of
-from graphcore.transforms.state import MAIN_OP_COLLECTION, TABLE_INITIALISERS, Part, Setup, described, some
+from graphcore.transforms.state import MAIN_OP_COLLECTION, TABLE_INITIALISERS, Part, Setup, described
+from graphcore.wording import some
 
 Outputs = Mapping[str, Named] | Named | Iterable[Named] | None
 

@@ -8,6 +8,7 @@ from graphcore._core.edit.fixing import fix
 from graphcore._core.edit.functions import drop_unused_functions
 from graphcore._core.edit.instances import Instances
 from graphcore._core.edit.outdating import forget_shapes
+from graphcore._core.edit.resources import VARIABLE_OPS
 from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
@@ -18,6 +19,7 @@ from graphcore.tensors import make_tensor_proto
 from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of, stand_in
 from graphcore.transforms.function_headers import header_with_arguments, header_without_shapes
 from graphcore.transforms.signatures import restate_shapes, tensor_names
+from graphcore.wording import some
 
 
 def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
@@ -54,6 +56,7 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
 
 def _value_for(tensor: Tensor, value: Any) -> TensorProto:
     dtype = tensor.dtype.base_dtype
+    _require_no_live_variable(tensor)
     if not dtype.is_numpy_compatible:
         raise ValueError(f"Cannot fix {tensor.name!r}: no constant has the dtype {dtype.name}.")
     try:
@@ -66,6 +69,22 @@ def _value_for(tensor: Tensor, value: Any) -> TensorProto:
     if tensor.op.type in PLACEHOLDERS and not tensor.shape.is_compatible_with(shape):
         raise ValueError(f"Cannot fix {tensor.name!r}, of shape {tensor.shape}, to a value of shape {shape}.")
     return proto
+
+
+def _require_no_live_variable(tensor: Tensor) -> None:
+    """A constant can stand only for a ref variable that no node takes by reference."""
+    if tensor.op.type not in VARIABLE_OPS:
+        return
+    readers = dict.fromkeys(tensor.consumers())
+    if tensor.dtype.is_numpy_compatible and not any(
+        arg.is_ref for op in readers for arg in op.op_def.input_arg
+    ):
+        return
+    reads = [repr(op.outputs[0].name) for op in readers if op.type in ("Identity", "ReadVariableOp")]
+    raise ValueError(
+        f"Cannot fix the variable {tensor.op.name!r} itself. Fix the tensors that read it"
+        + (f": {some(reads)}." if reads else ", after inline_functions if they are inside calls.")
+    )
 
 
 def _constant(value: TensorProto) -> NodeDef:

@@ -9,7 +9,9 @@ from graphcore._core.edit.draft import Draft
 from graphcore._core.edit.freezing import freeze_variables, pass_name_up, take_variables
 from graphcore._core.edit.functions import drop_unused_functions
 from graphcore._core.edit.resources import Resource
+from graphcore._core.edit.seeds import stop_idle_seeds
 from graphcore._core.edit.writing import written
+from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.checkpoints import Checkpoint, read_checkpoint
 from graphcore.graph import Graph
 from graphcore.local_files import AnyPath
@@ -21,8 +23,9 @@ from graphcore.transforms.drafts import graph_of, require_graph
 from graphcore.transforms.function_headers import frozen_header
 from graphcore.transforms.refusals import require_freezable
 from graphcore.transforms.signatures import name_fields
-from graphcore.transforms.state import Part, Setup, some
+from graphcore.transforms.state import Part, Setup
 from graphcore.transforms.weights import Weights
+from graphcore.wording import some
 
 
 def freeze(
@@ -64,6 +67,8 @@ def _frozen(
     setup, part = Setup(graph), Part(graph, nodes + serving.nodes_in(graph, signature.outputs))
     added = _name_after_keys(signature, graph, part.draft)
     nodes += [name.partition(":")[0] for name in serving.tensors_in(signature.outputs)]
+    if stop_idle_seeds(part.tracer, nodes):
+        del part.tracer
     require_freezable(part, setup, graph)
     freeze_variables(part.tracer, frozen_header)
     for name in added:
@@ -72,6 +77,10 @@ def _frozen(
     drop_unused_functions(part.draft)
     frozen = graph_of(part.draft, graph, content=_with_weights(part, setup, graph, checkpoint))
     frozen._unedited = None
+    for name, shape in added.items():  # the node that had it recorded may be gone
+        output = find_tensor(frozen, name)
+        if output.shape.is_compatible_with(shape):
+            output.set_shape(shape)
     return frozen
 
 
@@ -102,9 +111,9 @@ def _with_placeholders(graph: Graph, name: str, nodes: list[str]) -> Graph:
     return graph
 
 
-def _name_after_keys(signature: SignatureDef, graph: Graph, draft: Draft) -> dict[str, None]:
-    """Adds a node for each output that has another name than its key. Gives their names, in order."""
-    added: dict[str, None] = {}
+def _name_after_keys(signature: SignatureDef, graph: Graph, draft: Draft) -> dict[str, TensorShape]:
+    """Adds a node for each output that has another name than its key. Gives their names and shapes."""
+    added: dict[str, TensorShape] = {}
     for key in sorted(signature.outputs):
         fields = list(name_fields(signature.outputs[key]))
         for index, (holder, field) in enumerate(fields):
@@ -118,7 +127,7 @@ def _name_after_keys(signature: SignatureDef, graph: Graph, draft: Draft) -> dic
             node.attr["T"].type = tensor.dtype.base_dtype.as_datatype_enum
             draft.put(node.SerializeToString())
             setattr(holder, field, f"{name}:0")
-            added[name] = None
+            added[name] = tensor.shape
     return added
 
 

@@ -1,6 +1,5 @@
 """What a part of a graph does with variables and tables, and what its loader does with them first."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 from graphcore._core.edit import surveys
@@ -24,7 +23,6 @@ TABLE_INITIALISERS = (
     "LookupTableImportV2",
 )
 _TABLE_FILLERS = (*TABLE_INITIALISERS, "LookupTableInsert", "LookupTableInsertV2")
-_MOST_NAMED = 10
 
 
 class Part:
@@ -101,10 +99,3 @@ def is_table(resource: Resource) -> bool:
 def described(resource: Resource) -> str:
     kind = "variable" if resource.is_variable else "lookup table" if is_table(resource) else "resource"
     return f"{kind} {resource.name!r}"
-
-
-def some(items: Iterable[str], separator: str = ", ") -> str:
-    """For a message: the first few, and a count of the rest."""
-    listed = list(items)
-    rest = [f"and {len(listed) - _MOST_NAMED} more"] if len(listed) > _MOST_NAMED else []
-    return separator.join(listed[:_MOST_NAMED] + rest)

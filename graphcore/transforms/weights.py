@@ -17,10 +17,15 @@ from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
 from graphcore.suggestions import suggestion
 from graphcore.tensors import make_ndarray, make_tensor_proto
 from graphcore.tensors.layout import Array
-from graphcore.transforms.state import Part, Setup, some
+from graphcore.transforms.state import Part, Setup
+from graphcore.wording import some
 
 # Field numbers, from a GraphDef inwards: node, attr, an entry's value, tensor, tensor_content.
 _NODE, _ATTR, _KEY, _VALUE, _TENSOR, _CONTENT = 1, 5, 1, 2, 8, 4
+_BY_NAME = (
+    " The graph has no restore op to say which entry is meant. If an edit dropped that, freeze the edited "
+    "graph before you save it."
+)
 
 
 class Entry(NamedTuple):
@@ -35,12 +40,13 @@ class Weights:
     def __init__(self, variables: list[Resource], setup: Setup, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
         candidates = _restored_entries(setup)
-        if not candidates and not setup.restore_op:  # as a new Saver would
+        self._goes_by_name = not candidates and not setup.restore_op  # as a new Saver would
+        if self._goes_by_name:
             candidates = {variable.key: [Entry(variable.name)] for variable in variables}
         if unfilled := [repr(variable.name) for variable in variables if variable.key not in candidates]:
             raise ValueError(
                 f"Cannot freeze: the graph's restore op copies no checkpoint entry into {some(unfilled)}. "
-                "Cut the graph at such a variable, or give it a value with fix_inputs."
+                "Use cut or fix_inputs on the tensors that read such a variable."
             )
         self._entries = {
             variable.key: self._choose(variable, candidates[variable.key]) for variable in variables
@@ -73,9 +79,10 @@ class Weights:
         stored = [entry for entry in dict.fromkeys(candidates) if entry.name in self._checkpoint]
         if not stored:
             wanted = candidates[0].name
+            advice = suggestion(wanted, self._checkpoint) + (_BY_NAME if self._goes_by_name else "")
             raise ValueError(
                 f"Cannot freeze variable {variable.name!r}: the checkpoint {self._checkpoint.prefix} has no "
-                f"entry {wanted!r}.{suggestion(wanted, self._checkpoint)}"
+                f"entry {wanted!r}.{advice}"
             )
         if len(stored) > 1 and len({self._content(entry) for entry in stored}) > 1:
             raise ValueError(

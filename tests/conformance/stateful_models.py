@@ -161,4 +161,11 @@ def keras_recurrent():
     )
 
 
-OBJECT_MODELS = [Nested, keras_convolutions, keras_recurrent]
+def keras_recurrent_with_dropout():
+    layers, rates = tf.keras.layers, {"dropout": 0.2, "recurrent_dropout": 0.3}
+    return keras_model(
+        layers.Reshape([3, 1]), layers.LSTM(2, return_sequences=True, **rates), layers.GRU(2, **rates)
+    )
+
+
+OBJECT_MODELS = [Nested, keras_convolutions, keras_recurrent, keras_recurrent_with_dropout]
