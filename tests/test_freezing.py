@@ -8,7 +8,7 @@ from builders import T, const, loaded, placeholder, shape_text, sketch
 
 import graphcore
 from graphcore import errors, make_ndarray, transforms
-from graphcore.messages import MetaGraphDef
+from graphcore.messages import MetaGraphDef, SavedModel
 
 EXAMPLE = Path(__file__).parents[1] / "examples/classifier"
 CHECKPOINTS = Path(__file__).parent / "data/checkpoints"
@@ -102,6 +102,18 @@ def test_a_variable_is_fixed_where_it_is_read(op, read):
     assert (
         value_of(transforms.freeze(transforms.fix_inputs(graph, {"read": KERNEL}), "read"), "read") == KERNEL
     )
+
+
+def test_saved_objects_find_what_the_restore_op_misses(tmp_path):
+    """Keras 3 saves models like this."""
+    folder = shutil.copytree(EXAMPLE, tmp_path / "model")
+    model = SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    meta_graph = model.meta_graphs[0]
+    meta_graph.graph_def.node.add(name="restores_nothing", op="NoOp")
+    meta_graph.saver_def.restore_op_name = "restores_nothing"
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString())
+    expected = transforms.freeze(graphcore.load(EXAMPLE)).as_graph_def()
+    assert transforms.freeze(graphcore.load(folder)).as_graph_def() == expected
 
 
 def test_a_restore_op_that_was_not_saved_is_missed():

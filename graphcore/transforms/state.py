@@ -51,7 +51,7 @@ class Setup:
     """What runs when a model is loaded: its restore op, then its init op. Edits may have dropped both."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph._unedited or graph
+        self.graph = graph._unedited or graph
         self.meta_graph = MetaGraphDef.FromString(graph._source.meta_graph_rest if graph._source else b"")
         named = self.meta_graph.signature_def[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name
         collections = self.meta_graph.collection_def
@@ -61,20 +61,20 @@ class Setup:
 
     def _first_node(self, names: list[str]) -> str | None:
         nodes = (name.partition(":")[0] for name in names)
-        return next((node for node in nodes if self._graph._find_operation(node)), None)
+        return next((node for node in nodes if self.graph._find_operation(node)), None)
 
     @cached_property
     def initialising(self) -> Part:
-        return Part(self._graph, [self.init_op] if self.init_op else [])
+        return Part(self.graph, [self.init_op] if self.init_op else [])
 
     @cached_property
     def restoring(self) -> Part:
         """A file that does not name its restore op may still have one."""
         if self.restore_op:
-            return Part(self._graph, [self.restore_op])
-        groups = self._graph._operations_of_type("NoOp")
+            return Part(self.graph, [self.restore_op])
+        groups = self.graph._operations_of_type("NoOp")
         savers = [op.name for op in groups if op.name.rpartition("/")[2] == "restore_all"]
-        return Part(self._graph, savers or None)
+        return Part(self.graph, savers or None)
 
     def restores(self, resource: Resource) -> list[Use]:
         """The nodes that fill a table or the like from the checkpoint."""

@@ -17,6 +17,7 @@ from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
 from graphcore.suggestions import suggestion
 from graphcore.tensors import make_ndarray, make_tensor_proto
 from graphcore.tensors.layout import Array
+from graphcore.transforms.object_graphs import entries_by_handle
 from graphcore.transforms.state import Part, Setup
 from graphcore.wording import some
 
@@ -43,6 +44,9 @@ class Weights:
         self._goes_by_name = not candidates and not setup.restore_op  # as a new Saver would
         if self._goes_by_name:
             candidates = {variable.key: [Entry(variable.name)] for variable in variables}
+        if missed := [variable for variable in variables if variable.key not in candidates]:
+            found = entries_by_handle(setup.graph, setup.meta_graph.object_graph_def, checkpoint)
+            candidates |= {one.key: [Entry(found[one.name])] for one in missed if one.name in found}
         if unfilled := [repr(variable.name) for variable in variables if variable.key not in candidates]:
             raise ValueError(
                 f"Cannot freeze: the graph's restore op copies no checkpoint entry into {some(unfilled)}. "

@@ -128,6 +128,19 @@ def test_saved_objects(tmp_path, build):
     assert_same(serve(tmp_path / "served", "serving_default", {"x": x}), expected)
 
 
+@pytest.mark.parametrize("saves", [tf.keras.Model.export, tf.saved_model.save], ids=["export", "save"])
+@pytest.mark.parametrize("build", [stateful_models.keras_convolutions, stateful_models.keras_recurrent])
+def test_keras_models_as_people_save_them(tmp_path, build, saves):
+    model = build()
+    saves(model, str(tmp_path / "model"))
+    graph = graphcore.load(tmp_path / "model")
+    (key,) = graph.signatures["serving_default"].inputs
+    inputs = {key: BATCHES[0]}
+    for frozen in (transforms.freeze(graph), transforms.freeze(transforms.inline_functions(graph))):
+        (y,) = run_signature(frozen, "serving_default", inputs).values()
+        assert_same({"y": y}, {"y": model(BATCHES[0]).numpy()})
+
+
 def example_for(graph):
     """A tf.Example with every feature that the graph's parsers ask for."""
     example = tf.train.Example()
