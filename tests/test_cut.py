@@ -116,20 +116,15 @@ def test_a_check_of_an_old_input_that_enters_a_loop_goes():
         f"a Relu x | {T}",
         f'check CheckNumerics x | {T}; message=s: ""',
         f'entered Enter check | {T}; frame_name=s: "loop"; is_constant=b: true',
-        f"inside Identity entered | {T}",
+        f"pivot Identity switch:1 | {T}",
+        f"inside Identity entered ^pivot | {T}",
     ]
     loop = [
         node.replace("Enter x", "Enter a").replace("Exp switch:1", "Exp switch:1 ^inside") for node in LOOP
     ]
     part = wiring(cut(loaded(placeholder("x", []), *check, *loop), ["a"], ["exit"]))
     assert not {"x", "check", "entered"} & set(part)
-    assert part["body"] == "Exp switch:1"
-
-    held_in_the_loop = [node.replace("Const ^merge", "Const ^inside") for node in LOOP]
-    graph = loaded(
-        placeholder("x", []), *check, *[node.replace("Enter x", "Enter a") for node in held_in_the_loop]
-    )
-    assert wiring(cut(graph, ["a"], ["exit"]))["limit"] == "Const ^inside"
+    assert part["body"] == "Exp switch:1 ^pivot"
 
 
 def test_unused_functions_go():

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport bytes_of
-from graphcore._core.edit.conditions cimport Conditions, Place
+from graphcore._core.edit.conditions cimport Place
 from graphcore._core.edit.draft cimport Draft, Wire, control_wire, tensor_wire
 from graphcore._core.edit.effects cimport touches_state
 from graphcore._core.edit.feeding cimport Feeds, loop_name
@@ -17,7 +17,6 @@ from graphcore._core.edit.retyping cimport add_identity, number_attr
 from graphcore._core.edit.rewiring cimport Redirects
 from graphcore._core.infer.refiner cimport MAX_CALL_DEPTH
 from graphcore._core.ops.definition cimport OPAQUE
-from graphcore._core.wire.scan cimport CONTROL
 
 from graphcore._core.edit.effects import RANDOM_OPS
 
@@ -125,27 +124,19 @@ cdef int drop_old_checks(Instances instances, Feeds feeds, NodeSet cut_off, Node
     for i in range(stranded.members.count):
         node = stranded.members[i]
         if node < feeds.conditions.places.count and not effects.has(node):
-            if feeds.conditions.places[node].depth == 0 or only_orders(feeds.conditions, readers, node):
+            if feeds.conditions.places[node].depth == 0:
                 redirects.add(control_wire(node), control_wire(ABSENT))
+            elif relays_into_loop(draft, node) and not stranded.has(draft.input(node, 1).node):
+                redirects.add(control_wire(node), draft.input(node, 1))
     return redirects.apply()
 
 
-cdef inline bint is_loop_invariant(Conditions conditions, Place place) noexcept:
-    return place.gate.port == CONTROL and place.depth and is_enter(conditions.draft, place.gate.node)
-
-
-cdef bint only_orders(Conditions conditions, Readers readers, int32_t node) noexcept:
-    """Whether it brings an outer check into a loop, where those that wait for it would stay without it."""
-    draft, place = conditions.draft, conditions.places[node]
-    if not is_loop_invariant(conditions, place):
+cdef bint relays_into_loop(Draft draft, int32_t node) noexcept:
+    """Nodes in a loop wait for one outside through an Identity of its Enter, which the loop's pivot gates."""
+    if not draft.is_op(node, "Identity") or draft.nodes[node].num_inputs != 2:
         return False
-    for at in range(readers.starts[node], readers.starts[node + 1]):
-        reading = readers.readings[at]
-        if draft.input(reading.node, reading.index).port == CONTROL:
-            if is_loop_invariant(conditions, conditions.places[reading.node]):
-                if draft.nodes[reading.node].num_data == 0:
-                    return False
-    return True
+    entry = draft.input(node, 0).node
+    return is_enter(draft, entry) and number_attr(draft, entry, "is_constant") != 0
 
 
 cdef bint changes_state(Instances instances, Draft draft, int32_t node, dict verdicts, int depth) except -1:
