@@ -237,8 +237,10 @@ def is_ordinary(outputs):
     try:
         with tf.Session(graph=outputs[0].graph) as session:
             return any(np.size(value) for value in session.run(outputs))
+    except tf.errors.UnimplementedError:
+        return False
     except tf.errors.OpError as error:
-        return not re.search("OpKernel|[Uu]nhandled|not implemented|Unimplemented", error.message)
+        return not re.search("OpKernel|Unhandled", error.message)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -276,7 +276,11 @@ def hold_against_runs(program):
                 continue
             runs += 1
             for given in itertools.product(["batch", batch, None], ["seq", seq, None], [4]):
-                found = graphcore.infer_shapes(ours, {"x": given})
+                try:
+                    found = graphcore.infer_shapes(ours, {"x": given})
+                except ValueError as error:  # a body that cannot run, in a loop that these sizes skip
+                    assert "while" in str(error) and given != [batch, seq, 4]
+                    continue
                 assert not mistakes(found, {"batch": batch, "seq": seq}, true), given
     return {result.name: shapes[result.name] for result in results}, runs
 
