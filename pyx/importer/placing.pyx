@@ -235,7 +235,7 @@ cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
             job.store.add_control_edge(first, job.order.placed[source])
             follows_imported = True
     for i in range(first, job.store.edges.count):
-        job.store.edges[i].spells_port = not job.extends_graph  # of a control edge: a GraphDef listed it
+        job.store.edges[i].spells_port = not job.extends_graph
     if job.follows_python or not follows_imported:
         for i in range(job.controls.count):
             job.store.add_control_edge(first, job.controls[i])

@@ -27,7 +27,7 @@ cdef struct Node:
 
 cdef struct Edge:
     int32_t source  # a tensor, or for a control edge a node; ABSENT for a back edge not yet closed
-    bint spells_port  # written "a:0" rather than "a"
+    bint spells_port  # written "a:0" rather than "a"; of a control edge, that a GraphDef listed it
 
 
 cdef struct BackEdge:  # one that is open, while a graph or body is built

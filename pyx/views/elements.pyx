@@ -251,7 +251,8 @@ cdef class Operation:
             for op in list(ops):
                 if op is None or op.graph is not self.graph:
                     raise ValueError(f"{op!r} is not in the same graph as {self!r}")
-                self.row(), op.row()
+                self.row()
+                op.row()
                 self.graph.store.add_control_input(self.index, op.index)
 
     def run(self, feed_dict=None, session=None):
