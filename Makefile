@@ -18,11 +18,12 @@ demo: build
 test: build
 	$(BIN)/pytest -q tests --ignore tests/conformance
 
-lint: .venv/ready
+lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint pyx
 	$(BIN)/mypy
+	$(BIN)/python tools/check_gil_use.py
 
 conformance: build .venv-tensorflow/ready
 	$(ORACLE)/pytest -q tests/conformance

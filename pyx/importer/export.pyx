@@ -47,8 +47,7 @@ cdef class Exporter:
         if self.store.versions.min_consumer:
             self.out.number_field(VERSION_MIN_CONSUMER, self.store.versions.min_consumer)
         with gil:
-            for version in sorted(self.store.bad_consumers):
-                self.out.number_field(VERSION_BAD_CONSUMERS, version)
+            write_bad_consumers(self)
         return self.out.end(start)
 
     cdef int write_node(self, int32_t node, bint as_field) except -1 nogil:
@@ -88,6 +87,12 @@ cdef class Exporter:
 
     cdef list pieces(self):
         return [borrowed_view(piece(self, i), self) for i in range(2 * <int64_t>self.splices.count + 1)]
+
+
+cdef int write_bad_consumers(Exporter e) except -1:
+    for version in sorted(e.store.bad_consumers):
+        e.out.number_field(VERSION_BAD_CONSUMERS, version)
+    return 0
 
 
 cdef Span piece(Exporter e, int64_t index) noexcept nogil:

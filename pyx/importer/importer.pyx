@@ -147,22 +147,26 @@ cdef int merge_versions(Job job, int32_t unused) except -1 nogil:
     job.stage = "version"
     job.producer = <int32_t>number_field(job.scan.versions, VERSION_PRODUCER)
     min_consumer = <int32_t>number_field(job.scan.versions, VERSION_MIN_CONSUMER)
-    bad_consumers = repeated(job.scan.versions, VERSION_BAD_CONSUMERS, VARINT)
     job.store.versions = Versions(
         min(job.store.versions.producer, job.producer), max(job.store.versions.min_consumer, min_consumer)
     )
     job.refiner.context.producer = job.store.versions.producer
     with gil:
-        listed = set()
-        while next_number(&bad_consumers):
-            listed.add(<int32_t>bad_consumers.number)
-        job.store.bad_consumers |= listed
-        if job.producer < 0:
-            raise ValueError(f"the GraphDef's producer version is {job.producer}, which is negative")
-        if min_consumer > GRAPH_DEF_VERSION:
-            raise ValueError(f"the GraphDef needs version {min_consumer}; this is only {GRAPH_DEF_VERSION}")
-        if GRAPH_DEF_VERSION in listed:
-            raise ValueError(f"the GraphDef rules out version {GRAPH_DEF_VERSION} in its bad_consumers")
+        return check_versions(job, min_consumer)
+
+
+cdef int check_versions(Job job, int32_t min_consumer) except -1:
+    bad_consumers = repeated(job.scan.versions, VERSION_BAD_CONSUMERS, VARINT)
+    listed = set()
+    while next_number(&bad_consumers):
+        listed.add(<int32_t>bad_consumers.number)
+    job.store.bad_consumers |= listed
+    if job.producer < 0:
+        raise ValueError(f"the GraphDef's producer version is {job.producer}, which is negative")
+    if min_consumer > GRAPH_DEF_VERSION:
+        raise ValueError(f"the GraphDef needs version {min_consumer}; this is only {GRAPH_DEF_VERSION}")
+    if GRAPH_DEF_VERSION in listed:
+        raise ValueError(f"the GraphDef rules out version {GRAPH_DEF_VERSION} in its bad_consumers")
     return 0
 
 

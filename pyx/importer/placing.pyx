@@ -127,8 +127,9 @@ cdef const Signature* signature_of(Job job, int32_t index, Node* row) except NUL
             fail("it names no op")
         if not job.lenient:
             with gil:
-                reason = f"op {text_of(op.name)!r} is neither registered nor a function"
-                raise NotFoundError(None, None, reason)
+                raise NotFoundError(
+                    None, None, f"op {text_of(op.name)!r} is neither registered nor a function"
+                )
         return job.catalog.opaque_signature(op, scanned.num_data, outputs_read(job, index))
     job.stage = "attr"
     if scanned.flags & HAS_EMPTY_ATTR and (job.follows_python or job.lenient):
@@ -159,15 +160,20 @@ cdef inline void count_read(Job job, const Input* input, int32_t source) noexcep
         job.outputs_read[source] = max(job.outputs_read[source], input.port + 1)
 
 
+cdef int count_outside_reads(Job job) except -1:
+    for name in job.tensors_read or ():
+        input = parse_input(text_span(name))
+        count_read(job, &input, job.scan.names.find(source_name(&input)))
+    return 0
+
+
 cdef int32_t outputs_read(Job job, int32_t index) except -1 nogil:
     if job.outputs_read.count == 0:
         job.outputs_read.pad(job.scan.nodes.count, 0)
         for i in range(job.scan.inputs.count):
             count_read(job, &job.scan.inputs[i], job.scan.inputs[i].source)
         with gil:
-            for name in job.tensors_read or ():
-                input = parse_input(text_span(name))
-                count_read(job, &input, job.scan.names.find(source_name(&input)))
+            count_outside_reads(job)
     return job.outputs_read[index]
 
 

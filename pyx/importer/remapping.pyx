@@ -12,8 +12,10 @@ cdef int32_t add_mapping(Job job, Span key, Span value) except -1 nogil:
     node = job.store.names.find(source_name(&given))
     if node == ABSENT or (read.port == CONTROL) != (given.port == CONTROL):
         with gil:
-            fault = "names no node of the graph" if node == ABSENT else "pairs a control input with a tensor"
-            raise ValueError(f"the input_map entry {text_of(key)!r}: {text_of(value)!r} {fault}")
+            raise ValueError(
+                f"the input_map entry {text_of(key)!r}: {text_of(value)!r} "
+                + ("names no node of the graph" if node == ABSENT else "pairs a control input with a tensor")
+            )
     return set_mapping(job, &read, node, given.port, True)
 
 

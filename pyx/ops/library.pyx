@@ -17,9 +17,13 @@ cdef bint equivalent(Span first, Span second) except -1 nogil:
     if same(first, second):
         return True
     with gil:
-        from graphcore.function_equality import functions_equal  # needs protobuf, which is slow to import
+        return equal_as_messages(first, second)
 
-        return functions_equal(bytes_of(first), bytes_of(second))
+
+cdef bint equal_as_messages(Span first, Span second) except -1:
+    from graphcore.function_equality import functions_equal  # needs protobuf, which is slow to import
+
+    return functions_equal(bytes_of(first), bytes_of(second))
 
 
 @cython.final

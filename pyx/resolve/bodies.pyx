@@ -58,11 +58,7 @@ cdef class Bodies:
         self.current = ABSENT
         if (<UncheckedBuild>build)(self, &body) == -1:
             with gil:
-                error = take_error()
-                place = f"in function {text_of(signature.op.name)!r}"
-                if self.current != ABSENT:
-                    place += f", node {text_of(self.scan.names.name(self.current))!r}"
-                raise restated(error, place)
+                refuse_body(self, signature, take_error())
         body.past_node, body.past_tensor = self.store.nodes.count, self.store.outputs.count
         body.cost = 1 + <int64_t>body.past_node - body.first_node + body.past_tensor - body.first_tensor
         body.cost += (self.store.edges.count - first_edge) // 2 + attr_bytes(self.scan) // 64
@@ -125,6 +121,13 @@ cdef int64_t attr_bytes(Scan scan) noexcept nogil:
             attr = &scan.attrs.rows[scan.attrs.lists[at]]
             total += 8 if attr.is_private or attr.kind == TENSOR_KIND else attr.entry.size
     return total
+
+
+cdef int refuse_body(Bodies b, const Signature* signature, error) except -1:
+    place = f"in function {text_of(signature.op.name)!r}"
+    if b.current != ABSENT:
+        place += f", node {text_of(b.scan.names.name(b.current))!r}"
+    raise restated(error, place)
 
 
 cdef bint bind_placeholders(Bodies b, int32_t first, int32_t count, const Signature* outer) except -1 nogil:

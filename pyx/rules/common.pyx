@@ -65,8 +65,9 @@ cdef int dtype_width(int dtype) except -1 nogil:
 cdef int require_dtype(const char* contents, int held, int asked) except -1 nogil:
     if held != asked:
         with gil:
-            subject = f"the dtype of {contents.decode()}"
-            raise ValueError(f"{subject} is {dtype_name(held)}, not {dtype_name(asked)}")
+            raise ValueError(
+                f"the dtype of {contents.decode()} is {dtype_name(held)}, not {dtype_name(asked)}"
+            )
     return 0
 
 

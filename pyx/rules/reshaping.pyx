@@ -59,8 +59,10 @@ cdef Shape fit_elements(Context c, Shape tensor, Shape shape) except Shape.ERROR
             c.divide_exactly(after, before)
         elif c.dims_conflict(before, after):
             with gil:
-                held, wanted = c.describe_dim(before), c.describe_dim(after)
-                raise ValueError(f"{held} elements cannot take a shape that holds {wanted}")
+                raise ValueError(
+                    f"{c.describe_dim(before)} elements cannot take a shape "
+                    f"that holds {c.describe_dim(after)}"
+                )
         else:
             c.merge_dims(before, after)
     elif c.bounds(after).low > 0:

@@ -43,10 +43,14 @@ cdef struct Axes:
 
 cdef int require_message(Span message, Layout layout, const char* attr_name) except -1 nogil:
     with gil:
-        try:
-            return validate(message, layout, 0)
-        except ValueError as damage:
-            raise ValueError(f"attr {attr_name.decode()} is not a valid message: {damage}") from None
+        return validate_attr(message, layout, attr_name)
+
+
+cdef int validate_attr(Span message, Layout layout, const char* attr_name) except -1:
+    try:
+        return validate(message, layout, 0)
+    except ValueError as damage:
+        raise ValueError(f"attr {attr_name.decode()} is not a valid message: {damage}") from None
 
 
 cdef int read_axes(Span message, int field, int64_t rank, Axes* axes) except -1 nogil:
