@@ -3,22 +3,26 @@
 import ctypes
 import faulthandler
 import hashlib
+import importlib
 import mmap
 import os
+import pkgutil
 import re
 import signal
 import time
 import traceback
+import warnings
 from pathlib import Path
 from random import Random
 
+import graphcore._core
 from fuzz.sanitized import COVERAGE, MEMORY_LIMIT_MB, WORK
 from fuzz.targets import TARGETS
 
 CORPUS, FINDINGS, CHILD_LOG = WORK / "corpus", WORK / "findings", WORK / "child.log"
 SECONDS_PER_INPUT = 30  # of CPU; sanitizers slow the core about tenfold
 LONGEST_INPUT = 1 << 20
-LONGEST_KEPT = 20_000
+LONGEST_KEPT = 30_000
 SLOWEST_KEPT = 0.1  # seconds
 
 
@@ -100,6 +104,7 @@ def run_child(targets: list[str], seconds: float) -> None:
     libc = ctypes.CDLL(None)
     libc.signal(signal.SIGPROF, libc.abort)  # a Python handler would wait for the core to return
     faulthandler.enable()
+    warnings.simplefilter("ignore")
     try:
         fuzz(targets, seconds)
     except BaseException:
@@ -124,6 +129,9 @@ def watch(child: int) -> tuple[int, float]:
 def run(targets: list[str] | None, seconds: float) -> bool:
     """Was anything found?"""
     FINDINGS.mkdir(exist_ok=True)
+    # Coverage goes by address, so every child must find the modules in the same place.
+    for module in pkgutil.walk_packages(graphcore._core.__path__, "graphcore._core."):
+        importlib.import_module(module.name)
     spent = 0.0
     while spent < seconds:
         if not (child := os.fork()):

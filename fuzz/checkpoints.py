@@ -9,13 +9,12 @@ from random import Random
 from google.protobuf.message import DecodeError
 
 from fuzz.mutations import mutate_bytes, mutate_message
+from fuzz.uses import CHECKPOINTS
 from fuzz.wire import varint
 from graphcore import errors, read_checkpoint
 from graphcore.checkpoints import table
 from graphcore.checkpoints.checksums import masked_crc
 from graphcore.messages import BundleEntryProto, BundleHeaderProto
-
-SAMPLES = Path(__file__).parent.parent / "tests/data/checkpoints"
 
 
 def _block(entries: dict[bytes, bytes]) -> bytes:
@@ -39,7 +38,7 @@ def _index(block: bytes) -> bytes:
 
 
 def generate(random: Random) -> bytes:
-    return _block(table.read_table(random.choice(sorted(SAMPLES.glob("*.index"))).read_bytes()))
+    return _block(table.read_table(random.choice(sorted(CHECKPOINTS.glob("*.index"))).read_bytes()))
 
 
 def mutate(random: Random, data: bytes, other: bytes) -> bytes:
@@ -66,7 +65,7 @@ def mutate(random: Random, data: bytes, other: bytes) -> bytes:
 
 def check(data: bytes) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for shard in SAMPLES.glob("*.data-*"):
+        for shard in CHECKPOINTS.glob("*.data-*"):
             shutil.copyfile(shard, Path(folder, f"model{shard.suffix}"))
         Path(folder, "model.index").write_bytes(data if data.endswith(table.MAGIC) else _index(data))
         with suppress(errors.OpError):

@@ -10,10 +10,13 @@ from google.protobuf.message import DecodeError
 from fuzz import graphs, wire
 from fuzz.mutations import mutate_bytes, mutate_message
 from fuzz.nodes import definition
+from fuzz.uses import CLASSIFIER
 from graphcore.messages import GraphDef, MetaGraphDef, SavedModel
 
 
 def generate(random: Random) -> bytes:
+    if random.random() < 0.3:
+        return (CLASSIFIER / "saved_model.pb").read_bytes()
     meta_graph = MetaGraphDef(graph_def=GraphDef.FromString(graphs.grow(random, 10)))
     meta_graph.meta_info_def.tags.append("serve")
     signature = meta_graph.signature_def["serving_default"]
@@ -33,8 +36,15 @@ def mutate(random: Random, data: bytes, other: bytes) -> bytes:
     kind, roll = SavedModel if data.startswith(b"\x08") else MetaGraphDef, random.random()
     with suppress(DecodeError):
         message = kind.FromString(data)
-        if roll < 0.6:
+        if roll < 0.3:
+            for meta_graph in message.meta_graphs if kind is SavedModel else [message]:
+                graph_def = meta_graph.graph_def
+                graph_def.ParseFromString(
+                    graphs.mutate(random, graph_def.SerializeToString(deterministic=True), other)
+                )
+        elif roll < 0.6:
             mutate_message(random, message)
+        if roll < 0.6:
             return bytes(message.SerializeToString(deterministic=True))
         if roll < 0.8:
             return wire.respell(random, data, kind.DESCRIPTOR)

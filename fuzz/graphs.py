@@ -73,6 +73,23 @@ class Draft:
             tensor = self._add("Reshape", [tensor, flat], T={"type": INT64})
         self._add("RandomUniform", [tensor], T={"type": INT64}, dtype={"type": nodes.FLOAT})
 
+    def add_variable(self) -> None:
+        """One that tests/data/checkpoints/plain holds."""
+        if any(node.name == "layer/kernel" for node in self.graph_def.node):
+            return
+        op, kind = self.random.choice(["VarHandleOp", "VariableV2"]), {"type": nodes.FLOAT}
+        self._add(op, [], dtype=kind, shape={"shape": {"dim": [{"size": 2}, {"size": 3}]}})
+        self.graph_def.node[-1].name = "layer/kernel"
+        if op == "VarHandleOp":
+            self._add("ReadVariableOp", ["layer/kernel"], dtype=kind)
+
+    def add_branches(self) -> None:
+        tensor, dtype = self._any_tensor()
+        same = {"type": dtype % REF}
+        switch = self._add("Switch", [tensor, self._tensor_of(BOOL)], T=same)
+        self.add_node()
+        self._add("Merge", [switch, self._tensor_of(dtype % REF)], T=same, N={"i": 2})
+
     def add_loop(self) -> None:
         tensor, dtype = self._any_tensor()
         same = {"type": dtype % REF}
@@ -211,6 +228,7 @@ class Draft:
 
 
 GROWTH = {Draft.add_node: 10, Draft.ask_for_value: 3, Draft.add_loop: 1, Draft.call_function: 1}
+GROWTH |= {Draft.add_variable: 1, Draft.add_branches: 1}
 CHANGES = {Draft.change_attr: 6, Draft.change_source: 10, Draft.change_input: 5, Draft.change_number: 10}
 CHANGES |= {Draft.move_into_function: 2, Draft.make_template: 1, Draft.annotate: 2, Draft.shuffle: 1}
 CHANGES |= {Draft.change_anything: 7}

@@ -32,6 +32,7 @@ BUSY_OPS = """
     VarHandleOp ReadVariableOp AssignVariableOp VariableShape VariableV2 Assign TensorListReserve
     TensorListSetItem TensorListGetItem TensorListStack TensorListLength TensorListFromTensor TensorArrayV3
     TensorArrayWriteV3 TensorArrayGatherV3 TensorArraySizeV3 FIFOQueueV2 QueueDequeueV2 Conv2D MaxPool
+    TensorListPushBack TensorListPopBack EmptyTensorList StackV2 StackPushV2 StackPopV2 ResourceGather
 """.split()  # noqa: SIM905
 
 

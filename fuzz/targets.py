@@ -16,7 +16,7 @@ class Target(NamedTuple):
 
 TARGETS = {
     "wire": Target(wire.generate, wire.mutate, wire.check, 2),
-    "files": Target(files.generate, files.mutate, uses.check, 1),
+    "files": Target(files.generate, files.mutate, uses.check, 3),
     "checkpoints": Target(checkpoints.generate, checkpoints.mutate, checkpoints.check, 1),
     "graphs": Target(graphs.generate, graphs.mutate, uses.check, 16),
 }

@@ -4,12 +4,16 @@ import dis
 import pickle
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from random import Random
 from typing import Any
 
 import graphcore
 from graphcore import Graph, ImportGraphDefOptions, errors, graph_util, transforms
+
+ROOT = Path(__file__).parent.parent
+CHECKPOINTS, CLASSIFIER = ROOT / "tests/data/checkpoints", ROOT / "examples/classifier"
 
 
 @contextmanager
@@ -128,7 +132,7 @@ def infer(random: Random, graph: Graph) -> None:
 
 def edit(random: Random, graph: Graph) -> None:
     before = describe(graph)
-    nodes = some(random, [op.name for op in graph.get_operations()[-3:]])
+    nodes = some(random, [op.name for op in graph.get_operations()[-3:]] * 3, 3)
     tensors = tensor_names(graph)
     value = random.choice([0, 1, True, 2.5, [1, 2], "text"])
     edits: list[Callable[[], object]] = [
@@ -138,8 +142,10 @@ def edit(random: Random, graph: Graph) -> None:
         lambda: transforms.cut(graph, inputs=some(random, tensors), outputs=nodes),
         lambda: transforms.resize_inputs(graph, any_inputs(random, graph, [None, None, 1, 3])),
         lambda: transforms.fix_inputs(graph, dict.fromkeys(some(random, tensors), value)),
-        lambda: transforms.freeze(graph, nodes or None),
+        lambda: transforms.freeze(graph, nodes, checkpoint=CHECKPOINTS / "plain"),
     ]
+    if graph.signatures:
+        edits += [lambda: transforms.freeze(graph, checkpoint=CLASSIFIER)] * 4
     with refusals():
         random.choice(edits)()
     assert describe(graph) == before, "an edit changed its argument"
@@ -147,7 +153,7 @@ def edit(random: Random, graph: Graph) -> None:
 
 def use_unchecked(random: Random, data: bytes) -> None:
     """What takes a graph that nothing has checked."""
-    with refusals():
+    with refusals(), suppress(KeyError):  # as TensorFlow does, for an input that does not exist
         graph_def = graphcore.read_graph_def(data)
         nodes = [node.name for node in graph_def.node if random.random() < 0.3]
         random.choice([graph_util.extract_sub_graph, graph_util.remove_training_nodes])(graph_def, nodes)

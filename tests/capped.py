@@ -9,6 +9,8 @@ import pytest
 
 MEMORY = 4 << 30
 SECONDS = 20
+# Python overwrites the memory that it frees, and numpy reserves none for threads.
+SETTINGS = {"PYTHONMALLOC": "debug", "OPENBLAS_NUM_THREADS": "1"}
 PROGRAM = f"""
 import resource, runpy, sys
 resource.setrlimit(resource.RLIMIT_AS, ({MEMORY}, {MEMORY}))
@@ -27,7 +29,7 @@ def capped(test):
         }
         result = subprocess.run(
             [sys.executable, "-c", PROGRAM, test.__code__.co_filename, test.__name__, repr(literals)],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | SETTINGS | {"PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
             text=True,
         )

@@ -21,8 +21,15 @@ from graphcore._core.edit.resources import VARIABLE_OPS
 
 def state_holders(Workspace graph not None):
     """The name and op of each node that holds a variable, table or the like, in functions too."""
+    graph.hold()  # making tuples can start the collector, and so let another thread in
+    try:
+        return list_holders(graph)
+    finally:
+        graph.release()
+
+
+cdef list list_holders(Workspace graph):
     holders, scan = [], Scan(AttrTable())
-    graph.wait()
     for node in range(graph.store.nodes.count):
         op = graph.store.nodes[node].signature.op
         if holds_state(op) and op.origin != FUNCTION:
@@ -151,7 +158,8 @@ def unfed_placeholders(Workspace graph not None, list nodes, set fed):
     is_seen.pad(store.nodes.count, False)
     for name in nodes:
         if store.find_tensor(text_span(name)) not in fed_tensors:
-            pending.push(store.names.find(text_span(name.partition(":")[0])))
+            node_name = name.partition(":")[0]
+            pending.push(store.names.find(text_span(node_name)))
     while pending.count:
         pending.count -= 1
         node = pending[pending.count]
