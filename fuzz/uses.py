@@ -10,6 +10,7 @@ from random import Random
 from typing import Any
 
 import graphcore
+from fuzz import graphs
 from graphcore import Graph, ImportGraphDefOptions, errors, graph_util, transforms
 
 ROOT = Path(__file__).parent.parent
@@ -151,15 +152,30 @@ def edit(random: Random, graph: Graph) -> None:
     assert describe(graph) == before, "an edit changed its argument"
 
 
+def report(random: Random, graph: Graph) -> None:
+    reports: list[Callable[[], object]] = [
+        lambda: graphcore.summarize(graph),
+        lambda: graphcore.training_leftovers(graph),
+        lambda: graphcore.list_tensors(graph, inputs=any_inputs(random, graph, ["a", 3])),
+        lambda: graphcore.draw(graph, most_boxes=random.choice((1, 5, 40)), everything=random.random() < 0.5),
+    ]
+    with refusals():
+        repr(random.choice(reports)())
+
+
 def use_unchecked(random: Random, data: bytes) -> None:
     """What takes a graph that nothing has checked."""
+    with refusals():
+        graphcore.check(data)
+    with refusals():
+        graphcore.diff(data, graphs.mutate(random, data, data))
     with refusals(), suppress(KeyError):  # as TensorFlow does, for an input that does not exist
         graph_def = graphcore.read_graph_def(data)
         nodes = [node.name for node in graph_def.node if random.random() < 0.3]
         random.choice([graph_util.extract_sub_graph, graph_util.remove_training_nodes])(graph_def, nodes)
 
 
-USES = [look, copy, merge, infer, infer, infer, infer, edit, edit, edit, edit, edit]
+SHARES = {look: 1, copy: 1, merge: 1, infer: 5, edit: 5, report: 2}
 
 
 def check(data: bytes) -> None:
@@ -167,6 +183,6 @@ def check(data: bytes) -> None:
     with refusals():
         graph = graphcore.load(data)
     if graph is not None:
-        random.choice(USES)(random, graph)
-    if random.random() < 0.2:
+        random.choices(list(SHARES), list(SHARES.values()))[0](random, graph)
+    if random.random() < 0.1:
         use_unchecked(random, data)

@@ -177,6 +177,16 @@ def test_calls_that_double_sixty_times():
             edit(graph)
 
 
+@pytest.mark.parametrize(("length", "calls"), [(60, 2), (5000, 1)])
+@capped
+def test_reports_on_functions_that_double_or_nest_deeply(length, calls):
+    graph = load(call_chain(length, calls))
+    assert [output.name for output in graphcore.summarize(graph).outputs] == ["y:0"]
+    assert graphcore.check(graph) == []
+    assert not graphcore.diff(graph, graph)
+    assert graphcore.draw(graph)
+
+
 def doubling_with(*nodes):
     """Calls that double sixty times. The last reads the value of x, so no call can be reused."""
     graph_def = call_chain(60, calls=2)

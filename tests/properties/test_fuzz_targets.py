@@ -24,7 +24,7 @@ def test_target(name, seed):
             target.check(data)
 
 
-@pytest.mark.parametrize("use", dict.fromkeys(uses.USES))
+@pytest.mark.parametrize("use", uses.SHARES)
 def test_use_of_larger_graphs(use):
     for seed in range(15):
         random = Random(seed)
