@@ -2,6 +2,7 @@
 
 import dis
 import pickle
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -163,10 +164,20 @@ def report(random: Random, graph: Graph) -> None:
         repr(random.choice(reports)())
 
 
+def write(random: Random, graph: Graph) -> None:
+    with tempfile.TemporaryDirectory() as folder, refusals():
+        if random.random() < 0.3:
+            graph.save(Path(folder, "model.pbtxt"))
+        else:
+            graph.export_saved_model(Path(folder, "model"))
+
+
 def use_unchecked(random: Random, data: bytes) -> None:
     """What takes a graph that nothing has checked."""
     with refusals():
         graphcore.check(data)
+    with tempfile.TemporaryDirectory() as folder, refusals():
+        graphcore.convert(data, Path(folder, "model.pb"), strip_default_attrs=True)
     with refusals():
         graphcore.diff(data, graphs.mutate(random, data, data))
     with refusals(), suppress(KeyError):  # as TensorFlow does, for an input that does not exist
@@ -175,7 +186,7 @@ def use_unchecked(random: Random, data: bytes) -> None:
         random.choice([graph_util.extract_sub_graph, graph_util.remove_training_nodes])(graph_def, nodes)
 
 
-SHARES = {look: 1, copy: 1, merge: 1, infer: 5, edit: 5, report: 2}
+SHARES = {look: 1, copy: 1, merge: 1, infer: 5, edit: 5, report: 2, write: 0.5}
 
 
 def check(data: bytes) -> None:

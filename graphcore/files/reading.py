@@ -27,14 +27,16 @@ def message_in(source: Source, kind: type[_Message]) -> _Message:
             f"The graph in {source.label} has {len(source.graph_def):,} bytes, and a protobuf message "
             "holds at most 2 GiB. graphcore.load has no such limit."
         )
-    try:
-        return kind.FromString(source.graph_def)  # type: ignore[arg-type]  # a memoryview will do
-    except DecodeError as error:
-        raise explain_damage(source, error) from None
+    return read_part(source, kind, source.graph_def)
 
 
 def read_signatures(source: Source) -> dict[str, SignatureDef]:
+    return {name: read_part(source, SignatureDef, content) for name, content in source.signatures.items()}
+
+
+def read_part(source: Source, kind: type[_Message], content: bytes | memoryview) -> _Message:
+    """A message from within the file. `load` checks only the graph, so any other may be damaged."""
     try:
-        return {name: SignatureDef.FromString(content) for name, content in source.signatures.items()}
+        return kind.FromString(content)  # type: ignore[arg-type]  # a memoryview will do
     except DecodeError as error:
         raise explain_damage(source, error) from None

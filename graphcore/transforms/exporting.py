@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from graphcore._core.edit import surveys
 from graphcore._core.edit.resources import VARIABLE_OPS
+from graphcore.files.reading import read_part
 from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
@@ -86,7 +87,9 @@ def _signatures(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
 
 def _assets(meta_graph: MetaGraphDef, graph: Graph) -> list[AssetFileDef]:
     collected = meta_graph.collection_def["saved_model_assets"].any_list.value
-    assets = list(meta_graph.asset_file_def) or [AssetFileDef.FromString(item.value) for item in collected]
+    assets = list(meta_graph.asset_file_def)
+    if graph._source and not assets:
+        assets = [read_part(graph._source, AssetFileDef, item.value) for item in collected]
     return [asset for asset in assets if graph._find_tensor(asset.tensor_info.name) is not None]
 
 

@@ -7,6 +7,7 @@ from graphcore._core.edit.draft import Draft
 from graphcore._core.edit.inlining import inline_calls
 from graphcore._core.edit.instances import Instances
 from graphcore._core.edit.resources import Resource, Tracer, Use
+from graphcore.files.reading import read_part
 from graphcore.graph import Graph
 from graphcore.messages import MetaGraphDef
 from graphcore.transforms.drafts import draft_of
@@ -52,7 +53,10 @@ class Setup:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph._unedited or graph
-        self.meta_graph = MetaGraphDef.FromString(graph._source.meta_graph_rest if graph._source else b"")
+        source = graph._source
+        self.meta_graph = (
+            read_part(source, MetaGraphDef, source.meta_graph_rest) if source else MetaGraphDef()
+        )
         named = self.meta_graph.signature_def[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name
         collections = self.meta_graph.collection_def
         listed = [collections[key].node_list.value for key in (MAIN_OP_COLLECTION, "legacy_init_op")]

@@ -63,14 +63,17 @@ cdef bint next_nested_field(Reader* r, int depth) noexcept nogil:
 
 
 cdef bint skip_group(Reader* r, int depth) noexcept nogil:
+    cdef uint64_t inner_levels = 0
     opening = r.tag
     if depth >= MAX_NESTING:
         return stop(r, GARBLED)
     while next_nested_field(r, depth + 1):
-        if r.tag & 7 == GROUP_END:
+        if r.tag & 7 == GROUP_START:
+            inner_levels = max(inner_levels, r.number)
+        elif r.tag & 7 == GROUP_END:
             if r.tag >> 3 != opening >> 3:
                 return stop(r, GARBLED)
-            r.tag = opening
+            r.tag, r.number = opening, inner_levels + 1  # for validation to add to its own depth
             return True
     return False
 

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
 from graphcore._core.wire.reader cimport (
-    BYTES, CUT_SHORT, INTACT, MAX_NESTING, next_field, next_varint, read,
+    BYTES, CUT_SHORT, GROUP_START, INTACT, MAX_NESTING, next_field, next_varint, read,
 )
 
 
@@ -106,4 +106,6 @@ cdef int validate(Span bytes, Layout layout, int depth) except -1 nogil:
 cdef int validate_field(const Reader* r, Layout parent, int depth) except -1 nogil:
     if r.tag & 7 == BYTES and r.tag >> 3 < FIELD_LIMIT and LAYOUTS[<int>parent][r.tag >> 3] != UNCHECKED:
         validate(r.bytes, <Layout>LAYOUTS[<int>parent][r.tag >> 3], depth + 1)
+    elif r.tag & 7 == GROUP_START and depth + <int>r.number > MAX_NESTING:
+        damaged("its messages are nested more than 100 deep")
     return 0

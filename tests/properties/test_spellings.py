@@ -62,6 +62,26 @@ def test_accepted(name):
     assert imported(ACCEPTED[name]) == imported(graphcore.GraphDef.FromString(ACCEPTED[name]))
 
 
+@pytest.mark.parametrize("groups", [0, 1, 2, 50])
+def test_nesting_ends_where_it_does_for_protobuf(groups):
+    outcomes = set()
+    for levels in range(40):
+        value = b"\x7b" * groups + b"\x7c" * groups
+        for _ in range(levels):
+            value = field(10, field(2, field(1, b"f") + field(2, value)))
+        content = graph_of(attr(value))
+        try:
+            expected = imported(graphcore.GraphDef.FromString(content))
+        except DecodeError:
+            outcomes.add("refused")
+            with pytest.raises(InvalidArgumentError, match="nested more than 100 deep"):
+                imported(content)
+        else:
+            outcomes.add("accepted")
+            assert imported(content) == expected
+    assert len(outcomes) == 2
+
+
 @pytest.mark.parametrize("name", REFUSED)
 def test_refused(name):
     with pytest.raises(DecodeError):
