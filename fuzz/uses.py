@@ -96,7 +96,6 @@ def look(random: Random, graph: Graph) -> None:
             repr((tensor, tensor.consumers()))
             with refusals():
                 tensor.set_shape(any_sizes(random, [None, None, 2]))
-    repr(graph.signatures)
 
 
 def copy(random: Random, graph: Graph) -> None:
@@ -192,7 +191,9 @@ SHARES = {look: 1, copy: 1, merge: 1, infer: 5, edit: 5, report: 2, write: 0.5}
 def check(data: bytes) -> None:
     random, graph = Random(zlib.crc32(data)), None
     with refusals():
-        graph = graphcore.load(data)
+        loaded = graphcore.load(data)
+        repr(loaded.signatures)  # they are decoded on first use
+        graph = loaded
     if graph is not None:
         random.choices(list(SHARES), list(SHARES.values()))[0](random, graph)
     if random.random() < 0.1:

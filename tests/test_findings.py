@@ -30,3 +30,11 @@ def test_damage_beside_the_graph_is_named_when_it_is_met(tmp_path):
         transforms.freeze(meta_graph_with(saver), "y")
     with pytest.raises(ValueError, match="damaged"):
         meta_graph_with(asset).export_saved_model(tmp_path / "model")
+
+
+def test_freezing_refuses_a_signature_whose_output_does_not_exist():
+    meta_graph = graphcore.MetaGraphDef(graph_def=sketch(placeholder("x"), f"y Neg x | {T}", "done NoOp ^y"))
+    signature = meta_graph.signature_def["serving_default"]
+    signature.inputs["y"].name, signature.outputs["done"].name = "y:0", "done:0"
+    with pytest.raises(ValueError, match="'done'"):
+        transforms.freeze(graphcore.load(meta_graph.SerializeToString()))

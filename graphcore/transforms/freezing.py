@@ -105,7 +105,7 @@ def _with_placeholders(graph: Graph, name: str, nodes: list[str]) -> Graph:
     computed = [tensor for tensor in inputs if tensor.op.type != "Placeholder"]
     if not computed:
         return graph
-    outputs = [tensor.removesuffix(":0") for tensor in serving.tensors_in(signature.outputs)]
+    outputs = [getattr(*field) for info in signature.outputs.values() for field in name_fields(info)]
     graph = cut(graph, computed, [*inputs, *outputs, *nodes])
     graph.signatures[name].defaults.clear()  # they were the values of nodes that are gone
     return graph
