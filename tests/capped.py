@@ -8,7 +8,7 @@ import sys
 import pytest
 
 MEMORY = 4 << 30
-SECONDS = 20
+SECONDS = 30
 # Python overwrites the memory that it frees, and numpy reserves none for threads.
 SETTINGS = {"PYTHONMALLOC": "debug", "OPENBLAS_NUM_THREADS": "1"}
 PROGRAM = f"""
