@@ -153,10 +153,6 @@ class Graph(BookkeepingGraph):
                 if not (importer.narrowed and importer.stage == b"shape"):
                     raise
 
-    def _opaque_tensors(self) -> list[str]:
-        """The last output of each unknown op, which no file says and perhaps no node reads."""
-        return [op.outputs[-1].name for op in self._unknown_operations() if op.outputs]
-
     def __copy__(self) -> Graph:
         """A deep copy, since two graphs can share neither their names nor their collections."""
         from copy import deepcopy

@@ -90,6 +90,34 @@ def test_many_ops_with_many_outputs():
 
 
 @capped
+def test_checking_many_ops_with_many_outputs():
+    parts = [f"parts{i} Unpack x | {T}; num=i: {MILLION - i}" for i in range(2000)]
+    faults = graphcore.check(sketch(placeholder("x"), *parts).SerializeToString())
+    assert "claim more than" in faults[-1].message
+    unknown = [line for i in range(2000) for line in (f"odd{i} Unheard", f"y{i} Neg odd{i}:1000000 | {T}")]
+    with refused("tensors; the limit is"):
+        graphcore.check(sketch(*unknown).SerializeToString())
+
+
+@capped
+def test_inlining_many_ops_with_many_outputs():
+    graph_def = call_chain(0)
+    body = ["odd Unheard"]  # so that `load` leaves the function alone
+    for i in range(2000):
+        body += [f"parts{i} Unpack x | {T}; num=i: {MILLION - i}", f"y{i} Neg parts{i}:output:0 | {T}"]
+    graph_def.library.function[0].node_def.extend(sketch(*body).node)
+    graph = load(graph_def)
+    with pytest.raises(ValueError, match="claim more than"):
+        inline_functions(graph)
+
+
+@capped
+def test_summarizing_a_node_with_a_million_outputs():
+    graph = loaded(placeholder("x"), f"parts Unpack x | {T}; num=i: {MILLION}")
+    assert len(graphcore.summarize(graph).outputs) == 1000
+
+
+@capped
 def test_many_outputs_of_high_rank():
     graph_def = call_chain(0)
     graph_def.node[0].CopyFrom(sketch(placeholder("x", [None] * 250)).node[0])

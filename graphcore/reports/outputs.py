@@ -9,6 +9,7 @@ from graphcore.reports.anatomy import Anatomy, union
 
 Ranking: TypeAlias = dict[Tensor | Operation, str]
 
+_MOST_TENSORS = 1000  # of one node, which can claim a million
 _OUTPUT_NAME = re.compile(r"(output|logit|pred|prob|softmax|score|detection|result)[^/]*$|^identity(_\d+)?$")
 _METRIC_NAME = re.compile(r"(^|[/_])(loss|cost|accuracy|error)(_\d+)?$")
 
@@ -40,7 +41,7 @@ class Outputs:
             chosen = anatomy.nodes.deepest(members & ~seen, room) if members and room > 0 else 0
             room, seen = room - chosen.bit_count(), seen | members
             for op in _likeliest_first(anatomy, chosen) if chosen else ():
-                tensors = op.outputs[:1] if op.type in op_groups.FIRST_OUTPUT_ONLY else op.outputs
+                tensors = op.outputs[: 1 if op.type in op_groups.FIRST_OUTPUT_ONLY else _MOST_TENSORS]
                 for tensor in tensors:
                     ranked.setdefault(tensor, role)
                 if not tensors:

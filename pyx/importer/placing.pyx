@@ -42,13 +42,20 @@ cdef int place_nodes(Job job) except -1 nogil:
         if node == ABSENT:
             node = job.order.node_in_cycle()
             job.attempt(refuse_cycle, node)
-            job.attempt(stand_in, node)
+            replace(job, node)
         elif job.attempt(place, node):
-            job.attempt(stand_in, node)
+            replace(job, node)
     for i in range(job.back_edges.count):
         job.closing = job.back_edges[i]
         job.attempt(close_back_edge, job.closing.reader)
     return job.store.names.index()
+
+
+cdef int replace(Job job, int32_t node) except -1 nogil:
+    if job.attempt(stand_in, node):  # its readers would wait for ever
+        with gil:
+            raise job.faults[-1][2]
+    return 0
 
 
 cdef int refuse_cycle(Job job, int32_t node) except -1 nogil:

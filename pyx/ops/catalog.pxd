@@ -38,6 +38,7 @@ cdef class Catalog:
     cdef Rows[Signature*] signatures
     cdef Rows[int32_t] signature_key
     cdef Writer op_key
+    cdef int64_t claimed  # dtypes in long lists, which a few bytes can ask for
 
     cdef int add_file_ops(self, Span op_list) except -1 nogil
     cdef const Op* find_op(self, Span name) except NULL nogil  # opaque if nothing defines it

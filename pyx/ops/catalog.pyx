@@ -17,6 +17,16 @@ from graphcore._core.wire.validation cimport OP_LIST, validate
 
 cdef enum:
     LONGEST_SORTED_KEY = 32  # past this, attrs in another order only cost a miss
+    SHORT_LIST = 16
+    MAX_CLAIMED = 1 << 26
+
+
+cdef int claim(Catalog catalog, int64_t dtypes) except -1 nogil:
+    if dtypes > SHORT_LIST:
+        if catalog.claimed + dtypes > MAX_CLAIMED:
+            fail("the graph's nodes claim more than {} tensors", MAX_CLAIMED)
+        catalog.claimed += dtypes
+    return 0
 
 
 @cython.final
@@ -121,6 +131,7 @@ cdef class Catalog:
             fail("it would have {} outputs; the limit is {}", outputs, MAX_OUTPUTS)
         if num_inputs < 0 and inputs > MAX_OUTPUTS:
             fail("it would have {} inputs; the limit is {}", inputs, MAX_OUTPUTS)
+        claim(self, outputs + inputs if num_inputs < 0 else outputs)
         signature.num_inputs, signature.num_outputs = inputs, outputs
         signature.input_dtypes = self.list_dtypes(signature, op.inputs, op.num_inputs, inputs)
         signature.output_dtypes = self.list_dtypes(signature, op.outputs, op.num_outputs, outputs)
@@ -130,6 +141,7 @@ cdef class Catalog:
         self, const Op* op, int32_t num_inputs, int32_t num_outputs
     ) except NULL nogil:
         """Its inputs take any dtype, and its outputs are variants until the caller says otherwise."""
+        claim(self, num_outputs)
         signature = <Signature*>self.attrs.arena.allocate(sizeof(Signature))
         inputs = <int32_t*>self.attrs.arena.allocate(num_inputs * sizeof(int32_t))
         outputs = <int32_t*>self.attrs.arena.allocate(num_outputs * sizeof(int32_t))
@@ -178,10 +190,10 @@ cdef class Catalog:
 
     cdef mark(self):
         attrs, library = self.attrs.mark(), self.library.mark()
-        return attrs, library, self.file_ops.count, self.ops.count, self.signatures.count
+        return attrs, library, self.file_ops.count, self.ops.count, self.signatures.count, self.claimed
 
     cdef rewind(self, mark):
-        attrs, library, self.file_ops.count, self.ops.count, self.signatures.count = mark
+        attrs, library, self.file_ops.count, self.ops.count, self.signatures.count, self.claimed = mark
         self.file_op_names.truncate(self.file_ops.count)
         self.op_keys.truncate(self.ops.count)
         self.signature_keys.truncate(self.signatures.count)

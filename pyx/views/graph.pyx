@@ -39,12 +39,15 @@ cdef class GraphRows(Viewed):
             if same(self.store.nodes[node].signature.op.name, name)
         ]
 
-    def _unknown_operations(self):
+    def _opaque_tensors(self):
+        """The last output of each unknown op, which no file says and perhaps no node reads."""
+        names = []
         self.wait()
-        return [
-            self.operation(node) for node in range(self.store.nodes.count)
-            if self.store.nodes[node].signature.op.origin == OPAQUE
-        ]
+        for node in range(self.store.nodes.count):
+            row = &self.store.nodes[node]
+            if row.signature.op.origin == OPAQUE and row.signature.num_outputs:
+                names.append(self.store.tensor_name(row.first_output + row.signature.num_outputs - 1))
+        return names
 
     def _operation_at(self, int32_t node):
         self.wait()
