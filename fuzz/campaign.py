@@ -33,6 +33,7 @@ class Progress(ctypes.Structure):
         ("tried", ctypes.c_int64),
         ("findings", ctypes.c_int64),
         ("replayed", ctypes.c_bool),  # coverage holds the whole corpus
+        ("interrupted", ctypes.c_bool),
         ("target", ctypes.c_char * 32),
         ("size", ctypes.c_int64),
         ("input", ctypes.c_ubyte * LONGEST_INPUT),
@@ -86,7 +87,7 @@ def fuzz(targets: list[str], seconds: float) -> None:
             for data in corpus[target]:
                 is_worth_keeping(target, data)
     spent = dict.fromkeys(targets, 0.0)
-    while (start := time.process_time()) < seconds:
+    while (start := time.process_time()) < seconds and not progress.interrupted:
         target = min(targets, key=lambda name: spent[name] / TARGETS[name].share)
         generate, mutate, kept = TARGETS[target].generate, TARGETS[target].mutate, corpus[target]
         data = random.choice(kept) if kept and random.random() < 0.8 else generate(random)
@@ -133,7 +134,8 @@ def run(targets: list[str] | None, seconds: float) -> bool:
     for module in pkgutil.walk_packages(graphcore._core.__path__, "graphcore._core."):
         importlib.import_module(module.name)
     spent = 0.0
-    while spent < seconds:
+    signal.signal(signal.SIGINT, lambda *_: setattr(progress, "interrupted", True))
+    while spent < seconds and not progress.interrupted:
         if not (child := os.fork()):
             run_child(targets or list(TARGETS), seconds - spent)
         status, child_seconds = watch(child)
