@@ -30,6 +30,11 @@ def test_a_rule_gives_shapes_to_later_nodes():
     assert shape_of(graph, "b") == [30, None]
 
 
+def test_the_same_rule_carries_named_sizes():
+    graph = loaded(placeholder("x", [None, 4]), f"y {register(repeat_rows)} x | {T}")
+    assert str(graphcore.infer_shapes(graph, {"x": ["n", 4]})["y:0"]) == "(2*n, 4)"
+
+
 def test_without_a_rule_only_dtypes_are_known():
     tensor = loaded(placeholder("x", [3]), f"y {register(None)} x | {T}").get_tensor_by_name("y:0")
     assert (tensor.dtype.name, tensor.shape.rank) == ("float32", None)
