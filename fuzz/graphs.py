@@ -62,6 +62,35 @@ class Draft:
         node.name = self._name()
         self.graph_def.node.append(node)
 
+    def add_folded_node(self) -> None:
+        """Its inputs are constants that suit each other, so that its kernel gets to run."""
+        node, size = nodes.any_node(self.random, "", [], nodes.BUSY_OPS), self.random.randint(1, 3)
+        for _, dtype in arg_dtypes(node, definition(node.op).input_arg):
+            tensor = nodes.square_tensor(self.random, dtype, size)
+            node.input.append(self._add("Const", [], dtype={"type": dtype}, value={"tensor": tensor}))
+        node.name = self._name()
+        self.graph_def.node.append(node)
+        self.ask_for_value()
+
+    def add_formula(self) -> None:
+        """Arithmetic on sizes, as integers or as floats."""
+        tensor, dtype = self._any_tensor()
+        sizes = self._add("Shape", [tensor], T={"type": dtype % REF})
+        same = {"type": self.random.choice((INT32, nodes.FLOAT))}
+        terms = [self._add("Cast", [sizes], SrcT={"type": INT32}, DstT=same)]
+        terms.append(
+            self._add(
+                "Const",
+                [],
+                dtype=same,
+                value={"tensor": nodes.any_tensor(self.random, same["type"], scalar=True)},
+            )
+        )
+        for op in self.random.choices(nodes.ARITHMETIC[same["type"]], k=3):
+            operands = [terms[-1], self.random.choice(terms)][: len(definition(op).input_arg)]
+            terms.append(self._add(op, self.random.sample(operands, len(operands)), T=same))
+        self.ask_for_value()
+
     def ask_for_value(self) -> None:
         """Values are folded only when a shape depends on them."""
         tensor, dtype = self._any_tensor()
@@ -228,7 +257,7 @@ class Draft:
 
 
 GROWTH = {Draft.add_node: 10, Draft.ask_for_value: 3, Draft.add_loop: 1, Draft.call_function: 1}
-GROWTH |= {Draft.add_variable: 1, Draft.add_branches: 1}
+GROWTH |= {Draft.add_folded_node: 4, Draft.add_formula: 2, Draft.add_variable: 1, Draft.add_branches: 1}
 CHANGES = {Draft.change_attr: 6, Draft.change_source: 10, Draft.change_input: 5, Draft.change_number: 10}
 CHANGES |= {Draft.move_into_function: 2, Draft.make_template: 1, Draft.annotate: 2, Draft.shuffle: 1}
 CHANGES |= {Draft.change_anything: 7}

@@ -34,6 +34,11 @@ BUSY_OPS = """
     TensorArrayWriteV3 TensorArrayGatherV3 TensorArraySizeV3 FIFOQueueV2 QueueDequeueV2 Conv2D MaxPool
     TensorListPushBack TensorListPopBack EmptyTensorList StackV2 StackPushV2 StackPopV2 ResourceGather
 """.split()  # noqa: SIM905
+SHARED_ARITHMETIC = ["AddV2", "Sub", "Mul", "FloorDiv", "FloorMod", "Maximum", "Minimum", "Pow", "Neg", "Abs"]
+ARITHMETIC = {
+    INT32: [*SHARED_ARITHMETIC, "Mod", "TruncateDiv", "LeftShift", "RightShift"],
+    FLOAT: [*SHARED_ARITHMETIC, "RealDiv", "RealDiv", "Ceil", "Floor", "Round"],
+}
 
 
 @functools.cache
@@ -56,8 +61,18 @@ def any_shape(random: Random, partial: bool = True) -> TensorShapeProto:
     return TensorShapeProto(dim=[{"size": -1 if partial and random.random() < 0.3 else n} for n in sizes])
 
 
-def any_tensor(random: Random, dtype: int) -> TensorProto:
-    tensor = TensorProto(dtype=dtype, tensor_shape=any_shape(random, partial=False))
+def square_tensor(random: Random, dtype: int, size: int) -> TensorProto:
+    """Its sizes are this one or 1, and its integers serve as indices."""
+    sizes = random.choice([[], [], [size], [size], [size], [1], [size, size], [size, 1]])
+    tensor = TensorProto(dtype=dtype, tensor_shape={"dim": [{"size": n} for n in sizes]})
+    numbers = random.sample(range(size), size) * size if random.random() < 0.7 else [size] * size**2
+    if dtype != STRING:
+        getattr(tensor, VALUE_FIELDS.get(dtype, "int_val")).extend(numbers[: math.prod(sizes)])
+    return tensor
+
+
+def any_tensor(random: Random, dtype: int, scalar: bool = False) -> TensorProto:
+    tensor = TensorProto(dtype=dtype, tensor_shape={} if scalar else any_shape(random, partial=False))
     field = VALUE_FIELDS.get(dtype, "int_val")
     for _ in range(math.prod(dim.size for dim in tensor.tensor_shape.dim)):
         number = integer(random, 64 if dtype == INT64 else 32)
@@ -100,9 +115,9 @@ def any_attr(random: Random, declared: Any, functions: list[str]) -> AttrValue:
     return AttrValue(list={field: [_any_item(random, declared, kind, functions) for _ in range(length)]})
 
 
-def any_node(random: Random, name: str, functions: list[str]) -> NodeDef:
+def any_node(random: Random, name: str, functions: list[str], ops: list[str] | None = None) -> NodeDef:
     """Without inputs."""
-    node = NodeDef(name=name, op=random.choice(random.choice([ALL_OPS, BUSY_OPS])))
+    node = NodeDef(name=name, op=random.choice(ops or random.choice([ALL_OPS, BUSY_OPS])))
     op = definition(node.op)
     counts = {arg.number_attr for arg in op.input_arg}
     for declared in op.attr:
