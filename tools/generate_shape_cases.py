@@ -47,7 +47,8 @@ DIFFERENT = re.compile(
     r"""AudioMicrofrontend | .*StreamResourceDeserialize | Conv3D | EnsureShape | (Not)?Equal
     | ExtractVolumePatches | .*FFTND | Fractional...Pool | GatherV2 | Matrix(Set)?DiagV. | ReadVariableOp
     | QuantizedDepthwiseConv2DWithBiasAndRelu.* | SleepIdentityOp | SoftmaxCrossEntropyWithLogits | SplitV
-    | TensorListGather | TensorListPopBack | _MklQuantizedConv2DWithBiasAndRequantize
+    | MaxPool(V2|WithArgmax)? | TensorListGather | TensorListPopBack
+    | _MklQuantizedConv2DWithBiasAndRequantize
     | _+Mkl.*(Concat|FilterWithBias|PadWith|QuantizedDepthwise|SparseMatrix).*""",
     re.VERBOSE,
 )

@@ -27,8 +27,11 @@ cdef int pool(
         if across_channels or axis != channel_axis(format, rank):
             if window[axis] < 0:
                 fail("a window has the size {}", window[axis])
+            stride = strides[axis]
+            if axis == channel_axis(format, rank) and window[axis] == 1:
+                stride = min(stride, 1)  # channels that are not pooled are not skipped either
             c.set_dim(result, axis, window_count(
-                c, c.at(result, axis), size(window[axis]), strides[axis], 1, padding,
+                c, c.at(result, axis), size(window[axis]), stride, 1, padding,
                 pads[2 * axis], pads[2 * axis + 1],
             ))
     return c.set_output(0, result)

@@ -35,6 +35,17 @@ def fractional_pool(op):
     return [placeholder("x", [1, 10, 10, 1]), f"op {op} x | {T}; pooling_ratio=list {{ f: [1, 2, 1.5, 1] }}"]
 
 
+def channel_stride(op):
+    window, strides, attrs = [1, 2, 2, 1], [1, 1, 1, 2], f"{T}; padding=s: 'VALID'"
+    if op == "MaxPoolWithArgmax":
+        attrs += "; Targmax=type: DT_INT64"
+    if op == "MaxPoolV2":
+        nodes = [given("window", window), given("strides", strides), f"op {op} x window strides | {attrs}"]
+    else:
+        nodes = [f"op {op} x | {attrs}; {ints('ksize', *window)}; {ints('strides', *strides)}"]
+    return [placeholder("x", [2, 4, 4, 6]), *nodes]
+
+
 def matrix_diag(op, diagonals, k, rows, columns):
     inputs = [placeholder("x", diagonals), given("k", k), given("rows", rows), given("columns", columns)]
     return [*inputs, const("fill", 0.0), f"op {op} x k rows columns fill | {T}"]
@@ -146,6 +157,10 @@ MISTAKES = {
         [placeholder("x", [2]), f"op EnsureShape x | {T}; shape={shape_text(None)}"], [[2]], {"x": [2]}
     ),
 }
+for op, outputs in [("MaxPool", 1), ("MaxPoolV2", 1), ("MaxPoolWithArgmax", 2)]:
+    MISTAKES[f"{op} with a stride over single channels"] = Mistake(
+        channel_stride(op), [[2, 3, 3, 6]] * outputs, {"x": [2, 4, 4, 6]}
+    )
 for op in ("Equal", "NotEqual"):
     MISTAKES[f"{op} of sizes that may differ"] = Mistake(comparison(op), [None], {"x": [2], "y": [3]})
 for version in ("V2", "V3"):
