@@ -131,6 +131,7 @@ def test_two_threads(report):
 
 @pytest.mark.parametrize("progress", [0.1, 0.4, 0.7])
 def test_ctrl_c(report, progress):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     content = graphs.chain(3_000_000)
     delay = progress * best_seconds(lambda: graphcore.load(content))
     graph = graphcore.load(graphs.placeholder("old"))
