@@ -82,6 +82,15 @@ cdef int predict(Context c) except -1 nogil:
     return set_logits(c)
 
 
+cdef int best_splits(Context c) except -1 nogil:
+    """Each summary must fit the first, but is not compared with the others."""
+    for index in range(2, c.input_start("split_types")):
+        c.merge(c.input(1), c.input(index))
+    return apply(
+        c, "[2] [?,?,?,?] [?] [?] []* -> [n] [n] [n] [n] [n] [n,@logits_dimension] [n,@logits_dimension] [n]"
+    )
+
+
 cdef int predict_in_training(Context c) except -1 nogil:
     apply(c, "? [n] [n]")
     return set_logits(c)
@@ -106,10 +115,7 @@ define(
     "[2] [?,?,?,?] []* -> [n] [n] [n] [n] [n,@logits_dimension] [n,@logits_dimension] [n]",
     "BoostedTreesCalculateBestFeatureSplit",
 )
-define(
-    "[2] [a,b,c,d] [?] [?] []* -> [n] [n] [n] [n] [n] [n,@logits_dimension] [n,@logits_dimension] [n]",
-    "BoostedTreesCalculateBestFeatureSplitV2",
-)
+register(best_splits, "BoostedTreesCalculateBestFeatureSplitV2")
 define(
     "[2] [?,?] [?] [?] []* -> [n] [n] [n] [n] [n,@logits_dimension] [n,@logits_dimension] [n]",
     "BoostedTreesSparseCalculateBestFeatureSplit",

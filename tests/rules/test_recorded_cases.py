@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from builders import loaded, placeholder, shape_of
 
 import graphcore
 from graphcore._core.infer.rulebook import ops_without_rule
@@ -44,3 +45,22 @@ def test_every_op_has_cases():
 @pytest.mark.parametrize("op", CASES)
 def test_answers_and_refusals_are_tensorflows(op):
     assert [inferred(case) for case in CASES[op]] == [case["outputs"] for case in CASES[op]]
+
+
+def test_summaries_of_boosted_trees_are_compared_with_the_first_only():
+    def splits(first):
+        return loaded(
+            placeholder("range", [2], "DT_INT32"),
+            placeholder("first", first),
+            placeholder("second", [4, 5, 1, 5]),
+            placeholder("third", [7, 2, 1, 5]),
+            placeholder("types", [3], "DT_STRING"),
+            placeholder("ids", [3], "DT_INT32"),
+            placeholder("k", []),
+            "op BoostedTreesCalculateBestFeatureSplitV2 range first second third types ids k k k k | "
+            "num_features=i: 3; logits_dimension=i: 2",
+        )
+
+    assert shape_of(splits(None), "op:5") == [None, 2]
+    with pytest.raises(graphcore.errors.InvalidArgumentError, match=r"and \[7,2,1,5\] must be equal"):
+        splits([4, None, None, None])
