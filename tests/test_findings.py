@@ -1,12 +1,17 @@
 """What the fuzzers found. A capped test has Python overwrite what it frees, so stale pointers show."""
 
+import numpy as np
 import pytest
 from builders import T, loaded, placeholder, sketch
 from capped import capped
+from functions import define
 
 import graphcore
+from fuzz.uses import CLASSIFIER
 from fuzz.wire import field
-from graphcore import transforms
+from graphcore import errors, transforms
+from graphcore.checkpoints import Checkpoint
+from graphcore.messages import SavedModel
 
 
 @capped
@@ -38,3 +43,61 @@ def test_freezing_refuses_a_signature_whose_output_does_not_exist():
     signature.inputs["y"].name, signature.outputs["done"].name = "y:0", "done:0"
     with pytest.raises(ValueError, match="'done'"):
         transforms.freeze(graphcore.load(meta_graph.SerializeToString()))
+
+
+def classifier():
+    return SavedModel.FromString((CLASSIFIER / "saved_model.pb").read_bytes())
+
+
+def in_restore_function(model, name):
+    functions = model.meta_graphs[0].graph_def.library.function
+    (function,) = [function for function in functions if "restore" in function.signature.name]
+    (node,) = [node for node in function.node_def if node.name == name]
+    return node
+
+
+def freeze(model, checkpoint=CLASSIFIER):
+    return transforms.freeze(graphcore.load(model.SerializeToString()), checkpoint=checkpoint)
+
+
+@pytest.mark.parametrize("name", ["RestoreV2/tensor_names", "RestoreV2/shape_and_slices"])
+def test_a_restore_op_that_is_given_numbers_for_names(name):
+    model = classifier()
+    in_restore_function(model, name).attr["value"].tensor.CopyFrom(graphcore.make_tensor_proto([1.5] * 4))
+    with pytest.raises(ValueError, match=f"{name}', which holds numbers"):
+        freeze(model)
+
+
+@pytest.mark.parametrize(("op", "inputs"), [("Switch", ["x"]), ("Identity", []), ("Reshape", ["^x"])])
+def test_edits_refuse_a_body_whose_node_lacks_inputs(op, inputs):
+    choice = (
+        "y If p x | Tcond=type: DT_BOOL; Tin=list { type: 1 }; Tout=list { type: 1 }; "
+        "then_branch=func { name: 'f' }; else_branch=func { name: 'f' }"
+    )
+    graph_def = sketch(placeholder("x"), placeholder("p", [], "DT_BOOL"), choice)
+    define(graph_def, "f", [{"name": "short", "op": op, "input": inputs, "attr": {"T": {"type": 1}}}], "x")
+    graph = graphcore.load(graph_def.SerializeToString())
+    for edit in (transforms.inline_functions, lambda graph: transforms.fix_inputs(graph, {"p": True})):
+        with pytest.raises(ValueError, match=r"In function 'f': node 'short' has \d inputs"):
+            edit(graph)
+
+
+@pytest.mark.parametrize("stored", [np.array(b"\xff", object), np.array([b"", b""], object), np.array(1.5)])
+def test_damaged_objects_in_a_checkpoint(stored):
+    objects = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
+    class Damaged(Checkpoint):
+        def dtype(self, name):
+            return graphcore.as_dtype(stored.dtype) if name == objects else super().dtype(name)
+
+        def shape(self, name, *part):
+            return stored.shape if name == objects else super().shape(name, *part)
+
+        def read(self, name, *part):
+            return stored if name == objects else super().read(name, *part)
+
+    model = classifier()
+    model.meta_graphs[0].graph_def.node.add(name="restores_nothing", op="NoOp")
+    model.meta_graphs[0].saver_def.restore_op_name = "restores_nothing"
+    with pytest.raises(errors.DataLossError, match=f"{objects}.* is damaged"):
+        freeze(model, Damaged(str(CLASSIFIER / "variables/variables")))

@@ -3,6 +3,11 @@
 `tf.saved_model.save` of a Keras 3 model writes a restore op that fills copies which no signature reads.
 """
 
+from contextlib import suppress
+
+from google.protobuf.message import DecodeError
+
+from graphcore import dtypes, errors
 from graphcore.checkpoints import Checkpoint
 from graphcore.graph import Graph
 from graphcore.messages import SavedObjectGraph, TrackableObjectGraph
@@ -14,13 +19,20 @@ def entries_by_handle(graph: Graph, saved: SavedObjectGraph, checkpoint: Checkpo
     """For the name of each node that a signature's call captures as a variable, that of its entry."""
     if _OBJECTS_ENTRY not in checkpoint:
         return {}
-    entries = _entries_by_object(saved, TrackableObjectGraph.FromString(checkpoint[_OBJECTS_ENTRY].item()))
+    entries = _entries_by_object(saved, _stored_objects(checkpoint))
     found: dict[str, str] = {}
     for call in graph._operations_of_type("StatefulPartitionedCall"):
         if function := saved.concrete_functions.get(call.get_attr("f").name):
             captures = zip(reversed(call.inputs), reversed(function.bound_inputs), strict=False)
             found |= {handle.op.name: entries[owner] for handle, owner in captures if owner in entries}
     return found
+
+
+def _stored_objects(checkpoint: Checkpoint) -> TrackableObjectGraph:
+    if checkpoint.dtype(_OBJECTS_ENTRY) == dtypes.string and checkpoint.shape(_OBJECTS_ENTRY) == ():
+        with suppress(DecodeError):
+            return TrackableObjectGraph.FromString(checkpoint[_OBJECTS_ENTRY].item())
+    raise errors.DataLossError(None, None, f"{_OBJECTS_ENTRY!r} in {checkpoint.prefix} is damaged.")
 
 
 def _entries_by_object(saved: SavedObjectGraph, stored: TrackableObjectGraph) -> dict[int, str]:

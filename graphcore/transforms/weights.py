@@ -152,6 +152,8 @@ def _restored_entries(setup: Setup) -> dict[tuple[str, bytes, bytes], list[Entry
         if tensor is None:
             return []
         array = make_ndarray(TensorProto.FromString(tensor)).ravel()
+        if array.dtype != object:  # an import trusts a constant's dtype attr
+            raise ValueError(f"Cannot freeze: the restore op reads names from {node!r}, which holds numbers.")
         return [text.decode(errors="surrogateescape") for text in array]
 
     entries: dict[tuple[str, bytes, bytes], list[Entry]] = {}

@@ -4,11 +4,7 @@ cimport cython
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from graphcore._core.base.rows cimport out_of_memory
-
-
-cdef extern from "base/memory.h" namespace "graphcore":
-    const bint SANITIZED
+from graphcore._core.base.rows cimport SANITIZED, out_of_memory
 
 
 @cython.final

@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, int64_t
 
 
 cdef extern from "base/memory.h" namespace "graphcore" nogil:
+    const bint SANITIZED  # true in the fuzzer's build
     int out_of_memory() except -1
 
     # Growth moves the rows: hold an index, never a pointer, across a call that can add one.

@@ -70,8 +70,8 @@ cdef class Conditions:
         if gate.port == CONTROL:
             return draft.add_input(node, gate)
         dtype = number_attr(draft, gate.node, "T")
-        predicate = draft.input(gate.node, 1)
-        if is_switch(draft, gate.node) and not draft.is_op(predicate.node, "LoopCond"):
+        if is_switch(draft, gate.node) and not draft.is_op(draft.input(gate.node, 1).node, "LoopCond"):
+            predicate = draft.input(gate.node, 1)
             if self.of_wire(predicate).depth == place.depth - 1:  # so the Switch's data need not be kept
                 switch, dtype = add_helper(draft, node, b"switch", "Switch"), DT_BOOL
                 draft.set_number(switch, "T", TYPE_KIND, dtype)

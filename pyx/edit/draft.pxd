@@ -10,9 +10,10 @@ Weights stay spans of the source until they are written. After an error, throw t
 
 cimport cython
 from libc.stdint cimport int32_t
+from libc.stdlib cimport abort
 
 from graphcore._core.base.names cimport ABSENT, NameMap
-from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.rows cimport SANITIZED, Rows
 from graphcore._core.base.span cimport Span, spells
 from graphcore._core.ops.library cimport Library
 from graphcore._core.wire.attrs cimport Attr, AttrTable
@@ -89,6 +90,8 @@ cdef class Draft:
         return spells(self.nodes[node].op, op)
 
     cdef inline Wire input(self, int32_t node, int32_t index) noexcept nogil:
+        if SANITIZED and not 0 <= index < self.nodes[node].num_inputs:  # another node's wire would hide it
+            abort()
         return self.wires[self.nodes[node].first_input + index]
 
     cdef inline void drop(self, int32_t node) noexcept nogil:

@@ -5,7 +5,7 @@ cimport cython
 from graphcore._core.base.faults cimport fail, fail_on, restated
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_span, same, text_of
-from graphcore._core.edit.draft cimport ARGUMENT, CHANGED, DROPPED, MISSING, tensor_wire
+from graphcore._core.edit.draft cimport ARGUMENT, CHANGED, DROPPED, MISSING, DraftNode, tensor_wire
 from graphcore._core.edit.functions cimport open_function, open_library, store_function
 from graphcore._core.edit.writing cimport copy_fields
 from graphcore._core.ops.definition cimport CALL, FUNCTION, OPAQUE
@@ -160,11 +160,23 @@ cdef int number_wires(Instances instances, Instance body) except -1:
                 draft.add_input(node, tensor_wire(wire.node, port))
             if draft.wires.count > MOST_WIRES:
                 fail("its nodes have too many inputs")
+        if draft.is_written(node):
+            require_inputs(instances.op(draft, node), &draft.nodes[node])
     for i in range(draft.returns.count):
         for k in range(draft.nodes[draft.returns[i]].num_data):
             body.results.push(draft.input(draft.returns[i], k))
     if body.results.count != body.signature.num_outputs:
         fail("it returns {} tensors, but declares {}", body.results.count, body.signature.num_outputs)
+    return 0
+
+
+cdef int require_inputs(const Op* op, const DraftNode* node) except -1:
+    """Edits read inputs by position, and an import does not look into branches and loops."""
+    cdef int32_t least = 0
+    for i in range(op.num_inputs):
+        least += op.inputs[i].number_attr == ABSENT and op.inputs[i].type_list_attr == ABSENT
+    if node.num_data < least:
+        fail_on(node.name, "node {name} has {} inputs, but its op needs {}", node.num_data, least)
     return 0
 
 

@@ -108,7 +108,7 @@ cdef class Ranges:
         return unknown_range(wire.node, wire.port)
 
     cdef Range of_input(self, int32_t node, int32_t index) except *:
-        if index >= self.draft.nodes[node].num_data:  # bodies that nothing has called are unchecked
+        if index >= self.draft.nodes[node].num_data:  # a list may be empty
             return unknown_range(node, 0)
         return self.of_wire(self.draft.input(node, index))
 
