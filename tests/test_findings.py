@@ -12,6 +12,7 @@ from fuzz.wire import field
 from graphcore import errors, transforms
 from graphcore.checkpoints import Checkpoint
 from graphcore.messages import SavedModel
+from graphcore.suggestions import nearest_names
 
 
 @capped
@@ -61,11 +62,21 @@ def freeze(model, checkpoint=CLASSIFIER):
 
 
 @pytest.mark.parametrize("name", ["RestoreV2/tensor_names", "RestoreV2/shape_and_slices"])
-def test_a_restore_op_that_is_given_numbers_for_names(name):
+@pytest.mark.parametrize("dtype", ["DT_HALF", "DT_INVALID", "DT_VARIANT"])
+def test_a_restore_op_whose_names_are_no_text(name, dtype):
     model = classifier()
-    in_restore_function(model, name).attr["value"].tensor.CopyFrom(graphcore.make_tensor_proto([1.5] * 4))
-    with pytest.raises(ValueError, match=f"{name}', which holds numbers"):
+    in_restore_function(model, name).attr["value"].tensor.dtype = dtype
+    with pytest.raises(ValueError, match=f"{name}', which holds no text"):
         freeze(model)
+
+
+def test_a_name_that_is_no_utf8_gets_and_gives_suggestions():
+    model = classifier()
+    names = in_restore_function(model, "RestoreV2/tensor_names").attr["value"].tensor.string_val
+    names[:] = [name + b"\xff" for name in names]
+    with pytest.raises(ValueError, match=r"no entry '\w+/.*\\udcff'. Did you mean"):
+        freeze(model)
+    assert nearest_names("kernel", ["kernel\udcff", "bias"]) == ["kernel\udcff"]
 
 
 @pytest.mark.parametrize(("op", "inputs"), [("Switch", ["x"]), ("Identity", []), ("Reshape", ["^x"])])

@@ -11,7 +11,7 @@ from graphcore._core.edit import surveys
 from graphcore._core.edit.resources import Resource
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.checkpoints import Checkpoint
-from graphcore.dtypes import as_dtype
+from graphcore.dtypes import as_dtype, string
 from graphcore.files.meta_graphs import field_head
 from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
 from graphcore.suggestions import suggestion
@@ -74,7 +74,8 @@ class Weights:
                 )
 
     def _holds(self, variable: Resource, tensor: bytes) -> bool:
-        return np.array_equal(self._read(variable), make_ndarray(TensorProto.FromString(tensor)))
+        value = TensorProto.FromString(tensor)
+        return value.dtype == variable.dtype and np.array_equal(self._read(variable), make_ndarray(value))
 
     def _read(self, variable: Resource) -> Array:
         return self._checkpoint.read(*self._entries[variable.key][:2]).reshape(self._shapes[variable.key])
@@ -151,10 +152,10 @@ def _restored_entries(setup: Setup) -> dict[tuple[str, bytes, bytes], list[Entry
         tensor = surveys.constant_of(draft, node)
         if tensor is None:
             return []
-        array = make_ndarray(TensorProto.FromString(tensor)).ravel()
-        if array.dtype != object:  # an import trusts a constant's dtype attr
-            raise ValueError(f"Cannot freeze: the restore op reads names from {node!r}, which holds numbers.")
-        return [text.decode(errors="surrogateescape") for text in array]
+        texts = TensorProto.FromString(tensor)
+        if texts.dtype != string.as_datatype_enum:  # an import trusts a constant's dtype attr
+            raise ValueError(f"Cannot freeze: the restore op reads names from {node!r}, which holds no text.")
+        return [text.decode(errors="surrogateescape") for text in make_ndarray(texts).ravel()]
 
     entries: dict[tuple[str, bytes, bytes], list[Entry]] = {}
     for key, variable in setup.restoring.tracer.resources.items():
