@@ -90,8 +90,12 @@ def look(random: Random, graph: Graph) -> None:
     for op in graph.get_operations()[-8:]:
         repr((op, op.inputs, op.control_inputs, op.device, op.colocation_groups(), op.op_def.name))
         for key in op.node_def.attr:
-            with refusals():
-                op.get_attr(key)
+            try:
+                with refusals():
+                    op.get_attr(key)
+            except TypeError as error:  # as TensorFlow does, for an attr that no op declares
+                if "does not name a dtype" not in str(error):
+                    raise
         for tensor in op.outputs[:3]:
             repr((tensor, tensor.consumers()))
             with refusals():
