@@ -112,3 +112,12 @@ def test_damaged_objects_in_a_checkpoint(stored):
     model.meta_graphs[0].saver_def.restore_op_name = "restores_nothing"
     with pytest.raises(errors.DataLossError, match=f"{objects}.* is damaged"):
         freeze(model, Damaged(str(CLASSIFIER / "variables/variables")))
+
+
+@pytest.mark.parametrize("stored", ["dtype: DT_INVALID", "dtype: DT_STRING", "dtype: DT_FLOAT"])
+@pytest.mark.parametrize("content", ["", "tensor_content: 'abcd'"])
+def test_a_constant_whose_tensor_has_another_dtype(stored, content):
+    graph = loaded(f"c Const | dtype=type: DT_INT32; value=tensor {{ {stored} tensor_shape {{}} {content} }}")
+    for read in (graphcore.read_constant, graphcore.get_static_value):
+        with pytest.raises(ValueError, match="constant 'c': It is declared as int32"):
+            read(graph.get_tensor_by_name("c:0"))
