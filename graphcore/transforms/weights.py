@@ -16,13 +16,14 @@ from graphcore.files.meta_graphs import field_head
 from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
 from graphcore.suggestions import suggestion
 from graphcore.tensors import make_ndarray, make_tensor_proto
-from graphcore.tensors.layout import Array
+from graphcore.tensors.layout import Array, array_shape
 from graphcore.transforms.object_graphs import entries_by_handle
 from graphcore.transforms.state import Part, Setup
 from graphcore.wording import some
 
 # Field numbers, from a GraphDef inwards: node, attr, an entry's value, tensor, tensor_content.
 _NODE, _ATTR, _KEY, _VALUE, _TENSOR, _CONTENT = 1, 5, 1, 2, 8, 4
+_MOST_RESTORED = 2**20  # the limit on one node's outputs
 _BY_NAME = (
     " The graph has no restore op to say which entry is meant. If an edit dropped that, freeze the edited "
     "graph before you save it."
@@ -75,7 +76,9 @@ class Weights:
 
     def _holds(self, variable: Resource, tensor: bytes) -> bool:
         value = TensorProto.FromString(tensor)
-        return value.dtype == variable.dtype and np.array_equal(self._read(variable), make_ndarray(value))
+        if (value.dtype, array_shape(value.tensor_shape)) != (variable.dtype, self._shapes[variable.key]):
+            return False  # before it is filled to the shape that it claims
+        return np.array_equal(self._read(variable), make_ndarray(value))
 
     def _read(self, variable: Resource) -> Array:
         return self._checkpoint.read(*self._entries[variable.key][:2]).reshape(self._shapes[variable.key])
@@ -155,6 +158,8 @@ def _restored_entries(setup: Setup) -> dict[tuple[str, bytes, bytes], list[Entry
         texts = TensorProto.FromString(tensor)
         if texts.dtype != string.as_datatype_enum:  # an import trusts a constant's dtype attr
             raise ValueError(f"Cannot freeze: the restore op reads names from {node!r}, which holds no text.")
+        if math.prod(array_shape(texts.tensor_shape)) > _MOST_RESTORED:
+            raise ValueError(f"Cannot freeze: {node!r} claims more names than a restore op can have outputs.")
         return [text.decode(errors="surrogateescape") for text in make_ndarray(texts).ravel()]
 
     entries: dict[tuple[str, bytes, bytes], list[Entry]] = {}
