@@ -13,6 +13,7 @@ from typing import Any
 import graphcore
 from fuzz import graphs
 from graphcore import Graph, ImportGraphDefOptions, errors, graph_util, transforms
+from graphcore.tensors.static_values import small_value
 
 ROOT = Path(__file__).parent.parent
 CHECKPOINTS, CLASSIFIER = ROOT / "tests/data/checkpoints", ROOT / "examples/classifier"
@@ -97,7 +98,7 @@ def look(random: Random, graph: Graph) -> None:
                 if "does not name a dtype" not in str(error):
                     raise
         for tensor in op.outputs[:3]:
-            repr((tensor, tensor.consumers()))
+            repr((tensor, tensor.consumers(), small_value(tensor)))
             with refusals():
                 tensor.set_shape(any_sizes(random, [None, None, 2]))
 

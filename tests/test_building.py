@@ -123,6 +123,13 @@ def test_a_static_size_does_not_wrap_around():
     assert tf.get_static_value(raw.Size(input=huge)) is None
 
 
+@pytest.mark.parametrize(("dtype", "half"), [(tf.int32, 2**30), (tf.int64, 2**62)])
+def test_a_static_range_does_not_wrap_around(dtype, half):
+    start, limit, delta = (tf.constant(bound, dtype) for bound in (-2 * half, 2 * half - 1, half))
+    value = tf.get_static_value(raw.Range(start=start, limit=limit, delta=delta))
+    assert (value.tolist(), value.dtype) == ([-2 * half, -half, 0, half], dtype.as_numpy_dtype)
+
+
 def test_a_static_value_is_found_along_any_length_of_chain(graph):
     tensor = first = tf.constant(7)
     for _ in range(1200):

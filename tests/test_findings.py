@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import T, loaded, placeholder, sketch
+from builders import T, const, loaded, placeholder, recorded, sketch
 from capped import capped
 from functions import define
 
@@ -70,6 +70,16 @@ def test_a_restore_op_whose_names_are_no_text(name, dtype):
         freeze(model)
 
 
+@capped
+def test_a_restore_op_that_claims_half_a_billion_names():
+    model = classifier()
+    names = in_restore_function(model, "RestoreV2/tensor_names").attr["value"].tensor
+    names.tensor_shape.dim[0].size = 2**29
+    in_restore_function(model, "NoOp").op = "Unheard"  # so that `load` leaves the function alone
+    with pytest.raises(ValueError, match="tensor_names' claims more names"):
+        freeze(model)
+
+
 def test_a_name_that_is_no_utf8_gets_and_gives_suggestions():
     model = classifier()
     names = in_restore_function(model, "RestoreV2/tensor_names").attr["value"].tensor.string_val
@@ -121,3 +131,54 @@ def test_a_constant_whose_tensor_has_another_dtype(stored, content):
     for read in (graphcore.read_constant, graphcore.get_static_value):
         with pytest.raises(ValueError, match="constant 'c': It is declared as int32"):
             read(graph.get_tensor_by_name("c:0"))
+
+
+INT = "T=type: DT_INT32"
+TO_INT = "DstT=type: DT_INT32"
+SENSELESS_VALUES = {
+    "text": [const("text", ["word", "word"]), f"v Cast text | SrcT=type: DT_STRING; {TO_INT}"],
+    "no step": [
+        const("zero", 0.0),
+        f"hidden CheckNumericsV2 zero | {T}; message=s: ''",
+        f"step Cast hidden | SrcT=type: DT_FLOAT; {TO_INT}",
+        f"v Range step step step | {recorded([2])}",
+    ],
+    "no such axis": [
+        const("one", [1]),
+        const("seven", 7.0),
+        f"hidden CheckNumericsV2 seven | {T}; message=s: ''",
+        f"axis Cast hidden | SrcT=type: DT_FLOAT; {TO_INT}",
+        f"v ConcatV2 one one axis | {INT}; N=i: 2; {recorded([2])}",
+    ],
+}
+COSTLY_VALUES = {
+    "range": [
+        const("one", 1),
+        const("far", 2e9),
+        f"hidden CheckNumericsV2 far | {T}; message=s: ''",
+        f"limit Cast hidden | SrcT=type: DT_FLOAT; {TO_INT}",
+        f"v Range one limit one | {recorded([2])}",
+    ],
+    "fill": [
+        const("zero", 0),
+        const("sizes", [100_000, 100_000]),
+        f"big Fill sizes zero | {INT}",
+        f"rows Unpack big | {INT}; num=i: 100000",
+        f"v Split zero rows | {INT}; num_split=i: 50000",
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", SENSELESS_VALUES)
+def test_a_static_value_names_the_node_that_cannot_run(kind):
+    with pytest.raises(ValueError, match="Cannot work out the value of 'v'"):
+        graphcore.get_static_value(loaded(*SENSELESS_VALUES[kind]).get_tensor_by_name("v:0"))
+
+
+@pytest.mark.parametrize("kind", ["text", *COSTLY_VALUES])
+@capped
+def test_pins_are_listed_whatever_they_read(kind):
+    nodes = (SENSELESS_VALUES | COSTLY_VALUES)[kind]
+    graph = loaded(placeholder("x", [None], "DT_INT32"), *nodes, f"y AddV2 x v | {INT}")
+    with pytest.raises(transforms.PinnedSizeError, match=r"'y'.* it reads 'v:0' of shape \(2,\)"):
+        transforms.resize_inputs(graph, {"x": [3]})

@@ -7,17 +7,36 @@ import numpy as np
 
 from graphcore._core.views.elements import Tensor
 from graphcore.tensors.constants import read_constant
+from graphcore.tensors.layout import Array
 
 _Request = tuple[Tensor, bool]  # with whether some of its elements may be None
+_Evaluator = Callable[[Tensor, bool, list[Any]], Any]
+_SMALL = 4096  # elements
 
 
 def get_static_value(tensor: object, partial: bool = False) -> Any:
     """The array that a tensor always holds, or None if that is not plain to see. Other values pass through.
 
     With `partial`, a stack of known and unknown parts is an array that has None for the unknown ones.
+    A ValueError names a node that cannot run on the values that it is given.
     """
     if not isinstance(tensor, Tensor):
         return tensor
+    values = _values_behind(tensor, partial, _evaluate)
+    if values[tensor, partial] is not None:
+        for (source, _), value in values.items():
+            if value is not None:
+                source.graph.prevent_feeding(source)
+    return values[tensor, partial]
+
+
+def small_value(tensor: Tensor) -> Array | None:
+    """For sizes and counts in any graph: None also if the way to it is large or senseless. Marks nothing."""
+    value = _values_behind(tensor, False, _evaluate_if_small)[tensor, False]
+    return None if value is None else np.asarray(value)
+
+
+def _values_behind(tensor: Tensor, partial: bool, evaluate: _Evaluator) -> dict[_Request, Any]:
     values: dict[_Request, Any] = {}
     pending = [(tensor, partial)]
     while pending:
@@ -27,12 +46,8 @@ def get_static_value(tensor: object, partial: bool = False) -> Any:
             if unmet := [need for need in needs if need not in values]:
                 pending += [request, *unmet]
             else:
-                values[request] = _evaluate(*request, [values[need] for need in needs])
-    if values[tensor, partial] is not None:
-        for (source, _), value in values.items():
-            if value is not None:
-                source.graph.prevent_feeding(source)
-    return values[tensor, partial]
+                values[request] = evaluate(*request, [values[need] for need in needs])
+    return values
 
 
 def _needs(tensor: Tensor, partial: bool) -> list[_Request]:
@@ -53,7 +68,24 @@ def _evaluate(tensor: Tensor, partial: bool, inputs: list[Any]) -> Any:
         return None
     if any(value is None for value in inputs):
         return _stack(tensor, *inputs) if partial and op.type == "Pack" else None
-    return _FROM_VALUES[op.type](tensor, *inputs)
+    try:
+        return _FROM_VALUES[op.type](tensor, *inputs)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:  # numpy's, for unsuited values
+        raise ValueError(f"Cannot work out the value of {op.name!r} ({op.type}): {error}") from None
+
+
+def _evaluate_if_small(tensor: Tensor, partial: bool, inputs: list[Any]) -> Any:
+    if (tensor.shape.num_elements() or 0) > _SMALL or any(value is None for value in inputs):
+        return None
+    try:
+        if tensor.op.type == "Range":  # its recorded shape may be unknown, or untrue
+            start, limit, step = map(float, inputs)
+            if abs(limit - start) > _SMALL * abs(step):
+                return None
+        value = _evaluate(tensor, partial, inputs)
+    except (TypeError, ValueError):
+        return None
+    return value if np.size(value) <= _SMALL and tensor.shape.is_compatible_with(np.shape(value)) else None
 
 
 def _measure(tensor: Tensor) -> Any:
@@ -84,6 +116,14 @@ def _cast(tensor: Tensor, value: Any) -> Any:
     return np.asarray(value).astype(tensor.dtype.as_numpy_dtype)[... if isinstance(value, np.ndarray) else ()]
 
 
+def _range(tensor: Tensor, start: Any, limit: Any, step: Any) -> Any:
+    dtype = tensor.dtype.as_numpy_dtype
+    if not tensor.dtype.is_integer:
+        return np.arange(start, limit, step, dtype=dtype)
+    count = len(range(start, limit, step))  # numpy would subtract the bounds in their dtype, and wrap around
+    return start + step * np.arange(count, dtype=dtype)
+
+
 def _split(tensor: Tensor, axis: Any, value: Any) -> Any:
     return np.split(value, len(tensor.op.outputs), int(axis))[tensor.value_index]
 
@@ -98,7 +138,7 @@ _FROM_VALUES: dict[str, Callable[..., Any]] = {
     "Fill": _fill,
     "NotEqual": lambda _, x, y: np.not_equal(x, y),
     "Pack": _stack,
-    "Range": lambda tensor, *bounds: np.arange(*bounds, dtype=tensor.dtype.as_numpy_dtype),
+    "Range": _range,
     "Split": _split,
     "Unpack": lambda tensor, value: value[tensor.value_index],
     **dict.fromkeys(_PASS_THROUGH, lambda _, value: value),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from graphcore._core.views.elements import Operation
 from graphcore.graph import Graph
 from graphcore.symbolic_shapes import Shapes
-from graphcore.tensors.static_values import get_static_value
+from graphcore.tensors.static_values import small_value
 
 _UNSTACK = "TensorListFromTensor"
 _MAXIMUM_ITERATIONS = 1  # among the inputs of a While, as TensorFlow builds it
@@ -37,4 +37,4 @@ def _limits(loop: Operation, count: int, following: set[str]) -> tuple[str, ...]
     if any(tensor.op.name in following for tensor in numbers):  # it measures its input, but may be capped
         numbers = [tensor for tensor in numbers if tensor is loop.inputs[_MAXIMUM_ITERATIONS]]
     constants = (tensor for tensor in numbers if tensor.op.name not in following)
-    return tuple(dict.fromkeys(tensor.name for tensor in constants if get_static_value(tensor) == count))
+    return tuple(dict.fromkeys(tensor.name for tensor in constants if small_value(tensor) == count))

@@ -11,7 +11,7 @@ from graphcore.graph import Graph
 from graphcore.messages import NodeDef
 from graphcore.symbolic_shapes import Refusal, Requirement, Shape, Shapes, Survey, survey_shapes
 from graphcore.tensors import make_tensor_proto
-from graphcore.tensors.static_values import get_static_value
+from graphcore.tensors.static_values import small_value
 from graphcore.transforms.drafts import draft_of, graph_of
 from graphcore.transforms.inlining import inline_functions
 from graphcore.transforms.loop_counts import may_iterate, short_loops
@@ -43,10 +43,10 @@ def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape]) -> Shapes:
     is_pinned = any(_faults(graph, survey, sizes))
     if not is_pinned and not may_iterate(graph):
         return survey.shapes
-    try:  # a copy in any case, since `get_static_value` marks what it reads as not to be fed
+    try:
         flat = inline_functions(graph)
     except ValueError:  # a recursive function; calls are then named instead
-        flat = graph_of(draft_of(graph), graph)
+        flat = graph
     pins = _Search(flat, sizes).pins()
     if not pins and not is_pinned:
         return survey.shapes
@@ -112,10 +112,10 @@ class _Search:
             return False
         if not old_input or not old_output or None in (*old_input, *old_output) or 0 in old_output:
             return False
-        written, old_sizes = get_static_value(target), self._sizes.old.values()
-        if written is None or (
-            -1 in written and not (written[0] == old_input[0] and written[0] in old_sizes)
-        ):
+        written, old_sizes = small_value(target), self._sizes.old.values()
+        if written is None or written.ndim != 1:
+            return False
+        if -1 in written and not (written[0] == old_input[0] and written[0] in old_sizes):
             return False
         sizes: list[Any] = list(old_output)
         equal = (axis for axis, size in enumerate(sizes) if size in old_sizes)
@@ -185,6 +185,6 @@ def _sources_shown(graph: Graph, pin: Pin) -> str:
             and tensor.shape.rank in (0, 1)
             and (tensor.shape.num_elements() or 0) <= 8
         )
-        value = get_static_value(tensor) if is_sizes else None
+        value = small_value(tensor) if is_sizes else None
         shown.append(f"{name!r} of shape {tensor.shape}" if value is None else f"{name!r} = {value.tolist()}")
     return f"; it reads {', '.join(shown)}" if shown else ""
