@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from builders import T, const, loaded, placeholder, shape_text, sketch
+from capped import capped
 
 import graphcore
 from graphcore import errors, make_ndarray, transforms
@@ -333,6 +334,16 @@ def test_an_init_op_may_not_change_a_restored_value(value, is_refused):
             transforms.freeze(graph, "read", checkpoint=PLAIN)
     else:
         assert value_of(transforms.freeze(graph, "read", checkpoint=PLAIN)) == KERNEL
+
+
+@capped
+def test_an_init_op_whose_constant_claims_four_gibibytes():
+    value = f"tensor {{ dtype: DT_FLOAT tensor_shape {{ dim {{ size: {2**30} }} }} float_val: 1 }}"
+    first = f"first Const | dtype=type: DT_FLOAT; value={value}"
+    init = "init AssignVariableOp v first | dtype=type: DT_FLOAT"
+    graph = meta_graph(variable(shape=None), READ, first, init, *restoring(), init_op="init")
+    with pytest.raises(ValueError, match="'init' changes it when the model is loaded"):
+        transforms.freeze(graph, "read", checkpoint=PLAIN)
 
 
 def test_a_table_needs_its_initialiser():
