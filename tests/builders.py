@@ -7,6 +7,7 @@ from google.protobuf import text_format
 import graphcore
 
 T = "T=type: DT_FLOAT"
+INT = "T=type: DT_INT32"
 
 
 def shape_text(sizes):

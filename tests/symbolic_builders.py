@@ -1,11 +1,10 @@
 """Short ways to write loops, branches and functions over x[batch, seq], and to read what is inferred."""
 
-from builders import T, const, loaded, placeholder, shape_text, sketch
+from builders import INT, T, const, loaded, placeholder, shape_text, sketch
 from google.protobuf import text_format
 
 import graphcore
 
-INT = "T=type: DT_INT32"
 X = {"x": ["batch", "seq"]}
 PRELUDE = [
     placeholder("x", [None, None]),

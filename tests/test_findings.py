@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import T, const, loaded, placeholder, recorded, sketch
+from builders import INT, T, const, loaded, placeholder, recorded, sketch
 from capped import capped
 from functions import define
 
@@ -133,7 +133,6 @@ def test_a_constant_whose_tensor_has_another_dtype(stored, content):
             read(graph.get_tensor_by_name("c:0"))
 
 
-INT = "T=type: DT_INT32"
 TO_INT = "DstT=type: DT_INT32"
 SENSELESS_VALUES = {
     "text": [const("text", ["word", "word"]), f"v Cast text | SrcT=type: DT_STRING; {TO_INT}"],

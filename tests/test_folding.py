@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from builders import const, loaded, placeholder, shape_of
+from builders import INT, const, loaded, placeholder, shape_of
 
 import graphcore
 
-INT = "T=type: DT_INT32"
 OFFSET = 1000  # so that negative items can be sizes
 CONSTANTS = {"zero": 0, "one": 1, "two": 2, "order": [1, 0], "flat": [-1], "offset": OFFSET, "step": [1]}
 CONSTANTS |= {"pair": [[1, 2]], "cell": [[1, 0]], "back": [-1], "start": [0], "k": [5, -3]}

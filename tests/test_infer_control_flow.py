@@ -1,9 +1,8 @@
 """infer_shapes through loops, branches, calls and the containers that loops fill."""
 
 import pytest
-from builders import T, const
+from builders import INT, T, const
 from symbolic_builders import (
-    INT,
     X,
     counted,
     fixed,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import T, const, loaded, placeholder, recorded, shape_text
-from symbolic_builders import INT, X, fixed, graph_of, joined, ranged, shown
+from builders import INT, T, const, loaded, placeholder, recorded, shape_text
+from symbolic_builders import X, fixed, graph_of, joined, ranged, shown
 
 import graphcore
 from graphcore import SymbolicSize, infer_shapes

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from builders import T, const, loaded, placeholder, shape_of, sketch
+from builders import INT, T, const, loaded, placeholder, shape_of, sketch
 from capped import MEMORY, capped
 from functions import FLOAT, call_chain, define
 
@@ -17,7 +17,6 @@ from fuzz.wire import field
 from graphcore.errors import InvalidArgumentError
 from graphcore.transforms import freeze, inline_functions
 
-INT = "T=type: DT_INT32"
 MILLION = 2**20
 
 
