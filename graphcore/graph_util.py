@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING
 from graphcore import Graph, Operation, TensorShape, import_graph_def
 from graphcore._core.edit import pruning
 from graphcore.absent_names import not_offered
-from graphcore.compat.message_drafts import draft_of_message, message_of, node_names
+from graphcore.compat.message_drafts import (
+    draft_of_message,
+    message_of,
+    node_names,
+    with_library_and_versions,
+)
 from graphcore.messages import DataType, GraphDef, NodeDef, is_message
 
 if not TYPE_CHECKING:
@@ -38,7 +43,7 @@ def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDe
     """The named nodes and all that they need, by data, control or colocation, in their old order."""
     draft = draft_of_message(graph_def, "graph_def")
     pruning.keep_needed(draft, node_names(draft, dest_nodes, "dest_nodes"))
-    return message_of(draft, graph_def)
+    return with_library_and_versions(message_of(draft, graph_def))
 
 
 def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] | None = None) -> GraphDef:
@@ -49,7 +54,11 @@ def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] 
     draft = draft_of_message(input_graph, "input_graph")
     protected = [protected_nodes] if isinstance(protected_nodes, str) else protected_nodes or ()
     pruning.remove_training_nodes(draft, [name.partition(":")[0] for name in protected])
-    return message_of(draft, input_graph)
+    lean = message_of(draft, input_graph)
+    for field in ("library", "versions"):
+        if not getattr(lean, field).ByteSize():  # TensorFlow's result has neither field
+            lean.ClearField(field)
+    return lean
 
 
 def must_run_on_cpu(node: Operation | NodeDef, pin_variables_on_cpu: bool = False) -> bool:

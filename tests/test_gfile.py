@@ -31,6 +31,41 @@ def test_writing_takes_text_and_bytes():
     assert gfile.Stat("new").length == 0
 
 
+@pytest.mark.parametrize(
+    ("mode", "kept"), [("r+", ""), ("w+", ""), ("a+", "one\r\ncafé")], ids=["r+", "w+", "a+"]
+)
+def test_seek_moves_reading_but_not_writing(mode, kept):
+    with gfile.GFile("lines", mode) as file:
+        assert file.read(3) == "one"
+        file.seek(0)
+        file.write("x")
+        file.seek(0)
+        file.write("y")
+        assert (file.tell(), file.read()) == (0, kept + "xy")
+    assert gfile.GFile("lines").read() == kept + "xy"
+
+
+def test_a_file_is_rewritten_line_by_line():
+    gfile.GFile("long", "w").write("line\n" * 200_000)
+    with gfile.GFile("long", "r+") as file:
+        for line in file:
+            file.write(line.upper())
+    assert gfile.GFile("long").read() == "LINE\n" * 200_000
+
+
+def test_a_closed_file_starts_over():
+    with gfile.GFile("lines", "r+") as file:
+        file.read(2)
+        with pytest.raises(TypeError):
+            file.write(1)
+    assert file.read() == "one\r\ncafé"
+    with gfile.GFile("new", "w+") as file:
+        file.write("a")
+    assert file.read() == "a"
+    file.close()
+    assert file.read() == "a"
+
+
 def test_folders():
     gfile.MakeDirs("a/b")
     gfile.Copy("lines", "a/b/copy")
@@ -48,6 +83,8 @@ def test_folders():
         (lambda: io_gfile.GFile("folder").read(), errors.FailedPreconditionError, "folder"),
         (lambda: io_gfile.GFile("lines").write("x"), errors.PermissionDeniedError, "not for writing"),
         (lambda: io_gfile.GFile("lines", "x"), errors.InvalidArgumentError, "mode 'x'"),
+        (lambda: io_gfile.GFile("lines").seek(11), errors.OutOfRangeError, "10 bytes"),
+        (lambda: io_gfile.GFile("lines").seek(-11, 2), errors.InvalidArgumentError, "before the start"),
         (lambda: io_gfile.copy("lines", "folder"), errors.AlreadyExistsError, "overwrite=True"),
         (lambda: io_gfile.makedirs("lines"), errors.FailedPreconditionError, "no directory"),
         (lambda: io_gfile.exists("other://a"), errors.UnimplementedError, "only local files"),

@@ -149,3 +149,9 @@ def test_nearest_names(wanted, nearest):
     known = [f"tower_{i}/dense/{op}" for i in range(500) for op in ("BiasAdd", "MatMul")]
     assert nearest_names(wanted, [*known, "head/Logits", "x"])[0] == nearest
     assert nearest_names("qqq", known) == []
+
+
+def test_only_extract_sub_graph_adds_empty_fields():
+    model = graphcore.GraphDef(node=[{"name": "x", "op": "Placeholder"}])
+    assert graph_util.remove_training_nodes(model) == model
+    assert graph_util.extract_sub_graph(model, ["x"]).HasField("library")

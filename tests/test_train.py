@@ -60,3 +60,7 @@ def test_looking_into_a_checkpoint(tmp_path):
     assert tf.train.load_variable(PLAIN, "layer/kernel:0").tolist() == [[1, 2, 3], [4, 5, 6]]
     with pytest.raises(tf.errors.NotFoundError, match="Did you mean 'layer/kernel'"):
         tf.train.load_checkpoint(PLAIN).get_tensor("layer/kernal")
+
+
+def test_a_reader_lists_its_entries():
+    assert b"layer/kernel (DT_FLOAT) [2,3]" in tf.train.NewCheckpointReader(PLAIN).debug_string().split(b"\n")

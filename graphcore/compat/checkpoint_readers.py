@@ -9,6 +9,7 @@ from graphcore.checkpoints.locating import latest_prefix
 from graphcore.compat.strings import as_text
 from graphcore.dtypes import DType
 from graphcore.local_files import AnyPath, local_path
+from graphcore.messages import DataType
 from graphcore.suggestions import suggestion
 
 
@@ -33,6 +34,14 @@ class CheckpointReader:
 
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
         return {name: self._checkpoint.dtype(name) for name in self._checkpoint}
+
+    def debug_string(self) -> bytes:
+        """A line for each entry, with its name, dtype and shape."""
+        dtypes, lines = self.get_variable_to_dtype_map(), []
+        for name, shape in self.get_variable_to_shape_map().items():
+            dtype = DataType.Name(dtypes[name].as_datatype_enum)
+            lines.append(f"{name} ({dtype}) [{','.join(map(str, shape))}]\n")
+        return "".join(lines).encode(errors="surrogateescape")
 
 
 def list_variables(ckpt_dir_or_file: AnyPath) -> list[tuple[str, list[int]]]:

@@ -19,6 +19,11 @@ def message_of(draft: Draft, original: GraphDef) -> GraphDef:
     for field, _ in graph_def.ListFields():
         if field.name not in ("node", "library", "versions"):
             graph_def.ClearField(field.name)
+    return graph_def
+
+
+def with_library_and_versions(graph_def: GraphDef) -> GraphDef:
+    """Marks both fields as present even if they are empty, which equality and the text form show."""
     graph_def.library.SetInParent()
     graph_def.versions.SetInParent()
     return graph_def

@@ -5,7 +5,12 @@ from collections.abc import Iterable
 from graphcore._core.edit.fusing import fuse
 from graphcore._core.views.dtype import DType
 from graphcore._core.views.elements import Tensor
-from graphcore.compat.message_drafts import draft_of_message, message_of, node_names
+from graphcore.compat.message_drafts import (
+    draft_of_message,
+    message_of,
+    node_names,
+    with_library_and_versions,
+)
 from graphcore.graph import Graph
 from graphcore.messages import GraphDef, NodeDef
 
@@ -34,7 +39,7 @@ def fuse_op(
     ]
     fused.attr["_output_quantized"].b = output_quantized
     fuse(draft, inputs, outputs, fused.name, fused.SerializeToString())
-    return message_of(draft, graph_def)
+    return with_library_and_versions(message_of(draft, graph_def))
 
 
 def get_placeholders(graph: Graph) -> list[Tensor]:
