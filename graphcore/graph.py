@@ -141,16 +141,20 @@ class Graph(BookkeepingGraph):
 
     def _fill(self, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]) -> None:
         """Imports into an empty graph as `load` does."""
-        for ignores_hints in (False, True):
+        for distrusted in ("none", "stale", "all"):  # of the recorded shapes
             importer = Importer(self)
-            importer.lenient, importer.ignores_hints = True, ignores_hints
+            importer.lenient, importer.ignores_hints = True, distrusted == "all"
             try:
+                if distrusted == "stale":
+                    from graphcore.stale_shapes import distrust_stale_shapes
+
+                    distrust_stale_shapes(importer, graph_def, op_list, tensors_read)
                 with self._transaction():
                     importer.run(graph_def, op_list=op_list, tensors_read=tensors_read)
                 return
             except Exception:
                 # A stale record may fit its own node, and only contradict a later one.
-                if not (importer.narrowed and importer.stage == b"shape"):
+                if distrusted != "stale" and not (importer.narrowed and importer.stage == b"shape"):
                     raise
 
     def __copy__(self) -> Graph:

@@ -220,8 +220,8 @@ class ScopedGraph(GraphRows):
         """The tensor or operation of this graph that `obj` is, or names."""
         if not (allow_tensor or allow_operation):
             raise ValueError("At least one of allow_tensor and allow_operation must be true.")
-        if hasattr(obj, "_as_graph_element"):
-            obj = obj._as_graph_element() or obj
+        if hasattr(obj, "_as_graph_element") and (element := obj._as_graph_element()) is not None:
+            obj = element
         if isinstance(obj, bytes):
             obj = obj.decode()
         if isinstance(obj, str):

@@ -7,6 +7,7 @@ from graphcore.compat.checkpoint_readers import (
     CheckpointReader,
     latest_checkpoint,
     list_variables,
+    load_checkpoint,
     load_variable,
 )
 from graphcore.compat.graph_io import write_graph
@@ -24,7 +25,7 @@ __all__ = [
     "write_graph",
 ]
 
-load_checkpoint = NewCheckpointReader = CheckpointReader
+NewCheckpointReader = CheckpointReader
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
     __getattr__ = not_offered(__name__)

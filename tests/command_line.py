@@ -28,7 +28,9 @@ def report(*arguments, status=0):
 def refusal(*arguments):
     result = run(*arguments, status=2)
     assert not result.stdout
-    assert result.stderr.startswith("error: ") and result.stderr.count("\n") <= 2
+    unindented = [line for line in result.stderr.splitlines() if not line.startswith("  ")]
+    has_list = "\n  " in result.stderr
+    assert result.stderr.startswith("error: ") and len(unindented) <= 2 + has_list
     return result.stderr
 
 

@@ -1,6 +1,6 @@
 import pytest
 from builders import T, placeholder, recorded, sketch
-from command_line import EXAMPLES
+from command_line import EXAMPLES, classifier_in, run
 
 import graphcore
 
@@ -118,3 +118,30 @@ def test_versions():
 def test_a_file_that_is_cut_short_is_an_error():
     with pytest.raises(ValueError, match="cut short"):
         graphcore.check((EXAMPLES / "encoder.pb").read_bytes()[:5000])
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "cause"),
+    [
+        ("variables.index", lambda path: path.unlink(), "variables are missing"),
+        ("variables.index", lambda path: path.write_bytes(b"short"), "index .* is damaged"),
+        ("variables.data-00000-of-00001", lambda path: path.unlink(), "shard .* is missing"),
+        ("variables.data-00000-of-00001", lambda path: path.write_bytes(path.read_bytes()[::-1]), "damaged"),
+    ],
+)
+def test_a_spoiled_checkpoint_gives_a_warning(tmp_path, name, spoil, cause):
+    model = classifier_in(tmp_path)
+    spoil(model / "variables" / name)
+    with pytest.warns(UserWarning, match=cause):
+        assert graphcore.check(model) == []
+
+
+def test_only_a_missing_asset_gives_a_warning(tmp_path):
+    from graphcore.messages import SavedModel
+
+    model = classifier_in(tmp_path)
+    assert not run("check", model).stderr
+    saved = SavedModel.FromString((model / "saved_model.pb").read_bytes())
+    saved.meta_graphs[0].asset_file_def.add(filename="vocab.txt")
+    (model / "saved_model.pb").write_bytes(saved.SerializeToString())
+    assert "vocab.txt is missing" in run("check", model).stderr

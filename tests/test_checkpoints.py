@@ -66,6 +66,7 @@ def test_other_ways_to_name_a_checkpoint(folder):
     assert read_checkpoint(folder / "plain.index").prefix == str(folder / "plain")
     (folder / "checkpoint").write_text('model_checkpoint_path: "sharded"')
     assert read_checkpoint(folder).prefix == str(folder / "sharded")
+    (folder / "checkpoint").unlink()
     (folder / "saved_model.pb").touch()
     (folder / "variables").mkdir()
     shutil.copy(folder / "plain.index", folder / "variables/variables.index")

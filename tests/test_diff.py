@@ -117,3 +117,61 @@ def test_what_only_one_side_can_hold_is_noted():
     bare = graphcore.read_graph_def(EXAMPLES / "classifier").SerializeToString()
     found = graphcore.diff(EXAMPLES / "classifier", bare)
     assert not found and ["signatures" in found.notes[0], "variables" in found.notes[1]] == [True, True]
+
+
+def traced(counters, ops=("Relu", "Tanh"), order=(0, 1)):
+    """Calls two functions whose names differ only in their counters, as do those of their arguments."""
+    calls = [
+        f'call{i} PartitionedCall x x | f=func {{ name: "step_{n}" }}; '
+        f'_gradient_op_type=s: "PartitionedCall-{n}"'
+        for i, n in enumerate(counters)
+    ]
+    graph_def = sketch(placeholder("x"), *calls)
+    for n, op in zip(counters, ops, strict=True):
+        arguments = [f"dense_{n}", f"dense_{n + 1}"]
+        function = graph_def.library.function.add(
+            signature={
+                "name": f"step_{n}",
+                "input_arg": [{"name": name} for name in arguments],
+                "output_arg": [{"name": f"out_{n}"}],
+            },
+            node_def=[{"name": "y", "op": op, "input": [arguments[i] for i in order]}],
+            ret={f"out_{n}": "y:z:0"},
+        )
+        function.arg_attr[0].attr["_user_specified_name"].s = str(n).encode()
+        graph_def.library.function.add(signature={"name": f"uncalled_{n + 100}"})
+    return graph_def
+
+
+@pytest.mark.parametrize("counters", [(31, 47), (9, 5), (9, 10), (4, 5)])
+def test_counters_in_the_names_of_functions_do_not_count(counters):
+    assert not diff(traced((5, 9)), traced(counters))
+
+
+def test_counters_hide_no_difference():
+    found = diff(traced((5, 9)), traced((9, 12), ops=("Relu", "Elu")))
+    assert [(each.function, each.changes[0].after) for each in found.changed] == [("step_9", "Elu")]
+    assert not found.added and not found.removed
+    assert diff(traced((5, 9)), traced((9, 5), ops=("Tanh", "Relu")))
+    assert diff(traced((5, 9)), traced((6, 10), order=(1, 0)))
+
+
+def test_the_mark_of_graphcore_does_not_count():
+    assert not diff(sketch("a NoOp"), sketch('a NoOp | _graphcore_mark=s: "entry"'))
+
+
+def with_tables(*counters):
+    graph_def = sketch(*(f't{i} HashTableV2 | shared_name=s: "{n}"' for i, n in enumerate(counters)))
+    scope = f"key_value_init{counters[0]}"
+    graph_def.library.function.add(
+        signature={"name": f"init_{counters[0]}", "input_arg": [{"name": f"{scope}_keys"}]},
+        node_def=[{"name": f"{scope}/Import", "op": "LookupTableImportV2", "input": [f"{scope}_keys"]}],
+        control_ret={f"{scope}/Import": f"{scope}/Import"},
+    )
+    return graph_def
+
+
+def test_counters_of_tables_do_not_count_but_sharing_does():
+    assert not diff(with_tables(5, 9), with_tables(9, 14))
+    assert diff(with_tables(5, 9), with_tables(14, 14))
+    assert diff(with_tables(5, 5), with_tables(9, 14))

@@ -213,3 +213,24 @@ def test_copy_graph_refuses_a_tensor_of_the_wrong_graph(graph):
     feed = graph.get_tensor_by_name("feed:0")
     with pytest.raises(InvalidArgumentError, match="another graph"):
         graphcore.copy_graph(loaded(placeholder("feed")), graph, "p", input_map={feed: feed})
+
+
+@pytest.mark.parametrize("prefix", ["", "copy"])
+def test_colocation_follows_the_replacement_of_a_skipped_node(prefix):
+    graph = loaded(X, placeholder("other", [None, 4]), "ready NoOp")
+    source = sketch(X, "init NoOp", f'y Neg x | {T}; _class=list {{ s: "loc:@x" s: "loc:@init" }}')
+    input_map = {"x:0": "other:0", "^init": "^ready"}
+    graph.import_graph_def(
+        source, Options(prefix=prefix, input_map=input_map, skip_mapped_nodes=True, uniquify_names=True)
+    )
+    assert graph.get_operations()[-1].colocation_groups() == [b"loc:@other", b"loc:@ready"]
+
+
+@pytest.mark.parametrize(("prefix", "name"), [("copy", "copy/y"), ("", "y_1")])
+def test_a_refusal_names_the_node_as_the_graph_would(prefix, name):
+    graph = loaded(X, "y NoOp")
+    with pytest.raises(InvalidArgumentError, match=f"node '{name}'"):
+        graph.import_graph_def(
+            sketch(X, f"y MatMul x x | {T}; transpose_b=i: 1"),
+            Options(prefix=prefix, uniquify_names=True),
+        )

@@ -158,3 +158,20 @@ print(*(set(sys.modules) - before) & {{"numpy", "google.protobuf", "typing", "re
         [sys.executable, "-c", code], cwd=EXAMPLE.parents[1], capture_output=True, check=True
     )
     assert done.stdout.split() == []
+
+
+def test_stale_recorded_shapes_spare_the_sound_ones():
+    nodes = [placeholder("a"), placeholder("three", [3]), f"sound Neg a | {T}; {recorded([7, 5])}"]
+    nodes += [f"ranked Neg a | {T}; {recorded([None])}"]
+    for i in range(30):
+        nodes += [f"stale{i} Neg ranked | {T}; {recorded([4])}", f"sum{i} Add stale{i} three | {T}"]
+    graph = loaded(*nodes)
+    shapes = [shape_of(graph, name) for name in ("sound", "ranked", "stale29", "sum29")]
+    assert shapes == [[7, 5], [None], [None], [3]]
+
+
+def test_a_stale_recorded_shape_is_found_behind_many_others():
+    nodes = [placeholder("a"), placeholder("three", [3]), f"sound Neg a | {T}; {recorded([7, 5])}"]
+    nodes += [f"n0 Neg a | {T}; {recorded([None] * 12 + [4])}"]
+    nodes += [f"n{i} Neg n{i - 1} | {T}; {recorded([2] * i + [None] * (13 - i))}" for i in range(1, 12)]
+    assert shape_of(loaded(*nodes, f"sum Add n11 three | {T}"), "sound") == [7, 5]

@@ -64,3 +64,13 @@ def test_looking_into_a_checkpoint(tmp_path):
 
 def test_a_reader_lists_its_entries():
     assert b"layer/kernel (DT_FLOAT) [2,3]" in tf.train.NewCheckpointReader(PLAIN).debug_string().split(b"\n")
+
+
+def test_a_variable_is_an_element_of_its_graph(meta_graph):
+    tf.train.import_meta_graph(meta_graph)
+    (variable,) = tf.trainable_variables()
+    assert tf.get_default_graph().as_graph_element(variable).name == "w:0"
+    with tf.colocate_with(variable), tf.control_dependencies([variable]):
+        op = tf.no_op()
+    assert op.colocation_groups() == [b"loc:@w"]
+    assert op.control_inputs == tf.group(variable).control_inputs == [variable.op]

@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 
 
 def read_checkpoint(prefix: AnyPath) -> "Checkpoint":
-    """Opens a checkpoint by its prefix, its `.index` file, or its SavedModel's or training run's folder.
+    """Opens a checkpoint by its prefix, any of its files, or its SavedModel's or training run's folder.
 
     Here and when a tensor is read, a missing file raises `errors.NotFoundError`, a damaged one
     `errors.DataLossError`, and a V1 checkpoint or a variant tensor `errors.UnimplementedError`.
@@ -93,6 +93,12 @@ class Checkpoint(Mapping[str, Array]):
                 return
         room[:] = self.read(name, shape_and_slices).reshape(-1).view(np.uint8).data
 
+    def verify(self) -> None:
+        """Reads every tensor that has a numpy form, and raises as `read` does for the first bad one."""
+        for name in self:
+            if self.dtype(name).is_numpy_compatible:
+                self.read(name)
+
     def __getitem__(self, name: str) -> Array:
         return self.read(name)
 
@@ -133,6 +139,8 @@ class Checkpoint(Mapping[str, Array]):
         stored_count = sum(math.prod(regions.shape_of(region)) for region in pieces)
         claimed = max(sum(abs(piece.size) for piece in pieces.values()), stored_count * max(dtype.size, 1))
         if claimed > available:
+            for piece in pieces.values():
+                self._shards.require_downloaded(piece.shard_id)
             raise ValueError(f"A shard is cut short: the pieces need {claimed} bytes, and have {available}.")
         shape = regions.shape_of(wanted)
         gap = ValueError("The stored pieces do not cover all that was asked for.")

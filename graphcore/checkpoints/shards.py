@@ -8,10 +8,13 @@ import numpy as np
 from graphcore import errors
 from graphcore.checkpoints.checksums import masked_crc
 from graphcore.dtypes import as_dtype, string
+from graphcore.files.sniffing import failed_download
 from graphcore.local_files import translated_errors
 from graphcore.messages import BundleEntryProto
 from graphcore.tensors.layout import Array, array_shape, numpy_dtype
 from graphcore.tensors.packed_strings import read_lengths, split_strings
+
+_HEAD_SIZE = 512
 
 
 class Shards:
@@ -31,11 +34,22 @@ class Shards:
         count = math.prod(shape)
         if dtype is not string and entry.size != count * dtype.size:
             raise ValueError(f"The index gives {entry.size} bytes to {count} elements of {dtype.name}.")
-        data = self._read_bytes(entry, room)
-        if dtype is string:
-            return self._decode_strings(data.tobytes(), count, entry).reshape(shape)
-        self._verify(entry, data)
+        try:
+            data = self._read_bytes(entry, room)
+            if dtype is string:
+                return self._decode_strings(data.tobytes(), count, entry).reshape(shape)
+            self._verify(entry, data)
+        except ValueError:
+            self.require_downloaded(entry.shard_id)
+            raise
         return data.view(numpy_dtype(dtype)).reshape(shape)
+
+    def require_downloaded(self, shard_id: int) -> None:
+        """Names the cause if a shard that seems damaged is a Git LFS pointer or a web page."""
+        path = self._path(shard_id)
+        with translated_errors(path), open(path, "rb") as stream:
+            if description := failed_download(stream.read(_HEAD_SIZE)):
+                raise ValueError(f"The shard {path} is {description}.")
 
     def _path(self, shard_id: int) -> str:
         if not 0 <= shard_id < self._count:

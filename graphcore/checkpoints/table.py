@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from graphcore.checkpoints import snappy
 from graphcore.checkpoints.checksums import masked_crc
+from graphcore.files.sniffing import failed_download
 from graphcore.tensors.packed_strings import read_varint
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -21,6 +22,8 @@ MAX_KEY_EXPANSION = 32
 
 def read_table(data: bytes) -> dict[bytes, bytes]:
     if len(data) < FOOTER_SIZE or not data.endswith(MAGIC):
+        if description := failed_download(data):
+            raise ValueError(f"It is {description}.")
         raise ValueError("It does not end as an index does, so it is cut short or is another kind of file.")
     footer = data[-FOOTER_SIZE:]
     _, _, after_metadata_handle = _read_handle(footer, 0)

@@ -14,6 +14,7 @@ from graphcore.cli.comparing import check, diff
 from graphcore.cli.describing import shapes, summary
 from graphcore.cli.editing import cut, freeze
 from graphcore.cli.rewriting import convert, draw
+from graphcore.cli.signals import unwinding_on_stop
 
 ERROR, INTERRUPTED = 2, 130
 # What the library's messages advise, in the command line's words.
@@ -72,7 +73,8 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
     try:
-        status = commands.main(prog_name="graphcore", standalone_mode=False)
+        with unwinding_on_stop():
+            status = commands.main(prog_name="graphcore", standalone_mode=False)
     except click.Abort:
         status = INTERRUPTED
     except click.UsageError as error:
@@ -85,7 +87,7 @@ def main() -> NoReturn:
         status = _refuse(error.message, "`graphcore check` lists every fault." if is_about_node else "")
     except ValueError as error:
         spellings = [f"{name} is {option}" for name, option in _OPTIONS.items() if name in str(error)]
-        status = _refuse(str(error), f"Here, {' and '.join(spellings)}." if spellings else "")
+        status = _refuse(_lines_of(error), f"Here, {' and '.join(spellings)}." if spellings else "")
     except MemoryError:
         status = _refuse("There is not enough memory for this graph.")
     except Exception as error:  # Python's own status for this, 1, would read as a finding
@@ -95,8 +97,18 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
-def _refuse(reason: str, advice: str = "") -> int:
-    terminal.complain("error", reason)
+def _lines_of(error: ValueError) -> list[str]:
+    """Our messages have several lines only as lists: a heading that ends with a colon, and indented items.
+
+    In any other message a line break comes from a name.
+    """
+    heading, *rest = str(error).split("\n")
+    is_list = heading.endswith(":") and rest and all(line.startswith("  ") for line in rest[:-1] or rest)
+    return [heading, *rest] if is_list else [str(error)]
+
+
+def _refuse(reason: str | list[str], advice: str = "") -> int:
+    terminal.complain("error", *([reason] if isinstance(reason, str) else reason))
     if advice:
         click.echo(advice, err=True)
     return ERROR

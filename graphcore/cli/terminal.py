@@ -96,11 +96,13 @@ def _plain(value: object) -> object:
     return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
-def complain(level: str, message: str) -> None:
-    if len(message) > _LONGEST_COMPLAINT:
-        message = f"{message[: _LONGEST_COMPLAINT // 2]} ... {message[-_LONGEST_COMPLAINT // 2 :]}"
+def complain(level: str, *lines: str) -> None:
+    """A line break within one of the lines is shown as an escape, since it may come from a name."""
+    half = _LONGEST_COMPLAINT // 2
+    short = (line if len(line) <= 2 * half else f"{line[:half]} ... {line[-half:]}" for line in lines)
+    message = "\n".join(map(printable, short))
     colour = None if os.environ.get("NO_COLOR") else "red" if level == "error" else "yellow"
-    click.echo(f"{click.style(f'{level}:', fg=colour, bold=True)} {printable(message)}", err=True)
+    click.echo(f"{click.style(f'{level}:', fg=colour, bold=True)} {message}", err=True)
 
 
 def warn(message: str) -> None:

@@ -1,6 +1,7 @@
 """What `tf.train` has for finding a checkpoint and looking into it."""
 
 import os
+import warnings
 from typing import Any
 
 from graphcore import errors
@@ -8,6 +9,7 @@ from graphcore.checkpoints import read_checkpoint
 from graphcore.checkpoints.locating import latest_prefix
 from graphcore.compat.strings import as_text
 from graphcore.dtypes import DType
+from graphcore.files.locating import STATE_FILE
 from graphcore.local_files import AnyPath, local_path
 from graphcore.messages import DataType
 from graphcore.suggestions import suggestion
@@ -44,18 +46,28 @@ class CheckpointReader:
         return "".join(lines).encode(errors="surrogateescape")
 
 
+def load_checkpoint(ckpt_dir_or_file: AnyPath) -> CheckpointReader:
+    """A training folder goes by its state file, even if its name is a checkpoint's prefix too."""
+    state_file = os.path.join(local_path(ckpt_dir_or_file), STATE_FILE)
+    return CheckpointReader(latest_prefix(state_file) if os.path.isfile(state_file) else ckpt_dir_or_file)
+
+
 def list_variables(ckpt_dir_or_file: AnyPath) -> list[tuple[str, list[int]]]:
-    return sorted(CheckpointReader(ckpt_dir_or_file).get_variable_to_shape_map().items())
+    return sorted(load_checkpoint(ckpt_dir_or_file).get_variable_to_shape_map().items())
 
 
 def load_variable(ckpt_dir_or_file: AnyPath, name: str) -> Any:
-    return CheckpointReader(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))
+    return load_checkpoint(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))
 
 
 def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = None) -> str | None:
-    """The prefix that the folder's file `checkpoint` names, or None if either is missing."""
-    state_file = os.path.join(local_path(checkpoint_dir), latest_filename or "checkpoint")
+    """The prefix that the folder's file `checkpoint` names, or None if there is no such checkpoint."""
+    state_file = os.path.join(local_path(checkpoint_dir), latest_filename or STATE_FILE)
     if not os.path.isfile(state_file):
         return None
-    prefix = latest_prefix(state_file)
+    try:
+        prefix = latest_prefix(state_file)
+    except errors.DataLossError as error:
+        warnings.warn(error.message, stacklevel=2)
+        return None
     return prefix if os.path.isfile(f"{prefix}.index") else None

@@ -6,7 +6,10 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import PurePath
 from typing import BinaryIO
+
+from graphcore.files.locating import SAVED_MODEL_NAMES
 
 
 @contextmanager
@@ -17,13 +20,18 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """
     old = os.stat(path) if os.path.exists(path) else None
     if old and not stat.S_ISREG(old.st_mode):
-        with open(path, "wb") as stream:
-            yield stream
+        try:
+            with open(path, "wb") as stream:
+                yield stream
+        except OSError as error:
+            if error.errno and error.filename is None:
+                error.filename = os.fspath(path)
+            raise
         return
     if old and not os.access(path, os.W_OK):  # a rename would not ask
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     target = os.path.realpath(path)
-    temporary = _temporary_beside(target)
+    temporary = _temporary_in(os.path.dirname(target))
     try:
         with open(temporary, "xb") as stream:
             if old:
@@ -42,24 +50,55 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 @contextmanager
 def atomic_folder(path: str) -> Iterator[str]:
-    """A folder to fill, which takes the name `path` when the block ends without an error.
+    """A folder to fill, whose content appears at `path` when the block ends without an error.
 
-    An empty folder gives way, and one with anything in it never does.
+    An empty folder is filled where it is, since it may be a mount point or someone's working directory. A
+    folder with anything in it is refused. A failure leaves nothing behind, not even new parent folders.
     """
     target = os.path.realpath(path)
-    os.makedirs(os.path.dirname(target), exist_ok=True)
-    temporary = _temporary_beside(target)
-    os.mkdir(temporary)
+    exists = os.path.isdir(target)
+    temporary = _temporary_in(target if exists else os.path.dirname(target))
+    new_parents = [parent for parent in PurePath(target).parents if not os.path.exists(parent)]
+    moved: list[str] = []
     try:
+        os.makedirs(temporary)
         yield temporary
-        if os.path.isdir(target):
-            shutil.copymode(target, temporary)
-            os.rmdir(target)
-        os.rename(temporary, target)
-    except BaseException:
+        if exists:
+            _move_up(temporary, moved)
+        else:
+            os.rename(temporary, target)
+    except BaseException as error:
+        for name in moved:
+            with suppress(OSError):
+                os.rename(os.path.join(target, name), os.path.join(temporary, name))
         shutil.rmtree(temporary, ignore_errors=True)
+        for parent in new_parents:
+            with suppress(OSError):
+                os.rmdir(parent)
+        if isinstance(error, OSError) and error.errno and (shown := _output_name(error, temporary, path)):
+            raise OSError(error.errno, error.strerror, shown) from None
         raise
 
 
-def _temporary_beside(target: str) -> str:
-    return os.path.join(os.path.dirname(target), f".graphcore-{os.urandom(8).hex()}.tmp")
+def _move_up(temporary: str, moved: list[str]) -> None:
+    """Moves a folder's entries into its otherwise empty parent, and lists them in `moved`."""
+    parent = os.path.dirname(temporary)
+    if len(os.listdir(parent)) > 1:
+        raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+    # A server that watches the folder loads the model once it sees the graph, so that comes last.
+    for name in sorted(os.listdir(temporary), key=SAVED_MODEL_NAMES.__contains__):
+        moved.append(name)
+        os.rename(os.path.join(temporary, name), os.path.join(parent, name))
+    os.rmdir(temporary)
+
+
+def _output_name(error: OSError, temporary: str, path: str) -> str | None:
+    """The user's name for what could not be written, or None if the error is about another file."""
+    for name in (error.filename2, error.filename):
+        if isinstance(name, str) and name.startswith(temporary):
+            return path if name == temporary else os.path.join(path, os.path.relpath(name, temporary))
+    return path if error.filename is None else None
+
+
+def _temporary_in(folder: str) -> str:
+    return os.path.join(folder, f".graphcore-{os.urandom(8).hex()}.tmp")

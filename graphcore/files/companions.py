@@ -1,44 +1,70 @@
 """The files that make up a model, beside the one with its graph."""
 
 import os
-from collections.abc import Iterable
+import stat
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
+from graphcore.files.locating import SAVED_MODEL_NAMES, STATE_FILE
 from graphcore.files.sources import Source
 
 ASSET_FOLDERS = ("assets", "assets.extra")
+# These stay true when the graph's file is written again. The fingerprint does not.
+COMPANIONS = ("variables", *ASSET_FOLDERS, "debug", "keras_metadata.pb", "tfhub_module.pb")
 _CHECKPOINT_PARTS = (".index", ".data-")
 
 
 def files_within(source: Source, parts: Iterable[str]) -> dict[str, str]:
-    """The paths of these files of a SavedModel, and of all in these folders, by their names within it."""
+    """The paths of these files of a SavedModel, and of all in these folders, by their names within it.
+
+    Links are followed. A broken link is listed, and a folder that cannot be read raises OSError.
+    """
     if source.folder is None:
         return {}
-    paths = [os.path.join(source.folder, part) for part in parts]
-    paths += [
-        os.path.join(folder, name) for top in paths for folder, _, names in os.walk(top) for name in names
-    ]
-    return {os.path.relpath(path, source.folder): path for path in sorted(paths) if os.path.isfile(path)}
+    paths = (path for part in parts for path in _files_at(os.path.join(source.folder, part), ()))
+    return {os.path.relpath(path, source.folder): path for path in sorted(paths)}
+
+
+def _files_at(path: str, outer_folders: tuple[str, ...]) -> Iterator[str]:
+    if os.path.isdir(path):
+        real = os.path.join(os.path.realpath(path), "")
+        if any(outer.startswith(real) for outer in outer_folders):
+            warnings.warn(f"{path} is left out: it links to a folder that holds it.", stacklevel=1)
+            return
+        for name in os.listdir(path):
+            yield from _files_at(os.path.join(path, name), (*outer_folders, real))
+    elif os.path.islink(path) and not os.path.exists(path):
+        yield path
+    else:
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG(os.stat(path).st_mode):
+                yield path
 
 
 def checkpoint_files(prefix: str | None) -> list[str]:
+    """The index, the shards, the meta graph and the folder's state file."""
     if prefix is None:
         return []
     folder, stem = os.path.split(os.path.abspath(prefix))
     starts = tuple(stem + part for part in _CHECKPOINT_PARTS)
-    return [os.path.join(folder, name) for name in os.listdir(folder) if name.startswith(starts)]
+    names = [STATE_FILE, f"{stem}.meta"]
+    with suppress(OSError):  # whoever reads the checkpoint reports that
+        names += [name for name in os.listdir(folder) if name.startswith(starts)]
+    return [os.path.join(folder, name) for name in names]
 
 
 def require_apart(path: str, source: Source | None, checkpoint: str | None = None) -> None:
-    """Refuses a path to write that is, under any name, one of the files that were read."""
+    """Refuses a path to write that is, under any name, one of the files of the model that was read."""
     if not os.path.exists(path):
         return
     inputs = checkpoint_files(checkpoint)
     if source and source.path:
-        inputs += [
-            source.path,
-            *checkpoint_files(source.checkpoint),
-            *files_within(source, ASSET_FOLDERS).values(),
-        ]
-        inputs += [os.path.join(os.path.dirname(source.path), "checkpoint"), source.folder or source.path]
+        inputs += [source.path, *checkpoint_files(source.checkpoint)]
+        inputs += [os.path.join(os.path.dirname(source.path), STATE_FILE), source.folder or source.path]
+        # The binary graph is not listed, so that it can be made again from the text beside it.
+        for part in (*COMPANIONS, "fingerprint.pb", *SAVED_MODEL_NAMES[1:]):
+            with suppress(OSError):
+                inputs += files_within(source, [part]).values()
     if any(os.path.exists(each) and os.path.samefile(path, each) for each in inputs):
         raise ValueError(f"{path} is part of the input, which is never overwritten. Choose another name.")

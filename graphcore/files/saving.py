@@ -10,22 +10,24 @@ from contextlib import nullcontext, suppress
 from graphcore.files import locating, sniffing
 from graphcore.files.atomic import atomic_writer
 from graphcore.files.content import GZIP_MAGIC, LARGEST_MESSAGE
+from graphcore.files.endings import names_text, require_graph_ending
 
 _CHUNK = 1 << 24  # bounds gzip's buffer, and the wait for Ctrl-C
 _META_GRAPH_ENDINGS = (".meta", ".meta.txt", ".meta.pbtxt")
 
 
 def save_graph_def(path: str | os.PathLike[str], pieces: Sequence[bytes | bytearray | memoryview]) -> None:
-    """Writes the binary GraphDef that `pieces` spell: as text for .pbtxt, and gzipped for .gz."""
+    """Writes the binary GraphDef that `pieces` spell: as text for .pbtxt and the like, gzipped for .gz."""
     path = os.fsdecode(path)
     if kind := kind_belonging_at(path):
         raise ValueError(
             f"{path} is the place of a {kind}, and a bare GraphDef has no signatures, tags or variables. "
             "Save it under another name, or use export_saved_model."
         )
+    require_graph_ending(path, sniffing.GRAPH_DEF)
     views = [memoryview(piece) for piece in pieces]
     size = sum(view.nbytes for view in views)
-    if path.lower().removesuffix(".gz").endswith(".pbtxt"):
+    if names_text(path):
         if size > LARGEST_MESSAGE:
             raise ValueError(f"Cannot write {path}: text is limited to graphs of 2 GiB. Save it as binary.")
         from graphcore.files.text import message_to_text

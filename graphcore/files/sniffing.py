@@ -68,6 +68,13 @@ def foreign_format(content: memoryview) -> str | None:
     return None
 
 
+def failed_download(head: bytes) -> str | None:
+    """What stands in for a file of raw bytes, which has no mark of its own, if the download went wrong."""
+    opening = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    is_stand_in = opening.startswith((b"version https://git-lfs", b"<!doctype html", b"<html"))
+    return foreign_format(memoryview(head)) if is_stand_in else None
+
+
 def _parts(message: memoryview, field: int, among: int = _FIELDS_SEEN) -> list[memoryview]:
     fields, _ = top_fields(message, among)
     return [value for number, value in fields if number == field and isinstance(value, memoryview)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +24,7 @@ from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.sources import explain_damage
 from graphcore.graph import Graph
 from graphcore.reports.anatomy import functions_reached
+from graphcore.reports.missing_files import file_problems
 from graphcore.reports.opening import as_source
 from graphcore.suggestions import nearest_names
 
@@ -64,7 +66,8 @@ class Fault(NamedTuple):
 def check(model: Model, tags: Tags = None) -> list[Fault]:
     """Why `tf.import_graph_def` would refuse a graph; nothing if it would not.
 
-    It opens what `load` opens, and broken graphs too. A file that is no graph raises ValueError.
+    It opens what `load` opens, and broken graphs too. A file that is no graph raises ValueError. A
+    checkpoint or asset that is missing or damaged does not stop an import, so it gives a warning.
     """
     source, graph = as_source(model, tags), Graph()
     refusals: list[tuple[str, str | None, OpError]] = []
@@ -100,6 +103,8 @@ def check(model: Model, tags: Tags = None) -> list[Fault]:
         faults.append(
             _fault("colocation", "its _class attr is not a list of UTF-8 strings", op.name, op.type)
         )
+    for problem in file_problems(source, graph):
+        warnings.warn(problem, stacklevel=2)
     return _with_suggestions(faults, graph, bodies)
 
 

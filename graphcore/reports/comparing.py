@@ -10,10 +10,13 @@ from graphcore._core.reports.comparison import Comparison, Side
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import UnimplementedError
 from graphcore.files.companions import ASSET_FOLDERS, files_within
-from graphcore.files.reading import read_signatures
+from graphcore.files.content import LARGEST_MESSAGE
+from graphcore.files.reading import message_in, read_signatures
 from graphcore.files.sources import Source, explain_damage
-from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, SignatureDef, VersionDef
+from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, GraphDef, SignatureDef, VersionDef
+from graphcore.reports.function_counters import align_counters
 from graphcore.reports.opening import as_source
+from graphcore.wording import counted
 
 if TYPE_CHECKING:
     from graphcore.files.sources import Tags
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 Parts: TypeAlias = dict[tuple[str, str | None], str]  # text by part and key
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # a checkpoint's own bookkeeping
+_MARK = "_graphcore_mark"  # an attr that only records what graphcore knew about a node
 
 
 class Change(NamedTuple):
@@ -55,19 +59,40 @@ def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()
     """What `b` adds to `a`, removes and changes. Each is a Graph or what `load` opens, valid or not.
 
     These do not count: the file's format, the order of nodes and of control inputs, how a tensor is encoded,
-    whether a default attr is spelled out, and debug info.
+    whether a default attr is spelled out, debug info, and the counters in the names of functions and their
+    arguments.
     """
     sources = as_source(a, tags), as_source(b, tags)
-    comparison = Comparison([ignore_attrs] if isinstance(ignore_attrs, str) else ignore_attrs)
+    comparison = Comparison([_MARK, *([ignore_attrs] if isinstance(ignore_attrs, str) else ignore_attrs)])
     old, new = (_read(comparison, source) for source in sources)
-    found = Diff([], [], [], [])
-    _compare_nodes(found, comparison, old, new, None)
-    if old.library != new.library:
-        _compare_libraries(found, comparison, old, new)
+    found = _compare_graphs(comparison, old, new)
+    fits_messages = all(len(source.graph_def) <= LARGEST_MESSAGE for source in sources)
+    if found and old.library and new.library and old.library != new.library and fits_messages:
+        found = _compare_past_counters(comparison, old, *sources)
     _compare_companions(found, *sources)
     before, after = (VersionDef.FromString(side.versions).producer for side in (old, new))
     if before != after:
         found.notes.append(f"The producer versions are {before} and {after}.")
+    return found
+
+
+def _compare_graphs(comparison: Comparison, old: Side, new: Side) -> Diff:
+    found = Diff([], [], [], [])
+    _compare_nodes(found, comparison, old, new, None)
+    if old.library != new.library:
+        _compare_libraries(found, comparison, old, new)
+    return found
+
+
+def _compare_past_counters(comparison: Comparison, old: Side, a: Source, b: Source) -> Diff:
+    aligned = message_in(b, GraphDef)
+    renamed = align_counters(message_in(a, GraphDef), aligned)
+    found = _compare_graphs(comparison, old, comparison.read_graph(aligned.SerializeToString()))
+    if renamed:
+        found.notes.append(
+            f"Other counters in the names of {counted(renamed, 'function')} do not count. "
+            f"The names shown are those in {a.label}."
+        )
     return found
 
 

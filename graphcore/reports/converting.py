@@ -5,24 +5,22 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphcore._core.reports.defaults import require_well_formed, without_default_attrs
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.files import locating
 from graphcore.files.atomic import atomic_folder
-from graphcore.files.companions import ASSET_FOLDERS, files_within, require_apart
+from graphcore.files.companions import ASSET_FOLDERS, COMPANIONS, files_within, require_apart
 from graphcore.files.content import LARGEST_MESSAGE
+from graphcore.files.endings import names_text, other_format_named, require_graph_ending
 from graphcore.files.saving import kind_belonging_at, write_file
 from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL
 from graphcore.files.sources import Source, explain_damage, open_source, open_whole
 
 if TYPE_CHECKING:
     from graphcore.files.sources import PathOrContent, Tags
-
-_TEXT_ENDINGS = (".pbtxt", ".txt", ".txtpb", ".textproto", ".prototxt")
-# Not fingerprint.pb, which describes the old file.
-_COMPANIONS = ("variables", *ASSET_FOLDERS, "debug", "keras_metadata.pb", "tfhub_module.pb")
 
 
 class Conversion(NamedTuple):
@@ -57,26 +55,43 @@ def convert(
         path = os.path.join(path, "saved_model.pbtxt" if text else "saved_model.pb")
         require_apart(path, opened)
         _require_room(os.path.dirname(path), opened)
-    is_text = path.lower().removesuffix(".gz").endswith(_TEXT_ENDINGS) if text is None else text
+    is_text = names_text(path) if text is None else text
     _require_place(path, kind, is_text, opened)
+    if text is None:
+        require_graph_ending(path, kind)
+    elif other := other_format_named(path):
+        warnings.warn(f"{path} is named like {other}, but is a TensorFlow {kind}.", stacklevel=2)
     content, stripped = _content(opened, kind, is_text, strip_default_attrs)
 
     folder = locating.saved_model_folder(path) if kind == SAVED_MODEL else None
     if folder and _is_vacant(folder):
-        companions = files_within(opened, _COMPANIONS)
-        with atomic_folder(folder) as temporary:
+        companions = files_within(opened, COMPANIONS)
+        with atomic_folder(os.path.dirname(path) or os.curdir) as temporary:
             _copy(companions, temporary)
             write_file(os.path.join(temporary, os.path.basename(path)), [memoryview(content)])
         return Conversion(path, kind, is_text, stripped, [])
-    write_file(path, [memoryview(content)])
     is_at_home = bool(folder and opened.folder and os.path.samefile(folder, opened.folder))
     parts = {
         "variables": opened.checkpoint,
         "assets": files_within(opened, ASSET_FOLDERS),
         "signatures": opened.signatures,
     }
+    write_file(path, [memoryview(content)])
+    if folder:
+        _warn_of_hidden_graphs(os.path.dirname(path))
     left_behind = [] if is_at_home else [part for part, present in parts.items() if present]
     return Conversion(path, kind, is_text, stripped, left_behind)
+
+
+def _warn_of_hidden_graphs(folder: str) -> None:
+    paths = [os.path.join(folder, name) for name in locating.SAVED_MODEL_NAMES]
+    present = [path for path in paths if os.path.isfile(path)]
+    for hidden in present[1:]:
+        message = (
+            f"The folder's graph is read from {present[0]}, so edits to {hidden} have no effect "
+            "until you convert that file to the other one, or remove the other one."
+        )
+        warnings.warn(message, stacklevel=3)
 
 
 def _names_folder(path: str) -> bool:

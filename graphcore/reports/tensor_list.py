@@ -34,16 +34,14 @@ def list_tensors(
     part. With `inputs` the shapes are those of `infer_shapes`, and without, the graph's own.
     """
     graph = as_graph(model, tags)
-    shapes = (
-        infer_shapes(graph, {find_tensor(graph, name).name: shape for name, shape in inputs.items()})
-        if inputs
-        else None
-    )
     tests = {
         pattern: _compiled(pattern).search
         for pattern in ([patterns] if isinstance(patterns, str) else patterns)
     }
-    rows = tensor_rows(graph)
+    with graph._transaction():  # the rows and the shapes must be those of one state of the graph
+        given = {find_tensor(graph, name).name: shape for name, shape in (inputs or {}).items()}
+        shapes = infer_shapes(graph, given) if given else None
+        rows = tensor_rows(graph)
     for pattern, matches in tests.items():
         if not any(matches(row[0]) for row in rows):
             raise ValueError(

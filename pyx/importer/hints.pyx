@@ -6,7 +6,8 @@ wider, or a record that has proved stale, they are in doubt, and are not applied
 
 from graphcore._core.base.faults cimport fail, forgive_refusal
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport literal, spells
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport literal, spells, text_span
 from graphcore._core.dims.dim cimport known
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping, UncheckedStep
@@ -16,13 +17,13 @@ from graphcore._core.wire.attrs cimport HINTS_KEY, NO_KIND, SHAPE_KIND
 
 
 cdef int doubt(Job job, int32_t node) except -1 nogil:
-    job.doubted.pad(job.scan.nodes.count, False)
+    job.doubted.pad(node + 1, False)
     job.doubted[node] = True
     return 0
 
 
 cdef inline bint is_doubted(Job job, int32_t node) noexcept nogil:
-    return job.doubted.count and job.doubted[node]
+    return node < job.doubted.count and job.doubted[node]
 
 
 cdef bint knows_more(Context c, Shape old, Shape new) noexcept nogil:
@@ -130,4 +131,39 @@ cdef int apply_hints(Job job, int32_t node) except -1 nogil:
             hint = job.refiner.context.with_fresh_unknowns(hint)
             job.refiner.facts[tensor].shape = job.refiner.context.merge(inferred, hint)
             job.narrowed = True
+            job.narrowing.pad(job.scan.nodes.count, False)
+            job.narrowing[node] = True
     return 0
+
+
+def distrust_hints(Job job not None, nodes):
+    """Before an import, puts the hints of the nodes at these positions of the GraphDef in doubt."""
+    for node in nodes:
+        if node < 0:
+            raise IndexError(f"the GraphDef has no node {node}")
+        doubt(job, node)
+
+
+def narrowing_ancestors(Job job not None, names, bint only_nearest):
+    """After an import, finds the positions of the nodes whose hints shaped the inputs of the named ones."""
+    cdef Rows[char] is_seen
+    cdef Rows[int32_t] pending
+    found = []
+    is_seen.pad(job.scan.nodes.count, False)
+    for name in names:
+        start = job.scan.names.find(text_span(name))
+        if start != ABSENT and job.narrowing.count:
+            pending.push(start)
+    while pending.count:
+        pending.count -= 1
+        node = &job.scan.nodes[pending[pending.count]]
+        for i in range(node.first_input, node.first_input + node.num_data):
+            source = job.scan.inputs[i].source
+            if source < 0 or is_seen[source]:
+                continue
+            is_seen[source] = True
+            if job.narrowing[source]:
+                found.append(source)
+            if not (job.narrowing[source] and only_nearest):
+                pending.push(source)
+    return found

@@ -77,7 +77,8 @@ cdef class Job:
     cdef list tensors_read  # names, beside those that nodes read
     cdef Rows[int32_t] colocated  # nodes of the store that take another's device
     cdef Rows[Shape] hint_shapes  # by attr id less first_attr
-    cdef Rows[uint8_t] doubted  # by scanned node, once the hints of one are in doubt
+    cdef Rows[uint8_t] doubted  # by scanned node, as far as the last one whose hints are in doubt
+    cdef Rows[uint8_t] narrowing  # by scanned node: its hints told more than inference; empty if none did
     cdef bint has_hints
     cdef readonly bint narrowed  # by some hint
     cdef readonly const char* stage  # the kind of fault that a refusal now would be

@@ -2,7 +2,7 @@
 
 from graphcore._core.base.faults cimport restated, take_error
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport text_of
+from graphcore._core.base.span cimport span, text_of
 from graphcore._core.wire.validation import DamagedMessage
 
 from graphcore.errors import InvalidArgumentError, OpError
@@ -30,7 +30,8 @@ cdef int report(Job job, error, int32_t node) except -1:
         raise error
     kind, name = job.stage.decode(), None
     if node != ABSENT:
-        name = text_of(job.scan.names.name(node))
+        key = job.names[node] if node < job.names.count else job.scan.names.keys[node]
+        name = text_of(span(key.data, key.size))
         place = f"node {name!r} ({text_of(job.scan.ops.name(job.scan.nodes[node].op)) or 'no op'})"
         error = restated(error, place + job.refiner.describe_failure() if kind == "shape" else place)
     if isinstance(error, ValueError):

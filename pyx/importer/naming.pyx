@@ -8,10 +8,11 @@ from graphcore._core.base.span cimport Span, after, literal, span, starts_with
 from graphcore._core.importer.name_index cimport (
     FRAMES, NODES, RESOURCES, Namespace, add_scopes, names_something,
 )
+from graphcore._core.importer.remapping cimport find_mapping
 from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND, Attr,
 )
-from graphcore._core.wire.scan cimport HAS_SHARED_NAME, is_valid_name
+from graphcore._core.wire.scan cimport CONTROL, HAS_SHARED_NAME, is_valid_name
 
 
 cdef enum:
@@ -78,7 +79,15 @@ cdef const Attr* colocation_of(Job job, const Node* row) noexcept nogil:
     return &job.attrs.rows[id]
 
 
-cdef int follow_colocation(Job job, Node* row, int32_t node) except -1 nogil:
+cdef Span replacement_name(Job job, Span skipped) noexcept nogil:
+    """Names the node that stands for a skipped one: for its first output, if it has any."""
+    mapping = find_mapping(job, skipped, 0)
+    if mapping == ABSENT:
+        mapping = find_mapping(job, skipped, CONTROL)
+    return job.store.names.name(job.mappings[mapping].node)
+
+
+cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) except -1 nogil:
     cdef bint names_another = False
     groups = colocation_of(job, row)
     if groups == NULL:
@@ -100,7 +109,11 @@ cdef int follow_colocation(Job job, Node* row, int32_t node) except -1 nogil:
             job.text.raw(span(group.data, LOCATION_SIZE))
             if target == ABSENT:
                 job.text.raw(job.prefix)
-            job.text.raw(name if target == ABSENT else span(job.names[target].data, job.names[target].size))
+                job.text.raw(name)
+            elif is_skipped(job, target):
+                job.text.raw(replacement_name(job, name))
+            else:
+                job.text.raw(span(job.names[target].data, job.names[target].size))
             job.text.end(item)
     if job.names.count:
         job.text.end(start)

@@ -67,11 +67,11 @@ cdef int place(Job job, int32_t index) except -1 nogil:
     scanned = &job.scan.nodes[index]
     device = job.devices[scanned.device]
     row = Node(NULL, job.store.edges.count, 0, 0, scanned.first_attr, scanned.num_attrs, device, ABSENT)
-    if job.skip_mapped_nodes and is_wholly_mapped(job, index):
+    if is_skipped(job, index):
         return job.order.finish(index, SKIPPED)
     if scanned.flags & HAS_COLOCATION:
         job.stage = "colocation"
-        if follow_colocation(job, &row, index) and job.follows_python:
+        if follow_colocation(job, &row, index, is_skipped) and job.follows_python:
             row.device = 0
             job.colocated.push(job.store.nodes.count)
     job.stage = "input"
@@ -184,7 +184,10 @@ cdef int32_t outputs_read(Job job, int32_t index) except -1 nogil:
     return job.outputs_read[index]
 
 
-cdef bint is_wholly_mapped(Job job, int32_t index) except -1 nogil:
+cdef int is_skipped(Job job, int32_t index) except -1 nogil:
+    """Tells whether `skip_mapped_nodes` leaves a node out, since all its outputs are mapped."""
+    if not job.skip_mapped_nodes:
+        return False
     name = job.scan.names.name(index)
     if job.mapped_nodes.find(name) == ABSENT:
         return False

@@ -3,7 +3,46 @@
 cimport cython
 from cpython.pythread cimport PyThread_get_thread_ident
 
+import os
 from _thread import RLock
+
+# A graph is listed once for each thread that holds its lock or waits for it, so that a fork can find it.
+cdef list graphs_in_use = []
+cdef unsigned long LOST_THREAD = <unsigned long>-1  # the holder of a graph that a fork caught in use
+
+
+def release_after_fork():
+    """Only the forking thread lives on in the child, so no other will finish its work or free its lock."""
+    cdef Workspace graph
+    for graph in graphs_in_use:
+        if graph.holder != PyThread_get_thread_ident():
+            graph.lock = RLock()
+            if graph.holder:
+                graph.holder = LOST_THREAD
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=release_after_fork)
+
+
+cdef int lock_graph(Workspace graph) except -1:
+    if graph.holder == LOST_THREAD:
+        raise RuntimeError(
+            "another thread was using this graph when the process forked, so the child cannot use it"
+        )
+    graphs_in_use.append(graph)
+    try:
+        graph.lock.acquire()
+    except BaseException:
+        graphs_in_use.remove(graph)
+        raise
+    return 0
+
+
+cdef int unlock_graph(Workspace graph) except -1:
+    graph.lock.release()
+    graphs_in_use.remove(graph)
+    return 0
 
 
 cdef class Workspace:
@@ -21,12 +60,12 @@ cdef class Workspace:
 
     cdef int wait_for_holder(self) except -1:
         while self.holder and self.holder != PyThread_get_thread_ident():
-            with self.lock:
-                pass
+            lock_graph(self)
+            unlock_graph(self)
         return 0
 
     cdef int hold(self) except -1:
-        self.lock.acquire()
+        lock_graph(self)
         self.holder = PyThread_get_thread_ident()
         self.depth += 1
         return 0
@@ -36,7 +75,7 @@ cdef class Workspace:
         if self.depth == 0:
             self.holder = self.store.changes.count = self.hint_changes.count = 0
             self._undo.clear()
-        self.lock.release()
+        unlock_graph(self)
         return 0
 
     cdef int require_changeable(self) except -1:

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -72,3 +73,20 @@ def test_ops_are_registered_while_graphs_load():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(register, range(300))) == [[i] for i in range(300)]
+
+
+def test_tensors_are_listed_while_another_thread_adds_nodes():
+    with graphcore.Graph().as_default() as graph:
+        graphcore.placeholder(graphcore.float32, [None], "x")
+
+    def add_a_node():
+        with graph.as_default():
+            graphcore.constant(1.0)
+
+    def patterns():
+        (other := threading.Thread(target=add_a_node)).start()
+        other.join()
+        yield "*"
+
+    rows = graphcore.list_tensors(graph, patterns(), {"x": ["batch"]})
+    assert [str(row.shape) for row in rows] == ["(batch,)", "()"]

@@ -1,1 +1,6 @@
-"""The shapes that a GraphDef records in `_output_shapes`."""
+from collections.abc import Iterable
+
+from graphcore._core.importer.job import Job
+
+def distrust_hints(job: Job, nodes: Iterable[int]) -> None: ...
+def narrowing_ancestors(job: Job, names: Iterable[str], only_nearest: bool) -> list[int]: ...

@@ -7,6 +7,7 @@ from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.building.conversion import add_constant, as_tensor, graph_of, tensor_proto
 from graphcore.compat.building.op_functions import op_function
+from graphcore.compat.variables import ImportedVariable
 from graphcore.default_graph import get_default_graph
 
 
@@ -98,6 +99,8 @@ def _flattened(value: object) -> Iterator[Tensor | Operation]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from _flattened(item)
+    elif isinstance(value, ImportedVariable):
+        yield value.op
     elif isinstance(value, Tensor | Operation):
         yield value
     else:

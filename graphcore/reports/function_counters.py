@@ -1,0 +1,194 @@
+"""Gives one model's functions the names of another's, where only TensorFlow's counters tell them apart.
+
+TensorFlow numbers each function that a process traces, so two exports of one model rarely agree. The renaming
+is one to one and reaches every use, so a poor pairing can show too many differences, but never hides one.
+Importing this imports protobuf.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from graphcore.messages import AttrValue, FunctionDef, GraphDef, NodeDef
+from graphcore.reports.table_counters import align_initialiser_scope, align_shared_names
+
+_COUNTER = re.compile(r"_\d+")
+_NAMING_ATTRS = ("forward_function_name", "backward_function_name")  # strings that name functions
+# Attrs whose value TensorFlow makes from a counter, and the form that it then has.
+_COUNTED_ATTRS = {
+    "_gradient_op_type": re.compile(rb"(PartitionedCall|PartitionedCallUnused|CustomGradient)-\d+"),
+    "_user_specified_name": re.compile(rb"()\d+"),
+}
+
+
+def align_counters(old: GraphDef, new: GraphDef) -> int:
+    """Edits `new` to use the counters of `old`. Returns how many functions it renamed."""
+    before, after = ({each.signature.name: each for each in side.library.function} for side in (old, new))
+    old_names = _Pairing(before, after).of_graphs(old, new)
+    # A function without a partner must give up a name that another one now takes.
+    renamed = {name: f"{name} (new)" for name in old_names.values()} | old_names
+    _copy_counted_node_attrs(old.node, new.node)
+    ops_in_bodies = {node.op for function in after.values() for node in function.node_def}
+    for name, old_name in old_names.items():
+        _align_function(before[old_name], after[name])
+        if name not in ops_in_bodies:  # the readers of such a node pick its results by name
+            _align_results(before[old_name], after[name])
+    bodies = [(old.node, new.node), *((before[a].node_def, after[b].node_def) for b, a in old_names.items())]
+    new_nodes = chain(new.node, *(function.node_def for function in new.library.function))
+    align_shared_names((pair for nodes in bodies for pair in _namesakes(*nodes)), new_nodes)
+    _rename_functions(new, renamed)
+    return sum(name != old_name for name, old_name in old_names.items())
+
+
+def _stem(name: str) -> str:
+    return _COUNTER.sub("", name)
+
+
+def _without_last_counter(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def _counters(name: str) -> list[tuple[int, str]]:
+    """A key that sorts names by the values of their counters, the last one first."""
+    return [(len(digits), digits) for digits in reversed(_COUNTER.findall(name))]
+
+
+class _Pairing:
+    """Pairs functions by the nodes that call them, and the rest by their names and the order of tracing."""
+
+    def __init__(self, old: Mapping[str, FunctionDef], new: Mapping[str, FunctionDef]) -> None:
+        self._old_left, self._new_left = dict(old), dict(new)
+        self._old_names: dict[str, str] = {}
+
+    def of_graphs(self, old: GraphDef, new: GraphDef) -> dict[str, str]:
+        """Maps the name of each new function that has a partner to the partner's name."""
+        self._pair(_callees(old.node, new.node))
+        for key in (_without_last_counter, _stem):
+            groups: dict[str, tuple[list[str], list[str]]] = {}
+            for side, names in enumerate((self._old_left, self._new_left)):
+                # A caller is numbered after its callees, and pairs them best, so it goes first.
+                for name in sorted(names, key=_counters, reverse=True):
+                    groups.setdefault(key(name), ([], []))[side].append(name)
+            for olds, news in groups.values():
+                if len(olds) != len(news):
+                    self._pair((name, name) for name in olds)
+                left = filter(self._old_left.__contains__, olds), filter(self._new_left.__contains__, news)
+                for pair in zip(*left, strict=False):
+                    self._pair([pair])
+        return self._old_names
+
+    def _pair(self, candidates: Iterable[tuple[str, str]]) -> None:
+        pending = list(candidates)
+        for old, new in pending:  # the list grows on the way
+            if old in self._old_left and new in self._new_left and _stem(old) == _stem(new):
+                self._old_names[new] = old
+                pending += _callees(self._old_left.pop(old).node_def, self._new_left.pop(new).node_def)
+
+
+def _namesakes(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[NodeDef, NodeDef]]:
+    by_name = {node.name: node for node in old}
+    return ((by_name[node.name], node) for node in new if node.name in by_name)
+
+
+def _callees(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[str, str]]:
+    """The names in the same place of two nodes of one name, if they could be those of functions."""
+    for a, b in _namesakes(old, new):
+        yield a.op, b.op
+        for key in sorted(a.attr):
+            if key in b.attr:
+                functions = _functions_in(a.attr[key]), _functions_in(b.attr[key])
+                yield from ((x.name, y.name) for x, y in zip(*functions, strict=False))
+
+
+def _functions_in(value: AttrValue) -> Sequence[Any]:
+    return [value.func] if value.HasField("func") else value.list.func
+
+
+def _rename_functions(graph_def: GraphDef, names: Mapping[str, str]) -> None:
+    def rename(message: Any, *fields: str) -> None:
+        for field in fields:
+            if (name := getattr(message, field)) in names:
+                setattr(message, field, names[name])
+
+    def rename_in_attrs(attrs: Mapping[str, AttrValue]) -> None:
+        for key, value in attrs.items():
+            if key in _NAMING_ATTRS and (name := value.s.decode(errors="replace")) in names:
+                value.s = names[name].encode()
+            for function in _functions_in(value):
+                rename(function, "name")
+                rename_in_attrs(function.attr)
+
+    library = graph_def.library
+    for nodes in (graph_def.node, *(function.node_def for function in library.function)):
+        for node in nodes:
+            rename(node, "op")
+            rename_in_attrs(node.attr)
+    for function in library.function:
+        rename(function.signature, "name")
+        rename_in_attrs(function.attr)
+    for gradient in library.gradient:
+        rename(gradient, "function_name", "gradient_func")
+
+
+def _align_function(old: FunctionDef, new: FunctionDef) -> None:
+    align_initialiser_scope(old, new)
+    _copy_counted_node_attrs(old.node_def, new.node_def)
+    for index in new.arg_attr:
+        if index in old.arg_attr:
+            _copy_counted_attrs(old.arg_attr[index].attr, new.arg_attr[index].attr)
+    _align_arguments(old, new)
+
+
+def _align_arguments(old: FunctionDef, new: FunctionDef) -> None:
+    """Callers pass arguments by position, so their names matter only within the body."""
+    sources = [*new.ret.values(), *(name for node in new.node_def for name in node.input)]
+    in_use = {name.lstrip("^").partition(":")[0] for name in sources} | {node.name for node in new.node_def}
+    names = _rename_by_position(old.signature.input_arg, new.signature.input_arg, in_use)
+
+    def renamed(source: str) -> str:
+        name = source.lstrip("^").partition(":")[0]
+        return source.replace(name, names[name], 1) if name in names else source
+
+    for key in list(new.ret):
+        new.ret[key] = renamed(new.ret[key])
+    for node in new.node_def if names else ():
+        node.input[:] = [renamed(source) for source in node.input]
+        if "_class" in node.attr:
+            groups = {
+                f"loc:@{name}".encode(): f"loc:@{old_name}".encode() for name, old_name in names.items()
+            }
+            colocation = node.attr["_class"].list.s
+            colocation[:] = [groups.get(group, group) for group in colocation]
+
+
+def _align_results(old: FunctionDef, new: FunctionDef) -> None:
+    names = _rename_by_position(old.signature.output_arg, new.signature.output_arg, set(new.ret))
+    returns = {names.get(key, key): source for key, source in new.ret.items()}
+    new.ret.clear()
+    new.ret.update(returns)
+
+
+def _rename_by_position(old: Sequence[Any], new: Sequence[Any], in_use: set[str]) -> dict[str, str]:
+    """Renames the arguments that differ only in counters, unless two things would then share a name."""
+    pairs = zip(old, new, strict=False)
+    names = {b.name: a.name for a, b in pairs if a.name != b.name and _stem(a.name) == _stem(b.name)}
+    taken = in_use | {arg.name for arg in new}
+    if len({names.get(name, name) for name in taken}) < len(taken):
+        return {}
+    for arg in new:
+        arg.name = names.get(arg.name, arg.name)
+    return names
+
+
+def _copy_counted_node_attrs(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> None:
+    for a, b in _namesakes(old, new):
+        _copy_counted_attrs(a.attr, b.attr)
+
+
+def _copy_counted_attrs(old: Mapping[str, AttrValue], new: Mapping[str, AttrValue]) -> None:
+    for key, form in _COUNTED_ATTRS.items():
+        if key in old and key in new:
+            a, b = form.fullmatch(old[key].s), form.fullmatch(new[key].s)
+            if a and b and a[1] == b[1]:
+                new[key].s = old[key].s
