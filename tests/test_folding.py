@@ -8,7 +8,7 @@ import graphcore
 
 OFFSET = 1000  # so that negative items can be sizes
 CONSTANTS = {"zero": 0, "one": 1, "two": 2, "order": [1, 0], "flat": [-1], "offset": OFFSET, "step": [1]}
-CONSTANTS |= {"pair": [[1, 2]], "cell": [[1, 0]], "back": [-1], "start": [0], "k": [5, -3]}
+CONSTANTS |= {"pair": [[1, 2]], "cell": [[1, 0]], "back": [-1], "start": [0], "k": [5, -3], "ones": [1, 1]}
 GATHER = "Tparams=type: DT_INT32; Tindices=type: DT_INT32"
 K = np.array(CONSTANTS["k"])
 
@@ -41,6 +41,9 @@ CASES = {
     f"StridedSlice m back start back | {INT}; Index=type: DT_INT32": lambda v, m: m[-1:0:-1],
     f"GatherV2 m order one | {GATHER}; Taxis=type: DT_INT32": lambda v, m: m[:, [1, 0]],
     f"GatherNd m cell | {GATHER}": lambda v, m: m[1, 0],
+    f"DynamicPartition m order | {INT}; num_partitions=i: 2": lambda v, m: m[1:],
+    f"SegmentProd m ones | {INT}; Tindices=type: DT_INT32": lambda v, m: [[1, 1], m.prod(0)],
+    f"UnsortedSegmentSum m order two | {INT}; Tindices=type: DT_INT32": lambda v, m: m[::-1],
     f"DynamicStitch order v | {INT}; N=i: 1": lambda v, m: v[::-1],
 }
 

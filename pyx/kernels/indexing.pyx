@@ -11,7 +11,7 @@ from graphcore._core.kernels.layout cimport broadcast_to, extent
 from graphcore._core.kernels.operations cimport Operation
 from graphcore._core.values.folder cimport Folder, register_kernel
 from graphcore._core.values.frame cimport Value
-from graphcore._core.wire.fields cimport DT_BOOL, DT_INT16, DT_UINT16
+from graphcore._core.wire.fields cimport DT_BOOL, DT_INT16, DT_INT32, DT_INT64, DT_UINT16
 
 
 cdef int64_t checked(int64_t index, int64_t length) except -1 nogil:
@@ -151,6 +151,53 @@ cdef int stitch(Folder f) except -1 nogil:
     return 0
 
 
+cdef int partition(Folder f) except -1 nogil:
+    cdef int64_t rows
+    source, chosen = f.operand(0), f.numbers(1)
+    depth = f.rank(f.operand(1).shape)
+    f.merge(f.subshape(source.shape, 0, depth), f.operand(1).shape)
+    length = extent(f, source.shape, depth, MAX_RANK)
+    f.spend(<int64_t>chosen.count * f.num_outputs)
+    for port in range(f.num_outputs):
+        rows = 0
+        for i in range(chosen.count):
+            rows += checked(chosen.items[i], f.num_outputs) == port
+        items = f.result(port, f.prepend(size(rows), f.subshape(source.shape, depth, END))).items
+        for i in range(chosen.count):
+            if chosen.items[i] == port:
+                memcpy(items, source.items + i * length, length * sizeof(int64_t))
+                items += length
+    return 0
+
+
+cdef int reduce_segments(Folder f) except -1 nogil:
+    """Sums or multiplies the rows of each segment. The unsorted ops skip a row whose segment is negative."""
+    cdef bint is_sorted = f.num_inputs == 2
+    cdef bint adds = f.op_is("SegmentSum") or f.op_is("UnsortedSegmentSum")
+    cdef Operation operation = Operation.ADD if adds else Operation.MULTIPLY
+    source, ids = f.operand(0), f.numbers(1)
+    if source.dtype != DT_INT32 and source.dtype != DT_INT64:
+        return 0
+    depth = f.rank(f.with_rank(f.operand(1).shape, 1) if is_sorted else f.operand(1).shape)
+    f.merge(f.subshape(source.shape, 0, depth), f.operand(1).shape)
+    cdef int64_t count = 0
+    if not is_sorted:
+        count = checked(f.number(2), END)
+    elif ids.count:
+        count = checked(ids.items[ids.count - 1], END) + 1
+    result = filled_result(f, f.prepend(size(count), f.subshape(source.shape, depth, END)), not adds)
+    length = extent(f, source.shape, depth, MAX_RANK)
+    f.spend(source.count)
+    for i in range(source.count):
+        row = i // length
+        if is_sorted and row and ids.items[row] < ids.items[row - 1]:
+            fail("segments are out of order")
+        if is_sorted or ids.items[row] >= 0:
+            at = checked(ids.items[row], count) * length + i % length
+            result.items[at] = apply(f, operation, source.dtype, result.items[at], source.items[i])
+    return 0
+
+
 cdef int invert_permutation(Folder f) except -1 nogil:
     order = f.numbers(0)
     result = filled_result(f, f.with_rank(f.operand(0).shape, 1), -1)
@@ -272,6 +319,8 @@ register_kernel(scatter_into_zeros, "ScatterNd")
 register_kernel(scatter_into_copy, "TensorScatterUpdate TensorScatterAdd")
 register_kernel(sparse_to_dense, "SparseToDense")
 register_kernel(stitch, "DynamicStitch ParallelDynamicStitch")
+register_kernel(partition, "DynamicPartition")
+register_kernel(reduce_segments, "SegmentSum SegmentProd UnsortedSegmentSum UnsortedSegmentProd")
 register_kernel(invert_permutation, "InvertPermutation")
 register_kernel(one_hot, "OneHot")
 register_kernel(where, "Where")
