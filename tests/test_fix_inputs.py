@@ -144,6 +144,16 @@ def test_dropout_goes_only_if_it_keeps_everything(nodes):
     assert wiring(fix_inputs(graph, {"keep": 0.999})) == wiring(graph) | {"keep": "Const"}
 
 
+@pytest.mark.parametrize("nodes", [BY_FLOOR, BY_CAST, BY_SELECT])
+@pytest.mark.parametrize(("noise", "op"), [([3, 4], "Sub"), ([1, 4], "Identity")])
+def test_a_mask_that_keeps_everything_still_broadcasts(nodes, noise, op):
+    graph = loaded(*(const("shape", noise) if line.startswith("shape ") else line for line in nodes))
+    fixed = fix_inputs(graph, {"keep": 1})
+    assert fixed.get_operation_by_name("y").type == op
+    assert shape_of(fixed, "y") == shape_of(graph, "y")
+    assert not graphcore.training_leftovers(fixed, ["y"])
+
+
 def test_ones_that_broadcast_stay():
     graph = loaded(placeholder("x", [4]), placeholder("m", [3, 4]), f"y Mul x m | {T}")
     assert shape_of(fix_inputs(graph, {"m": np.ones([3, 4])}), "y") == [3, 4]

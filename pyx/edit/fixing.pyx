@@ -140,7 +140,7 @@ cdef class Variants:
 
 cdef Range portable(Range value) noexcept:
     """Without what means something in one draft only."""
-    value.like_node, value.like_port, value.is_rescaled = ABSENT, 0, False
+    value.like_node, value.like_port = ABSENT, 0
     return value if value.is_known else unknown_range(ABSENT, 0)
 
 

@@ -19,13 +19,12 @@ cdef struct Range:
     bint is_random
     bint is_single  # it has one element
     bint is_scalar
-    bint is_rescaled  # a fixed 1 multiplied or divided it, as dropout does before it masks
     int32_t like_node  # the first tensor that is known to have its shape, or ABSENT
     int32_t like_port
 
 
 cdef inline Range unknown_range(int32_t node, int32_t port) noexcept:
-    return Range(False, 0, 0, False, False, False, False, False, node, port)
+    return Range(False, 0, 0, False, False, False, False, node, port)
 
 
 cdef inline bint is_settled(Range value) noexcept:

@@ -161,7 +161,6 @@ cdef Range of_unary(Ranges r, int32_t node, Rule rule) except *:
     a = result = r.of_input(node, rule == FILLED)
     if rule == SAME:
         return result
-    result.is_rescaled = False
     if rule == FILLED or rule == UNIFORM or rule == REARRANGED:
         take_shape(&result, unknown_range(node, 0))
         index = rule == REARRANGED

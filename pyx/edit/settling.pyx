@@ -1,7 +1,7 @@
 """Settles Switch, Merge, Select, and products with 1."""
 
 from graphcore._core.base.names cimport ABSENT, NameMap
-from graphcore._core.base.span cimport bytes_span, literal, span, starts_with
+from graphcore._core.base.span cimport bytes_of, bytes_span, literal, span, starts_with
 from graphcore._core.edit.draft cimport DROPPED, Wire, control_wire, tensor_wire
 from graphcore._core.edit.effects cimport list_in_order
 from graphcore._core.edit.flow cimport is_merge, is_next_iteration, is_switch
@@ -12,6 +12,8 @@ from graphcore._core.wire.attrs cimport INT_KIND, LIST_FIELD, SHAPE_KIND, TENSOR
 from graphcore._core.wire.fields cimport DT_INT32, TENSOR_DTYPE, TENSOR_INTS, TENSOR_SHAPE
 from graphcore._core.wire.scan cimport CONTROL
 from graphcore._core.wire.writer cimport Writer
+
+UNIFORM_OPS = (b"RandomUniform", b"StatelessRandomUniform", b"StatelessRandomUniformV2")
 
 
 cdef class Settler:
@@ -199,6 +201,21 @@ cdef int settle_switch(Settler s, int32_t node) except -1:
     return 0
 
 
+cdef int32_t add_scalar(Draft draft, int32_t owner, bytes name, int dtype, int32_t value) except -1:
+    """Adds a Const in the scope of `owner`. Only an int32 can have another value than 0."""
+    node = add_helper(draft, owner, name, "Const")
+    out = Writer()
+    start = out.begin(TENSOR_KIND)
+    out.number_field(TENSOR_DTYPE, dtype)
+    out.bytes_field(TENSOR_SHAPE, span(NULL, 0))
+    if dtype == DT_INT32:
+        out.number_field(TENSOR_INTS, value)
+    out.end(start)
+    draft.set_attr(node, literal("value"), out.written())
+    draft.set_number(node, "dtype", TYPE_KIND, dtype)
+    return node
+
+
 cdef int settle_merge(Settler s, int32_t node) except -1:
     draft = s.draft
     live = [i for i in range(draft.nodes[node].num_data) if not is_dead_wire(s, draft.input(node, i))]
@@ -207,15 +224,7 @@ cdef int settle_merge(Settler s, int32_t node) except -1:
     if len(live) > 1:
         return thin_merge(s, node, live)
     pass_on(s, node, live[0])
-    index_node = add_helper(draft, node, b"value_index", "Const")
-    out = Writer()
-    start = out.begin(TENSOR_KIND)
-    out.number_field(TENSOR_DTYPE, DT_INT32)
-    out.bytes_field(TENSOR_SHAPE, span(NULL, 0))
-    out.number_field(TENSOR_INTS, live[0])
-    out.end(start)
-    draft.set_attr(index_node, literal("value"), out.written())
-    draft.set_number(index_node, "dtype", TYPE_KIND, DT_INT32)
+    index_node = add_scalar(draft, node, b"value_index", DT_INT32, live[0])
     draft.add_input(index_node, control_wire(node))
     s.conditions.visit(node)
     s.note(index_node)
@@ -257,17 +266,44 @@ cdef bint absorbs(Settler s, int32_t node, int32_t kept, int32_t other) except -
     value, operand = s.ranges.of_input(node, kept), s.ranges.of_input(node, other)
     if operand.is_scalar or has_same_shape(value, operand):
         return True
-    # Dropout demands that its noise fit its input, so there it is enough that nothing says otherwise.
-    cdef bint is_dropout = value.is_rescaled and operand.is_random and not value.is_known
     shape, other_shape = input_shape(s, node, kept), input_shape(s, node, other)
     if shape is None or other_shape is None:
-        return is_dropout or other_shape == ()
+        return other_shape == ()
     for size, other_size in zip(reversed(shape), reversed(other_shape)):
-        if other_size != 1 and (size is None or size != other_size):
-            # A known size other than 1 is never stretched.
-            if size == 1 or not (is_dropout or isinstance(size, int)):
-                return False
+        # A known size other than 1 is never stretched.
+        may_stretch = size == 1 or not isinstance(size, int)
+        if may_stretch and other_size != 1 and (size is None or size != other_size):
+            return False
     return len(other_shape) <= len(shape)
+
+
+cdef bint drop_mask(Settler s, int32_t node, int32_t kept, int32_t mask) except -1:
+    """Takes the random op out of a dropout whose mask keeps everything, but may broadcast its input.
+
+    The node subtracts zeros of the mask's shape instead. False if the mask is not shaped like a random op.
+    """
+    draft, noise = s.draft, s.ranges.of_input(node, mask)
+    if not noise.is_random or noise.like_node == ABSENT or not draft.nodes[noise.like_node].num_data:
+        return False
+    if bytes_of(draft.nodes[noise.like_node].op) not in UNIFORM_OPS:
+        return False
+    before, dtype = s.conditions.deepest_input(node), number_attr(draft, node, "T")
+    sizes = draft.input(noise.like_node, 0)
+    index_type = number_attr(draft, noise.like_node, "T") or number_attr(draft, noise.like_node, "Tshape")
+    zero = add_scalar(draft, node, b"zero", dtype, 0)
+    draft.add_input(zero, control_wire(sizes.node))
+    zeros = add_helper(draft, node, b"zeros", "Fill")
+    draft.add_input(zeros, sizes)
+    draft.add_input(zeros, tensor_wire(zero, 0))
+    draft.set_number(zeros, "T", TYPE_KIND, dtype)
+    draft.set_number(zeros, "index_type", TYPE_KIND, index_type or DT_INT32)
+    s.note(zero)
+    s.note(zeros)
+    rewrite(s, node, "Sub", [kept])
+    draft.add_input(node, tensor_wire(zeros, 0))
+    draft.set_number(node, "T", TYPE_KIND, dtype)
+    s.keep_place(node, before)
+    return True
 
 
 cdef int settle_select(Settler s, int32_t node) except -1:
@@ -277,6 +313,8 @@ cdef int settle_select(Settler s, int32_t node) except -1:
     kept = 1 if condition.low else 2
     if s.draft.is_op(node, "Select") or (absorbs(s, node, kept, 0) and absorbs(s, node, kept, 3 - kept)):
         choose(s, node, kept)
+    elif absorbs(s, node, kept, 3 - kept):
+        drop_mask(s, node, kept, 0)
     return 0
 
 
@@ -286,10 +324,13 @@ cdef int settle_product(Settler s, int32_t node) except -1:
     for attempt in range(1 + commutes if s.draft.nodes[node].num_data == 2 else 0):
         index = first ^ attempt
         factor = s.ranges.of_input(node, index)
-        if is_settled(factor) and factor.low == 1 and absorbs(s, node, 1 - index, index):
+        if not is_settled(factor) or factor.low != 1:
+            continue
+        if absorbs(s, node, 1 - index, index):
             choose(s, node, 1 - index)
             s.note(node)
             s.ranges.rows[node].is_fixed |= s.ranges.rows[node].is_known
-            s.ranges.rows[node].is_rescaled = not factor.is_random
             return 0
+        if drop_mask(s, node, 1 - index, index):
+            break
     return s.note(node)
