@@ -5,10 +5,10 @@ import pytest
 from builders import T, const, loaded, placeholder, recorded, shape_of
 from edited import FLOAT, attr, call, function, library, signed
 
+import graphcore
 from graphcore.transforms import PinnedSizeError, fix_inputs, resize_inputs
 
 X = placeholder("x", [1, 4])
-LOOP_STATE = {"i": "INT32", "most": "INT32", "rows": "VARIANT"}
 RESHAPES = (
     X,
     const("first", [1, 2, 2]),
@@ -130,19 +130,21 @@ def test_a_size_with_a_limit_is_open_unless_that_leaves_one(limit, is_open):
         assert list(pins_of(graph, {"x": [None]})) == ["y"]
 
 
-def test_a_loop_that_would_skip_rows_is_refused():
-    args = "".join(f'input_arg {{ name: "{name}" type: DT_{dtype} }}' for name, dtype in LOOP_STATE.items())
-    outputs = args.replace("input_arg", "output_arg")
-    returns = "".join(f'ret {{ key: "{name}" value: "{name}" }}' for name in LOOP_STATE)
-    step = f'function {{ signature {{ name: "step" {args} {outputs} }} {returns} }}'
-    functions = 'cond=func { name: "more" }; body=func { name: "step" }'
-    types = " ".join(f"type: DT_{dtype}" for dtype in LOOP_STATE.values())
+def test_a_constant_that_fits_only_the_new_sizes_is_mended_as_advised():
     graph = loaded(
-        placeholder("x", [5, 4]),
-        *(const(name, value) for name, value in (("zero", 0), ("count", 5), ("row", [4]))),
-        "rows TensorListFromTensor x row | element_dtype=type: DT_FLOAT; shape_type=type: DT_INT32",
-        f"loop While zero count rows | T=list {{ {types} }}; {functions}",
-        extra=library(step),
+        placeholder("x", [3, 4]), const("bias", np.zeros([3, 4], np.float32)), f"y Add x bias | {T}"
     )
-    assert pins_of(graph, {"x": [9, 4]}) == {"loop": ("count:0",)}
-    assert shape_of(resize_inputs(graph, {"x": [5, 4]}), "x") == [5, 4]
+    with pytest.raises(PinnedSizeError, match="first resize the inputs to an unknown rank"):
+        resize_inputs(graph, {"x": [8, 4]})
+    mended = fix_inputs(resize_inputs(graph, {"x": None}), {"bias": np.zeros([8, 4])})
+    assert shape_of(resize_inputs(mended, {"x": [8, 4]}), "y") == [8, 4]
+
+
+def test_a_scalar_input_of_an_old_graph_stays_a_scalar(tmp_path):
+    old = loaded(placeholder("rate", [2]), placeholder("anything", []), producer=21)
+    resized = resize_inputs(old, {"rate": []})
+    with resized.as_default():
+        graphcore.placeholder(graphcore.float32, [], "built")
+    resized.save(tmp_path / "old.pb")
+    saved = graphcore.load(tmp_path / "old.pb")
+    assert [shape_of(saved, name) for name in ("rate", "built", "anything")] == [[], [], None]

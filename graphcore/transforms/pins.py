@@ -1,7 +1,8 @@
 """Finds the nodes that hold a graph to the old sizes of its inputs."""
 
+import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from graphcore._core.edit.outdating import dependents
@@ -12,16 +13,20 @@ from graphcore.messages import NodeDef
 from graphcore.symbolic_shapes import Refusal, Requirement, Shape, Shapes, Survey, survey_shapes
 from graphcore.tensors import make_tensor_proto
 from graphcore.tensors.static_values import small_value
-from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of
 from graphcore.transforms.inlining import inline_functions
-from graphcore.transforms.loop_counts import may_iterate, short_loops
+from graphcore.transforms.loop_counts import ARRAY_READS
+from graphcore.transforms.silent_pins import functions_have_suspects, silent_pins
+from graphcore.transforms.size_changes import SizeChanges
 from graphcore.transforms.size_requests import Request
 
 _MOST_ROUNDS = 32  # of looking past pins that are not Reshapes
+# Inference reads shapes in the attrs of arrays and lists, and the search adds nodes to a graph with loops.
+_LOOP_OPS = ("LoopCond", "TensorArray", "TensorArrayV2", "TensorArrayV3", "TensorListStack")
 
 
 class Pin(NamedTuple):
-    """A node that runs only at the old sizes."""
+    """A node that is right only at the old sizes."""
 
     node: str
     reason: str
@@ -29,35 +34,64 @@ class Pin(NamedTuple):
 
 
 class PinnedSizeError(ValueError):
-    """The graph would not run at the sizes that were asked for."""
+    """The graph would not run at the sizes that were asked for, or would compute something else."""
 
     def __init__(self, message: str, pins: tuple[Pin, ...] = ()) -> None:
         super().__init__(message)
         self.pins = pins
 
 
-def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape]) -> Shapes:
-    """Every shape, given those of some placeholders. The graph's recorded shapes are not outdated."""
-    sizes = Request(graph, wanted)
+def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape], copy: Callable[[], Graph] | None) -> Shapes:
+    """Every shape, given those of some placeholders.
+
+    `copy` makes a private copy of the graph without the recorded shapes that the new ones outdate. It is None
+    if they only narrow the old ones.
+    """
+    is_outdated, sizes = copy is not None, Request(graph, wanted)
+    if copy and (graph._function_names() or any(map(graph._operations_of_type, _LOOP_OPS))):
+        graph, copy = copy(), None
     survey = survey_shapes(graph, sizes.asked)
-    is_pinned = any(_faults(graph, survey, sizes))
-    if not is_pinned and not may_iterate(graph):
+    fails = any(_faults(graph, survey, sizes))
+    if copy and fails:
+        graph = copy()
+    flat = graph
+    if fails or (is_outdated and functions_have_suspects(graph)):
+        with contextlib.suppress(ValueError):  # a function is recursive, so calls are named instead
+            flat = inline_functions(graph)
+    pins = _Search(flat, sizes).pins() if fails else []
+    if is_outdated:
+        changes = SizeChanges(flat, sizes.former, sizes.asked)
+        if flat is graph:
+            changes.after = survey.shapes
+        listed = {pin.node for pin in pins}
+        for op, problem, sources in silent_pins(changes):
+            if op.name not in listed:
+                can_be_fixed = all(tensor.graph is flat for tensor in sources)  # none is in a function
+                names = tuple(tensor.name for tensor in sources) if can_be_fixed else ()
+                pins.append(Pin(op.name, f"node {op.name!r} ({op.type}) {problem}", names))
+    if not pins and not fails:
         return survey.shapes
-    try:
-        flat = inline_functions(graph)
-    except ValueError:  # a recursive function; calls are then named instead
-        flat = graph
-    pins = _Search(flat, sizes).pins()
-    if not pins and not is_pinned:
-        return survey.shapes
-    advice = "Mend the constants with fix_inputs, resize the other inputs too, or cut these nodes away."
-    if any(graph._find_operation(pin.node) is None for pin in pins):
-        advice = f"These are the names after inline_functions. {advice}"
+    pins.sort(key=lambda pin: flat.get_operation_by_name(pin.node)._id)
     asked = ", ".join(f"{name!r} as {_shown(shape)}" for name, shape in sizes.asked.items())
     lines = [f"  {pin.reason}{_sources_shown(flat, pin)}" for pin in pins]
     count = "1 node pins" if len(pins) == 1 else f"{len(pins)} nodes pin"
-    heading = f"The graph would not run with {asked}. {count} the old sizes:"
-    raise PinnedSizeError("\n".join([heading, *lines, advice]), pins)
+    heading = f"The graph would {'not run' if fails else 'compute something else'} with {asked}."
+    advice = _advice(graph, flat, pins)
+    raise PinnedSizeError("\n".join([f"{heading} {count} the old sizes:", *lines, *advice]), tuple(pins))
+
+
+def _advice(graph: Graph, flat: Graph, pins: list[Pin]) -> Iterator[str]:
+    sources = [flat.get_tensor_by_name(name).op for pin in pins for name in pin.sources]
+    names = [*(pin.node for pin in pins), *(op.name for op in sources)]
+    if any(graph._find_operation(name) is None for name in names):
+        yield "These are the names after inline_functions, so do that first."
+    if any(op.type in PLACEHOLDERS for op in sources):
+        yield "Resize the inputs that they read too."
+    if any(op.type not in PLACEHOLDERS for op in sources):
+        yield "Mend the constants that they read with fix_inputs, such as with -1 for a Reshape's open size."
+        yield "If a new value does not fit the old sizes, first resize the inputs to an unknown rank."
+    if not all(pin.sources for pin in pins):
+        yield "A node that lists no tensor cannot be mended: cut it away, or build the model again."
 
 
 def _faults(graph: Graph, survey: Survey, sizes: Request) -> Iterator[Refusal | Requirement]:
@@ -75,16 +109,13 @@ class _Search:
         self._following = dependents(self._draft, [name.removesuffix(":0") for name in sizes.asked])
         self._found: dict[tuple[str, str | None, str | None], Pin] = {}
 
-    def pins(self) -> tuple[Pin, ...]:
+    def pins(self) -> list[Pin]:
         before, survey = survey_shapes(self._graph).shapes, survey_shapes(self._graph, self._sizes.asked)
         for fault in _faults(self._graph, survey, self._sizes):
             self._add(fault)
-        for loop, steps, limits in short_loops(self._graph, before, survey.shapes, self._following):
-            reason = f"node {loop.name!r} ({loop.type}) stops after {steps} of the rows that it is given"
-            self._found[loop.name, None, None] = Pin(loop.name, reason, limits)
         if self._found and self._sizes.old:
             self._look_past(before)
-        return tuple(sorted(self._found.values(), key=lambda pin: self._operation(pin.node)._id))
+        return list(self._found.values())
 
     def _look_past(self, before: Shapes) -> None:
         reshapes = [op for op in self._graph._operations_of_type("Reshape") if self._open(op, before)]
@@ -92,7 +123,9 @@ class _Search:
         for _ in range(_MOST_ROUNDS):
             survey, count = survey_shapes(probe, given), len(given)
             for need in survey.requirements:
-                if not self._sizes.allow(need.sizes, need.broadcast):
+                # A read from an array only repeats what the node that filled the array needs.
+                is_repeat = self._operation(need.node).type in ARRAY_READS
+                if not is_repeat and not self._sizes.allow(need.sizes, need.broadcast):
                     self._add(need, is_hidden=True)
                     given = self._mended_inputs(need, survey.shapes) | given
             if len(given) == count:

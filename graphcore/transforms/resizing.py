@@ -1,11 +1,13 @@
 """Gives a graph's inputs new shapes."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from graphcore._core.edit.outdating import declare, forget_shapes
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
 from graphcore.messages import AttrValue
+from graphcore.scalar_placeholders import RECORDED_SCALAR, has_scalar_placeholders
 from graphcore.symbolic_shapes import Shape
 from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of
 from graphcore.transforms.function_headers import header_without_shapes
@@ -18,7 +20,7 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
     """A copy whose placeholders have these shapes, with everything after them inferred afresh.
 
     A size is a number, or None if it is open; a name is an open size that is the same wherever it stands.
-    PinnedSizeError, a ValueError, lists the nodes that would run only at the old sizes.
+    PinnedSizeError, a ValueError, lists the nodes that are right only at the old sizes.
     """
     draft = draft_of(graph)
     wanted: dict[str, Shape] = {}
@@ -33,10 +35,12 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
         if not narrows(wanted[tensor.name], tensor.shape):
             outdated.append(tensor.op.name)
     declaring = forget_shapes(draft, outdated, header_without_shapes)
-    inferred = shapes_unless_pinned(graph_of(draft, graph) if outdated else graph, wanted)
+    inferred = shapes_unless_pinned(graph, wanted, partial(graph_of, draft, graph) if outdated else None)
     for name, sizes in wanted.items():
         value = AttrValue(shape=plain_shape(sizes).as_proto())
         declare(draft, name.removesuffix(":0"), "shape", value.SerializeToString())
+        if sizes == () and not has_scalar_placeholders(graph):
+            declare(draft, name.removesuffix(":0"), "_output_shapes", RECORDED_SCALAR.SerializeToString())
     for name in declaring:
         outputs = graph.get_operation_by_name(name).outputs
         value = AttrValue(

@@ -5,7 +5,7 @@ from graphcore.graph import Graph
 from graphcore.symbolic_shapes import Shape, Size
 
 # A size is still open if it must be large, or fit some stride, or stay within a table of positions.
-_LARGE = 2**6 * 3**2 * 5 * 7 * 11 * 13
+LARGE = 2**6 * 3**2 * 5 * 7 * 11 * 13
 _LONGEST_PERIOD = 64
 _SMALL = (1, 8, 32)
 
@@ -16,11 +16,12 @@ class Request:
     def __init__(self, graph: Graph, wanted: dict[str, Shape]) -> None:
         self.asked: dict[str, Shape] = {}
         self.traced: dict[str, Shape] = {}
+        self.former: dict[str, Shape] = {}  # the old shapes, narrowed as the new ones are
         self._numbers: dict[str, int] = {}  # what the names of changed sizes stand for
         self.old: dict[str, int] = {}  # by name
         for position, (name, shape) in enumerate(wanted.items()):
             if shape is None:
-                self.asked[name] = self.traced[name] = None
+                self.asked[name] = self.traced[name] = self.former[name] = None
                 continue
             was = graph.get_tensor_by_name(name).shape
             old_sizes = was.as_list() if was.rank == len(shape) else [None] * len(shape)
@@ -28,8 +29,14 @@ class Request:
             stem = stem if stem.isascii() and stem.isidentifier() else f"input{position}"
             labels = (SymbolicSize(f"{stem}_dim{axis}") for axis in range(len(shape)))
             pairs = [self._name(*row) for row in zip(shape, old_sizes, labels, strict=True)]
-            self.asked[name] = tuple(asked for asked, _ in pairs)
+            self.asked[name] = new_sizes = tuple(asked for asked, _ in pairs)
             self.traced[name] = tuple(traced for _, traced in pairs)
+            if was.rank in (None, len(shape)):
+                both = zip(old_sizes, new_sizes, strict=True)
+                self.former[name] = tuple(new if old is None else old for old, new in both)
+            else:  # an open first size is taken to be the same batch in both
+                first = new_sizes[:1] if was.rank and was.as_list()[0] is None else ()
+                self.former[name] = (*first, *was.as_list()[len(first) :])
 
     def _name(self, size: Size | None, old: int | None, label: SymbolicSize) -> tuple[Size, Size]:
         if isinstance(size, int) and old in (size, None):
@@ -58,8 +65,8 @@ class Request:
             return a == b or (broadcast and 1 in (a, b))
 
         return (
-            agree(_LARGE, 0)
-            or agree(1, _LARGE)
-            or any(agree(0, _LARGE + offset) for offset in range(_LONGEST_PERIOD))
+            agree(LARGE, 0)
+            or agree(1, LARGE)
+            or any(agree(0, LARGE + offset) for offset in range(_LONGEST_PERIOD))
             or any(all(agree(0, size * times) for times in (1, 2, 3)) for size in _SMALL)
         )

@@ -82,6 +82,8 @@ cdef bint forget(Draft draft, int32_t node) except -1:
     if is_store(draft, node):
         draft.remove_attr(node, "element_shape")
         draft.remove_attr(node, "element_shape_except0")
+    if draft.is_op(node, "TensorListStack"):
+        draft.remove_attr(node, "num_elements")
     declared = draft.attr(node, "output_shapes")
     if declared == NULL or not declared.numbers.count or bytes_of(draft.nodes[node].op) not in CONTROL_FLOW:
         return False

@@ -12,6 +12,7 @@ from graphcore.compat.building.blocks import apply_blocks, control_inputs_for
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph
 from graphcore.messages import AttrValue, FunctionDef, GraphDef, NodeDef, OpDef, OpList, is_message
+from graphcore.scalar_placeholders import record_scalar_shape
 
 
 def add_node(
@@ -47,6 +48,7 @@ def _import_node(
     node.input.extend([f"^{op.name}" for op in control_inputs])
     for key, value in attrs.items():
         copy_message(value, node.attr[key])
+    record_scalar_shape(graph, node)
     importer = Importer(graph)
     importer.extends_graph, importer.validate_colocation_constraints = True, False
     try:
