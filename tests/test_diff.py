@@ -175,3 +175,17 @@ def test_counters_of_tables_do_not_count_but_sharing_does():
     assert not diff(with_tables(5, 9), with_tables(9, 14))
     assert diff(with_tables(5, 9), with_tables(14, 14))
     assert diff(with_tables(5, 5), with_tables(9, 14))
+
+
+def test_the_savers_list_of_objects_does_not_count():
+    def model(objects, *readers):
+        name = "__inference__traced_save_7"
+        return sketch(
+            const("Const", objects),
+            f'save StatefulPartitionedCall file Const | f=func {{ name: "{name}" }}',
+            *readers,
+            extra=f'library {{ function {{ signature {{ name: "{name}" }} }} }}',
+        )
+
+    assert not diff(model(b"ab"), model(b"ba"))
+    assert diff(model(b"ab", "y Identity Const"), model(b"ba", "y Identity Const"))

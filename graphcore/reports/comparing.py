@@ -14,7 +14,7 @@ from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.reading import message_in, read_signatures
 from graphcore.files.sources import Source, explain_damage
 from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, GraphDef, SignatureDef, VersionDef
-from graphcore.reports.function_counters import align_counters
+from graphcore.reports.function_counters import SAVE_FUNCTION, align_counters
 from graphcore.reports.opening import as_source
 from graphcore.wording import counted
 
@@ -67,7 +67,7 @@ def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()
     old, new = (_read(comparison, source) for source in sources)
     found = _compare_graphs(comparison, old, new)
     fits_messages = all(len(source.graph_def) <= LARGEST_MESSAGE for source in sources)
-    if found and old.library and new.library and old.library != new.library and fits_messages:
+    if found and fits_messages and _may_have_other_counters(old, new):
         found = _compare_past_counters(comparison, old, *sources)
     _compare_companions(found, *sources)
     before, after = (VersionDef.FromString(side.versions).producer for side in (old, new))
@@ -82,6 +82,12 @@ def _compare_graphs(comparison: Comparison, old: Side, new: Side) -> Diff:
     if old.library != new.library:
         _compare_libraries(found, comparison, old, new)
     return found
+
+
+def _may_have_other_counters(old: Side, new: Side) -> bool:
+    if not old.library or not new.library:
+        return False
+    return old.library != new.library or SAVE_FUNCTION.encode() in bytes(old.library)
 
 
 def _compare_past_counters(comparison: Comparison, old: Side, a: Source, b: Source) -> Diff:

@@ -14,6 +14,7 @@ from graphcore.messages import AttrValue, FunctionDef, GraphDef, NodeDef
 from graphcore.reports.table_counters import align_initialiser_scope, align_shared_names
 
 _COUNTER = re.compile(r"_\d+")
+SAVE_FUNCTION = "__inference__traced_save"
 _NAMING_ATTRS = ("forward_function_name", "backward_function_name")  # strings that name functions
 # Attrs whose value TensorFlow makes from a counter, and the form that it then has.
 _COUNTED_ATTRS = {
@@ -29,6 +30,7 @@ def align_counters(old: GraphDef, new: GraphDef) -> int:
     # A function without a partner must give up a name that another one now takes.
     renamed = {name: f"{name} (new)" for name in old_names.values()} | old_names
     _copy_counted_node_attrs(old.node, new.node)
+    _copy_object_graph(old, new)
     ops_in_bodies = {node.op for function in after.values() for node in function.node_def}
     for name, old_name in old_names.items():
         _align_function(before[old_name], after[name])
@@ -179,6 +181,21 @@ def _rename_by_position(old: Sequence[Any], new: Sequence[Any], in_use: set[str]
     for arg in new:
         arg.name = names.get(arg.name, arg.name)
     return names
+
+
+def _copy_object_graph(old: GraphDef, new: GraphDef) -> None:
+    """The saver's last input lists the model's Python objects, which Keras numbers anew in each export."""
+    savers = [
+        node for node in new.node if "f" in node.attr and _stem(node.attr["f"].func.name) == SAVE_FUNCTION
+    ]
+    if len(savers) != 1 or not savers[0].input:
+        return
+    name = savers[0].input[-1]
+    if sum(source in (name, f"{name}:0") for node in new.node for source in node.input) > 1:
+        return
+    for a, b in _namesakes((node for node in old.node if node.name == name), new.node):
+        if all("value" in node.attr and len(node.attr["value"].tensor.string_val) == 1 for node in (a, b)):
+            b.attr["value"].tensor.string_val[:] = a.attr["value"].tensor.string_val
 
 
 def _copy_counted_node_attrs(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> None:
