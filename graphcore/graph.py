@@ -6,6 +6,7 @@ from graphcore._core.importer.importer import Importer
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.bookkeeping import BookkeepingGraph
 from graphcore.default_graph import DefaultGraph
+from graphcore.model.record import Model
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -13,9 +14,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
     from typing import Any
 
-    from graphcore.files.sources import Source
     from graphcore.importing import ImportGraphDefOptions, ImportGraphDefResults
     from graphcore.messages import AttrValue, GraphDef, NodeDef, OpDef, SignatureDef, VersionDef
+    from graphcore.model.stored_files import Asset
+    from graphcore.model.variables import Variable
     from graphcore.transforms.exporting import Outputs
 
 
@@ -24,9 +26,7 @@ class Graph(BookkeepingGraph):
 
     def __init__(self) -> None:
         super().__init__()
-        self._source: Source | None = None  # the file that it, or the graph it was made from, came from
-        self._signatures: dict[str, SignatureDef] | None = None
-        self._unedited: Graph | None = None  # of one with state: it knows how that is restored and set up
+        self._model = Model()
 
     def as_default(self) -> DefaultGraph:
         return DefaultGraph(self)
@@ -43,12 +43,45 @@ class Graph(BookkeepingGraph):
 
     @property
     def signatures(self) -> dict[str, SignatureDef]:
-        """By name; empty for a bare GraphDef."""
-        if self._signatures is None:
-            from graphcore.files.reading import read_signatures
+        """By name; empty for a bare GraphDef. They may be changed."""
+        return self._model.signatures
 
-            self._signatures = read_signatures(self._source) if self._source else {}
-        return self._signatures
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """By the name of their node. Each has a name, a dtype, a shape and a value."""
+        from graphcore.model.variables import variables_of
+
+        return variables_of(self)
+
+    @property
+    def init_op(self) -> Operation | None:
+        """The operation to run after restoring, which fills the tables.
+
+        A graph that has several, as after a merge, gains a NoOp that groups them.
+        """
+        from graphcore.model.arrivals import model_of
+
+        with self._transaction():
+            model = model_of(self)
+            if len(model.init_ops) > 1:
+                from graphcore.messages import NodeDef
+
+                group = NodeDef(name=self.unique_name("init_all"), op="NoOp")
+                members: list[Operation | Tensor] = list(map(self.get_operation_by_name, model.init_ops))
+                model.init_ops = [self._add_node_def(group, [], members, None).name]
+            return self.get_operation_by_name(model.init_ops[0]) if model.init_ops else None
+
+    @property
+    def tags(self) -> frozenset[str]:
+        """Those of the meta graph that it was loaded from."""
+        return self._model.tags
+
+    @property
+    def assets(self) -> dict[str, Asset]:
+        """The files that the graph reads, by the tensor that takes each one's path."""
+        from graphcore.model.arrivals import model_of
+
+        return dict(model_of(self).assets)
 
     @property
     def version(self) -> int:
@@ -124,10 +157,13 @@ class Graph(BookkeepingGraph):
         return graph_def
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a GraphDef, atomically: binary, or text for .pbtxt; gzipped for .gz."""
+        """Writes a GraphDef, atomically: binary, or text for .pbtxt and its like; gzipped for .gz."""
         from graphcore.files.saving import save_graph_def
+        from graphcore.model.carrying import marks_to_save
 
-        save_graph_def(path, self._stored_pieces())
+        with self._transaction():
+            pieces = self._stored_pieces(marks_to_save(self))
+        save_graph_def(path, pieces)
 
     def export_saved_model(self, folder: str | os.PathLike[str], outputs: Outputs = None) -> None:
         """Writes a graph without variables, with its signatures and assets, to a new or empty folder.
@@ -135,9 +171,9 @@ class Graph(BookkeepingGraph):
         `outputs`, names or a mapping from keys to names, makes a new `serving_default`. A graph without
         signatures gets one for the tensors that nothing reads.
         """
-        from graphcore.transforms.exporting import export_saved_model
+        from graphcore.transforms.exporting import export_saved_model, signatures_for
 
-        export_saved_model(self, folder, outputs)
+        export_saved_model(self, folder, signatures_for(self, outputs))
 
     def _fill(self, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]) -> None:
         """Imports into an empty graph as `load` does."""
@@ -164,9 +200,19 @@ class Graph(BookkeepingGraph):
         return deepcopy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rebuilt = ("_scopes", "_taken_names", "_nodes_named")
-        state = {key: value for key, value in vars(self).items() if key not in rebuilt}
-        return _unpickle, (self._stored_bytes(), self._op_list(), self._opaque_tensors()), state
+        from graphcore.model.pickling import pack_model
+
+        rebuilt = ("_scopes", "_taken_names", "_nodes_named", "_model")
+        with self._transaction():
+            state = {key: value for key, value in vars(self).items() if key not in rebuilt}
+            state["model"] = pack_model(self)
+            return _unpickle, (self._stored_bytes(), self._op_list(), self._opaque_tensors()), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from graphcore.model.pickling import unpack_model
+
+        unpack_model(self, state)
+        vars(self).update(state)
 
 
 def _unpickle(graph_def: bytes, op_list: bytes, tensors_read: list[str]) -> Graph:

@@ -12,6 +12,9 @@ from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import InvalidArgumentError
 from graphcore.files.content import own_content
 from graphcore.graph import Graph
+from graphcore.lookup import tensor_of_key
+from graphcore.model.arrivals import model_of
+from graphcore.model.carrying import merge_into
 
 if TYPE_CHECKING:
     from graphcore.messages import GraphDef
@@ -45,7 +48,10 @@ class ImportGraphDefResults:
 
 
 def import_into(
-    graph: Graph, source: GraphDef | bytes | Graph, options: ImportGraphDefOptions | None
+    graph: Graph,
+    source: GraphDef | bytes | Graph,
+    options: ImportGraphDefOptions | None,
+    renames_functions: bool = False,
 ) -> ImportGraphDefResults:
     if options is None:
         options = ImportGraphDefOptions()
@@ -61,16 +67,28 @@ def import_into(
     content: bytes | memoryview
     if isinstance(source, Graph):
         importer.lenient = True  # it may hold whatever `load` accepts
-        content, op_list, tensors_read = source._stored_bytes(), source._op_list(), source._opaque_tensors()
+        model, op_list, tensors_read = model_of(source), source._op_list(), source._opaque_tensors()
+        if renames_functions and not set(source._function_names()).isdisjoint(graph._function_names()):
+            from graphcore.function_names import with_functions_apart
+
+            content = with_functions_apart(source, graph)
+        else:
+            content = source._stored_bytes()
     else:
         content, op_list, tensors_read = _serialized(source), b"", []
+
     with graph._transaction():
         graph._require_open()
+        first_node = graph._num_nodes
+        graph._model.note_arrival(first_node)
         try:
             importer.run(
                 content,
                 prefix=options.prefix,
-                input_map=[(key, spelled(value, graph)) for key, value in options.input_map.items()],
+                input_map=[
+                    (_name_for_key(source, key), _name_for_key(graph, spelled(value, graph), as_output=True))
+                    for key, value in options.input_map.items()
+                ],
                 control_dependencies=[
                     op if isinstance(op, str) else spelled(op, graph).removeprefix("^")
                     for op in _listed(options.control_dependencies)
@@ -81,11 +99,29 @@ def import_into(
             )
         except DamagedMessage as error:
             raise _refusal(f"the GraphDef is cut short or damaged: {error}") from None
-        return ImportGraphDefResults(
-            [imported_element(graph, importer, name) for name in tensors],
+        results = ImportGraphDefResults(
+            [
+                imported_element(graph, importer, _name_for_key(source, name, as_output=True))
+                for name in tensors
+            ],
             [graph._operation_at(importer.find_node(name)) for name in nodes],
             importer.missing_keys(),
         )
+        if isinstance(source, Graph):
+            merge_into(graph, source, model, importer, first_node, options.prefix)
+        return results
+
+
+def _name_for_key(graph: object, name: str, as_output: bool = False) -> str:
+    """The tensor's name, if `name` is no node's but a signature's key."""
+    if (
+        isinstance(graph, Graph)
+        and isinstance(name, str)
+        and not graph._find_operation(name.partition(":")[0])
+    ):
+        tensor = tensor_of_key(graph, name, as_output)
+        return name if tensor is None else tensor.name
+    return name
 
 
 def copy_graph(
@@ -96,7 +132,10 @@ def copy_graph(
     control_dependencies: Iterable[Operation] = (),
     return_tensors: Iterable[Tensor] = (),
 ) -> list[Tensor]:
-    """Copies `source` into `target`, less the nodes that `input_map` replaces. Gives the asked-for copies."""
+    """Copies `source` into `target`, less the nodes that `input_map` replaces. Gives the asked-for copies.
+
+    A function whose name `target` has for another one is renamed.
+    """
     if not isinstance(source, Graph) or not isinstance(target, Graph):
         raise TypeError("copy_graph takes two graphs.")
     options = ImportGraphDefOptions(
@@ -106,7 +145,7 @@ def copy_graph(
         control_dependencies=control_dependencies,
         return_tensors=[spelled(tensor, source) for tensor in return_tensors],
     )
-    return target.import_graph_def(source, options).return_tensors  # type: ignore[return-value]
+    return import_into(target, source, options, renames_functions=True).return_tensors  # type: ignore[return-value]
 
 
 def spelled(element: str | Tensor | Operation, graph: Graph) -> str:

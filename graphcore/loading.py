@@ -6,6 +6,7 @@ from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import OpError
 from graphcore.files.sources import explain_damage, open_source
 from graphcore.graph import Graph
+from graphcore.model.record import Model
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -27,5 +28,5 @@ def load(source: PathOrContent, tags: Tags = None) -> Graph:
         error.message = f"{opened.label}: {error.message}"
         raise
     del opened.graph_def  # graphs edited from this one share the source, and must not keep its bytes
-    graph._source = opened
+    graph._model = Model.of_file(opened, graph._num_nodes)
     return graph

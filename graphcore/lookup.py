@@ -6,6 +6,7 @@ from typing import TypeAlias, TypeVar
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
 from graphcore.suggestions import suggestion
+from graphcore.wording import some
 
 Named: TypeAlias = str | Tensor | Operation  # an element stands for its name, so it outlasts edits
 Key = TypeVar("Key", bound=Named)  # a Mapping of str is no Mapping of Named
@@ -30,8 +31,8 @@ def find_operation(graph: Graph, named: Named) -> Operation:
     return operation
 
 
-def find_tensor(graph: Graph, named: Named) -> Tensor:
-    """The tensor "a:1"; "a" means "a:0"."""
+def find_tensor(graph: Graph, named: Named, as_output: bool = False) -> Tensor:
+    """The tensor "a:1"; "a" means "a:0". A name that no node has may be the key of a signature's tensor."""
     name = _name(named)
     tensor = None if name.startswith("^") else graph._find_tensor(name)
     if tensor is not None:
@@ -39,11 +40,42 @@ def find_tensor(graph: Graph, named: Named) -> Tensor:
     node_name = name.partition(":")[0]
     operation = graph._find_operation(node_name.removeprefix("^"))
     if operation is None:
+        if isinstance(named, str) and (tensor := tensor_of_key(graph, name, as_output)) is not None:
+            return tensor
         advice = _advice(graph, node_name)
     else:
         count = len(operation.outputs)
         advice = f" Node {operation.name!r} has {count} output{'' if count == 1 else 's'}."
     raise UnknownNameError(f"The graph has no tensor {name!r}.{advice}")
+
+
+def find_output(graph: Graph, named: Named) -> Tensor | Operation:
+    """What an edit is to keep: a tensor, or the node itself if it is given as "^a" or has no outputs."""
+    name = _name(named)
+    operation = graph._find_operation(name.removeprefix("^"))
+    if name.startswith("^") or (operation is not None and not operation.outputs):
+        return find_operation(graph, name)
+    return find_tensor(graph, named, as_output=True)
+
+
+def tensor_of_key(graph: Graph, key: str, as_output: bool = False) -> Tensor | None:
+    """The default signature decides. A key of both an input and an output means the side that is wanted."""
+    if not graph._model.has_signatures:
+        return None
+    others = [each for title, each in graph.signatures.items() if title != "serving_default"]
+    for signatures in (filter(None, [graph.signatures.get("serving_default")]), others):
+        sides = [
+            (each.outputs, each.inputs) if as_output else (each.inputs, each.outputs) for each in signatures
+        ]
+        for side in zip(*sides, strict=True):
+            names = sorted({infos[key].name for infos in side if key in infos})
+            if len(names) > 1:
+                raise UnknownNameError(
+                    f"Several signatures have the key {key!r}. Name one of {some(map(repr, names))}."
+                )
+            if names:
+                return graph._find_tensor(names[0])
+    return None
 
 
 def by_tensor(graph: Graph, values: Mapping[Key, Item]) -> dict[Tensor, Item]:
@@ -64,12 +96,10 @@ def listed(named: Named | Iterable[Named]) -> list[Named]:
 
 
 def _advice(graph: Graph, name: str) -> str:
-    """The users of a SavedModel know its tensors by their keys."""
-    for title in sorted(graph.signatures, key=lambda title: (title != "serving_default", title)):
-        for infos in (graph.signatures[title].inputs, graph.signatures[title].outputs):
-            if name in infos and infos[name].name.partition(":")[0] not in ("", name):
-                return f" In the signature {title!r}, that is the key of {infos[name].name!r}."
-    return suggestion(name, graph._node_names())
+    sides = (infos for each in graph.signatures.values() for infos in (each.inputs, each.outputs))
+    return suggestion(
+        name, [*dict.fromkeys(key for infos in sides for key in infos if key != name), *graph._node_names()]
+    )
 
 
 def _name(named: object) -> str:

@@ -12,6 +12,7 @@ from graphcore._core.views.shape_rows import ShapeRows
 from graphcore._core.views.symbolic_size import SymbolicSize
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
+from graphcore.lookup import tensor_of_key
 
 Size: TypeAlias = int | SymbolicSize
 Shape: TypeAlias = tuple[Size | None, ...] | None
@@ -107,6 +108,8 @@ def _tensor_name(graph: Graph, key: object) -> str:
     if not isinstance(key, str):
         raise TypeError(f"An input is a tensor or its name, not the {type(key).__name__} {key!r}.")
     tensor = graph._find_tensor(str(key))
+    if tensor is None:
+        tensor = tensor_of_key(graph, str(key))
     if tensor is None:
         placeholders = [repr(op.name) for op in graph._operations_of_type("Placeholder")]
         shown = ", ".join(placeholders[:8] + ["..."] * (len(placeholders) > 8))

@@ -114,5 +114,5 @@ def test_initialisers_of_a_bare_graph_are_run_on_loading(tmp_path):
 
 
 def test_a_table_without_its_initialiser_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="lookup table 'table' would be lost"):
+    with pytest.raises(ValueError, match="no node fills lookup table 'table'"):
         loaded(*LOOKUP).export_saved_model(tmp_path)

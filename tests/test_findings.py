@@ -114,6 +114,9 @@ def test_damaged_objects_in_a_checkpoint(stored):
         def shape(self, name, *part):
             return stored.shape if name == objects else super().shape(name, *part)
 
+        def __contains__(self, name):
+            return name == objects  # so that only the objects can say where a variable is
+
         def read(self, name, *part):
             return stored if name == objects else super().read(name, *part)
 

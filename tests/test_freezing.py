@@ -87,22 +87,36 @@ def test_the_recorded_shape_of_an_output_survives():
     assert graph.get_tensor_by_name("scores:0").shape == [7, 2]
 
 
-def test_a_key_given_as_a_name_gets_its_tensor_suggested():
+def test_a_key_stands_for_its_tensor():
     model = graphcore.load(EXAMPLE)
-    with pytest.raises(KeyError, match="'serving_default', that is the key of 'serving_default_features:0'"):
-        transforms.resize_inputs(model, {"features": [1, 3]})
-    with pytest.raises(KeyError, match="that is the key of 'StatefulPartitionedCall"):
-        transforms.freeze(model, "scores")
+    sized = transforms.resize_inputs(model, {"features": [1, 3]})
+    assert sized.get_tensor_by_name("serving_default_features:0").shape == [1, 3]
+    outputs = transforms.freeze(model, "scores").signatures["serving_default"].outputs
+    assert outputs["scores"].name == model.signatures["serving_default"].outputs["scores"].name
+    with pytest.raises(KeyError, match="Did you mean 'scores'"):
+        transforms.freeze(model, "score")
 
 
 @pytest.mark.parametrize(("op", "read"), [("VarHandleOp", READ), ("VariableV2", f"read Identity v | {T}")])
-def test_a_variable_is_fixed_where_it_is_read(op, read):
+def test_a_variable_is_fixed_by_its_name_or_where_it_is_read(op, read):
     graph = loaded(variable(op=op), read, *restoring(ref=op == "VariableV2"))
-    with pytest.raises(ValueError, match="Fix the tensors that read it: 'read:0'"):
-        transforms.fix_inputs(graph, {"v": KERNEL})
-    assert (
-        value_of(transforms.freeze(transforms.fix_inputs(graph, {"read": KERNEL}), "read"), "read") == KERNEL
-    )
+    for name in ("v", "read"):
+        assert (
+            value_of(transforms.freeze(transforms.fix_inputs(graph, {name: KERNEL}), "read"), name) == KERNEL
+        )
+    with pytest.raises(ValueError, match=r"of shape \(2, 3\), to a value of shape \(\)"):
+        transforms.fix_inputs(graph, {"v": 1.0})
+
+
+def test_a_variable_is_fixed_inside_calls_too():
+    model = graphcore.load(EXAMPLE)
+    fixed = transforms.fix_inputs(model, {"kernel": np.ones([3, 2])})
+    assert set(fixed.variables) == set(model.variables) - {"kernel"}
+    assert value_of(transforms.freeze(fixed), "kernel") == [[1, 1]] * 3
+    with pytest.raises(
+        ValueError, match=r"variable 'calls': AssignAddVariableOp .* writes it for the outputs"
+    ):
+        transforms.fix_inputs(model, {"calls": 1})
 
 
 def test_saved_objects_find_what_the_restore_op_misses(tmp_path):
@@ -117,10 +131,12 @@ def test_saved_objects_find_what_the_restore_op_misses(tmp_path):
     assert transforms.freeze(graphcore.load(folder)).as_graph_def() == expected
 
 
-def test_a_restore_op_that_was_not_saved_is_missed():
-    saved = transforms.cut(meta_graph(variable(), READ, *restoring()), outputs="read").as_graph_def()
-    with pytest.raises(ValueError, match=r"no entry 'v'.*freeze the edited graph before you save it"):
-        transforms.freeze(graphcore.load(saved.SerializeToString()), "read", checkpoint=PLAIN)
+def test_a_saved_cut_still_says_which_entry_is_meant(tmp_path):
+    transforms.cut(meta_graph(variable(), READ, *restoring()), outputs="read").save(tmp_path / "cut.pbtxt")
+    graph = graphcore.load(tmp_path / "cut.pbtxt")
+    assert value_of(transforms.freeze(graph, "read", checkpoint=PLAIN)) == KERNEL
+    assert "_graphcore_mark" in graphcore.read_graph_def(tmp_path / "cut.pbtxt").node[0].attr
+    assert "_graphcore" not in f"{graph.as_graph_def()}{graph.get_operation_by_name('v').node_def}"
 
 
 def test_the_restore_op_outlasts_edits_and_pickling():
@@ -185,8 +201,10 @@ def test_branches_take_values_in_place_of_handles():
 
 def test_a_write_in_a_branch_is_refused():
     graph = branching("n AssignAddVariableOp h a | dtype=type: DT_FLOAT")
-    with pytest.raises(ValueError, match=r"write variable 'v', in AssignAddVariableOp node 'n'.*fix_inputs"):
-        transforms.freeze(graph, "y", checkpoint=PLAIN)
+    with pytest.raises(ValueError, match="write variable 'v', in AssignAddVariableOp node 'n'"):
+        transforms.freeze(graph, "done", checkpoint=PLAIN)
+    # Nothing reads the variable, so the write cannot show in the output.
+    assert not transforms.freeze(graph, "y", checkpoint=PLAIN).as_graph_def().library.function[0].node_def
 
 
 def test_only_control_edges_that_matter_stay():
@@ -237,7 +255,7 @@ def test_the_named_saver_decides_between_two():
         ),
         ([variable(shape=[3, 2]), *restoring()], r"shape \(3, 2\), but 'layer/kernel' .* shape \(2, 3\)"),
         ([variable(shape=[]), *restoring(entry="step")], "it is float32 .* is int64"),
-        ([variable(), variable("other"), *restoring("other")], "no checkpoint entry into 'v'"),
+        ([variable(), variable("other"), *restoring("other")], "has no entry 'v'"),
     ],
 )
 def test_a_checkpoint_that_does_not_fit_is_refused(nodes, message):
@@ -260,14 +278,20 @@ def test_damaged_weights_are_refused(tmp_path):
 
 
 def test_a_write_is_refused_with_a_cut_that_helps():
-    nodes = [variable(op="VariableV2"), placeholder("x"), f"sum AssignAdd v x | {T}", f"y Add sum v | {T}"]
-    graph = loaded(*nodes, *restoring(ref=True))
-    with pytest.raises(ValueError, match=r"write variable 'v', in AssignAdd node 'sum'.*at 'sum:0'"):
+    nodes = [variable(), placeholder("x"), "add AssignAddVariableOp v x | dtype=type: DT_FLOAT"]
+    graph = loaded(*nodes, READ.replace("|", "^add |"), f"y Mul read x ^add | {T}", *restoring())
+    with pytest.raises(
+        ValueError, match=r"write variable 'v', in AssignAddVariableOp node 'add'.*at 'read:0'\."
+    ):
         transforms.freeze(graph, "y", checkpoint=PLAIN)
-    assert (
-        value_of(transforms.freeze(transforms.cut(graph, ["sum:0"], ["y:0"]), "y", checkpoint=PLAIN))
-        == KERNEL
-    )
+    rest = transforms.freeze(transforms.cut(graph, ["read:0"], ["y:0"]), "y", checkpoint=PLAIN)
+    assert outline(rest) == {"x": "Placeholder", "read": "Placeholder", "y": "Mul read x"}
+
+
+def test_no_cut_is_advised_that_loses_a_write_which_the_outputs_read():
+    nodes = [variable(op="VariableV2"), placeholder("x"), f"sum AssignAdd v x | {T}", f"y Add sum v | {T}"]
+    with pytest.raises(ValueError, match=r"write variable 'v', in AssignAdd node 'sum'\.$"):
+        frozen(*nodes, *restoring(ref=True), outputs="y")
 
 
 def test_a_refused_write_names_the_likely_training_flag():
@@ -283,10 +307,10 @@ def test_a_refused_write_names_the_likely_training_flag():
         ("seed_generator_state", "y Neg x ^step ^noise", True),
         ("seed_generator_state", "y Neg noise ^step", False),
         ("seed_generator_state", "y Neg x ^step ^check", False),
-        ("calls", "y Neg x ^step", False),
+        ("calls", "y Neg x ^step", True),
     ],
 )
-def test_a_keras_seed_that_nothing_draws_on_goes(name, reader, is_frozen):
+def test_a_write_that_no_output_can_observe_goes(name, reader, is_frozen):
     nodes = [
         variable(name),
         placeholder("x"),
@@ -313,7 +337,7 @@ def test_a_write_through_another_handle_is_refused():
 
 
 def test_a_write_inside_a_call_is_refused():
-    with pytest.raises(ValueError, match=r"write variable 'calls'.*after inline_functions"):
+    with pytest.raises(ValueError, match="write variable 'calls', in AssignAddVariableOp"):
         transforms.freeze(graphcore.load(EXAMPLE), signature="count")
 
 
@@ -325,42 +349,78 @@ def test_a_handle_that_cannot_be_followed_is_refused(user):
         frozen(variable(), variable("other"), user, "y Identity read | T=type: DT_RESOURCE", outputs="y")
 
 
-@pytest.mark.parametrize(("value", "is_refused"), [(KERNEL, False), (np.zeros([2, 3]), True)])
-def test_an_init_op_may_not_change_a_restored_value(value, is_refused):
-    init = [const("first", value, "float32"), "init AssignVariableOp v first | dtype=type: DT_FLOAT"]
-    graph = meta_graph(variable(), READ, *init, *restoring(), init_op="init")
-    if is_refused:
-        with pytest.raises(ValueError, match="'init' changes it when the model is loaded"):
-            transforms.freeze(graph, "read", checkpoint=PLAIN)
+def initialising(first):
+    """The init op sets v, and draws `layer/kernel` at random, as a model's own initialisers would."""
+    return [
+        first,
+        "set AssignVariableOp v first | dtype=type: DT_FLOAT",
+        variable("layer/kernel"),
+        const("sizes", [2, 3]),
+        "noise RandomUniform sizes | T=type: DT_INT32; dtype=type: DT_FLOAT",
+        "draw AssignVariableOp layer/kernel noise | dtype=type: DT_FLOAT",
+        "init NoOp ^set ^draw",
+        "weights ReadVariableOp layer/kernel | dtype=type: DT_FLOAT",
+        *restoring()[:-1],
+        *restoring("layer/kernel", scope="more"),
+        "save/restore_all NoOp ^save/assign ^more/assign",
+    ]
+
+
+@pytest.mark.parametrize("value", [KERNEL, [[0, 0, 0]] * 2])
+def test_a_variable_takes_the_value_that_the_init_op_sets(value):
+    graph = meta_graph(variable(), READ, *initialising(const("first", value, "float32")), init_op="init")
+    alone = transforms.freeze(graph, "read", checkpoint=PLAIN)
+    assert (value_of(alone), alone.init_op) == (value, None)
+    if value == KERNEL:
+        assert (
+            value_of(transforms.freeze(graph, ["read", "weights"], checkpoint=PLAIN), "layer/kernel")
+            == KERNEL
+        )
     else:
-        assert value_of(transforms.freeze(graph, "read", checkpoint=PLAIN)) == KERNEL
+        with pytest.raises(ValueError, match="'set' changes it when the model is loaded"):
+            transforms.freeze(graph, ["read", "weights"], checkpoint=PLAIN)
+
+
+def test_a_variable_whose_value_only_running_can_tell_stays_a_variable(tmp_path):
+    nodes = [variable(shape=[], dtype="DT_DOUBLE"), READ.replace("FLOAT", "DOUBLE"), "restore NoOp"]
+    nodes += ["start Timestamp", "init AssignVariableOp v start | dtype=type: DT_DOUBLE"]
+    graph = transforms.freeze(meta_graph(*nodes, restore_op="restore", init_op="init"), "read")
+    graph.export_saved_model(tmp_path)
+    again = graphcore.load(tmp_path)
+    assert (again.init_op.name, again.variables["v"].value) == ("init", None)
 
 
 @capped
 def test_an_init_op_whose_constant_claims_four_gibibytes():
     value = f"tensor {{ dtype: DT_FLOAT tensor_shape {{ dim {{ size: {2**30} }} }} float_val: 1 }}"
     first = f"first Const | dtype=type: DT_FLOAT; value={value}"
-    init = "init AssignVariableOp v first | dtype=type: DT_FLOAT"
-    graph = meta_graph(variable(shape=None), READ, first, init, *restoring(), init_op="init")
-    with pytest.raises(ValueError, match="'init' changes it when the model is loaded"):
-        transforms.freeze(graph, "read", checkpoint=PLAIN)
+    graph = meta_graph(variable(shape=None), READ, *initialising(first), init_op="init")
+    with pytest.raises(ValueError, match="'set' changes it when the model is loaded"):
+        transforms.freeze(graph, ["read", "weights"], checkpoint=PLAIN)
 
 
-def test_a_table_needs_its_initialiser():
-    nodes = [TABLE, placeholder("x", []), FIND, f"y Neg found | {T}", const("keys", [1.0]), FILL]
-    with pytest.raises(ValueError, match=r"lookup table 'table' would be lost.*at 'found:0'"):
+def test_a_table_brings_its_initialiser_and_no_other():
+    nodes = [TABLE, placeholder("x", []), FIND, f"y Neg found | {T}", const("keys", [1.0])]
+    other = [line.replace("table", "unused").replace("fill", "also") for line in (TABLE, FILL)]
+    model = meta_graph(*nodes, FILL, *other, "init NoOp ^fill ^also", init_op="init")
+    for graph in (transforms.freeze(model, "y"), transforms.cut(model, outputs="y")):
+        assert [op.name for op in graph.init_op.control_inputs] == ["fill"]
+        assert "unused" not in outline(graph)
+    assert transforms.cut(model, "found", "y").init_op is None
+    assert frozen(*nodes, FILL, outputs="y").init_op.name == "fill"
+    with pytest.raises(ValueError, match=r"no node fills lookup table 'table'.*at 'found:0'"):
         frozen(*nodes, outputs="y")
-    assert "fill" in outline(frozen(*nodes, outputs=["y", "fill"]))
-    with pytest.raises(ValueError, match="add the init op 'fill' to the outputs"):
-        transforms.freeze(meta_graph(*nodes, init_op="fill"), "y")
 
 
-def test_a_table_in_the_checkpoint_is_refused():
+def test_a_table_in_the_checkpoint_is_filled_by_a_new_init_op():
     types = "Tin=type: DT_FLOAT; Tout=type: DT_FLOAT"
-    restore = [*restoring()[:4], f"save/restore_all LookupTableImportV2 table save/r save/r | {types}"]
-    nodes = ["table Mutable" + TABLE[6:], placeholder("x"), f"put LookupTableInsertV2 table x x | {types}"]
-    with pytest.raises(ValueError, match="lookup table 'table' would be lost"):
-        transforms.freeze(meta_graph(*nodes, *restore), "put")
+    restore = [const("path", ""), const("names", ["t-keys", "t-values"]), const("parts", ["", ""])]
+    restore += ["r RestoreV2 path names parts | dtypes=list { type: DT_FLOAT type: DT_FLOAT }"]
+    restore += [f"save/restore_all LookupTableImportV2 table r r:1 | {types}"]
+    model = meta_graph("table Mutable" + TABLE[6:], placeholder("x"), FIND, *restore)
+    graph = transforms.freeze(model, "found", checkpoint={"t-keys": [1.0, 2.0], "t-values": [3.0, 4.0]})
+    table, keys, values = (tensor.op.name for tensor in graph.init_op.inputs)
+    assert (table, value_of(graph, keys), value_of(graph, values)) == ("table", [1, 2], [3, 4])
 
 
 def test_inputs_become_placeholders_and_keys_become_names():

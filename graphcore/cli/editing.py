@@ -74,7 +74,7 @@ def cut(
       graphcore cut model.pb --input block_3/relu --output logits -o head.pb
     """
     with terminal.working(f"Reading {file}", steps=3) as work:
-        graph = _edited(file, work, list(outputs), **edits)
+        graph, outputs = _edited(file, work, outputs, None, **edits)
         work.step(f"Writing {out}")
         written = graphcore.write_model(
             graph, out, outputs, keep_variables=keep_variables, checkpoint=checkpoint
@@ -87,10 +87,21 @@ def cut(
 @click.option(
     "--output", "outputs", metavar="NAME", multiple=True, help="A node or tensor to keep. May be repeated."
 )
-@click.option("--signature", metavar="NAME", help="The signature to keep.  [default: serving_default]")
+@click.option(
+    "--signature",
+    "signatures",
+    metavar="NAME",
+    multiple=True,
+    help="A signature to keep. May be repeated.  [default: serving_default]",
+)
 @_shared_options
 def freeze(
-    file: str, outputs: tuple[str, ...], signature: str | None, out: str, checkpoint: str | None, **edits: Any
+    file: str,
+    outputs: tuple[str, ...],
+    signatures: tuple[str, ...],
+    out: str,
+    checkpoint: str | None,
+    **edits: Any,
 ) -> None:
     """Turn variables into constants, inline calls, and keep what the signature or the outputs need.
 
@@ -100,24 +111,21 @@ def freeze(
       graphcore freeze model.ckpt-1000 --output logits --fix is_training=false -o frozen.pb
     """
     with terminal.working(f"Reading {file}", steps=4) as work:
-        graph = _edited(file, work, None, **edits)
-        if not outputs and signature is None and not graph.signatures:
-            likely = [each.name for each in graphcore.summarize(graph).outputs[:1]]
-            guess = f", perhaps: --output {likely[0]}" if likely else "."
-            raise click.UsageError(f"{file} has no signatures, so name its outputs{guess}")
+        graph, outputs = _edited(file, work, outputs, signatures, **edits)
         work.step("Freezing")
-        graph = graphcore.transforms.freeze(graph, outputs or None, signature, checkpoint)
+        graph = graphcore.transforms.freeze(graph, outputs or None, signatures or None, checkpoint)
         work.step(f"Writing {out}")
         written = graphcore.write_model(graph, out, outputs, checkpoint=checkpoint)
-    # To keep just one signature, as tensors named after its keys, is what freezing means.
-    lost = [part for part in written.left_behind if not part.startswith("signature")]
-    _report(file, out, written._replace(left_behind=lost), outputs)
+    # A frozen GraphDef names its outputs after their keys, which is all that it can hold of a signature.
+    lost = [part for part in written.left_behind if part != "signatures"]
+    _report(file, out, written._replace(left_behind=lost), outputs, "Repeat --signature to keep several.")
 
 
 def _edited(
     file: str,
     work: terminal.Work,
-    outputs: list[str] | None,
+    outputs: tuple[str, ...],
+    signatures: tuple[str, ...] | None,
     *,
     tags: list[str] | None,
     inputs: tuple[str, ...],
@@ -125,9 +133,10 @@ def _edited(
     resize: tuple[str, ...],
     inline: bool,
     clear_devices: bool,
-) -> graphcore.Graph:
+) -> tuple[graphcore.Graph, tuple[str, ...]]:
+    """Gives the graph and the names of its outputs. `signatures` are those to freeze, or None for a cut."""
     from graphcore import transforms
-    from graphcore.lookup import find_tensor
+    from graphcore.lookup import by_tensor, find_output, find_tensor
 
     values = options.assignments(fix, "--fix training=false")
     resized = options.shapes(resize, "--resize image=?,224,224,3")
@@ -137,40 +146,73 @@ def _edited(
     work.step("Editing")
     if inline:
         graph = transforms.inline_functions(graph)
+    # A key may go with its signature, whereas a name stays.
+    outputs = tuple(find_output(graph, name).name for name in outputs)
+    sizes = {tensor.name: shape for tensor, shape in by_tensor(graph, resized).items()}
+    if signatures == () and not outputs and not graph.signatures:
+        likely = [each.name for each in graphcore.summarize(graph).outputs[:1]]
+        guess = f", perhaps: --output {likely[0]}" if likely else "."
+        raise click.UsageError(f"{file} has no signatures, so name its outputs{guess}")
     if values:
         constants = {name: _value(text or "", find_tensor(graph, name)) for name, text in values.items()}
         try:
             graph = transforms.fix_inputs(graph, constants)
         except TypeError as error:
             raise ValueError(str(error)) from None
-    if fed or outputs:
-        graph = transforms.cut(graph, fed, outputs)
-    if resized:
-        graph = transforms.resize_inputs(graph, resized)
-    return transforms.clear_devices(graph) if clear_devices else graph
+    if fed or resized or signatures is None:
+        served = _served_nodes(graph, signatures or None) if signatures or not outputs else []
+        graph = transforms.cut(graph, fed, [*outputs, *served])
+    if sizes := {name: shape for name, shape in sizes.items() if graph._find_tensor(name) is not None}:
+        graph = transforms.resize_inputs(graph, sizes)
+    return transforms.clear_devices(graph) if clear_devices else graph, outputs
+
+
+def _served_nodes(graph: graphcore.Graph, signatures: tuple[str, ...] | None) -> list[str]:
+    """The signatures' outputs, and those of their inputs that callers send although nothing needs them."""
+    from graphcore._core.edit.surveys import unfed_placeholders
+    from graphcore.model.serving import tensors_in
+    from graphcore.transforms.freezing import chosen_signatures
+
+    chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
+    outputs = [name for each in chosen for name in tensors_in(each.outputs)]
+    needed = set(unfed_placeholders(graph, outputs, set()))
+    inputs = (graph.get_tensor_by_name(name) for each in chosen for name in tensors_in(each.inputs))
+    unneeded = [one.name for one in inputs if one.op.type == "Placeholder" and one.name not in needed]
+    return [name.removesuffix(":0") for name in outputs] + unneeded
 
 
 def _value(text: str, tensor: graphcore.Tensor) -> Any:
-    import json
+    """Reads a value as Python or JSON spells it."""
+    import ast
+    import re
 
-    if tensor.dtype == graphcore.string and not text.startswith("["):
+    dtype = tensor.op.get_attr("dtype") if tensor.op.type == "VarHandleOp" else tensor.dtype.base_dtype
+    if dtype == graphcore.string and not text.startswith("["):
         return text
+    words = {"true": "True", "false": "False", "inf": "1e999", "infinity": "1e999"}
+    spelled = re.sub(r"[a-z]+", lambda word: words.get(word[0], word[0]), text.lower())
     try:
-        value = json.loads(text if tensor.dtype == graphcore.string else text.lower())
-    except ValueError:
-        raise ValueError(
-            f"Cannot fix {tensor.name!r} to {text!r}: give a number, true, false or a [list]."
-        ) from None
-    return bool(value) if tensor.dtype.is_bool and value in (0, 1) else value
+        value = ast.literal_eval(text if dtype == graphcore.string else spelled)
+    except (ValueError, SyntaxError):
+        if text.lower() != "nan":
+            raise ValueError(
+                f"Cannot fix {tensor.name!r} to {text!r}: give a number, true, false or a [list]."
+            ) from None
+        value = float(text)
+    return bool(value) if dtype.is_bool and value in (0, 1) else value
 
 
-def _report(file: str, out: str, written: Written, outputs: tuple[str, ...]) -> None:
+def _report(file: str, out: str, written: Written, outputs: tuple[str, ...], remedy: str = "") -> None:
     summary = graphcore.summarize(written.graph)
     weights = ", with the checkpoint's weights as constants" if written.was_frozen else ""
     page = announcement(out, f"a {written.kind} of {counted(summary.nodes, 'node')}{weights}")
     describing.endpoints(page, summary, show_all=False)
     describing.leftovers(page, graphcore.training_leftovers(written.graph, outputs or None), show_all=False)
+    if written.kind == "GraphDef" and (init_ops := written.graph._model.init_ops):
+        page.heading("Run first", "to fill the tables")
+        page.table([[name] for name in init_ops], [""])
     show_unless_streamed(page, out)
     could_keep = written.kind == "GraphDef" and "variables" not in written.left_behind
-    remedy = "End OUT with / for a SavedModel, which does." if could_keep else ""
+    if written.kind == "GraphDef":
+        remedy = "End OUT with / for a SavedModel, which does." if could_keep else ""
     warn_of_loss(out, file, written.left_behind, remedy)

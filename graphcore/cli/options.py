@@ -10,7 +10,8 @@ Sizes: TypeAlias = list[int | str | None]
 
 
 def _tags(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
-    return [tag.strip() for text in given for tag in text.split(",")] or None
+    """An empty value picks the meta graph that has no tags."""
+    return [tag.strip() for text in given for tag in text.split(",") if tag.strip()] if given else None
 
 
 def _out(context: click.Context, option: click.Parameter, given: str | None) -> str | None:

@@ -60,6 +60,7 @@ def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None)
     with graph.name_scope("import" if name is None else name) as scope:
         input_map = _spelled_map(graph, mapped, name)
     first = graph._num_nodes
+    graph._model.note_arrival(first)
     importer = Importer(graph)
     importer.follows_python = importer.uniquify_names = True
     needs_operations = any(map(callable, graph._scopes.devices))

@@ -4,7 +4,6 @@ import errno
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
 
 from graphcore.files.atomic import atomic_folder, atomic_writer
 from graphcore.files.content import LARGEST_MESSAGE
@@ -18,12 +17,9 @@ _GRAPH_DEF = 2  # of MetaGraphDef
 def write_saved_model(
     folder: str, meta_graph: MetaGraphDef, graph_def: Sequence[memoryview], assets: Mapping[str, str]
 ) -> None:
-    """`graph_def` comes in pieces, and `assets` has the file to copy for each name."""
+    """`graph_def` comes in pieces, and `assets` has the file to copy for each name within the folder."""
     if os.path.exists(folder) and not (os.path.isdir(folder) and not os.listdir(folder)):
         raise FileExistsError(errno.EEXIST, "A SavedModel is written only to a new or empty folder", folder)
-    for name in assets:
-        if os.path.isabs(name) or ".." in PurePosixPath(name.replace("\\", "/")).parts:
-            raise ValueError(f"Cannot export: the asset {name!r} lies outside the folder of assets.")
     size = sum(piece.nbytes for piece in graph_def)
     head = meta_graph.SerializeToString(deterministic=True) + field_head(_GRAPH_DEF, size)
     version = SavedModel(saved_model_schema_version=1).SerializeToString()
@@ -33,7 +29,7 @@ def write_saved_model(
     with atomic_folder(folder) as temporary:
         os.mkdir(os.path.join(temporary, "variables"))
         for name, source in assets.items():
-            target = os.path.join(temporary, "assets", name)
+            target = os.path.join(temporary, name)
             os.makedirs(os.path.dirname(target), exist_ok=True)
             shutil.copyfile(source, target)
         with atomic_writer(os.path.join(temporary, "saved_model.pb")) as stream:

@@ -65,7 +65,7 @@ class Anatomy:
     def signature_tensors(self) -> dict[str, tuple[dict[str, Tensor], dict[str, Tensor]]]:
         """The inputs and outputs of each signature that takes or gives tensors, the default one first."""
         graph = self.graph
-        if not graph._signatures and not (graph._source and graph._source.signatures):
+        if not graph._model.has_signatures:
             return {}
         from graphcore.reports.signatures import tensors_by_signature  # protobuf is slow to import
 

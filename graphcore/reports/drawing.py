@@ -22,7 +22,8 @@ from graphcore.transforms import inline_functions
 from graphcore.wording import counted, printable, shape_text
 
 if TYPE_CHECKING:
-    from graphcore.files.sources import Source, Tags
+    from graphcore.files.sources import Tags
+    from graphcore.graph import Graph
     from graphcore.reports.opening import Model
 
 _MARK = "Drawn by graphcore"
@@ -65,7 +66,7 @@ def draw(
     path = None if path is None else os.fsdecode(path)
     if path is not None:
         _format_of(path)
-        require_apart(path, graph._source)
+        _require_apart(path, graph)
     if inline and graph._function_names():
         with suppress(ValueError):  # a recursive function stays a call
             graph = inline_functions(graph)
@@ -89,7 +90,7 @@ def draw(
         boxes += _lone_boxes(anatomy, roles["outside"])[: 2 * _MOST_PINNED]
     hidden = (wanted & ~shown).bit_count()
     dot = _dot(anatomy, boxes, roles, outputs, hidden)
-    written = None if path is None else _write(dot, path, graph._source)
+    written = None if path is None else _write(dot, path, graph)
     return Drawing(dot, written, len(boxes), shown.bit_count(), hidden)
 
 
@@ -223,20 +224,25 @@ def _shapes(tensors: list[Tensor]) -> str:
     return _text(*(f" {shape_text(shape)}" for shape in shapes[:2]), *[" …"] * (len(shapes) > 2))
 
 
-def _write(dot: str, path: str, source: Source | None) -> str:
+def _write(dot: str, path: str, graph: Graph) -> str:
     content, ending = dot.encode(), _format_of(path)
     if ending in _PICTURE_FORMATS:
         try:
             content = graphviz.pipe("dot", ending, content, quiet=True)
         except graphviz.ExecutableNotFound:
             path = _spare_name(f"{os.path.splitext(path)[0]}.dot")
-            require_apart(path, source)
+            _require_apart(path, graph)
         except graphviz.CalledProcessError as error:
             reason = error.stderr.decode(errors="replace").strip().partition("\n")[0]
             raise ValueError(f"Graphviz could not draw {path}: {reason}") from None
     with atomic_writer(path) as stream:
         stream.write(content)
     return path
+
+
+def _require_apart(path: str, graph: Graph) -> None:
+    for source in graph._model.sources:
+        require_apart(path, source)
 
 
 def _spare_name(path: str) -> str:

@@ -1,13 +1,20 @@
 """What training leaves in a graph that makes it a poor one to serve."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.graph import Graph
+from graphcore.lookup import find_output
 from graphcore.reports.anatomy import Anatomy
 from graphcore.reports.op_groups import leftover_kind
+from graphcore.reports.opening import as_graph
 from graphcore.reports.outputs import Outputs
+
+if TYPE_CHECKING:
+    from graphcore.files.sources import Tags
+    from graphcore.reports.opening import Model
 
 
 class Leftover(NamedTuple):
@@ -18,17 +25,18 @@ class Leftover(NamedTuple):
 
 
 def training_leftovers(
-    graph: Graph, outputs: Iterable[str | Tensor | Operation] | None = None
+    graph: Model, outputs: Iterable[str | Tensor | Operation] | None = None, tags: Tags = None
 ) -> list[Leftover]:
     """The random ops, batch norms in training mode, queues and iterators that the outputs depend on.
 
     `outputs` defaults to the likeliest ones, as `summarize` ranks them.
     """
+    graph = as_graph(graph, tags)
     anatomy = Anatomy(graph)
     if outputs is None:
         return leftovers_behind(anatomy, Outputs(anatomy).likeliest)
     given = [outputs] if isinstance(outputs, str | Tensor | Operation) else outputs
-    return leftovers_behind(anatomy, anatomy.nodes_of(map(graph.as_graph_element, given)))
+    return leftovers_behind(anatomy, anatomy.nodes_of(find_output(graph, named) for named in given))
 
 
 def leftovers_behind(anatomy: Anatomy, outputs: int) -> list[Leftover]:

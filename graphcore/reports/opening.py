@@ -25,6 +25,6 @@ def as_source(model: Model, tags: Tags) -> Source:
         return open_source(model, tags)
     source = Source("the graph", memoryview(model._stored_bytes()))
     source.signatures = {name: each.SerializeToString() for name, each in model.signatures.items()}
-    if model._source and any(map(model._operations_of_type, VARIABLES)):
-        source.checkpoint = model._source.checkpoint
+    if model._model.sources and any(map(model._operations_of_type, VARIABLES)):
+        source.checkpoint = model._model.sources[0].checkpoint
     return source

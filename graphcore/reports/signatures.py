@@ -5,14 +5,12 @@ from collections.abc import Mapping
 from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
 from graphcore.messages import TensorInfo
-from graphcore.transforms.serving import served_names
-from graphcore.transforms.signatures import tensor_names
+from graphcore.model.signatures import served_names, tensor_names
 
 
 def tensors_by_signature(graph: Graph) -> dict[str, tuple[dict[str, Tensor], dict[str, Tensor]]]:
     """Inputs and outputs by key, the default signature first. Tensors that the graph lacks are left out."""
-    names = sorted(served_names(graph), key=lambda name: (name != "serving_default", name))
-    signatures = {name: graph.signatures[name] for name in names}
+    signatures = {name: graph.signatures[name] for name in served_names(graph.signatures)}
     return {
         name: (_by_key(graph, each.inputs), _by_key(graph, each.outputs)) for name, each in signatures.items()
     }

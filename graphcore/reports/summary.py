@@ -59,7 +59,7 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
     `most_outputs` bounds the nodes that are guessed to be outputs; those of signatures are always listed.
     """
     graph = as_graph(model, tags)
-    anatomy, source = Anatomy(graph), graph._source
+    anatomy, source = Anatomy(graph), next(iter(graph._model.sources), None)
     outputs = Outputs(anatomy)
     ranked = outputs.ranked(most_outputs)
     needed = anatomy.nodes.upstream(outputs.likeliest)

@@ -4,14 +4,20 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from graphcore._core.views.elements import Tensor
 from graphcore.files import locating
-from graphcore.files.companions import ASSET_FOLDERS, files_within, require_apart
+from graphcore.files.companions import require_apart
 from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL
 from graphcore.graph import Graph
 from graphcore.local_files import AnyPath
-from graphcore.reports.op_groups import VARIABLES
+from graphcore.lookup import find_output
+from graphcore.model.arrivals import model_of
+from graphcore.model.serving import serve_also
+from graphcore.model.signatures import served_names
 from graphcore.transforms import freeze
-from graphcore.transforms.serving import served_names
+from graphcore.transforms.constant_nodes import fix_asset_paths
+from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.exporting import export_saved_model, signatures_for
 
 
 class Written(NamedTuple):
@@ -34,31 +40,42 @@ def write_model(
     The variables that `outputs` need go along as constants, from `checkpoint` or the graph's own, unless
     `keep_variables` is set. It refuses to overwrite a file that the graph or its weights came from.
     """
-    path, outputs, source = os.fsdecode(path), list(outputs), graph._source
+    path, model = os.fsdecode(path), model_of(graph)
+    ends = [find_output(graph, name) for name in outputs]
     if checkpoint is not None:
         from graphcore.checkpoints.locating import find_prefix
 
         checkpoint = find_prefix(checkpoint)
-    require_apart(path, source, checkpoint)
-    has_weights = bool(checkpoint or (source and source.checkpoint))
-    needs_weights = has_weights and any(map(graph._operations_of_type, VARIABLES))
+    for source in (None, *model.sources):
+        require_apart(path, source, checkpoint)
+    needs_weights = any(
+        one.entries and (checkpoint or one.origin.checkpoint) for one in model.bindings.values()
+    )
     if freezes := needs_weights and not keep_variables:
         try:
-            graph = freeze(graph, outputs or None, checkpoint=checkpoint)
+            graph = freeze(graph, ends or None, checkpoint=checkpoint)
         except ValueError as error:
             raise ValueError(f"The weights cannot go along, and keep_variables is not set. {error}") from None
+    loaded = model.sources[0].signatures if model.sources else {}
     is_folder = os.path.isdir(path) or not os.path.basename(path)
     if is_folder or os.path.basename(path) == locating.SAVED_MODEL_NAMES[0]:
-        folder = path if is_folder else os.path.dirname(path) or os.curdir
-        graph.export_saved_model(folder, None if served_names(graph) else outputs or None)
-        lost = sorted(name for name in source.signatures if name not in graph.signatures) if source else []
-        return Written(
-            graph, SAVED_MODEL, freezes, [f"signature {name!r}" for name in lost if name[:2] != "__"]
-        )
+        signatures = dict(graph.signatures)
+        tensors = (end.name for end in ends if isinstance(end, Tensor) and end.op.name not in model.init_ops)
+        serve_also(graph, signatures, map(graph.get_tensor_by_name, tensors))
+        signatures = signatures if served_names(signatures) else signatures_for(graph, None)
+        export_saved_model(graph, path if is_folder else os.path.dirname(path) or os.curdir, signatures)
+        lost = [
+            f"signature {name!r}" for name in sorted(loaded) if name not in signatures and name[:2] != "__"
+        ]
+        return Written(graph, SAVED_MODEL, freezes, lost)
+    if assets := graph.assets:
+        draft = draft_of(graph)
+        fix_asset_paths(draft, assets)
+        graph = graph_of(draft, graph)
     graph.save(path)
     parts = {
         "variables": needs_weights and not freezes,
-        "assets": source and files_within(source, ASSET_FOLDERS),
-        "signatures": source and source.signatures,
+        "assets": assets or model.other_files,
+        "signatures": loaded,
     }
     return Written(graph, GRAPH_DEF, freezes, [part for part, is_left in parts.items() if is_left])

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Mapping
 from graphcore._core.edit import cutting
 from graphcore._core.edit.draft import Draft
 from graphcore._core.edit.functions import drop_unused_functions
+from graphcore._core.edit.initialisers import keep_with_initialisers
 from graphcore._core.edit.instances import Instances
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
-from graphcore.lookup import Key, Named, by_tensor, find_operation, find_tensor, listed
+from graphcore.lookup import Key, Named, by_tensor, find_operation, find_output, find_tensor, listed
 from graphcore.messages import NodeDef
+from graphcore.model.arrivals import model_of
+from graphcore.model.serving import add_inputs, keyed, tensors_in
 from graphcore.transforms.drafts import draft_of, graph_of, stand_in
 from graphcore.transforms.resizing import resize_inputs
-from graphcore.transforms.signatures import tensor_names
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
 
 
@@ -25,7 +27,8 @@ def cut(
     """What `outputs` need once `inputs` are placeholders. Without `outputs`, every end of the graph stays.
 
     An input keeps its dtype, and its shape unless `inputs` maps it to another. It keeps its name if it
-    can: "split:1" becomes "split_1:0". ValueError for a tensor inside a loop.
+    can: "split:1" becomes "split_1:0". The steps of the init op that fill the tables of the part stay too.
+    ValueError for a tensor inside a loop.
     """
     draft = draft_of(graph)
     if isinstance(inputs, Mapping):
@@ -45,9 +48,15 @@ def cut(
             else:
                 resized[tensor.name] = sizes
         stand_ins.append(stand_in(tensor, _placeholder(tensor, declared)))
-    moved = cutting.cut(Instances(draft, graph._op_list()), stand_ins, ends)
+    instances, init_ops = Instances(draft, graph._op_list()), model_of(graph).init_ops
+    moved = cutting.cut(instances, stand_ins, ends and ends + [f"^{name}" for name in init_ops])
+    if ends and init_ops:
+        nodes = (moved.get(end, end).removeprefix("^").partition(":")[0] for end in ends)
+        keep_with_initialisers(instances, [name for name in nodes if name in draft], init_ops)
     drop_unused_functions(draft)
     part = graph_of(draft, graph, moved)
+    for tensor in given:
+        part._model.assets.pop(moved.get(tensor.name, tensor.name), None)
     new_names = {tensor.name: moved.get(tensor.name, tensor.name) for tensor in given}
     fed = {old: new for old, new in new_names.items() if _is_placeholder(part, new)}
     _offer_inputs(part, draft, list(fed.values()))
@@ -56,10 +65,8 @@ def cut(
 
 
 def _end(graph: Graph, named: Named) -> str:
-    operation = find_operation(graph, named)
-    if isinstance(named, Operation) or not operation.outputs or str(named).startswith("^"):
-        return f"^{operation.name}"
-    return find_tensor(graph, named).name
+    found = named if isinstance(named, Operation) else find_output(graph, named)
+    return found.name if isinstance(found, Tensor) else f"^{find_operation(graph, found).name}"
 
 
 def _placeholder(tensor: Tensor, shape: TensorShape) -> NodeDef:
@@ -76,14 +83,11 @@ def _is_placeholder(graph: Graph, name: str) -> bool:
 
 def _offer_inputs(part: Graph, draft: Draft, fed: list[str]) -> None:
     """Adds to each signature the new placeholders that its outputs need, keyed by their names."""
-    for signature in part._signatures.values() if part._signatures else ():
-        offered = {name for info in signature.inputs.values() for name in tensor_names(info)}
-        ends = [name.rpartition(":")[0] for info in signature.outputs.values() for name in tensor_names(info)]
+    for signature in part.signatures.values():
+        offered = set(tensors_in(signature.inputs))
+        ends = [name.rpartition(":")[0] for name in tensors_in(signature.outputs)]
         candidates = [name.removesuffix(":0") for name in fed if name not in offered]
-        for name in cutting.needed_among(draft, ends, candidates):
-            key, tensor = name, part.get_tensor_by_name(f"{name}:0")
-            while key in signature.inputs:
-                key += "_"
-            info = signature.inputs[key]
-            info.name, info.dtype = tensor.name, tensor.dtype.as_datatype_enum
-            info.tensor_shape.CopyFrom(tensor.shape.as_proto())
+        needed = (
+            part.get_tensor_by_name(f"{name}:0") for name in cutting.needed_among(draft, ends, candidates)
+        )
+        add_inputs(signature, keyed(needed, {}, signature.inputs))

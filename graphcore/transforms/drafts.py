@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from graphcore._core.edit.draft import Draft
-from graphcore._core.edit.surveys import state_holders
 from graphcore._core.edit.writing import written
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph
+from graphcore.model.carrying import carry_over
 
 TYPE_CHECKING = False  # protobuf is slow to import
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def graph_of(
     unfed: Collection[str] = (),
     content: memoryview | None = None,
 ) -> Graph:
-    """Checks the edited graph as `load` would, and gives it the original's file and signatures.
+    """Checks the edited graph as `load` would, and gives it what is left of the original's model.
 
     `moved` has the new name of each tensor that changed its name, and `unfed` the tensors that are no
     longer inputs, all spelled "a:0". `content` is the draft as written, if the caller has done that.
@@ -53,10 +53,5 @@ def graph_of(
         graph._fill(written(draft) if content is None else content, original._op_list(), opaque)
     except InvalidArgumentError as error:
         raise ValueError(f"The edit would break the graph: {error}") from None
-    graph._source, graph._signatures = original._source, {}
-    graph._unedited = original._unedited or (original if state_holders(original) else None)
-    if original._signatures or (original._source and original._source.signatures):
-        from graphcore.transforms.signatures import followed  # needs protobuf, which is slow to import
-
-        graph._signatures = followed(original.signatures, graph, moved or {}, unfed)
+    carry_over(original, graph, moved or {}, unfed)
     return graph

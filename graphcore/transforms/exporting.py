@@ -2,61 +2,111 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
 
 from graphcore._core.edit import surveys
 from graphcore._core.edit.resources import VARIABLE_OPS
-from graphcore.files.reading import read_part
 from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
-from graphcore.messages import AssetFileDef, GraphDef, MetaGraphDef, NodeDef, SignatureDef
-from graphcore.transforms import serving
+from graphcore.messages import GraphDef, MetaGraphDef, NodeDef, SignatureDef
+from graphcore.model import serving
+from graphcore.model.arrivals import INIT_SIGNATURE, MAIN_OP_COLLECTION, model_of
+from graphcore.model.signatures import DEFAULT_SIGNATURE, served_names
+from graphcore.model.stored_files import Asset
 from graphcore.transforms.drafts import draft_of, graph_of
-from graphcore.transforms.state import MAIN_OP_COLLECTION, TABLE_INITIALISERS, Part, Setup, described
+from graphcore.transforms.refusals import is_restored
+from graphcore.transforms.state import InlinedSubgraph, described, is_never_filled
 from graphcore.wording import some
 
 Outputs = Mapping[str, Named] | Named | Iterable[Named] | None
 
 
-def export_saved_model(graph: Graph, folder: str | os.PathLike[str], outputs: Outputs) -> None:
-    holders = surveys.state_holders(graph)
-    if variables := [repr(name) for name, op in holders if op in VARIABLE_OPS]:
-        raise ValueError(f"Cannot export a graph with variables: {some(variables)}. Freeze it first.")
+def signatures_for(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
+    """The graph's own, with a new default for `outputs`, or for the graph's ends if it has no signature."""
+    if outputs is None and served_names(graph.signatures):
+        return dict(graph.signatures)
+    if isinstance(outputs, Mapping):
+        keyed = {key: find_tensor(graph, output, as_output=True) for key, output in outputs.items()}
+    elif outputs is None:
+        ends = map(graph.get_tensor_by_name, surveys.final_tensors(graph))
+        keyed = serving.keyed_outputs(
+            graph, (end for end in ends if end.op.name not in model_of(graph).init_ops)
+        )
+    else:
+        keyed = serving.keyed_outputs(
+            graph, (find_tensor(graph, name, as_output=True) for name in listed(outputs))
+        )
+    if not keyed:
+        raise ValueError("Cannot export: the graph has no signature, and no outputs to make one of.")
+    return {**graph.signatures, DEFAULT_SIGNATURE: serving.new_signature(keyed)}
+
+
+def export_saved_model(
+    graph: Graph, folder: str | os.PathLike[str], signatures: dict[str, SignatureDef]
+) -> None:
     graph = _with_unknown_ranks_spelled(graph)
-    setup, meta_graph = Setup(graph), MetaGraphDef()
-    tags = graph._source.tags if graph._source else frozenset()
-    meta_graph.meta_info_def.tags.extend(sorted(tags) if "serve" in tags else ["serve"])
+    model, meta_graph = model_of(graph), MetaGraphDef()
+    tags = model.tags - {"train", "eval"} if "serve" in model.tags else ["serve"]
+    meta_graph.meta_info_def.tags.extend(sorted(tags))
     meta_graph.meta_info_def.stripped_op_list.ParseFromString(graph._op_list())
-    assets = _assets(setup.meta_graph, graph)
-    meta_graph.asset_file_def.extend(assets)
-    loader_feeds = {find_tensor(graph, asset.tensor_info.name).name for asset in assets}
-
     served = []
-    for name, signature in _signatures(graph, outputs).items():
-        served += serving.nodes_in(graph, signature.inputs) + serving.nodes_in(graph, signature.outputs)
-        meta_graph.signature_def[name].CopyFrom(serving.completed(signature, graph, loader_feeds))
+    for name, signature in signatures.items():
+        if name != INIT_SIGNATURE:
+            served += serving.nodes_in(graph, signature.inputs) + serving.nodes_in(graph, signature.outputs)
+            meta_graph.signature_def[name].CopyFrom(serving.completed(signature, graph))
+    _require_state_kept(graph, served)
 
-    initialisers = _initialisers(graph, setup, loader_feeds)
-    if holders:
-        resources = Part(graph, served + initialisers).tracer.resources.values()
-        if lost := [described(resource) for resource in resources if setup.would_lose(resource)]:
-            raise ValueError(
-                f"Cannot export: the contents of {some(lost)} would be lost. They come from a checkpoint, or "
-                "from an initialiser that the graph lacks: keep that among the outputs of every edit."
-            )
-    pieces = graph._stored_pieces()
-    if initialisers:
-        main_op = initialisers[0]
-        if len(initialisers) > 1:
-            main_op = "init_all_tables"
-            while graph._find_operation(main_op):
-                main_op += "_1"
-            group = NodeDef(name=main_op, op="NoOp", input=[f"^{name}" for name in initialisers])
+    files: dict[str, str] = {}
+    for tensor, asset in model.assets.items():
+        filename = _place(asset, files).removeprefix("assets/")
+        meta_graph.asset_file_def.add(filename=filename, tensor_info={"name": tensor})
+    for asset in model.other_files:
+        _place(asset, files)
+
+    pieces = graph._stored_pieces({})
+    if model.init_ops:
+        main_op = model.init_ops[0]
+        if len(model.init_ops) > 1:
+            main_op = graph.unique_name("init_all", mark_as_used=False)
+            group = NodeDef(name=main_op, op="NoOp", input=[f"^{name}" for name in model.init_ops])
             pieces.append(memoryview(GraphDef(node=[group]).SerializeToString()))
         meta_graph.collection_def[MAIN_OP_COLLECTION].node_list.value.append(main_op)
-    write_saved_model(
-        os.fsdecode(folder), meta_graph, pieces, {asset.filename: _file_of(asset, graph) for asset in assets}
-    )
+    write_saved_model(os.fsdecode(folder), meta_graph, pieces, files)
+
+
+def _require_state_kept(graph: Graph, served: list[str]) -> None:
+    """No checkpoint is written, so the init op has to set up every variable and table."""
+    model, holders = model_of(graph), surveys.state_holders(graph)
+    if unfed := surveys.unfed_placeholders(graph, model.init_ops, set(model.assets)):
+        raise ValueError(f"Cannot export: the init op needs {some(map(repr, unfed))}, which no loader feeds.")
+    if not holders:
+        return
+    part = InlinedSubgraph(graph, served + model.init_ops)
+    setup, resources = surveys.upstream(part.draft, model.init_ops), part.tracer.resources.values()
+    set_up = {
+        one.key
+        for one in resources
+        if not is_restored(one, model) and any(use.top in setup for use in one.uses)
+    }
+    if variables := [repr(name) for _, name, op, key in holders if op in VARIABLE_OPS and key not in set_up]:
+        raise ValueError(f"Cannot export a graph with variables: {some(variables)}. Freeze it first.")
+    if restored := [described(one) for one in resources if one.uses and is_restored(one, model)]:
+        raise ValueError(f"Cannot export: the checkpoint fills {some(restored)}. Freeze the graph first.")
+    if empty := [described(one) for one in resources if is_never_filled(one)]:
+        raise ValueError(f"Cannot export: no node fills {some(empty)}.")
+
+
+def _place(asset: Asset, files: dict[str, str]) -> str:
+    """Adds the file under its own name, or under a new one if a merged model's file has taken that."""
+    wanted = PurePosixPath(asset.name)
+    if asset.name.startswith("assets//") or ".." in PurePosixPath(asset.name.replace("\\", "/")).parts:
+        raise ValueError(f"Cannot export: the asset {asset.name!r} lies outside the folder of assets.")
+    name, suffix = asset.name, 0
+    while files.setdefault(name, asset.path) != asset.path:
+        suffix += 1
+        name = str(wanted.with_stem(f"{wanted.stem}_{suffix}"))
+    return name
 
 
 def _with_unknown_ranks_spelled(graph: Graph) -> Graph:
@@ -70,41 +120,3 @@ def _with_unknown_ranks_spelled(graph: Graph) -> Graph:
         node_def.attr["shape"].shape.unknown_rank = True
         draft.put(node_def.SerializeToString())
     return graph_of(draft, graph)
-
-
-def _signatures(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
-    if outputs is None and serving.served_names(graph):
-        return graph.signatures
-    if isinstance(outputs, Mapping):
-        keyed = {key: find_tensor(graph, output) for key, output in outputs.items()}
-    else:
-        names = surveys.final_tensors(graph) if outputs is None else listed(outputs)
-        keyed = serving.keyed(find_tensor(graph, name) for name in names)
-    if not keyed:
-        raise ValueError("Cannot export: the graph has no signature, and no outputs to make one of.")
-    return {**graph.signatures, serving.DEFAULT_SIGNATURE: serving.new_signature(graph, keyed)}
-
-
-def _assets(meta_graph: MetaGraphDef, graph: Graph) -> list[AssetFileDef]:
-    collected = meta_graph.collection_def["saved_model_assets"].any_list.value
-    assets = list(meta_graph.asset_file_def)
-    if graph._source and not assets:
-        assets = [read_part(graph._source, AssetFileDef, item.value) for item in collected]
-    return [asset for asset in assets if graph._find_tensor(asset.tensor_info.name) is not None]
-
-
-def _file_of(asset: AssetFileDef, graph: Graph) -> str:
-    assert graph._source is not None  # assets come with a file
-    path = os.path.join(graph._source.folder or "", "assets", asset.filename)
-    if not graph._source.folder or not os.path.isfile(path):
-        raise ValueError(f"Cannot export: the graph needs the asset {path}, which is missing.")
-    return path
-
-
-def _initialisers(graph: Graph, setup: Setup, loader_feeds: set[str]) -> list[str]:
-    """The model's own init op, or else the nodes that can fill tables with nothing but assets."""
-    if setup.init_op and graph._find_operation(setup.init_op):
-        candidates = [setup.init_op]
-    else:
-        candidates = [op.name for kind in TABLE_INITIALISERS for op in graph._operations_of_type(kind)]
-    return [name for name in candidates if not surveys.unfed_placeholders(graph, [name], loader_feeds)]

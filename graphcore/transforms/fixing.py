@@ -13,23 +13,32 @@ from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
-from graphcore.messages import NodeDef, TensorProto
+from graphcore.messages import TensorProto
+from graphcore.model.signatures import restate_shapes, tensor_names
+from graphcore.model.variables import Variable
 from graphcore.symbolic_shapes import Shape, Shapes, survey_shapes
 from graphcore.tensors import make_tensor_proto
-from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of, stand_in
+from graphcore.transforms.constant_nodes import constant_node
+from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of, require_graph, stand_in
+from graphcore.transforms.fixed_variables import with_constant_variables
 from graphcore.transforms.function_headers import header_with_arguments, header_without_shapes
-from graphcore.transforms.signatures import restate_shapes, tensor_names
-from graphcore.wording import some
 
 
 def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     """A copy in which these tensors are constants, less what that makes dead, in functions too.
 
     That is the untaken branches of Switch, If, Case and Select, dropout that keeps everything, and all that
-    only they needed. A placeholder's value must fit its shape; any other tensor may change its shape.
+    only they needed. The value of a placeholder or a variable must fit its shape; any other tensor may
+    change its shape.
     """
-    draft = draft_of(graph)
+    require_graph(graph)
     protos = {tensor: _value_for(tensor, value) for tensor, value in by_tensor(graph, values).items()}
+    if variables := {
+        tensor.op.name: proto for tensor, proto in protos.items() if tensor.op.type in VARIABLE_OPS
+    }:
+        graph = with_constant_variables(graph, variables)
+        protos = by_tensor(graph, protos)
+    draft = draft_of(graph)
     shapes = {tensor: TensorShape(proto.tensor_shape) for tensor, proto in protos.items()}
     outdated = [tensor.op.name for tensor, shape in shapes.items() if _may_change_shapes(tensor, shape)]
     if outdated:
@@ -42,7 +51,7 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     ]
     moved = fix(
         Instances(draft, graph._op_list()),
-        [stand_in(tensor, _constant(proto)) for tensor, proto in protos.items()],
+        [stand_in(tensor, constant_node(proto)) for tensor, proto in protos.items()],
         [name for name in served if name in draft],
         _LazyShapes(graph, shapes).of,
         header_with_arguments,
@@ -55,8 +64,9 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
 
 
 def _value_for(tensor: Tensor, value: Any) -> TensorProto:
-    dtype = tensor.dtype.base_dtype
-    _require_no_live_variable(tensor)
+    variable = Variable(tensor.op, None) if tensor.op.type in VARIABLE_OPS else None
+    declared = tensor if variable is None else variable
+    dtype = declared.dtype.base_dtype
     if not dtype.is_numpy_compatible:
         raise ValueError(f"Cannot fix {tensor.name!r}: no constant has the dtype {dtype.name}.")
     try:
@@ -66,32 +76,11 @@ def _value_for(tensor: Tensor, value: Any) -> TensorProto:
     if proto.dtype != dtype.as_datatype_enum:
         raise TypeError(f"Cannot fix {tensor.name!r}, of dtype {dtype.name}, to a TensorProto of another.")
     shape = TensorShape(proto.tensor_shape)
-    if tensor.op.type in PLACEHOLDERS and not tensor.shape.is_compatible_with(shape):
-        raise ValueError(f"Cannot fix {tensor.name!r}, of shape {tensor.shape}, to a value of shape {shape}.")
+    if (variable or tensor.op.type in PLACEHOLDERS) and not declared.shape.is_compatible_with(shape):
+        raise ValueError(
+            f"Cannot fix {tensor.name!r}, of shape {declared.shape}, to a value of shape {shape}."
+        )
     return proto
-
-
-def _require_no_live_variable(tensor: Tensor) -> None:
-    """A constant can stand only for a ref variable that no node takes by reference."""
-    if tensor.op.type not in VARIABLE_OPS:
-        return
-    readers = dict.fromkeys(tensor.consumers())
-    if tensor.dtype.is_numpy_compatible and not any(
-        arg.is_ref for op in readers for arg in op.op_def.input_arg
-    ):
-        return
-    reads = [repr(op.outputs[0].name) for op in readers if op.type in ("Identity", "ReadVariableOp")]
-    raise ValueError(
-        f"Cannot fix the variable {tensor.op.name!r} itself. Fix the tensors that read it"
-        + (f": {some(reads)}." if reads else ", after inline_functions if they are inside calls.")
-    )
-
-
-def _constant(value: TensorProto) -> NodeDef:
-    node_def = NodeDef(op="Const")
-    node_def.attr["dtype"].type = value.dtype
-    node_def.attr["value"].tensor.CopyFrom(value)
-    return node_def
 
 
 def _may_change_shapes(tensor: Tensor, shape: TensorShape) -> bool:

@@ -1,68 +1,108 @@
-"""The state that a frozen graph cannot have."""
+"""The state that a frozen graph cannot have, and advice on doing without it."""
+
+from collections.abc import Callable, Collection
 
 from graphcore._core.edit import surveys
+from graphcore._core.edit.idle_writes import observed_reads
 from graphcore._core.edit.resources import Resource, Use
 from graphcore.graph import Graph
+from graphcore.model.arrivals import model_of
+from graphcore.model.record import Model
 from graphcore.transforms.drafts import PLACEHOLDERS
-from graphcore.transforms.state import Part, Setup, described
+from graphcore.transforms.state import InlinedSubgraph, described, is_never_filled, is_table
 from graphcore.wording import some
 
-_WRITING_OPS = ("Assign", "Resource", "Destroy")  # how their names start; reads are no uses
+_PLAIN_READS = ("Identity", "ReadVariableOp", "ResourceGather", "ResourceGatherNd")
+_PASSING_OPS = ("Identity", "IdentityN")
 
 
-def require_freezable(part: Part, setup: Setup, graph: Graph) -> None:
-    """ValueError with every variable and table that stands in the way, and the tensors to cut at."""
+def require_freezable(
+    graph: Graph,
+    part: InlinedSubgraph,
+    nodes: list[str],
+    initialised: Collection[Resource],
+    cut_helps: Callable[[list[str]], bool] | None,
+) -> None:
+    """ValueError with every variable and table that stands in the way of freezing what `nodes` need.
+
+    The init op's writes to the variables `initialised` are no fault. `cut_helps` tries a cut at some tensors.
+    """
+    model = model_of(graph)
+    actions = [name for name in nodes if (op := graph._find_operation(name)) and not op.outputs]
+    observed = observed_reads(part.tracer, nodes, actions + part.init_ops)
     faults = {
-        resource: fault for resource in part.tracer.resources.values() if (fault := _fault(resource, setup))
+        resource: fault
+        for resource in part.tracer.resources.values()
+        if resource not in initialised and (fault := _fault(resource, bool(observed.get(resource)), model))
     }
     if not faults:
         return
-    tensors = surveys.tensors_after(part.instances, [use.top for resource in faults for use in resource.uses])
     advice = ""
-    if tensors:
+    tensors = _tensors_to_cut_at(part, nodes, {resource: observed.get(resource, []) for resource in faults})
+    if tensors and cut_helps and cut_helps(tensors):
         is_inside_calls = any(graph._find_tensor(name) is None for name in tensors)
         first = ", after inline_functions," if is_inside_calls else ""
         advice = f" To do without, cut the graph{first} at {', '.join(map(repr, tensors))}."
     if any(resource.is_variable and resource.uses for resource in faults):
         advice += _advice_on_training(part, graph)
-    elif not any(resource.is_variable or setup.restores(resource) for resource in faults):
-        advice += _advice_on_initialising(setup, graph)
     kinds = ([faults[one] for one in faults if one.is_variable is flag] for flag in (False, True))
     causes = "; ".join(some(kind, "; ") for kind in kinds if kind)  # so that neither crowds out the other
     raise ValueError(f"Cannot freeze: {causes}.{advice}")
 
 
-def _advice_on_training(part: Part, graph: Graph) -> str:
+def is_restored(resource: Resource, model: Model) -> bool:
+    return resource.key in model.bindings and bool(model.bindings[resource.key].entries)
+
+
+def _tensors_to_cut_at(
+    part: InlinedSubgraph, nodes: list[str], observed: dict[Resource, list[int]]
+) -> list[str]:
+    """The values that come out of these resources. None if a cut there would take the model away."""
+    ops = surveys.upstream(part.draft, nodes)
+    tops: list[int] = []
+    for resource, reads in observed.items():
+        uses = [use.top for use in resource.uses if not use.is_in_function]
+        if any(ops.get(top) not in _PLAIN_READS for top in set(reads).difference(uses) if top in ops):
+            return []
+        tops += [top for top in uses + reads if top in ops]
+    tensors = surveys.tensors_read_from(part.draft, dict.fromkeys(tops))
+    computing = {
+        node
+        for node, op in surveys.upstream(part.draft, nodes, by_data=True).items()
+        if op not in _PASSING_OPS
+    }
+    cut_off = surveys.upstream(part.draft, [name.rpartition(":")[0] for name in tensors], by_data=True)
+    return tensors if computing.difference(cut_off) else []
+
+
+def _advice_on_training(part: InlinedSubgraph, graph: Graph) -> str:
     inputs = (op.outputs[0] for kind in PLACEHOLDERS for op in graph._operations_of_type(kind))
     flags = [one for one in inputs if one.dtype.is_bool and not one.shape.rank and one.op.name in part.draft]
-    guess = f": perhaps {some((repr(flag.name) for flag in flags), ' or ')}" if flags else ""
-    return f" If only training does this, first use fix_inputs on the input that chooses training{guess}."
-
-
-def _advice_on_initialising(setup: Setup, graph: Graph) -> str:
-    if not setup.init_op or not graph._find_operation(setup.init_op):
+    if not flags:
         return ""
-    return (
-        f" Or name the signature and add the init op {setup.init_op!r} to the outputs: it must run first, "
-        "as it does once the result is exported as a SavedModel."
-    )
+    guess = some((repr(flag.name) for flag in flags), " or ")
+    return f" If only training does this, use fix_inputs on the input that chooses training: perhaps {guess}."
 
 
-def _fault(resource: Resource, setup: Setup) -> str | None:
+def _fault(resource: Resource, is_observed: bool, model: Model) -> str | None:
     subject = described(resource)
     if not resource.is_variable:
-        return f"the contents of {subject} would be lost" if setup.would_lose(resource) else None
-    if writes := list(filter(_writes, resource.uses)):
-        return f"the outputs write {subject}, in {_place(writes[0])}"
-    if resource.uses:
-        return f"{subject} is needed as a variable by {_place(resource.uses[0])}"
+        if is_restored(resource, model):
+            return (
+                None
+                if is_table(resource) or not resource.uses
+                else f"the contents of {subject} would be lost"
+            )
+        return f"no node fills {subject}" if is_never_filled(resource) else None
+    if not resource.is_frozen:
+        return None
+    if others := [use for use in resource.uses if use.written is None]:
+        return f"{subject} is needed as a variable by {_place(others[0])}"
+    if is_observed:
+        return f"the outputs write {subject}, in {_place(resource.uses[0])}"
     if resource.function:
         return f"{subject} is made inside function {resource.function!r}"
     return None
-
-
-def _writes(use: Use) -> bool:
-    return use.takes_ref or use.op.startswith(_WRITING_OPS)
 
 
 def _place(use: Use) -> str:

@@ -7,12 +7,12 @@ from graphcore._core.edit.outdating import declare, forget_shapes
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
 from graphcore.messages import AttrValue
+from graphcore.model.signatures import restate_shapes
 from graphcore.scalar_placeholders import RECORDED_SCALAR, has_scalar_placeholders
 from graphcore.symbolic_shapes import Shape
 from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of
 from graphcore.transforms.function_headers import header_without_shapes
 from graphcore.transforms.pins import shapes_unless_pinned
-from graphcore.transforms.signatures import restate_shapes
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
 
 

@@ -4,7 +4,11 @@ cimport cython
 
 from graphcore._core.base.faults cimport check_signals
 from graphcore._core.edit.effects cimport starts_condition, touches_state
+from graphcore._core.edit.functions cimport function_attr
 from graphcore._core.edit.reach cimport ALL_EDGES, NodeSet, Readers
+from graphcore._core.edit.retyping cimport number_attr
+from graphcore._core.wire.attrs cimport BOOL_KIND
+from graphcore._core.wire.reader cimport number_field
 
 
 cdef int64_t MOST_PARTS = 1 << 22  # beyond what the library itself has room for
@@ -83,7 +87,7 @@ cdef Outline outline_of(Instances instances, Draft draft):
         if not draft.is_written(node):
             continue
         callee = instances.called_by(draft, node)
-        if callee is not None:
+        if callee is not None and not (instances.keeps_compiled_calls and must_compile(draft, node, callee)):
             outline.calls.append((node, callee))
         if touches_state(instances.op(draft, node)):
             stateful.add(node)
@@ -97,6 +101,13 @@ cdef Outline outline_of(Instances instances, Draft draft):
     mark(outline, stateful, FOLLOWS_STATE)
     mark(outline, conditional, CONDITIONAL)
     return outline
+
+
+cdef bint must_compile(Draft draft, int32_t call, tuple callee) except -1:
+    if draft.attr(call, "f") == NULL:
+        return False
+    asked = function_attr(draft.library.functions[callee[0]].definition, "_XlaMustCompile")
+    return number_attr(draft, call, "_XlaMustCompile") != 0 or number_field(asked, BOOL_KIND) != 0
 
 
 cdef void mark(Outline outline, NodeSet nodes, int trait) noexcept:

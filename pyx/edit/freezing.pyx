@@ -4,14 +4,15 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport after, bytes_of, bytes_span, literal, starts_with, text_of, text_span
-from graphcore._core.edit.draft cimport CHANGED, DROPPED, MISSING, Draft, control_wire, tensor_wire
+from graphcore._core.edit.draft cimport CHANGED, DROPPED, MISSING, Draft, Wire, control_wire, tensor_wire
 from graphcore._core.edit.effects cimport loosen
 from graphcore._core.edit.reach cimport ALL_EDGES, NodeSet
 from graphcore._core.edit.resources cimport (
-    HOLDS, PASSES_ON, READS, Resource, Scope, Step, Tracer, function_keys,
+    BRANCHES, HOLDS, PASSES_ON, READS, WRITES, Resource, Scope, Step, Tracer, function_keys,
 )
-from graphcore._core.edit.retyping cimport add_helper, add_identity, number_attr, set_types
+from graphcore._core.edit.retyping cimport add_helper, add_identity, become, number_attr, set_types
 from graphcore._core.wire.attrs cimport (
     FUNC_KIND, LIST_FIELD, LIST_FUNC_FIELD, SHAPE_KIND, TENSOR_KIND, TYPE_KIND,
 )
@@ -23,8 +24,10 @@ from graphcore._core.wire.writer cimport Writer
 HANDLE_ATTRS = b"_handle_dtypes", b"_handle_shapes", b"_read_only_resource_inputs"
 
 
-def freeze_variables(Tracer tracer not None, rewrite_header):
-    """No traced variable has uses, or is held in a function. The nodes that hold them are left as they are.
+def freeze_variables(Tracer tracer not None, rewrite_header, bint prunes_control_edges=True):
+    """Freezes each resource whose `is_frozen` is set. The nodes that hold them are left as they are.
+
+    Their only uses are writes, which lose their effect. None is held in a function.
 
     `rewrite_header(header, name, arguments, results, lost_control_outputs)` gives a function's new header.
     """
@@ -39,9 +42,10 @@ def freeze_variables(Tracer tracer not None, rewrite_header):
         for step in scope.steps:
             if has_variable(step.inputs):
                 freezer.rewrite(step)
-        effects = loosen(tracer.instances, scope.draft, freezer.harmless)
         if scope.body is not None:
-            freezer.store(scope, effects, rewrite_header)
+            freezer.store(scope, loosen(tracer.instances, scope.draft, freezer.harmless), rewrite_header)
+        elif prunes_control_edges:
+            loosen(tracer.instances, scope.draft, freezer.harmless)
 
 
 def pass_name_up(Draft draft not None, str name not None, may_rename):
@@ -79,7 +83,7 @@ def take_variables(Tracer tracer not None):
 cdef bint has_variable(tuple resources) except -1:
     cdef Resource resource
     for resource in resources:
-        if resource is not None and resource.is_variable:
+        if resource is not None and resource.is_frozen:
             return True
     return False
 
@@ -107,10 +111,12 @@ cdef class Freezer:
             draft.remove_attr(node, key)
         if step.action == READS:
             return self.rewrite_read(node, step.inputs[0])
+        if step.action == WRITES:
+            return self.ignore_write(node, step.inputs[0])
         if starts_with(row.op, "Ref"):
             row.op = after(row.op, 3)
             return 0
-        self.retype(node, "Tin", step.inputs[1:])
+        self.retype(node, "Tin", step.inputs[step.action == BRANCHES:])
         self.retype(node, "Tout", step.outputs)
         self.retype(node, "T", step.outputs)
         self.reshape(node, "_output_shapes", step.outputs)
@@ -182,6 +188,19 @@ cdef class Freezer:
             return 0
         draft.nodes[node].op = literal("Const")
         return set_scalar(draft, node, DT_BOOL, TENSOR_BOOLS, True)
+
+    cdef int ignore_write(self, int32_t node, Resource variable) except -1:
+        """A write that gives the variable back becomes an Identity of it, and any other a NoOp."""
+        cdef Rows[Wire] kept
+        draft = self.draft
+        has_output = self.tracer.instances.op(draft, node).num_outputs > 0
+        for i in range(draft.nodes[node].num_inputs):
+            wire = draft.input(node, i)
+            kept.push(wire if i == 0 and has_output else control_wire(wire.node))
+        become(draft, node, "Identity" if has_output else "NoOp")
+        for i in range(kept.count):
+            draft.add_input(node, kept[i])
+        return draft.set_number(node, "T", TYPE_KIND, variable.dtype) if has_output else 0
 
     cdef int swap_op(self, int32_t node, const char* op, const char* type_key, Resource variable) except -1:
         wanted = number_attr(self.draft, node, "dtype")

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
 from graphcore._core.edit.draft cimport Draft
 
 
@@ -14,3 +15,4 @@ cdef int32_t store_function(Draft body) except -1
 cdef int list_callees(Draft draft, int32_t node, Rows[int32_t]* callees) except -1 nogil
 # Keeps those that written nodes need, with their gradients and their other `api_implements` versions.
 cpdef drop_unused_functions(Draft graph)
+cdef Span function_attr(Span definition, const char* key) noexcept  # an AttrValue; empty if there is none

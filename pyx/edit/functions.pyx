@@ -5,7 +5,7 @@ cimport cython
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.faults cimport fail_on
 from graphcore._core.base.names cimport ABSENT, NameMap
-from graphcore._core.base.span cimport Span, bytes_of, bytes_span, literal, span, spells
+from graphcore._core.base.span cimport bytes_of, bytes_span, literal, span, spells
 from graphcore._core.edit.draft cimport ARGUMENT, RETURN, DraftNode, Wire
 from graphcore._core.edit.writing cimport copy_fields, written
 from graphcore._core.ops.library cimport Function
@@ -128,13 +128,17 @@ cdef int list_callees(Draft draft, int32_t node, Rows[int32_t]* callees) except 
     return 0
 
 
-cdef bytes interface_of(Span definition):
-    """Functions with one `api_implements` are versions of each other, which the runtime picks among."""
+cdef Span function_attr(Span definition, const char* key) noexcept:
     r = read(definition)
     while next_field(&r):
-        if holds(&r, FUNCTION_ATTR, BYTES) and spells(bytes_field(r.bytes, ENTRY_KEY), "api_implements"):
-            return bytes_of(bytes_field(bytes_field(r.bytes, ENTRY_VALUE), STRING_KIND))
-    return b""
+        if holds(&r, FUNCTION_ATTR, BYTES) and spells(bytes_field(r.bytes, ENTRY_KEY), key):
+            return bytes_field(r.bytes, ENTRY_VALUE)
+    return span(definition.data, 0)
+
+
+cdef bytes interface_of(Span definition):
+    """Functions with one `api_implements` are versions of each other, which the runtime picks among."""
+    return bytes_of(bytes_field(function_attr(definition, "api_implements"), STRING_KIND))
 
 
 @cython.final

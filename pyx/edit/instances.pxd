@@ -29,6 +29,7 @@ cdef class Instances:
     cdef Draft graph
     cdef Catalog catalog  # on the graph's attrs and library
     cdef long long opened
+    cdef public bint keeps_compiled_calls  # inlining leaves alone each call that XLA must compile
 
     cdef inline const Op* op(self, Draft draft, int32_t node) except NULL:
         return self.catalog.find_op(draft.nodes[node].op)

@@ -11,8 +11,10 @@ cdef enum Action:
     HOLDS
     PASSES_ON
     READS  # a variable, without changing it
+    WRITES  # the variable that is its first input
     BRANCHES
     LOOPS
+    CALLS
 
 
 @cython.final
@@ -22,7 +24,9 @@ cdef class Resource:
     cdef readonly str op
     cdef readonly str function  # one in which a node holds it; else empty
     cdef readonly bint is_variable
-    cdef readonly bint is_read  # of a variable
+    cdef public bint is_frozen  # it is to become a constant, as every variable is unless the caller says no
+    cdef readonly list holders  # the nodes of the graph that hold it, or run a function that does
+    cdef readonly list reads  # likewise, the nodes that read a variable
     cdef readonly int dtype  # of a variable
     cdef readonly bytes shape  # of a variable, as a TensorShapeProto
     cdef readonly list uses  # all but the plain reads of a variable
@@ -33,7 +37,8 @@ cdef class Resource:
 cdef class Use:
     cdef readonly str name  # of the node, which may be in a function
     cdef readonly str op
-    cdef readonly bint takes_ref
+    cdef readonly Resource written  # the variable that it writes, if it is a plain write
+    cdef readonly bint is_in_function
     cdef readonly int32_t top  # that node in the graph, or the one that runs its function
 
 
@@ -66,4 +71,5 @@ cdef class Tracer:
     cdef int depth
 
 
-cdef tuple function_keys(Draft draft, int32_t node)  # the attrs with an If's, Case's or While's functions
+cdef tuple function_keys(Draft draft, int32_t node)  # the attrs with a branch's, loop's or call's functions
+cdef tuple resource_key(str op, bytes container, bytes shared_name, bytes node_name)

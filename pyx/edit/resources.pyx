@@ -1,4 +1,4 @@
-"""Traces resources through a draft whose calls are inlined."""
+"""Traces resources through a draft and the functions that it runs."""
 
 cimport cython
 
@@ -10,7 +10,7 @@ from graphcore._core.edit.draft cimport Wire
 from graphcore._core.edit.effects cimport holds_state, list_in_order, may_skip_outputs
 from graphcore._core.edit.flow cimport is_merge
 from graphcore._core.edit.retyping cimport number_attr, text_attr
-from graphcore._core.ops.definition cimport FUNCTION, OPAQUE
+from graphcore._core.ops.definition cimport FUNCTION, OPAQUE, REGISTERED
 from graphcore._core.wire.attrs cimport FUNC_KIND, SHAPE_KIND
 from graphcore._core.wire.fields cimport DT_REF
 
@@ -23,6 +23,7 @@ READING_OPS = frozenset([
     "ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
     "IsVariableInitialized", "DisableCopyOnRead",
 ])
+WRITING_OPS = ("Assign", "Resource", "Destroy")  # how their names start
 HANDLE_PASSING_OPS = frozenset([
     "Identity", "IdentityN", "Snapshot", "StopGradient", "Enter", "Exit", "Merge", "NextIteration", "Switch",
     "_SwitchN",
@@ -72,6 +73,8 @@ cdef tuple function_keys(Draft draft, int32_t node):
         return (b"branches",)
     if draft.is_op(node, "While") or draft.is_op(node, "StatelessWhile"):
         return b"cond", b"body"
+    if draft.is_op(node, "PartitionedCall") or draft.is_op(node, "StatefulPartitionedCall"):
+        return (b"f",)
     return ()
 
 
@@ -115,7 +118,7 @@ cdef tuple resources_into(Tracer tracer, Scope scope, int32_t node):
             inputs = inputs or [None] * scope.draft.nodes[node].num_data
             inputs[i] = resource
         elif resource is not None:
-            resource.is_read = True
+            resource.reads.append(tracer.top)
     return tuple(inputs or ())
 
 
@@ -146,8 +149,13 @@ cdef int visit(Tracer tracer, Scope scope, int32_t node) except -1:
     if name in HANDLE_PASSING_OPS or name in REF_PASSING_OPS:
         return add_step(scope, node, PASSES_ON, inputs, passed_on(draft, node, inputs))
     if name in READING_OPS and first is not None and first.is_variable:
-        first.is_read = True
+        first.reads.append(tracer.top)
         return add_step(scope, node, READS, inputs, ())
+    if first is not None and first.is_variable and op.origin == REGISTERED:
+        if first.is_ref or name.startswith(WRITING_OPS):
+            passes_ref_on = op.num_outputs and op.outputs[0].is_ref
+            add_step(scope, node, WRITES, inputs, inputs[:1] if passes_ref_on else ())
+            return add_uses(tracer, scope, node, inputs, first)
     return add_uses(tracer, scope, node, inputs)
 
 
@@ -167,14 +175,13 @@ cdef int add_step(Scope scope, int32_t node, Action action, tuple inputs, tuple 
     return 0
 
 
-cdef int add_uses(Tracer tracer, Scope scope, int32_t node, resources) except -1:
+cdef int add_uses(Tracer tracer, Scope scope, int32_t node, resources, Resource written=None) except -1:
     cdef Resource resource
     for resource in dict.fromkeys(resources):
         if resource is not None:
             use = Use()
             use.name, use.op = scope.draft.name_of(node), text_of(scope.draft.nodes[node].op)
-            use.top = tracer.top
-            use.takes_ref = resource.is_ref and tracer.instances.op(scope.draft, node).origin != OPAQUE
+            use.top, use.written, use.is_in_function = tracer.top, written, scope.body is not None
             resource.uses.append(use)
     return 0
 
@@ -184,19 +191,23 @@ cdef int require_one(Tracer tracer, Scope scope, int32_t node, resources) except
     return add_uses(tracer, scope, node, resources) if len(set(resources)) > 1 else 0
 
 
+cdef tuple resource_key(str op, bytes container, bytes shared_name, bytes node_name):
+    """Nodes with one key hold the same variable or table."""
+    return op.removesuffix("V2"), container, node_name if shared_name in (b"", ANONYMOUS) else shared_name
+
+
 cdef Resource resource_of(Tracer tracer, Scope scope, int32_t node):
     cdef Resource resource
     draft = scope.draft
     name, op = draft.name_of(node), text_of(draft.nodes[node].op)
-    shared_name = text_attr(draft, node, "shared_name")
-    if not shared_name or shared_name == ANONYMOUS:
-        shared_name = bytes_of(draft.nodes[node].name)
-    key = op.removesuffix("V2"), text_attr(draft, node, "container"), shared_name
+    container, shared_name = text_attr(draft, node, "container"), text_attr(draft, node, "shared_name")
+    key = resource_key(op, container, shared_name, bytes_of(draft.nodes[node].name))
     resource = tracer.resources.get(key)
     if resource is None:
         resource = tracer.resources[key] = Resource()
         resource.key, resource.name, resource.op, resource.function, resource.uses = key, name, op, "", []
-        resource.is_variable = op in VARIABLE_OPS
+        resource.holders, resource.reads = [], []
+        resource.is_variable = resource.is_frozen = op in VARIABLE_OPS
         resource.is_ref = tracer.instances.op(draft, node).outputs[0].is_ref
         resource.dtype = number_attr(draft, node, "dtype")
         shape = draft.attr(node, "shape")
@@ -204,6 +215,7 @@ cdef Resource resource_of(Tracer tracer, Scope scope, int32_t node):
         resource.shape = bytes_of(shape.spans[0]) if is_given else UNKNOWN_RANK
         if op == "Variable" and not resource.shape:  # the oldest op spells a scalar and an unknown alike
             resource.shape = UNKNOWN_RANK
+    resource.holders.append(tracer.top)
     if scope.body is not None:
         resource.function = scope.body.name
     return resource
@@ -238,21 +250,21 @@ cdef int visit_control_flow(Tracer tracer, Scope scope, int32_t node, tuple inpu
     cdef Scope inner
     draft, scopes = scope.draft, []
     keys = function_keys(draft, node)
-    is_loop = keys[0] == b"cond"
+    cdef Action action = LOOPS if keys[0] == b"cond" else CALLS if keys[0] == b"f" else BRANCHES
     for key in keys:
         row = draft.nodes[node]
         id = draft.attrs.find(row.first_attr, row.num_attrs, draft.attrs.keys.find(bytes_span(key)))
-        found = None if id == ABSENT else scopes_in(tracer, id, inputs if is_loop else inputs[1:])
+        found = None if id == ABSENT else scopes_in(tracer, id, inputs[action == BRANCHES:])
         scopes += found or [None]
     # A function that is still being traced is recursive, and one with attrs cannot be given new types.
     for inner in scopes:
         if inner is None or inner.results is None or inner.body.signature.op.num_attrs:
             return add_uses(tracer, scope, node, inputs)
     results = [inner.results for inner in scopes]
-    if is_loop:
+    if action == LOOPS:
         results[0] = inputs or (None,) * draft.nodes[node].num_data
     for alternatives in zip(*results):
         require_one(tracer, scope, node, alternatives)
-    add_step(scope, node, LOOPS if is_loop else BRANCHES, inputs, results[0])
+    add_step(scope, node, action, inputs, results[0])
     (<Step>scope.steps[-1]).scopes = scopes
     return 0

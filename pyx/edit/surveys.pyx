@@ -4,43 +4,55 @@ from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport bytes_of, spells, text_of, text_span
+from graphcore._core.base.span cimport Span, bytes_of, bytes_span, spells, starts_with, text_of, text_span
 from graphcore._core.edit.draft cimport Draft, Wire
-from graphcore._core.edit.effects cimport holds_state, is_random
-from graphcore._core.edit.instances cimport Instances
-from graphcore._core.edit.reach cimport ALL_EDGES, DATA_EDGES, NodeSet, Readers, needed_by
-from graphcore._core.edit.retyping cimport number_attr
+from graphcore._core.edit.effects cimport holds_state
+from graphcore._core.edit.reach cimport ALL_EDGES, DATA_EDGES, Readers, needed_by
+from graphcore._core.edit.resources cimport resource_key
 from graphcore._core.importer.workspace cimport Workspace
-from graphcore._core.ops.definition cimport FUNCTION, OPAQUE
-from graphcore._core.wire.attrs cimport TENSOR_KIND, AttrTable
+from graphcore._core.ops.definition cimport FUNCTION
+from graphcore._core.wire.attrs cimport STRING_KIND, TENSOR_KIND, AttrTable
 from graphcore._core.wire.fields cimport DT_RESOURCE, DT_VARIANT
 from graphcore._core.wire.scan cimport Scan
 
-from graphcore._core.edit.resources import VARIABLE_OPS
 
+def state_holders(Workspace graph not None, int32_t start=0):
+    """The index, name, op and key of each node from `start` on that holds a variable, table or the like.
 
-def state_holders(Workspace graph not None):
-    """The name and op of each node that holds a variable, table or the like, in functions too."""
+    From the start 0 it lists those in functions too, with the index -1.
+    """
     graph.hold()  # making tuples can start the collector, and so let another thread in
     try:
-        return list_holders(graph)
+        return list_holders(graph, start)
     finally:
         graph.release()
 
 
-cdef list list_holders(Workspace graph):
-    holders, scan = [], Scan(AttrTable())
-    for node in range(graph.store.nodes.count):
-        op = graph.store.nodes[node].signature.op
-        if holds_state(op) and op.origin != FUNCTION:
-            holders.append((graph.store.node_name(node), text_of(op.name)))
-    for function in range(graph.catalog.library.functions.count):
+cdef list list_holders(Workspace graph, int32_t start):
+    holders, scan, store = [], Scan(AttrTable()), graph.store
+    for node in range(start, store.nodes.count):
+        row = &store.nodes[node]
+        if holds_state(row.signature.op) and row.signature.op.origin != FUNCTION:
+            name, op_name = store.names.name(node), row.signature.op.name
+            holders.append(holder(node, name, op_name, graph.catalog.attrs, row.first_attr, row.num_attrs))
+    for function in range(0 if start else graph.catalog.library.functions.count):
         scan.read_function(graph.catalog.library.functions[function].definition)
         for node in range(scan.nodes.count):
-            op = graph.catalog.find_op(scan.ops.name(scan.nodes[node].op))
+            inner = &scan.nodes[node]
+            op = graph.catalog.find_op(scan.ops.name(inner.op))
             if holds_state(op) and op.origin != FUNCTION:
-                holders.append((text_of(scan.names.name(node)), text_of(op.name)))
+                name = scan.names.name(node)
+                holders.append(holder(ABSENT, name, op.name, scan.attrs, inner.first_attr, inner.num_attrs))
     return holders
+
+
+cdef tuple holder(int32_t node, Span name, Span op, AttrTable attrs, int32_t first_attr, int32_t num_attrs):
+    texts = []
+    for key in (b"container", b"shared_name"):
+        id = attrs.find(first_attr, num_attrs, attrs.keys.find(bytes_span(key)))
+        is_text = id != ABSENT and attrs.rows[id].kind == STRING_KIND and not attrs.rows[id].is_list
+        texts.append(bytes_of(attrs.rows[id].spans[0]) if is_text else b"")
+    return node, text_of(name), text_of(op), resource_key(text_of(op), texts[0], texts[1], bytes_of(name))
 
 
 def keep_upstream(Draft draft not None, names):
@@ -54,50 +66,30 @@ cdef bint is_assignment(Draft draft, int32_t node) noexcept:
 
 
 def assigned_from(Draft draft not None, int32_t node):
-    """The node whose value an assignment takes; None for any other node."""
-    return draft.name_of(origin_of(draft, draft.input(node, 1)).node) if is_assignment(draft, node) else None
+    """The tensor whose value an assignment takes; None for any other node."""
+    if not is_assignment(draft, node):
+        return None
+    value = origin_of(draft, draft.input(node, 1))
+    return f"{draft.name_of(value.node)}:{value.port}"
 
 
-def random_assignments(Draft draft not None):
-    """Those whose value is drawn without a seed, and owes nothing to a variable."""
-    drawn, remembered, readers = NodeSet(draft), NodeSet(draft), Readers(draft)
-    for node in range(draft.nodes.count):
-        is_seeded = number_attr(draft, node, "seed") != 0 or number_attr(draft, node, "seed2") != 0
-        if is_random(draft, node) and not is_seeded:
-            drawn.add(node)
-        elif text_of(draft.nodes[node].op) in VARIABLE_OPS:
-            remembered.add(node)
-    drawn.spread_downstream(readers, DATA_EDGES)
-    remembered.spread_downstream(readers, DATA_EDGES)
-    found = set()
-    for i in range(drawn.members.count):
-        node = drawn.members[i]
-        if is_assignment(draft, node) and not remembered.has(draft.input(node, 1).node):
-            found.add(node)
+def restored_inputs(Draft draft not None, int32_t node):
+    """Where each input of a node comes from, after the first. None unless they all come from a restore op.
+
+    Each is the restore op's nodes of the file name, of the entries' names and of their slices; the index into
+    those; whether the value is reshaped on its way; and whether the file name can be fed.
+    """
+    found = []
+    for i in range(1, draft.nodes[node].num_data):
+        value, is_reshaped = origin_of(draft, draft.input(node, i)), False
+        if draft.is_op(value.node, "Reshape"):
+            is_reshaped, value = True, origin_of(draft, draft.input(value.node, 0))
+        if not draft.is_op(value.node, "RestoreV2"):
+            return None
+        sources = [origin_of(draft, draft.input(value.node, index)).node for index in range(3)]
+        is_fed = starts_with(draft.nodes[sources[0]].op, "Placeholder")
+        found.append((*[draft.name_of(source) for source in sources], value.port, is_reshaped, is_fed))
     return found
-
-
-def restored_from(Draft draft not None, int32_t assign):
-    """Where an assignment gets its value: a restore op's tensors of names and slices, the index into
-    them, and whether the value is reshaped on its way. None if it is anything else."""
-    cdef bint is_reshaped = False
-    if not is_assignment(draft, assign):
-        return None
-    value = origin_of(draft, draft.input(assign, 1))
-    if draft.is_op(value.node, "Reshape"):
-        is_reshaped, value = True, origin_of(draft, draft.input(value.node, 0))
-    if not draft.is_op(value.node, "RestoreV2"):
-        return None
-    names, slices = origin_of(draft, draft.input(value.node, 1)), origin_of(draft, draft.input(value.node, 2))
-    return draft.name_of(names.node), draft.name_of(slices.node), value.port, is_reshaped
-
-
-def is_restoring(Draft draft not None, int32_t node):
-    """Whether a node takes an input from a restore op."""
-    for i in range(draft.nodes[node].num_data):
-        if draft.is_op(origin_of(draft, draft.input(node, i)).node, "RestoreV2"):
-            return True
-    return False
 
 
 def constant_of(Draft draft not None, str name not None):
@@ -117,35 +109,25 @@ cdef Wire origin_of(Draft draft, Wire wire) noexcept:
     return wire
 
 
-def tensors_after(Instances instances not None, nodes):
-    """The tensors to cut at, so that nothing needs these nodes any more."""
-    draft = instances.graph
-    unwanted, readers, tensors = NodeSet(draft), Readers(draft), {}
-    for node in nodes:
-        unwanted.add(node)
-    while unwanted.spread < unwanted.members.count:
-        source = unwanted.members[unwanted.spread]
-        unwanted.spread += 1
-        ports, followers = set(), []
+def tensors_read_from(Draft draft not None, nodes):
+    """Those outputs of these nodes that some node reads."""
+    readers, tensors = Readers(draft), {}
+    for source in nodes:
         for at in range(readers.starts[source], readers.starts[source + 1]):
             reading = readers.readings[at]
             if reading.index < draft.nodes[reading.node].num_data:
-                ports.add(draft.input(reading.node, reading.index).port)
-            else:
-                followers.append(reading.node)
-        tensors.update(dict.fromkeys([f"{draft.name_of(source)}:{port}" for port in sorted(ports)]))
-        # A placeholder takes the place of a node with one output. Control edges keep any other alive.
-        if not ports or not has_one_output(instances, source):
-            for follower in followers:
-                unwanted.add(follower)
+                tensors[f"{draft.name_of(source)}:{draft.input(reading.node, reading.index).port}"] = None
     return list(tensors)
 
 
-cdef bint has_one_output(Instances instances, int32_t node) except -1:
-    row, op = instances.graph.nodes[node], instances.op(instances.graph, node)
-    if op.origin == OPAQUE:
-        return False
-    return instances.catalog.signature(op, row.first_attr, row.num_attrs, -1).num_outputs == 1
+def upstream(Draft draft not None, names, bint by_data=False):
+    """The op of each node that these nodes need, themselves included, by its index."""
+    nodes = needed_by(draft, names, DATA_EDGES if by_data else ALL_EDGES)
+    return {nodes.members[i]: text_of(draft.nodes[nodes.members[i]].op) for i in range(nodes.members.count)}
+
+
+def name_at(Draft draft not None, int32_t node):
+    return draft.name_of(node)
 
 
 def unfed_placeholders(Workspace graph not None, list nodes, set fed):

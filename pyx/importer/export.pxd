@@ -8,6 +8,10 @@ from graphcore._core.store.store cimport Store
 from graphcore._core.wire.writer cimport Writer
 
 
+cdef extern from * nogil:
+    const char* MARK '"_graphcore_mark"'  # the attr that says what a saved node is to its model
+
+
 cdef enum Recorded:  # what goes into `_output_shapes`
     NO_SHAPES
     HINTS
@@ -27,6 +31,9 @@ cdef class Exporter:
     cdef bint with_defaults
     cdef bint spells_ports
     cdef Recorded recorded
+    cdef bint hides_marks
+    cdef int32_t mark_key  # or ABSENT
+    cdef Rows[Span] marks  # by node: the AttrValue of a mark to write, or nothing
     cdef Writer out
     cdef Writer node
     cdef Rows[Splice] splices

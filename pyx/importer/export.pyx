@@ -14,8 +14,9 @@ from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.store.store cimport Node
 from graphcore._core.wire.attrs cimport HINTS_KEY, LIST_FIELD, SHAPE_KIND
 from graphcore._core.wire.fields cimport (
-    ENTRY_KEY, ENTRY_VALUE, GRAPH_LIBRARY, GRAPH_NODE, GRAPH_VERSIONS, NODE_ATTR, NODE_DEVICE, NODE_INPUT,
-    NODE_NAME, NODE_OP, VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER, VERSION_PRODUCER,
+    ENTRY_KEY, ENTRY_VALUE, GRAPH_DEBUG_INFO, GRAPH_LIBRARY, GRAPH_NODE, GRAPH_VERSIONS, NODE_ATTR,
+    NODE_DEVICE, NODE_INPUT, NODE_NAME, NODE_OP, VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER,
+    VERSION_PRODUCER,
 )
 from graphcore._core.wire.reader cimport BYTES, next_field, read
 from graphcore._core.wire.writer cimport varint_size
@@ -30,6 +31,7 @@ cdef class Exporter:
     def __cinit__(self, Workspace graph not None):
         self.graph, self.store = graph, graph.store
         self.out, self.node = Writer(), Writer()
+        self.mark_key = self.store.catalog.attrs.keys.find(literal(MARK))
 
     cdef int write_graph(self) except -1 nogil:
         for node in range(self.store.nodes.count):
@@ -48,7 +50,10 @@ cdef class Exporter:
             self.out.number_field(VERSION_MIN_CONSUMER, self.store.versions.min_consumer)
         with gil:
             write_bad_consumers(self)
-        return self.out.end(start)
+        self.out.end(start)
+        if self.store.debug_info.size and not self.with_defaults:
+            self.out.bytes_field(GRAPH_DEBUG_INFO, self.store.debug_info)
+        return 0
 
     cdef int write_node(self, int32_t node, bint as_field) except -1 nogil:
         row = &self.store.nodes[node]
@@ -59,6 +64,11 @@ cdef class Exporter:
         if row.device:
             self.node.bytes_field(NODE_DEVICE, self.store.devices.name(row.device))
         write_attrs(self, row)
+        if node < self.marks.count and self.marks[node].size:
+            entry = self.node.begin(NODE_ATTR)
+            self.node.bytes_field(ENTRY_KEY, literal(MARK))
+            self.node.bytes_field(ENTRY_VALUE, self.marks[node])
+            self.node.end(entry)
         if row.extras != ABSENT:
             write_extras(self.node, self.store.extras[row.extras])
         size = self.node.size
@@ -161,7 +171,8 @@ cdef int write_attrs(Exporter e, const Node* row) except -1 nogil:
     records = records_shapes(e, row)
     for at in range(row.first_attr, row.first_attr + row.num_attrs):
         id = e.store.catalog.attrs.lists[at]
-        if not records or e.store.catalog.attrs.rows[id].key != HINTS_KEY:
+        key = e.store.catalog.attrs.rows[id].key
+        if not (records and key == HINTS_KEY) and not (e.hides_marks and key == e.mark_key):
             write_attr(e, id)
     op = row.signature.op
     for i in range(op.num_attrs if e.with_defaults else 0):

@@ -140,6 +140,8 @@ cdef int scan(Job job, int32_t unused) except -1 nogil:
     job.scan.read_graph((<Importer>job).source)
     if job.first_node:
         job.taken.catch_up()
+    elif job.prefix.size == 0 and job.store.debug_info.size == 0:
+        job.store.debug_info = job.scan.debug_info
     return 0
 
 

@@ -65,6 +65,7 @@ cdef class Store:
     cdef Rows[Span] extras  # NodeDefs, for the fields that rows do not hold
     cdef Versions versions
     cdef frozenset bad_consumers
+    cdef Span debug_info  # a GraphDebugInfo, which goes by the names of nodes
     cdef Rows[int32_t] last_control_edges  # by source node; stale entries are harmless
     cdef Rows[NodeChange] changes  # to rows that a rewind would keep
 

@@ -80,11 +80,12 @@ cdef class Store:
         return (
             self.nodes.count, self.edges.count, self.outputs.count, self.extras.count,
             self.devices.keys.count, self.changes.count, self.versions, self.bad_consumers,
+            self.debug_info.size,
         )
 
     cdef rewind(self, mark):
         nodes, self.edges.count, self.outputs.count, self.extras.count = mark[:4]
-        devices, changes, self.versions, self.bad_consumers = mark[4:]
+        devices, changes, self.versions, self.bad_consumers, self.debug_info.size = mark[4:]
         while self.changes.count > changes:
             self.changes.count -= 1
             self.nodes[self.changes[self.changes.count].index] = self.changes[self.changes.count].before

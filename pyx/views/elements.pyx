@@ -169,7 +169,7 @@ cdef class Operation:
 
         self.row()
         exporter = Exporter(self.graph)
-        exporter.with_defaults = exporter.spells_ports = True
+        exporter.with_defaults = exporter.spells_ports = exporter.hides_marks = True
         self.row()
         exporter.write_node(self.index, False)
         require_message_size(sum(map(len, exporter.pieces())), self)

@@ -3,17 +3,22 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport bytes_of, same, text_of, text_span
-from graphcore._core.importer.export cimport ALL_SHAPES, HINTS, NO_SHAPES, Exporter, Recorded
+from graphcore._core.base.span cimport bytes_of, bytes_span, literal, same, text_of, text_span
+from graphcore._core.importer.export cimport ALL_SHAPES, HINTS, MARK, NO_SHAPES, Exporter, Recorded
 from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.views.elements cimport Viewed
+from graphcore._core.wire.attrs cimport STRING_KIND
 from graphcore._core.wire.fields cimport OP_LIST_OP
 from graphcore._core.wire.writer cimport Writer
 
 
-cdef Exporter exported(Viewed graph, bint with_defaults, Recorded recorded):
+cdef Exporter exported(Viewed graph, bint with_defaults, Recorded recorded, dict marks=None):
     exporter = Exporter(graph)
     exporter.with_defaults, exporter.recorded = with_defaults, recorded
+    exporter.hides_marks = with_defaults or marks is not None
+    for node, mark in (marks or {}).items():
+        exporter.marks.pad(node + 1, bytes_span(b""))
+        exporter.marks[node] = bytes_span(mark)
     graph.hold()
     try:
         with nogil:
@@ -121,6 +126,22 @@ cdef class GraphRows(Viewed):
         """The GraphDef as it is saved: with hints, and with no attr that its source lacked."""
         return exported(self, False, HINTS).joined()
 
-    def _stored_pieces(self):
-        """The same in several buffers, so that weights are not copied."""
-        return exported(self, False, HINTS).pieces()
+    def _stored_pieces(self, dict marks=None):
+        """The same in several buffers, so that weights are not copied.
+
+        `marks` has a serialised AttrValue for some nodes, by index, in place of the marks that it came with.
+        """
+        return exported(self, False, HINTS, marks).pieces()
+
+    def _marks(self):
+        """The text of the mark that each node came with, by the node's index."""
+        marks = {}
+        self.wait()
+        attrs = self.catalog.attrs
+        key = attrs.keys.find(literal(MARK))
+        for node in range(0 if key == ABSENT else self.store.nodes.count):
+            id = self.store.find_attr(node, key)
+            if id != ABSENT:
+                is_text = attrs.rows[id].kind == STRING_KIND and not attrs.rows[id].is_list
+                marks[node] = bytes_of(attrs.rows[id].spans[0]) if is_text else b""
+        return marks

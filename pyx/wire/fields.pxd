@@ -4,6 +4,7 @@ cdef enum:  # GraphDef
     GRAPH_NODE = 1
     GRAPH_LIBRARY = 2
     GRAPH_VERSIONS = 4
+    GRAPH_DEBUG_INFO = 5
 
 cdef enum:  # VersionDef
     VERSION_PRODUCER = 1

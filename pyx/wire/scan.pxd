@@ -52,6 +52,7 @@ cdef class Scan:
     cdef NameMap devices
     cdef Span library
     cdef Span versions
+    cdef Span debug_info
     cdef Rows[int32_t] key_positions  # where in AttrTable.lists each key was last seen
 
     cdef int read_graph(self, Span graph_def) except -1 nogil

@@ -7,8 +7,8 @@ from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.span cimport literal
 from graphcore._core.wire.attrs cimport COLOCATION_KEY, HINTS_KEY, NO_KIND, SHARED_NAME_KEY
 from graphcore._core.wire.fields cimport (
-    FUNCTION_NODE, GRAPH_LIBRARY, GRAPH_NODE, GRAPH_VERSIONS, NODE_ATTR, NODE_DEVICE, NODE_INPUT,
-    NODE_NAME, NODE_OP,
+    FUNCTION_NODE, GRAPH_DEBUG_INFO, GRAPH_LIBRARY, GRAPH_NODE, GRAPH_VERSIONS, NODE_ATTR, NODE_DEVICE,
+    NODE_INPUT, NODE_NAME, NODE_OP,
 )
 from graphcore._core.wire.reader cimport BYTES, holds, message_field, next_field, read
 from graphcore._core.wire.validation cimport (
@@ -134,6 +134,7 @@ cdef class Scan:
         rest = span(first_other, r.end - first_other if first_other else 0)
         message_field(rest, GRAPH_LIBRARY, self.attrs.arena, &self.library)
         message_field(rest, GRAPH_VERSIONS, self.attrs.arena, &self.versions)
+        message_field(rest, GRAPH_DEBUG_INFO, self.attrs.arena, &self.debug_info)
         return self.finish()
 
     cdef int read_function(self, Span function_def) except -1 nogil:

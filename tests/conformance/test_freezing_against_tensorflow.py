@@ -190,10 +190,10 @@ def test_real_models(tmp_path, folder):
             continue
         inputs, signature = inputs_for(graph, graph.signatures[name]), graph.signatures[name]
         with tf.Graph().as_default(), v1.Session(config=ANY_DEVICE) as session:
-            saver = v1.saved_model.load(session, graph._source.tags, str(folder)).saver_def
+            saver = v1.saved_model.load(session, graph.tags, str(folder)).saver_def
             fetches = {key: info.name for key, info in signature.outputs.items()}
             expected = session.run(fetches, {signature.inputs[key].name: inputs[key] for key in inputs})
-        restore = saver.restore_op_name, {saver.filename_tensor_name: graph._source.checkpoint}
+        restore = saver.restore_op_name, {saver.filename_tensor_name: graph._model.sources[0].checkpoint}
         assert_same(run_signature(inlined, name, inputs, restore), expected)
         frozen = transforms.freeze(graph, signature=name)
         assert_frozen(frozen)
@@ -240,7 +240,7 @@ def test_real_training_checkpoints(name):
     (path,) = GRAPHS.rglob(name)
     graph = graphcore.load(path)
     with tf.Graph().as_default(), v1.Session(config=ANY_DEVICE) as session:
-        v1.train.import_meta_graph(str(path)).restore(session, graph._source.checkpoint)
+        v1.train.import_meta_graph(str(path)).restore(session, graph._model.sources[0].checkpoint)
         reads = {variable.name: variable.to_proto().snapshot_name for variable in v1.global_variables()}
         expected = session.run(reads)
     assert_same(run(transforms.freeze(graph, reads.values()), reads, {}), expected)

@@ -4,4 +4,5 @@ from graphcore._core.edit.draft import Draft
 
 @final
 class Instances:
+    keeps_compiled_calls: bool
     def __init__(self, graph: Draft, op_list: bytes) -> None: ...

@@ -8,7 +8,8 @@ VARIABLE_OPS: frozenset[str]
 class Use:
     name: str
     op: str
-    takes_ref: bool
+    written: Resource | None
+    is_in_function: bool
     top: int
 
 @final
@@ -18,7 +19,9 @@ class Resource:
     op: str
     function: str
     is_variable: bool
-    is_read: bool
+    is_frozen: bool
+    holders: list[int]
+    reads: list[int]
     dtype: int
     shape: bytes
     uses: list[Use]

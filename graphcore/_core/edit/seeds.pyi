@@ -1,3 +1,0 @@
-from graphcore._core.edit.resources import Tracer
-
-def stop_idle_seeds(tracer: Tracer, outputs: list[str]) -> bool: ...

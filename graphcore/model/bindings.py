@@ -1,0 +1,41 @@
+"""Which checkpoint, and which of its entries, hold the value of a variable or the contents of a table."""
+
+from typing import NamedTuple, TypeAlias
+
+from graphcore.model.stored_files import StoredCheckpoint
+
+StateKey: TypeAlias = tuple[str, bytes, bytes]  # the op, container and shared name of the nodes that hold it
+Holder: TypeAlias = tuple[int, str, str, StateKey]  # a node's index, or -1 in a function; its name; its op
+
+
+class Entry(NamedTuple):
+    name: str
+    shape_and_slices: str = ""  # as a restore op spells a part of the entry
+    is_reshaped: bool = False
+    # A part whose axis is not known starts here along that axis, whichever it is.
+    offsets: tuple[int, ...] | None = None
+
+
+class Origin:
+    """One trained model. A graph has several once models are merged."""
+
+    def __init__(self, checkpoint: StoredCheckpoint | None) -> None:
+        self.checkpoint = checkpoint
+        self.entry_names: set[str] = set()  # of all its variables, even those that edits have dropped
+
+    @property
+    def identity(self) -> object:
+        """A model that is loaded twice is still one model."""
+        return self.checkpoint.index if self.checkpoint else self
+
+
+class Binding(NamedTuple):
+    origin: Origin
+    # A variable has an entry for each saver that restores it. A table has those of its keys and its values.
+    entries: tuple[Entry, ...] = ()
+    fault: str = ""  # why its entries cannot be told
+
+
+def bind(origin: Origin, entries: tuple[Entry, ...]) -> Binding:
+    origin.entry_names.update(entry.name for entry in entries)
+    return Binding(origin, entries)

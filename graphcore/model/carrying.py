@@ -1,0 +1,119 @@
+"""Carries a model's record over to an edited graph, into a graph that imports it, and into a saved file."""
+
+from __future__ import annotations
+
+from graphcore._core.edit import surveys
+from graphcore.errors import InvalidArgumentError
+from graphcore.model.arrivals import model_of
+from graphcore.model.record import Model
+
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping
+
+    from graphcore._core.importer.importer import Importer
+    from graphcore._core.views.elements import Operation
+    from graphcore.graph import Graph
+
+_SHARED_IN_FUNCTION = "a function of one of the merged models names it by a shared name that both have"
+
+
+def carry_over(original: Graph, edited: Graph, moved: Mapping[str, str], replaced: Collection[str]) -> None:
+    """Gives an edited graph what is left of the original's model.
+
+    `moved` has the new name of each tensor that changed its name, and `replaced` the tensors that can no
+    longer be fed, all spelled "a:0".
+    """
+    old, new = model_of(original), Model()
+    new.sources, new.tags, new.other_files = list(old.sources), old.tags, list(old.other_files)
+    new.noted_nodes, new.parsed_signatures = edited._num_nodes, {}
+    if old.bindings:
+        keys = (holder[3] for holder in surveys.state_holders(edited))
+        new.bindings = {key: old.bindings[key] for key in keys if key in old.bindings}
+    new.init_ops = [name for name in old.init_ops if edited._find_operation(name)]
+
+    def new_name(name: str) -> str | None:
+        name = moved.get(name, name)
+        return None if edited._find_tensor(name) is None else name
+
+    new.assets = {
+        name: asset for was, asset in old.assets.items() if was not in replaced and (name := new_name(was))
+    }
+    if old.has_signatures or old.former_input_keys:
+        from graphcore.model.signatures import input_keys, remap_signatures  # protobuf is slow to import
+
+        def follow(name: str, is_input: bool) -> str | None:
+            if is_input and name in replaced:
+                return None
+            return name if name.endswith(":0") and _is_action(edited, name[:-2]) else new_name(name)
+
+        new.parsed_signatures = remap_signatures(old.signatures, follow)
+        new.former_input_keys = {
+            name: key for was, key in input_keys(old).items() if (name := follow(was, True))
+        }
+    edited._model = new
+
+
+def _is_action(graph: Graph, name: str) -> bool:
+    """A signature may name a node without outputs, such as an init op or a training step."""
+    op = graph._find_operation(name)
+    return op is not None and not op.outputs
+
+
+def merge_into(
+    target: Graph, source: Graph, old: Model, importer: Importer, first_node: int, prefix: str
+) -> None:
+    """Adds the model `old` of a graph that has just been imported, as the nodes from `first_node` on."""
+    new = target._model
+
+    def imported(name: str) -> Operation | None:
+        try:
+            return target._operation_at(importer.find_node(name))
+        except InvalidArgumentError:  # the input map has replaced it
+            return None
+
+    def follow(name: str, is_input: bool) -> str | None:
+        try:
+            node, port = importer.find_tensor(name)
+        except InvalidArgumentError:
+            return None
+        return None if is_input and node < first_node else target._tensor_at(node, port).name
+
+    if old.has_signatures or old.former_input_keys:
+        from graphcore.model.signatures import merge_signatures  # protobuf is slow to import
+
+        merge_signatures(new, old, follow, prefix)
+    if not new.sources:
+        new.parsed_signatures = new.signatures  # or they would be taken for those of the first source
+    if old.bindings:
+        keys = {node: key for node, _, _, key in surveys.state_holders(target, first_node)}
+        holders = [holder for holder in surveys.state_holders(source) if holder[3] in old.bindings]
+        holders = [holder for holder in holders if source is not target or holder[0] < first_node]
+        new_keys = {
+            key: keys[op._id - 1] for node, name, _, key in holders if node >= 0 and (op := imported(name))
+        }
+        new.bindings |= {new_key: old.bindings[key] for key, new_key in new_keys.items()}
+        for key in (key for node, _, _, key in holders if node < 0):
+            binding = new.bindings.setdefault(key, old.bindings[key])
+            if binding.origin.identity != old.bindings[key].origin.identity:
+                new.bindings[key] = binding._replace(fault=_SHARED_IN_FUNCTION)
+    new.init_ops += [op.name for op in map(imported, old.init_ops) if op is not None]
+    new.assets |= {name: asset for was, asset in old.assets.items() if (name := follow(was, True))}
+    new.other_files += [asset for asset in old.other_files if asset not in new.other_files]
+    new.tags = new.tags if first_node else old.tags
+    new.sources += [each for each in old.sources if each not in new.sources]
+    new.noted_nodes = target._num_nodes
+
+
+def marks_to_save(graph: Graph) -> dict[int, bytes]:
+    """The marks that a GraphDef needs to say what the record says, by node."""
+    model = model_of(graph)
+    if not model.bindings and not model.init_ops:
+        return {}
+    from graphcore.model.marks import write_marks
+
+    holders = surveys.state_holders(graph)
+    bindings = {
+        node: model.bindings[key] for node, _, _, key in holders if node >= 0 and key in model.bindings
+    }
+    return write_marks(bindings, [graph.get_operation_by_name(name)._id - 1 for name in model.init_ops])

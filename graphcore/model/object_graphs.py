@@ -1,0 +1,78 @@
+"""Finds a variable's checkpoint entry as `tf.saved_model.load` does: through the objects that were saved.
+
+`tf.saved_model.save` of a Keras 3 model writes a restore op that fills copies which no signature reads.
+An entry is named after the shortest path from the root object to its variable.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from google.protobuf.message import DecodeError
+
+from graphcore import dtypes, errors
+from graphcore.messages import SavedObjectGraph, TrackableObjectGraph
+
+if TYPE_CHECKING:
+    from graphcore.checkpoints import Checkpoint
+    from graphcore.graph import Graph
+
+_OBJECTS_ENTRY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_VALUE_ENDING = "/.ATTRIBUTES/VARIABLE_VALUE"
+_LONGEST_PATH = 0xFFFF
+
+
+def entries_by_handle(graph: Graph, saved: SavedObjectGraph) -> dict[str, str]:
+    """For the name of each node that a signature's call captures as a variable, that of its entry."""
+    if not saved.nodes:
+        return {}
+    paths, found = _paths(saved), {}
+    for call in graph._operations_of_type("StatefulPartitionedCall"):
+        if function := saved.concrete_functions.get(call.get_attr("f").name):
+            for handle, owner in zip(reversed(call.inputs), reversed(function.bound_inputs), strict=False):
+                if owner in paths and saved.nodes[owner].HasField("variable"):
+                    found[handle.op.name] = paths[owner].removeprefix("/") + _VALUE_ENDING
+    return found
+
+
+class StoredObjects:
+    """A checkpoint's own objects. It may name an entry after another of the paths to its variable."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._nodes = _stored_objects(checkpoint).nodes if _OBJECTS_ENTRY in checkpoint else []
+        self._children = [
+            {_step(child.local_name): child.node_id for child in one.children} for one in self._nodes
+        ]
+
+    def entry_for(self, name: str) -> str | None:
+        if not name.endswith(_VALUE_ENDING) or not self._nodes:
+            return None
+        node = 0
+        for step in name.removesuffix(_VALUE_ENDING).split("/"):
+            node = self._children[node].get(step, -1)
+            if not 0 <= node < len(self._nodes):
+                return None
+        values = (each for each in self._nodes[node].attributes if each.name == "VARIABLE_VALUE")
+        return next((str(value.checkpoint_key) for value in values), None)
+
+
+def _paths(saved: SavedObjectGraph) -> dict[int, str]:
+    paths, met = {0: ""}, [0]
+    for parent in met:  # grows as children are met
+        for child in saved.nodes[parent].children if len(paths[parent]) < _LONGEST_PATH else ():
+            if child.node_id not in paths and 0 <= child.node_id < len(saved.nodes):
+                paths[child.node_id] = f"{paths[parent]}/{_step(child.local_name)}"
+                met.append(child.node_id)
+    return paths
+
+
+def _step(local_name: str) -> str:
+    return local_name.replace(".", "..").replace("/", ".S")
+
+
+def _stored_objects(checkpoint: Checkpoint) -> TrackableObjectGraph:
+    if checkpoint.dtype(_OBJECTS_ENTRY) == dtypes.string and checkpoint.shape(_OBJECTS_ENTRY) == ():
+        with suppress(DecodeError):
+            return TrackableObjectGraph.FromString(checkpoint[_OBJECTS_ENTRY].item())
+    raise errors.DataLossError(None, None, f"{_OBJECTS_ENTRY!r} in {checkpoint.prefix} is damaged.")

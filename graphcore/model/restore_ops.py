@@ -1,0 +1,139 @@
+"""Asks a model which checkpoint entry fills each of its variables and tables.
+
+A mark that `save` wrote decides. Then come the restore op and the object graph. Where the file names no
+restore op, a variable that no saver restores takes the entry of its own name, as it would from a new Saver.
+"""
+
+import math
+import re
+from collections import defaultdict
+from functools import cache
+
+from graphcore._core.edit import surveys
+from graphcore._core.edit.resources import VARIABLE_OPS
+from graphcore._core.views.tensor_shape import TensorShape
+from graphcore.dtypes import string
+from graphcore.graph import Graph
+from graphcore.messages import MetaGraphDef, TensorProto
+from graphcore.model.bindings import Binding, Entry, Holder, Origin, StateKey, bind
+from graphcore.model.marks import Mark
+from graphcore.model.object_graphs import entries_by_handle
+from graphcore.model.record import Arrival
+from graphcore.transforms.state import InlinedSubgraph
+
+_MOST_RESTORED = 2**20  # the limit on one node's outputs
+_PART = re.compile(r"(.+)/part_([0-9]{1,9})")
+
+
+def find_bindings(
+    graph: Graph,
+    arrival: Arrival,
+    meta_graph: MetaGraphDef,
+    holders: list[Holder],
+    marks: dict[int, Mark | None],
+) -> dict[StateKey, Binding]:
+    origins: dict[object, Origin] = defaultdict(lambda: Origin(arrival.checkpoint))
+    found: dict[StateKey, Binding] = {}
+    for node, _, _, key in holders:
+        mark = marks.get(node)
+        if mark and mark.entries is not None:
+            found[key] = bind(origins[mark.model], mark.entries)
+        elif node in marks and mark is None:
+            found[key] = Binding(origins[None], fault="its attr _graphcore_mark is damaged")
+    rest = [holder for holder in holders if holder[3] not in found]
+    if not rest:
+        return found
+    declared = graph._find_operation(meta_graph.saver_def.restore_op_name.partition(":")[0])
+    try:
+        restored = _restored_entries(graph, arrival.nodes, declared.name if declared else None)
+    except ValueError as error:
+        return found | {key: Binding(origins[None], fault=str(error)) for *_, key in rest}
+    captured = entries_by_handle(graph, meta_graph.object_graph_def)
+    variables = {name: key for node, name, op, key in rest if op in VARIABLE_OPS and node >= 0}
+    parts = (
+        {}
+        if declared
+        else _part_entries(graph, [name for name in variables if variables[name] not in restored])
+    )
+    for _, name, op, key in rest:
+        saver, entries = restored.get(key, (None, ()))
+        if not entries and name in captured:
+            entries = (Entry(captured[name]),)
+        elif not entries and not declared and op in VARIABLE_OPS:
+            entries = (Entry(name), *parts.get(name, ()))
+        if key not in found or not found[key].entries:
+            found[key] = bind(origins[None if declared else saver], entries)
+    return found
+
+
+def _restored_entries(
+    graph: Graph, nodes: range, declared: str | None
+) -> dict[StateKey, tuple[str, tuple[Entry, ...]]]:
+    """The first saver that restores each variable or table, and the entries that all savers put into it."""
+    groups = (op for op in graph._operations_of_type("NoOp") if op._id - 1 in nodes)
+    savers = (
+        [declared] if declared else [op.name for op in groups if op.name.rpartition("/")[2] == "restore_all"]
+    )
+    if not savers and not _mentions_restoring(graph):
+        return {}
+    restoring = InlinedSubgraph(graph, savers or None)
+
+    @cache
+    def texts_of(node: str) -> list[str]:
+        return _texts(node, surveys.constant_of(restoring.draft, node))
+
+    found: dict[StateKey, tuple[str, dict[Entry, None]]] = {}
+    for key, resource in restoring.tracer.resources.items():
+        for use in resource.uses:
+            for file, names, slices, index, is_reshaped, is_fed in (
+                surveys.restored_inputs(restoring.draft, use.top) or ()
+            ):
+                # A warm start reads one fixed file, whereas a saver is told which file to read.
+                if (savers or is_fed) and index < min(len(texts_of(names)), len(texts_of(slices))):
+                    entry = Entry(texts_of(names)[index], texts_of(slices)[index], is_reshaped)
+                    found.setdefault(key, (file, {}))[1][entry] = None
+    return {key: (file, tuple(entries)) for key, (file, entries) in found.items()}
+
+
+def _mentions_restoring(graph: Graph) -> bool:
+    definitions = (graph._function_definition(name) or b"" for name in graph._function_names())
+    return bool(graph._operations_of_type("RestoreV2")) or any(b"RestoreV2" in text for text in definitions)
+
+
+def _texts(node: str, tensor: bytes | None) -> list[str]:
+    """The strings of a constant. Importing numpy to read them would take longer than all the rest."""
+    if tensor is None:
+        return []
+    proto = TensorProto.FromString(tensor)
+    if proto.dtype != string.as_datatype_enum:  # an import trusts a constant's dtype attr
+        raise ValueError(f"the restore op reads names from {node!r}, which holds no text")
+    count = math.prod(max(dim.size, 0) for dim in proto.tensor_shape.dim)
+    if count > _MOST_RESTORED:
+        raise ValueError(f"{node!r} claims more names than a restore op can have outputs")
+    if proto.tensor_content:
+        from graphcore.tensors import make_ndarray
+
+        proto.string_val[:] = make_ndarray(proto).ravel().tolist()
+    texts = [text.decode(errors="surrogateescape") for text in proto.string_val] or [""]
+    return (texts + texts[-1:] * (count - len(texts)))[:count]
+
+
+def _part_entries(graph: Graph, names: list[str]) -> dict[str, tuple[Entry]]:
+    """TensorFlow names the parts of a variable `whole/part_0` and so on, and lays them along one axis."""
+    wholes: dict[str, dict[int, str]] = {}
+    for name in names:
+        if match := _PART.fullmatch(name):
+            wholes.setdefault(match[1], {})[int(match[2])] = name
+    entries = {}
+    for whole, parts in wholes.items():
+        offsets: tuple[int, ...] | None = None
+        for index in range(len(parts)):
+            if index not in parts:
+                break
+            shape = TensorShape(graph.get_operation_by_name(parts[index]).get_attr("shape"))
+            offsets = offsets or (0,) * (shape.rank or 0)
+            if not shape.is_fully_defined() or shape.rank != len(offsets):
+                break
+            entries[parts[index]] = (Entry(whole, offsets=offsets),)
+            offsets = tuple(start + (size or 0) for start, size in zip(offsets, shape.as_list(), strict=True))
+    return entries

@@ -1,0 +1,102 @@
+"""Makes and completes signatures."""
+
+import copy
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+
+from graphcore._core.edit import surveys
+from graphcore._core.views.elements import Tensor
+from graphcore.graph import Graph
+from graphcore.lookup import find_operation
+from graphcore.messages import SignatureDef, TensorInfo
+from graphcore.model.arrivals import model_of
+from graphcore.model.signatures import (
+    DEFAULT_SIGNATURE,
+    PREDICT,
+    input_keys,
+    keys_by_tensor,
+    mend_method,
+    served_names,
+    tensor_names,
+)
+
+
+def tensors_in(infos: Mapping[str, TensorInfo]) -> list[str]:
+    return [name for key in sorted(infos) for name in tensor_names(infos[key])]
+
+
+def nodes_in(graph: Graph, infos: Mapping[str, TensorInfo]) -> list[str]:
+    return [find_operation(graph, name.removesuffix(":0")).name for name in tensors_in(infos)]
+
+
+def keyed(
+    tensors: Iterable[Tensor], known: Mapping[str, str], taken: Collection[str] = ()
+) -> dict[str, Tensor]:
+    """Each under the key that callers know it by, or else under one made of its name."""
+    listed = list(dict.fromkeys(tensors))
+    claims = Counter(known.get(tensor.name) for tensor in listed)
+    found = {
+        key: one for one in listed if (key := known.get(one.name)) and claims[key] == 1 and key not in taken
+    }
+    for tensor in (one for one in listed if found.get(known.get(one.name, "")) is not one):
+        key = f"{tensor.op.name}_{tensor.value_index}" if tensor.value_index else tensor.op.name
+        while key in found or key in taken:
+            key += "_"
+        found[key] = tensor
+    return found
+
+
+def keyed_outputs(graph: Graph, tensors: Iterable[Tensor], taken: Collection[str] = ()) -> dict[str, Tensor]:
+    return keyed(tensors, keys_by_tensor(graph.signatures, "outputs"), taken)
+
+
+def new_signature(outputs: Mapping[str, Tensor]) -> SignatureDef:
+    return SignatureDef(method_name=PREDICT, outputs={key: tensor_info(outputs[key]) for key in outputs})
+
+
+def serve_also(
+    graph: Graph,
+    signatures: dict[str, SignatureDef],
+    tensors: Iterable[Tensor],
+    name: str = DEFAULT_SIGNATURE,
+) -> bool:
+    """Adds the tensors to one signature's outputs, unless all are served. Says whether it did."""
+    served = {each for title in served_names(signatures) for each in tensors_in(signatures[title].outputs)}
+    listed = list(tensors)
+    if served.issuperset(tensor.name for tensor in listed):
+        return False
+    signature = signatures[name] = (
+        copy.deepcopy(signatures[name]) if name in signatures else new_signature({})
+    )
+    own = set(tensors_in(signature.outputs))
+    for key, tensor in keyed_outputs(
+        graph, (one for one in listed if one.name not in own), signature.outputs
+    ).items():
+        signature.outputs[key].CopyFrom(tensor_info(tensor))
+    mend_method(signature)
+    return True
+
+
+def completed(original: SignatureDef, graph: Graph) -> SignatureDef:
+    """A copy with the graph's dtypes and shapes, and an input for each placeholder that it needs."""
+    signature, model = copy.deepcopy(original), model_of(graph)
+    for info in (*signature.inputs.values(), *signature.outputs.values()):
+        named = graph._find_tensor(info.name)
+        # Old files leave shapes out, which reads as a scalar.
+        if named is not None and (named.shape.rank is not None or not info.HasField("tensor_shape")):
+            info.CopyFrom(tensor_info(named))
+    fed = {*tensors_in(signature.inputs), *model.assets}
+    unfed = surveys.unfed_placeholders(graph, tensors_in(signature.outputs), fed)
+    add_inputs(signature, keyed(map(graph.get_tensor_by_name, unfed), input_keys(model), signature.inputs))
+    return signature
+
+
+def add_inputs(signature: SignatureDef, inputs: Mapping[str, Tensor]) -> None:
+    for key, tensor in inputs.items():
+        signature.inputs[key].CopyFrom(tensor_info(tensor))
+        mend_method(signature)
+
+
+def tensor_info(tensor: Tensor) -> TensorInfo:
+    dtype = tensor.dtype.base_dtype.as_datatype_enum
+    return TensorInfo(name=tensor.name, dtype=dtype, tensor_shape=tensor.shape.as_proto())

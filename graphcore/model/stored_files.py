@@ -1,0 +1,86 @@
+"""The checkpoint and assets of a loaded model. They are read on demand, and must not have changed by then."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from graphcore.files.sources import Source
+    from graphcore.model.stored_values import StoredValues
+
+
+class StoredCheckpoint:
+    """It keeps the index, whose checksums tell these weights from any others."""
+
+    def __init__(self, prefix: str, index: bytes | None = None) -> None:
+        self.prefix = prefix
+        self.index = _index_at(prefix) if index is None else index
+        self._opened: StoredValues | None = None
+
+    def open(self) -> StoredValues:
+        from graphcore.checkpoints import Checkpoint
+        from graphcore.model.stored_values import StoredValues
+
+        if self._opened is None or not os.path.exists(f"{self.prefix}.index"):
+            self._opened = StoredValues(Checkpoint(self.prefix))
+        if _index_at(self.prefix) != self.index:
+            self._opened = None
+            raise ValueError(
+                f"The checkpoint {self.prefix} has changed since the model was loaded. Load the model again."
+            )
+        return self._opened
+
+
+class Asset:
+    """A file that came with a SavedModel. It can be opened like a path."""
+
+    def __init__(self, name: str, location: str, stamp: tuple[int, int] | None) -> None:
+        self.name = name  # within the model's folder, such as "assets/vocab.txt"
+        self._location, self._stamp = location, stamp
+
+    @property
+    def path(self) -> str:
+        """Where the file is. ValueError if it has gone or changed since the model was loaded."""
+        stamp = _stamp_of(self._location)
+        if stamp is None or self._stamp is None:
+            raise ValueError(f"The model needs the asset {self._location}, which is missing.")
+        if stamp != self._stamp:
+            raise ValueError(
+                f"The asset {self._location} has changed since the model was loaded. Load the model again."
+            )
+        return self._location
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __repr__(self) -> str:
+        return f"<Asset {self._location!r}>"
+
+
+def assets_of(source: Source) -> dict[str, Asset]:
+    """Each file in a SavedModel's folders of assets, by its name."""
+    from graphcore.files.companions import ASSET_FOLDERS, files_within
+
+    try:
+        paths = files_within(source, ASSET_FOLDERS)
+    except OSError:  # the graph can be opened all the same, and an asset that it needs counts as missing
+        return {}
+    names = {name.replace(os.sep, "/"): path for name, path in paths.items()}
+    return {name: Asset(name, path, _stamp_of(path)) for name, path in names.items()}
+
+
+def _stamp_of(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _index_at(prefix: str) -> bytes:
+    try:
+        with open(f"{prefix}.index", "rb") as stream:
+            return stream.read()
+    except OSError:  # opening the checkpoint names the cause
+        return b""

@@ -1,0 +1,116 @@
+"""Finds the value of a variable in a checkpoint, or among arrays, and holds it against the variable."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphcore._core.views.tensor_shape import TensorShape
+from graphcore.checkpoints import Checkpoint, regions
+from graphcore.dtypes import DType, as_dtype
+from graphcore.model.bindings import Binding, Entry
+from graphcore.model.object_graphs import StoredObjects
+from graphcore.suggestions import suggestion
+from graphcore.tensors import make_ndarray, make_tensor_proto
+from graphcore.tensors.layout import Array
+from graphcore.wording import some
+
+
+class Arrays:
+    """A mapping from entry names to arrays, read as a checkpoint is."""
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self._arrays = arrays
+
+    def dtype(self, name: str) -> DType:
+        return as_dtype(self._array(name).dtype)
+
+    def shape(self, name: str, shape_and_slices: str = "") -> tuple[int, ...]:
+        return regions.shape_of(regions.parse_region(shape_and_slices, self._array(name).shape))
+
+    def read(self, name: str, shape_and_slices: str = "") -> Array:
+        array = self._array(name)
+        region = regions.parse_region(shape_and_slices, array.shape)
+        return np.array(array[regions.index_within(region, regions.whole(array.shape))], array.dtype)
+
+    def read_into(self, room: memoryview, name: str, shape_and_slices: str = "") -> None:
+        room[:] = self.read(name, shape_and_slices).reshape(-1).view(np.uint8).data
+
+    def _array(self, name: str) -> Array:
+        value = self._arrays[name]
+        if isinstance(value, np.ndarray) and value.dtype.kind not in "OSU" and value.dtype.isnative:
+            return value
+        return make_ndarray(make_tensor_proto(value))
+
+
+class StoredValue(NamedTuple):
+    source: Checkpoint | Arrays
+    name: str
+    shape_and_slices: str
+    shape: tuple[int, ...]
+
+    def read(self) -> Array:
+        return self.source.read(self.name, self.shape_and_slices).reshape(self.shape)
+
+    def read_into(self, room: memoryview) -> None:
+        self.source.read_into(room, self.name, self.shape_and_slices)
+
+
+class StoredValues:
+    """No tensor is read until a StoredValue is, but for two entries that claim one variable."""
+
+    def __init__(self, stored: Checkpoint | Mapping[str, Any]) -> None:
+        self._names = stored
+        self._source = stored if isinstance(stored, Checkpoint) else Arrays(stored)
+        self._label = (
+            f"the checkpoint {stored.prefix}" if isinstance(stored, Checkpoint) else "the given mapping"
+        )
+
+    def has(self, binding: Binding) -> bool:
+        return any(map(self._stored_name, binding.entries))
+
+    def find(self, entries: tuple[Entry, ...], dtype: DType, shape: TensorShape) -> StoredValue:
+        """ValueError, whose message goes on from the variable's name, if no entry fits or several differ."""
+        stored = [entry._replace(name=name) for entry in entries if (name := self._stored_name(entry))]
+        if not stored:
+            wanted = entries[-1].name
+            raise ValueError(f"{self._label} has no entry {wanted!r}.{suggestion(wanted, self._names)}")
+        if len(stored) > 1 and len({self._content(entry, shape) for entry in stored}) > 1:
+            raise ValueError(
+                f"the graph restores it from different entries, {some(repr(one.name) for one in stored)}. "
+                "A .meta file says which saver counts."
+            )
+        entry, slices = stored[0], self._slices(stored[0], shape)
+        found_dtype, found_shape = self._source.dtype(entry.name), self._source.shape(entry.name, slices)
+        if entry.is_reshaped and shape.num_elements() == math.prod(found_shape):
+            found_shape = tuple(size or 0 for size in shape.as_list())
+        if found_dtype != dtype or not shape.is_compatible_with(found_shape):
+            raise ValueError(
+                f"it is {dtype.name} of shape {shape}, but {entry.name!r} in {self._label} is "
+                f"{found_dtype.name} of shape {found_shape}."
+            )
+        return StoredValue(self._source, entry.name, slices, found_shape)
+
+    def _stored_name(self, entry: Entry) -> str | None:
+        if entry.name in self._names:
+            return entry.name
+        other = self._objects and self._objects.entry_for(entry.name)
+        return other if other and other in self._names else None
+
+    @cached_property
+    def _objects(self) -> StoredObjects | None:
+        return StoredObjects(self._source) if isinstance(self._source, Checkpoint) else None
+
+    def _slices(self, entry: Entry, shape: TensorShape) -> str:
+        whole = self._source.shape(entry.name) if entry.offsets else ()
+        if not entry.offsets or not len(entry.offsets) == len(whole) == shape.rank:
+            return entry.shape_and_slices
+        extents = zip(entry.offsets, shape.as_list(), whole, strict=True)
+        axes = ("-" if size == full else f"{start},{size}" for start, size, full in extents)
+        return f"{' '.join(map(str, whole))} {':'.join(axes)}"
+
+    def _content(self, entry: Entry, shape: TensorShape) -> bytes:
+        array = self._source.read(entry.name, self._slices(entry, shape))
+        return bytes(make_tensor_proto(array).SerializeToString())

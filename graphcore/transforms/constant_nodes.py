@@ -1,0 +1,31 @@
+"""The nodes that edits put in the place of a variable, a placeholder or an asset's path."""
+
+import os
+
+from graphcore._core.edit.draft import Draft
+from graphcore.dtypes import string
+from graphcore.messages import NodeDef, TensorProto
+from graphcore.model.stored_files import Asset
+
+
+def constant_node(value: TensorProto, name: str = "") -> NodeDef:
+    node_def = NodeDef(name=name, op="Const")
+    node_def.attr["dtype"].type = value.dtype
+    node_def.attr["value"].tensor.CopyFrom(value)
+    return node_def
+
+
+def identity_node(name: str, tensor: str, dtype: int) -> NodeDef:
+    node_def = NodeDef(name=name, op="Identity", input=[tensor.removesuffix(":0")])
+    node_def.attr["T"].type = dtype
+    return node_def
+
+
+def fix_asset_paths(draft: Draft, assets: dict[str, Asset]) -> None:
+    """Only a SavedModel's loader feeds these paths, so a bare GraphDef has to hold them."""
+    for tensor, asset in assets.items():
+        if (name := tensor.removesuffix(":0")) in draft:
+            path = TensorProto(
+                dtype=string.as_datatype_enum, tensor_shape={}, string_val=[os.fsencode(asset)]
+            )
+            draft.put(constant_node(path, name).SerializeToString(deterministic=True))

@@ -1,0 +1,55 @@
+"""Turns single variables into constants, for `fix_inputs`."""
+
+from graphcore._core.edit import surveys
+from graphcore._core.edit.freezing import freeze_variables
+from graphcore._core.edit.functions import drop_unused_functions
+from graphcore._core.edit.instances import Instances
+from graphcore._core.edit.resources import Tracer
+from graphcore.dtypes import string
+from graphcore.graph import Graph
+from graphcore.messages import TensorProto
+from graphcore.model.serving import nodes_in
+from graphcore.model.signatures import served_names
+from graphcore.transforms.constant_nodes import constant_node
+from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.function_headers import frozen_header
+
+
+def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Graph:
+    """The nodes that initialise, restore or train these variables lose that effect."""
+    draft = draft_of(graph)
+    tracer = Tracer(Instances(draft, graph._op_list()))
+    by_key = {
+        key: values[name]
+        for node, name, _, key in surveys.state_holders(graph)
+        if node >= 0 and name in values
+    }
+    served = surveys.upstream(draft, _outputs(graph))
+    for variable in tracer.resources.values():
+        variable.is_frozen = variable.key in by_key
+        for use in variable.uses if variable.is_frozen else ():
+            if use.written is not variable or (use.top in served and served.keys() & variable.reads):
+                does = (
+                    "needs it as a variable" if use.written is not variable else "writes it for the outputs"
+                )
+                raise ValueError(f"Cannot fix variable {variable.name!r}: {use.op} node {use.name!r} {does}.")
+        if variable.is_frozen and variable.function:
+            raise ValueError(
+                f"Cannot fix variable {variable.name!r}: function {variable.function!r} names it too."
+            )
+    freeze_variables(tracer, frozen_header, prunes_control_edges=False)
+    for key, value in by_key.items():
+        for holder in tracer.resources[key].holders:
+            node_def = constant_node(value, surveys.name_at(draft, holder))
+            node_def.device = graph.get_operation_by_name(node_def.name).device
+            draft.put(node_def.SerializeToString(deterministic=True))
+    drop_unused_functions(draft)
+    return graph_of(draft, graph)
+
+
+def _outputs(graph: Graph) -> list[str]:
+    """The nodes that signatures give, or else the ends of the graph that compute numbers."""
+    if titles := served_names(graph.signatures):
+        return [name for title in titles for name in nodes_in(graph, graph.signatures[title].outputs)]
+    ends = map(graph.get_tensor_by_name, surveys.final_tensors(graph))
+    return [end.op.name for end in ends if end.dtype != string and end.dtype == end.dtype.base_dtype]

@@ -1,0 +1,43 @@
+"""Decides what becomes of each variable that the model's init op sets, when the model is frozen."""
+
+from typing import NamedTuple
+
+from graphcore._core.edit import surveys
+from graphcore._core.edit.initialisers import describe_value
+from graphcore._core.edit.resources import Resource
+from graphcore.model.record import Model
+from graphcore.transforms.state import InlinedSubgraph
+
+
+class InitialValues(NamedTuple):
+    computed: dict[Resource, str]  # the tensor whose value each takes, whatever the checkpoint holds
+    drawn: set[Resource]  # set at random, which defines no value, so that the checkpoint's is used
+
+
+def find_initial_values(part: InlinedSubgraph, served: list[str], model: Model) -> InitialValues:
+    """A variable whose value only the init op can work out, such as the text of an asset, stays a variable."""
+    found = InitialValues({}, set())
+    if not part.init_ops:
+        return found
+    serving = surveys.upstream(part.draft, served)
+    variables = (one for one in part.tracer.resources.values() if one.is_variable and len(one.uses) == 1)
+    sources = {
+        variable: source
+        for variable in variables
+        if variable.uses[0].top not in serving
+        and (source := surveys.assigned_from(part.draft, variable.uses[0].top))
+    }
+    holders = {holder for variable in sources for holder in variable.holders}
+    for variable, source in sources.items():
+        needs, is_drawn, is_pure = describe_value(part.instances, source.rpartition(":")[0])
+        if not needs.isdisjoint(variable.holders):
+            continue
+        # A loader feeds the path of an asset to the init op alone.
+        holds_path = any(f"{surveys.name_at(part.draft, node)}:0" in model.assets for node in needs)
+        if is_drawn and variable.key in model.bindings and model.bindings[variable.key].entries:
+            found.drawn.add(variable)
+        elif is_pure and needs.isdisjoint(holders) and not (holds_path and serving.keys() & variable.reads):
+            found.computed[variable] = source
+        else:
+            variable.is_frozen = False
+    return found
