@@ -15,7 +15,7 @@ class InitialValues(NamedTuple):
 
 
 def find_initial_values(part: InlinedSubgraph, served: list[str], model: Model) -> InitialValues:
-    """A variable whose value only the init op can work out, such as the text of an asset, stays a variable."""
+    """A variable whose value only running can tell, such as the text of an asset, stays a variable."""
     found = InitialValues({}, set())
     if not part.init_ops:
         return found
