@@ -76,8 +76,8 @@ def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape], copy: Callable[
     lines = [f"  {pin.reason}{_sources_shown(flat, pin)}" for pin in pins]
     count = "1 node pins" if len(pins) == 1 else f"{len(pins)} nodes pin"
     heading = f"The graph would {'not run' if fails else 'compute something else'} with {asked}."
-    advice = _advice(graph, flat, pins)
-    raise PinnedSizeError("\n".join([f"{heading} {count} the old sizes:", *lines, *advice]), tuple(pins))
+    advice = " ".join(_advice(graph, flat, pins))
+    raise PinnedSizeError("\n".join([f"{heading} {count} the old sizes:", *lines, advice]), tuple(pins))
 
 
 def _advice(graph: Graph, flat: Graph, pins: list[Pin]) -> Iterator[str]:
