@@ -52,4 +52,5 @@ dist: .venv/ready
 	touch $@
 
 clean:
-	rm -rf build dist .venv .venv-tensorflow *.egg-info graphcore/_core/*/*.so
+	rm -rf build dist .venv .venv-tensorflow *.egg-info
+	find graphcore -name '*.so' -delete

@@ -47,8 +47,10 @@ def mirror_declarations() -> None:
 def remove_orphans() -> None:
     """A family of rules is found by its file, so one whose source is gone must go too."""
     for folder in [Path("graphcore/_core"), *Path("build").glob("lib*/graphcore/_core")]:
-        for built in [*folder.glob("*/*.so"), *folder.glob("*/*.pyd")]:
-            if not (SOURCES / built.parent.name / f"{built.name.partition('.')[0]}.pyx").exists():
+        for built in [*folder.rglob("*.so"), *folder.rglob("*.pyd")]:
+            if not (
+                SOURCES / built.parent.relative_to(folder) / f"{built.name.partition('.')[0]}.pyx"
+            ).exists():
                 built.unlink()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from graphcore import Graph, Operation, TensorShape, import_graph_def
-from graphcore._core.edit import pruning
+from graphcore._core.passes import prune
 from graphcore.absent_names import not_offered
 from graphcore.compat.message_drafts import (
     draft_of_message,
@@ -42,7 +42,7 @@ _CPU_ONLY = {  # op: the attr that decides, and its dtypes
 def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
     """The named nodes and all that they need, by data, control or colocation, in their old order."""
     draft = draft_of_message(graph_def, "graph_def")
-    pruning.keep_needed(draft, node_names(draft, dest_nodes, "dest_nodes"))
+    prune.keep_needed(draft, node_names(draft, dest_nodes, "dest_nodes"))
     return with_library_and_versions(message_of(draft, graph_def))
 
 
@@ -53,7 +53,7 @@ def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] 
     """
     draft = draft_of_message(input_graph, "input_graph")
     protected = [protected_nodes] if isinstance(protected_nodes, str) else protected_nodes or ()
-    pruning.remove_training_nodes(draft, [name.partition(":")[0] for name in protected])
+    prune.remove_training_nodes(draft, [name.partition(":")[0] for name in protected])
     lean = message_of(draft, input_graph)
     for field in ("library", "versions"):
         if not getattr(lean, field).ByteSize():  # TensorFlow's result has neither field

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from graphcore._core.edit.likeness import Likeness
+from graphcore._core.analysis.name_similarity import NameSimilarity
 
 _SHORTLIST = 100  # difflib is too slow for every name of a large graph
 _LEAST_LIKENESS = 0.6
@@ -13,7 +13,7 @@ _OTHER_SCOPE = 0.85  # what a match is worth if it leaves out scopes
 
 def nearest_names(wanted: str, names: Iterable[str], count: int = 3) -> list[str]:
     """Best first; none if none is close. A name with more or fewer scopes counts as close."""
-    shortlist = heapq.nlargest(_SHORTLIST, names, key=Likeness(wanted))
+    shortlist = heapq.nlargest(_SHORTLIST, names, key=NameSimilarity(wanted))
     scores = {name: _likeness(wanted.lower(), name.lower()) for name in shortlist}
     close = [name for name in scores if scores[name] >= _LEAST_LIKENESS]
     return sorted(close, key=lambda name: (-scores[name], len(name)))[:count]

@@ -169,7 +169,7 @@ def _edited(
 
 def _served_nodes(graph: graphcore.Graph, signatures: tuple[str, ...] | None) -> list[str]:
     """The signatures' outputs, and those of their inputs that callers send although nothing needs them."""
-    from graphcore._core.edit.surveys import unfed_placeholders
+    from graphcore._core.passes.state_queries import unfed_placeholders
     from graphcore.model.serving import tensors_in
     from graphcore.transforms.freezing import chosen_signatures
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from graphcore._core.edit.draft import Draft
-from graphcore._core.edit.writing import written
+from graphcore._core.passes.draft import Draft
+from graphcore._core.passes.writing import written
 from graphcore.messages import GraphDef, is_message
 
 

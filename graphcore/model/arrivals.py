@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from bisect import bisect_left
 
-from graphcore._core.edit import surveys
+from graphcore._core.passes import state_queries
 from graphcore.files.sniffing import GRAPH_DEF
 from graphcore.model.record import Arrival, Model
 from graphcore.model.stored_files import Asset
@@ -26,7 +26,7 @@ def model_of(graph: Graph) -> Model:
     with graph._transaction():
         model.note_arrival(graph._num_nodes)
         if model.arrivals:
-            holders, marks = sorted(surveys.state_holders(graph)), graph._marks()
+            holders, marks = sorted(state_queries.state_holders(graph)), graph._marks()
             in_functions = holders[: bisect_left(holders, (0,))]
             for arrival in model.arrivals:
                 first, past = (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphcore._core.edit import surveys
+from graphcore._core.passes import state_queries
 from graphcore.errors import InvalidArgumentError
 from graphcore.model.arrivals import model_of
 from graphcore.model.record import Model
@@ -28,7 +28,7 @@ def carry_over(original: Graph, edited: Graph, moved: Mapping[str, str], replace
     new.sources, new.tags, new.other_files = list(old.sources), old.tags, list(old.other_files)
     new.noted_nodes, new.parsed_signatures = edited._num_nodes, {}
     if old.bindings:
-        keys = (holder[3] for holder in surveys.state_holders(edited))
+        keys = (holder[3] for holder in state_queries.state_holders(edited))
         new.bindings = {key: old.bindings[key] for key in keys if key in old.bindings}
     new.init_ops = [name for name in old.init_ops if edited._find_operation(name)]
 
@@ -86,8 +86,8 @@ def merge_into(
     if not new.sources:
         new.parsed_signatures = new.signatures  # or they would be taken for those of the first source
     if old.bindings:
-        keys = {node: key for node, _, _, key in surveys.state_holders(target, first_node)}
-        holders = [holder for holder in surveys.state_holders(source) if holder[3] in old.bindings]
+        keys = {node: key for node, _, _, key in state_queries.state_holders(target, first_node)}
+        holders = [holder for holder in state_queries.state_holders(source) if holder[3] in old.bindings]
         holders = [holder for holder in holders if source is not target or holder[0] < first_node]
         new_keys = {
             key: keys[op._id - 1] for node, name, _, key in holders if node >= 0 and (op := imported(name))
@@ -112,7 +112,7 @@ def marks_to_save(graph: Graph) -> dict[int, bytes]:
         return {}
     from graphcore.model.marks import write_marks
 
-    holders = surveys.state_holders(graph)
+    holders = state_queries.state_holders(graph)
     bindings = {
         node: model.bindings[key] for node, _, _, key in holders if node >= 0 and key in model.bindings
     }

@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from graphcore._core.edit import surveys
+from graphcore._core.passes import state_queries
 from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
 from graphcore.lookup import find_operation
@@ -86,7 +86,7 @@ def completed(original: SignatureDef, graph: Graph) -> SignatureDef:
         if named is not None and (named.shape.rank is not None or not info.HasField("tensor_shape")):
             info.CopyFrom(tensor_info(named))
     fed = {*tensors_in(signature.inputs), *model.assets}
-    unfed = surveys.unfed_placeholders(graph, tensors_in(signature.outputs), fed)
+    unfed = state_queries.unfed_placeholders(graph, tensors_in(signature.outputs), fed)
     add_inputs(signature, keyed(map(graph.get_tensor_by_name, unfed), input_keys(model), signature.inputs))
     return signature
 

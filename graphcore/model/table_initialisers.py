@@ -1,6 +1,6 @@
 """Finds the nodes that fill the tables of a graph whose file names no init op."""
 
-from graphcore._core.edit import surveys
+from graphcore._core.passes import state_queries
 from graphcore._core.views.elements import Operation
 from graphcore.graph import Graph
 
@@ -22,7 +22,7 @@ def find_table_initialisers(graph: Graph, holders: list[int], assets: set[str]) 
         user.name: None
         for table in tables
         for user in table.outputs[0].consumers()
-        if _fills_a_table(graph, user) and not surveys.unfed_placeholders(graph, [user.name], assets)
+        if _fills_a_table(graph, user) and not state_queries.unfed_placeholders(graph, [user.name], assets)
     }
     for group in graph._operations_of_type("NoOp") if found else ():
         members = {op.name for op in group.control_inputs}

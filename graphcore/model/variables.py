@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from graphcore._core.edit import surveys
-from graphcore._core.edit.resources import VARIABLE_OPS
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.resources import VARIABLE_OPS
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType
@@ -53,6 +53,6 @@ def variables_of(graph: Graph) -> dict[str, Variable]:
     bindings = model_of(graph).bindings
     return {
         name: Variable(graph._operation_at(node), bindings.get(key))
-        for node, name, op, key in surveys.state_holders(graph)
+        for node, name, op, key in state_queries.state_holders(graph)
         if node >= 0 and op in VARIABLE_OPS
     }

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 
+from graphcore._core.analysis.census import Census
+from graphcore._core.analysis.functions import FunctionBody, function_bodies
 from graphcore._core.ops.registry import op_definition
-from graphcore._core.reports.census import Census
-from graphcore._core.reports.functions import FunctionBody, function_bodies
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph

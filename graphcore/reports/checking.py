@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphcore._core.importer.importer import Importer
-from graphcore._core.ops.registry import op_definition, op_names
-from graphcore._core.reports.census import Census
-from graphcore._core.reports.functions import (
+from graphcore._core.analysis.census import Census
+from graphcore._core.analysis.functions import (
     FunctionBody,
     function_bodies,
     gradient_functions,
     untyped_arguments,
 )
+from graphcore._core.importer.importer import Importer
+from graphcore._core.ops.registry import op_definition, op_names
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.devices import canonical_name
 from graphcore.errors import NotFoundError, OpError

@@ -6,7 +6,7 @@ import filecmp
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from graphcore._core.reports.comparison import Comparison, Side
+from graphcore._core.analysis.comparison import Comparison, Side
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import UnimplementedError
 from graphcore.files.companions import ASSET_FOLDERS, files_within

@@ -8,7 +8,7 @@ import shutil
 import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from graphcore._core.reports.defaults import require_well_formed, without_default_attrs
+from graphcore._core.analysis.defaults import require_well_formed, without_default_attrs
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.files import locating
 from graphcore.files.atomic import atomic_folder

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import graphviz
 
-from graphcore._core.reports.scope_tree import edges_between, within_scope
+from graphcore._core.analysis.scope_tree import edges_between, within_scope
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.files.atomic import atomic_writer
 from graphcore.files.companions import require_apart

@@ -3,7 +3,7 @@
 import heapq
 from typing import NamedTuple
 
-from graphcore._core.reports.scope_tree import ScopeTree
+from graphcore._core.analysis.scope_tree import ScopeTree
 from graphcore.reports.anatomy import Anatomy
 
 

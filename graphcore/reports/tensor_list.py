@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphcore._core.reports.listing import tensor_rows
+from graphcore._core.analysis.listing import tensor_rows
 from graphcore.lookup import find_tensor
 from graphcore.reports.opening import as_graph
 from graphcore.suggestions import suggestion

@@ -2,7 +2,7 @@
 
 import os
 
-from graphcore._core.edit.draft import Draft
+from graphcore._core.passes.draft import Draft
 from graphcore.dtypes import string
 from graphcore.messages import NodeDef, TensorProto
 from graphcore.model.stored_files import Asset

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from graphcore._core.edit import cutting
-from graphcore._core.edit.draft import Draft
-from graphcore._core.edit.functions import drop_unused_functions
-from graphcore._core.edit.initialisers import keep_with_initialisers
-from graphcore._core.edit.instances import Instances
+from graphcore._core.passes.cut import cut as cut_rows
+from graphcore._core.passes.cut import needed_among
+from graphcore._core.passes.draft import Draft
+from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.initialisers import keep_with_initialisers
+from graphcore._core.passes.instances import Instances
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
@@ -49,7 +50,7 @@ def cut(
                 resized[tensor.name] = sizes
         stand_ins.append(stand_in(tensor, _placeholder(tensor, declared)))
     instances, init_ops = Instances(draft, graph._op_list()), model_of(graph).init_ops
-    moved = cutting.cut(instances, stand_ins, ends and ends + [f"^{name}" for name in init_ops])
+    moved = cut_rows(instances, stand_ins, ends and ends + [f"^{name}" for name in init_ops])
     if ends and init_ops:
         nodes = (moved.get(end, end).removeprefix("^").partition(":")[0] for end in ends)
         keep_with_initialisers(instances, [name for name in nodes if name in draft], init_ops)
@@ -87,7 +88,5 @@ def _offer_inputs(part: Graph, draft: Draft, fed: list[str]) -> None:
         offered = set(tensors_in(signature.inputs))
         ends = [name.rpartition(":")[0] for name in tensors_in(signature.outputs)]
         candidates = [name.removesuffix(":0") for name in fed if name not in offered]
-        needed = (
-            part.get_tensor_by_name(f"{name}:0") for name in cutting.needed_among(draft, ends, candidates)
-        )
+        needed = (part.get_tensor_by_name(f"{name}:0") for name in needed_among(draft, ends, candidates))
         add_inputs(signature, keyed(needed, {}, signature.inputs))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from graphcore._core.edit.draft import Draft
-from graphcore._core.edit.writing import written
+from graphcore._core.passes.draft import Draft
+from graphcore._core.passes.writing import written
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph
 from graphcore.model.carrying import carry_over

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from graphcore._core.edit import surveys
-from graphcore._core.edit.resources import VARIABLE_OPS
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.resources import VARIABLE_OPS
 from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
@@ -29,7 +29,7 @@ def signatures_for(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
     if isinstance(outputs, Mapping):
         keyed = {key: find_tensor(graph, output, as_output=True) for key, output in outputs.items()}
     elif outputs is None:
-        ends = map(graph.get_tensor_by_name, surveys.final_tensors(graph))
+        ends = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))
         keyed = serving.keyed_outputs(
             graph, (end for end in ends if end.op.name not in model_of(graph).init_ops)
         )
@@ -77,13 +77,13 @@ def export_saved_model(
 
 def _require_state_kept(graph: Graph, served: list[str]) -> None:
     """No checkpoint is written, so the init op has to set up every variable and table."""
-    model, holders = model_of(graph), surveys.state_holders(graph)
-    if unfed := surveys.unfed_placeholders(graph, model.init_ops, set(model.assets)):
+    model, holders = model_of(graph), state_queries.state_holders(graph)
+    if unfed := state_queries.unfed_placeholders(graph, model.init_ops, set(model.assets)):
         raise ValueError(f"Cannot export: the init op needs {some(map(repr, unfed))}, which no loader feeds.")
     if not holders:
         return
     part = InlinedSubgraph(graph, served + model.init_ops)
-    setup, resources = surveys.upstream(part.draft, model.init_ops), part.tracer.resources.values()
+    setup, resources = state_queries.upstream(part.draft, model.init_ops), part.tracer.resources.values()
     set_up = {
         one.key
         for one in resources

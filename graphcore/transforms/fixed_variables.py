@@ -1,10 +1,10 @@
 """Turns single variables into constants, for `fix_inputs`."""
 
-from graphcore._core.edit import surveys
-from graphcore._core.edit.freezing import freeze_variables
-from graphcore._core.edit.functions import drop_unused_functions
-from graphcore._core.edit.instances import Instances
-from graphcore._core.edit.resources import Tracer
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.freeze import freeze_variables
+from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.instances import Instances
+from graphcore._core.passes.resources import Tracer
 from graphcore.dtypes import string
 from graphcore.graph import Graph
 from graphcore.messages import TensorProto
@@ -21,10 +21,10 @@ def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Gra
     tracer = Tracer(Instances(draft, graph._op_list()))
     by_key = {
         key: values[name]
-        for node, name, _, key in surveys.state_holders(graph)
+        for node, name, _, key in state_queries.state_holders(graph)
         if node >= 0 and name in values
     }
-    served = surveys.upstream(draft, _outputs(graph))
+    served = state_queries.upstream(draft, _outputs(graph))
     for variable in tracer.resources.values():
         variable.is_frozen = variable.key in by_key
         for use in variable.uses if variable.is_frozen else ():
@@ -40,7 +40,7 @@ def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Gra
     freeze_variables(tracer, frozen_header, prunes_control_edges=False)
     for key, value in by_key.items():
         for holder in tracer.resources[key].holders:
-            node_def = constant_node(value, surveys.name_at(draft, holder))
+            node_def = constant_node(value, state_queries.name_at(draft, holder))
             node_def.device = graph.get_operation_by_name(node_def.name).device
             draft.put(node_def.SerializeToString(deterministic=True))
     drop_unused_functions(draft)
@@ -51,5 +51,5 @@ def _outputs(graph: Graph) -> list[str]:
     """The nodes that signatures give, or else the ends of the graph that compute numbers."""
     if titles := served_names(graph.signatures):
         return [name for title in titles for name in nodes_in(graph, graph.signatures[title].outputs)]
-    ends = map(graph.get_tensor_by_name, surveys.final_tensors(graph))
+    ends = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))
     return [end.op.name for end in ends if end.dtype != string and end.dtype == end.dtype.base_dtype]

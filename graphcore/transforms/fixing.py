@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from graphcore._core.edit.fixing import fix
-from graphcore._core.edit.functions import drop_unused_functions
-from graphcore._core.edit.instances import Instances
-from graphcore._core.edit.outdating import forget_shapes
-from graphcore._core.edit.resources import VARIABLE_OPS
+from graphcore._core.passes.fix import fix
+from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.instances import Instances
+from graphcore._core.passes.invalidate_shapes import forget_shapes
+from graphcore._core.passes.resources import VARIABLE_OPS
 from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph

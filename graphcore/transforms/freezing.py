@@ -4,11 +4,11 @@ import copy
 from collections.abc import Iterable
 from functools import partial
 
-from graphcore._core.edit import surveys
-from graphcore._core.edit.freezing import freeze_variables, pass_name_up, take_variables
-from graphcore._core.edit.functions import drop_unused_functions
-from graphcore._core.edit.resources import Resource
-from graphcore._core.edit.writing import written
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.freeze import freeze_variables, move_name_to_producer, take_variables
+from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.resources import Resource
+from graphcore._core.passes.writing import written
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
 from graphcore.lookup import Named, UnknownNameError, find_output, find_tensor, listed
@@ -116,16 +116,18 @@ def _frozen(
     freeze_variables(part.tracer, frozen_header)
     for variable, source in initial.computed.items():
         variable.is_frozen = False
-        value = None if source in model.assets else surveys.constant_of(draft, source.rpartition(":")[0])
-        for name in map(partial(surveys.name_at, draft), variable.holders):
+        value = (
+            None if source in model.assets else state_queries.constant_of(draft, source.rpartition(":")[0])
+        )
+        for name in map(partial(state_queries.name_at, draft), variable.holders):
             if value is None:
                 draft.put(identity_node(name, source, variable.dtype).SerializeToString())
             else:
                 draft.put(constant_node(TensorProto.FromString(value), name).SerializeToString())
     for name in added:
-        pass_name_up(draft, name, lambda old: old not in added and not graph._find_operation(old))
+        move_name_to_producer(draft, name, lambda old: old not in added and not graph._find_operation(old))
     # What is left of the init op is needed as it is, since the tracer no longer knows the draft.
-    surveys.keep_upstream(draft, nodes + part.init_ops)
+    state_queries.keep_upstream(draft, nodes + part.init_ops)
     fix_asset_paths(draft, model.assets)
     drop_unused_functions(draft)
 
@@ -190,7 +192,9 @@ def _fill_on_loading(
 ) -> list[tuple[NodeDef, StoredValue]]:
     """Adds an init op that fills a table as the checkpoint would. Gives the constants that it reads."""
     holder = graph._find_operation(table.name)
-    if holder is None or any(use.top in surveys.upstream(part.draft, part.init_ops) for use in table.uses):
+    if holder is None or any(
+        use.top in state_queries.upstream(part.draft, part.init_ops) for use in table.uses
+    ):
         raise ValueError(
             f"Cannot freeze: both the checkpoint and a function or init op fill the table {table.name!r}."
         )

@@ -1,6 +1,6 @@
 """Edits the header of a function: its FunctionDef, less its nodes and returns."""
 
-from graphcore._core.edit.resources import Resource
+from graphcore._core.passes.resources import Resource
 from graphcore.messages import DataType, FunctionDef
 
 _INPUT_SHAPES = "_input_shapes"

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from graphcore._core.edit import surveys
-from graphcore._core.edit.initialisers import describe_value
-from graphcore._core.edit.resources import Resource
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.initialisers import describe_value
+from graphcore._core.passes.resources import Resource
 from graphcore.model.record import Model
 from graphcore.transforms.state import InlinedSubgraph
 
@@ -19,13 +19,13 @@ def find_initial_values(part: InlinedSubgraph, served: list[str], model: Model) 
     found = InitialValues({}, set())
     if not part.init_ops:
         return found
-    serving = surveys.upstream(part.draft, served)
+    serving = state_queries.upstream(part.draft, served)
     variables = (one for one in part.tracer.resources.values() if one.is_variable and len(one.uses) == 1)
     sources = {
         variable: source
         for variable in variables
         if variable.uses[0].top not in serving
-        and (source := surveys.assigned_from(part.draft, variable.uses[0].top))
+        and (source := state_queries.assigned_from(part.draft, variable.uses[0].top))
     }
     holders = {holder for variable in sources for holder in variable.holders}
     for variable, source in sources.items():
@@ -33,7 +33,7 @@ def find_initial_values(part: InlinedSubgraph, served: list[str], model: Model) 
         if not needs.isdisjoint(variable.holders):
             continue
         # A loader feeds the path of an asset to the init op alone.
-        holds_path = any(f"{surveys.name_at(part.draft, node)}:0" in model.assets for node in needs)
+        holds_path = any(f"{state_queries.name_at(part.draft, node)}:0" in model.assets for node in needs)
         if is_drawn and variable.key in model.bindings and model.bindings[variable.key].entries:
             found.drawn.add(variable)
         elif is_pure and needs.isdisjoint(holders) and not (holds_path and serving.keys() & variable.reads):

@@ -1,8 +1,8 @@
 """Replaces calls by the nodes of their functions."""
 
-from graphcore._core.edit.functions import drop_unused_functions
-from graphcore._core.edit.inlining import inline_calls
-from graphcore._core.edit.instances import Instances
+from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.inline import inline_calls
+from graphcore._core.passes.instances import Instances
 from graphcore.graph import Graph
 from graphcore.transforms.drafts import draft_of, graph_of
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from graphcore._core.edit.draft import Draft
+from graphcore._core.passes.draft import Draft
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.messages import SignatureDef

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from graphcore._core.edit.outdating import dependents
+from graphcore._core.passes.invalidate_shapes import dependents
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.symbolic_size import SymbolicSize
 from graphcore.graph import Graph

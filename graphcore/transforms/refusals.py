@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection
 
-from graphcore._core.edit import surveys
-from graphcore._core.edit.idle_writes import observed_reads
-from graphcore._core.edit.resources import Resource, Use
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.idle_writes import observed_reads
+from graphcore._core.passes.resources import Resource, Use
 from graphcore.graph import Graph
 from graphcore.model.arrivals import model_of
 from graphcore.model.record import Model
@@ -58,20 +58,20 @@ def _tensors_to_cut_at(
     part: InlinedSubgraph, nodes: list[str], observed: dict[Resource, list[int]]
 ) -> list[str]:
     """The values that come out of these resources. None if a cut there would take the model away."""
-    ops = surveys.upstream(part.draft, nodes)
+    ops = state_queries.upstream(part.draft, nodes)
     tops: list[int] = []
     for resource, reads in observed.items():
         uses = [use.top for use in resource.uses if not use.is_in_function]
         if any(ops.get(top) not in _PLAIN_READS for top in set(reads).difference(uses) if top in ops):
             return []
         tops += [top for top in uses + reads if top in ops]
-    tensors = surveys.tensors_read_from(part.draft, dict.fromkeys(tops))
+    tensors = state_queries.tensors_read_from(part.draft, dict.fromkeys(tops))
     computing = {
         node
-        for node, op in surveys.upstream(part.draft, nodes, by_data=True).items()
+        for node, op in state_queries.upstream(part.draft, nodes, by_data=True).items()
         if op not in _PASSING_OPS
     }
-    cut_off = surveys.upstream(part.draft, [name.rpartition(":")[0] for name in tensors], by_data=True)
+    cut_off = state_queries.upstream(part.draft, [name.rpartition(":")[0] for name in tensors], by_data=True)
     return tensors if computing.difference(cut_off) else []
 
 

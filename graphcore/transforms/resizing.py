@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
-from graphcore._core.edit.outdating import declare, forget_shapes
+from graphcore._core.passes.invalidate_shapes import declare, forget_shapes
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
 from graphcore.messages import AttrValue

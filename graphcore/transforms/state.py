@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from graphcore._core.edit import surveys
-from graphcore._core.edit.draft import Draft
-from graphcore._core.edit.initialisers import keep_with_initialisers
-from graphcore._core.edit.inlining import inline_calls
-from graphcore._core.edit.instances import Instances
-from graphcore._core.edit.resources import Resource, Tracer
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.draft import Draft
+from graphcore._core.passes.initialisers import keep_with_initialisers
+from graphcore._core.passes.inline import inline_calls
+from graphcore._core.passes.instances import Instances
+from graphcore._core.passes.resources import Resource, Tracer
 from graphcore.graph import Graph
 from graphcore.model.table_initialisers import TABLE_INITIALISERS
 from graphcore.transforms.drafts import draft_of
@@ -44,7 +44,7 @@ class InlinedSubgraph:
             keep_with_initialisers(self.instances, nodes, self.init_ops)
             self.init_ops = [name for name in self.init_ops if name in self.draft]
         else:
-            surveys.keep_upstream(self.draft, nodes)
+            state_queries.keep_upstream(self.draft, nodes)
 
     @cached_property
     def tracer(self) -> Tracer:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphcore._core.base.buffers import Block
-from graphcore._core.edit import surveys
-from graphcore._core.edit.draft import Draft
-from graphcore._core.edit.resources import Resource
+from graphcore._core.passes import state_queries
+from graphcore._core.passes.draft import Draft
+from graphcore._core.passes.resources import Resource
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.checkpoints import read_checkpoint
 from graphcore.dtypes import DType, as_dtype
@@ -98,7 +98,7 @@ class Weights:
 
     def require_same(self, variable: Resource, draft: Draft) -> None:
         """Refuses a variable whose stored value is not that of the constant which the init op sets it to."""
-        stored, constant = self.of_variable(variable), surveys.constant_of(draft, variable.name)
+        stored, constant = self.of_variable(variable), state_queries.constant_of(draft, variable.name)
         value = TensorProto.FromString(constant or b"")
         fits = (value.dtype, array_shape(value.tensor_shape)) == (variable.dtype, stored.shape)
         if not fits or not np.array_equal(stored.read(), make_ndarray(value)):

@@ -4,5 +4,5 @@ from graphcore._core.importer.job cimport Job
 
 
 # Both take a scanned node that has been placed.
-cdef int spread_doubt(Job job, int32_t node) except -1 nogil
+cdef int propagate_stale_hints(Job job, int32_t node) except -1 nogil
 cdef int apply_hints(Job job, int32_t node) except -1 nogil

@@ -16,14 +16,14 @@ from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.wire.attrs cimport HINTS_KEY, NO_KIND, SHAPE_KIND
 
 
-cdef int doubt(Job job, int32_t node) except -1 nogil:
-    job.doubted.pad(node + 1, False)
-    job.doubted[node] = True
+cdef int mark_hints_stale(Job job, int32_t node) except -1 nogil:
+    job.stale_hints.pad(node + 1, False)
+    job.stale_hints[node] = True
     return 0
 
 
-cdef inline bint is_doubted(Job job, int32_t node) noexcept nogil:
-    return node < job.doubted.count and job.doubted[node]
+cdef inline bint has_stale_hints(Job job, int32_t node) noexcept nogil:
+    return node < job.stale_hints.count and job.stale_hints[node]
 
 
 cdef bint knows_more(Context c, Shape old, Shape new) noexcept nogil:
@@ -48,15 +48,15 @@ cdef bint declares_more(Job job, const Mapping* mapping, int32_t key, Shape give
 
 cdef bint widens(Job job, const Mapping* mapping) except -1 nogil:
     """Is less known of the tensor that is fed than of the one that it replaces?"""
-    if mapping.key_node == ABSENT or mapping.port >= job.store.nodes[mapping.node].signature.num_outputs:
+    if mapping.key_node == ABSENT or mapping.port >= job.ir.nodes[mapping.node].signature.num_outputs:
         return False
-    given = job.refiner.facts[job.store.nodes[mapping.node].first_output + mapping.port].shape
+    given = job.refiner.facts[job.ir.nodes[mapping.node].first_output + mapping.port].shape
     placed = job.order.placed[mapping.key_node]
     if placed >= 0:
-        if mapping.key_port >= job.store.nodes[placed].signature.num_outputs:
+        if mapping.key_port >= job.ir.nodes[placed].signature.num_outputs:
             return False
-        replaced = job.store.nodes[placed].first_output + mapping.key_port
-        if is_doubted(job, mapping.key_node):
+        replaced = job.ir.nodes[placed].first_output + mapping.key_port
+        if has_stale_hints(job, mapping.key_node):
             return True
         return knows_more(job.refiner.context, job.refiner.facts[replaced].shape, given)
     if spells(job.scan.ops.name(job.scan.nodes[mapping.key_node].op), "Placeholder"):
@@ -65,14 +65,14 @@ cdef bint widens(Job job, const Mapping* mapping) except -1 nogil:
     return declares_more(job, mapping, HINTS_KEY, given)
 
 
-cdef int spread_doubt(Job job, int32_t index) except -1 nogil:
+cdef int propagate_stale_hints(Job job, int32_t index) except -1 nogil:
     node = &job.scan.nodes[index]
     for i in range(node.first_input, node.first_input + node.num_data):
         source = job.scan.inputs[i].source
-        if source >= 0 and is_doubted(job, source):
-            return doubt(job, index)
+        if source >= 0 and has_stale_hints(job, source):
+            return mark_hints_stale(job, index)
         if source <= FIRST_MAPPING and job.has_hints and widens(job, &job.mappings[FIRST_MAPPING - source]):
-            return doubt(job, index)
+            return mark_hints_stale(job, index)
     return 0
 
 
@@ -87,7 +87,7 @@ cdef Shape read_hint(Job job, int32_t attr, int32_t port) except Shape.ERROR nog
 
 cdef int check_hints(Job job, int32_t attr) except -1 nogil:
     """Of the newest node. It leaves them in the node's outputs."""
-    row = &job.store.nodes[job.store.nodes.count - 1]
+    row = &job.ir.nodes[job.ir.nodes.count - 1]
     if job.attrs.rows[attr].numbers.count < row.signature.num_outputs:
         fail(
             "its _output_shapes attr lists {} shapes for {} outputs",
@@ -101,12 +101,12 @@ cdef int check_hints(Job job, int32_t attr) except -1 nogil:
                     f"its _output_shapes attr records {job.refiner.context.describe(hint)} "
                     f"for output {port}, but the shape is {job.refiner.context.describe(inferred)}"
                 )
-        job.store.outputs[row.first_output + port].hint = hint
+        job.ir.outputs[row.first_output + port].hint = hint
     return 0
 
 
 cdef int apply_hints(Job job, int32_t node) except -1 nogil:
-    row = &job.store.nodes[job.order.placed[node]]
+    row = &job.ir.nodes[job.order.placed[node]]
     id = job.attrs.find(row.first_attr, row.num_attrs, HINTS_KEY)
     attr = &job.attrs.rows[id]
     if attr.kind != NO_KIND and not (attr.is_list and attr.kind == SHAPE_KIND):  # none is an empty list
@@ -120,12 +120,12 @@ cdef int apply_hints(Job job, int32_t node) except -1 nogil:
         check_hints(job, id)
     elif (<UncheckedStep>check_hints)(job, id) == -1:
         forgive_refusal()
-        doubt(job, node)
+        mark_hints_stale(job, node)
     for tensor in range(row.first_output, row.first_output + row.signature.num_outputs):
-        if is_doubted(job, node):
-            job.store.outputs[tensor].hint = Shape.ERROR
+        if has_stale_hints(job, node):
+            job.ir.outputs[tensor].hint = Shape.ERROR
             continue
-        hint, inferred = job.store.outputs[tensor].hint, job.refiner.facts[tensor].shape
+        hint, inferred = job.ir.outputs[tensor].hint, job.refiner.facts[tensor].shape
         if knows_more(job.refiner.context, hint, inferred):
             # Tensors share a recorded shape, but must not share its unknowns.
             hint = job.refiner.context.with_fresh_unknowns(hint)
@@ -141,7 +141,7 @@ def distrust_hints(Job job not None, nodes):
     for node in nodes:
         if node < 0:
             raise IndexError(f"the GraphDef has no node {node}")
-        doubt(job, node)
+        mark_hints_stale(job, node)
 
 
 def narrowing_ancestors(Job job not None, names, bint only_nearest):

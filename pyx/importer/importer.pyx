@@ -11,7 +11,7 @@ from graphcore._core.importer.job cimport Job
 from graphcore._core.importer.naming cimport check_name, choose_name, settle_prefix, take_colocated_devices
 from graphcore._core.importer.placing cimport declared_outputs, place_nodes
 from graphcore._core.importer.remapping cimport add_mapping, find_mapping, resolve_inputs
-from graphcore._core.store.store cimport Versions
+from graphcore._core.ir.graph cimport Versions
 from graphcore._core.wire.fields cimport VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER, VERSION_PRODUCER
 from graphcore._core.wire.reader cimport VARINT, next_field, next_number, number_field, read, repeated
 from graphcore._core.wire.scan cimport HAS_HINTS, HAS_INVALID_NAME, parse_input, source_name
@@ -50,7 +50,7 @@ cdef class Importer(Job):
         view = memoryview(graph_def)
         self.graph.owners += [view, op_list]
         self.source, self.prefix, self.tensors_read = view_span(view), text_span(prefix), tensors_read
-        self.first_node, self.first_attr = self.store.nodes.count, self.attrs.rows.count
+        self.first_node, self.first_attr = self.ir.nodes.count, self.attrs.rows.count
         self.taken = self.graph.name_index
         self.graph.bodies.skips_unknown_ops = self.lenient
         self.graph._in_callback = True
@@ -78,18 +78,18 @@ cdef class Importer(Job):
             except ValueError as error:
                 refuse(str(error))
         for name in control_dependencies:
-            node = self.store.names.find(text_span(name))
+            node = self.ir.names.find(text_span(name))
             if node == ABSENT:
                 refuse(f"the control dependency {name!r} names no node of the graph")
             self.controls.push(node)
         for id in range(self.scan.devices.keys.count):
             device = text_of(self.scan.devices.name(id))
             placed = device if place is None else place(device)
-            self.devices.push(self.store.devices.intern_copy(text_span(placed), self.attrs.arena))
+            self.devices.push(self.ir.devices.intern_copy(text_span(placed), self.attrs.arena))
         return 0
 
     cdef int require_results(self) except -1:
-        if not self.succeeded or self.graph.depth == 0 or self.store.nodes.count < self.first_node:
+        if not self.succeeded or self.graph.depth == 0 or self.ir.nodes.count < self.first_node:
             raise RuntimeError("the import has no results")
         return 0
 
@@ -110,8 +110,8 @@ cdef class Importer(Job):
             node, port = self.mappings[mapping].node, self.mappings[mapping].port
         else:
             node, port = self.find_node(text_of(source_name(&wanted))), wanted.port
-        if port >= self.store.nodes[node].signature.num_outputs:
-            refuse(f"{name!r} is to be returned, but {self.store.node_name(node)!r} has no output {port}")
+        if port >= self.ir.nodes[node].signature.num_outputs:
+            refuse(f"{name!r} is to be returned, but {self.ir.node_name(node)!r} has no output {port}")
         return node, port
 
     def missing_keys(self):
@@ -129,7 +129,7 @@ cdef class Importer(Job):
         """The indices of the new nodes, but for those that take another's device."""
         self.require_results()
         colocated = {self.colocated[i] for i in range(self.colocated.count)}
-        return [node for node in range(self.first_node, self.store.nodes.count) if node not in colocated]
+        return [node for node in range(self.first_node, self.ir.nodes.count) if node not in colocated]
 
     def colocate(self):
         self.require_results()
@@ -140,8 +140,8 @@ cdef int scan(Job job, int32_t unused) except -1 nogil:
     job.scan.read_graph((<Importer>job).source)
     if job.first_node:
         job.taken.catch_up()
-    elif job.prefix.size == 0 and job.store.debug_info.size == 0:
-        job.store.debug_info = job.scan.debug_info
+    elif job.prefix.size == 0 and job.ir.debug_info.size == 0:
+        job.ir.debug_info = job.scan.debug_info
     return 0
 
 
@@ -149,10 +149,10 @@ cdef int merge_versions(Job job, int32_t unused) except -1 nogil:
     job.stage = "version"
     job.producer = <int32_t>number_field(job.scan.versions, VERSION_PRODUCER)
     min_consumer = <int32_t>number_field(job.scan.versions, VERSION_MIN_CONSUMER)
-    job.store.versions = Versions(
-        min(job.store.versions.producer, job.producer), max(job.store.versions.min_consumer, min_consumer)
+    job.ir.versions = Versions(
+        min(job.ir.versions.producer, job.producer), max(job.ir.versions.min_consumer, min_consumer)
     )
-    job.refiner.context.producer = job.store.versions.producer
+    job.refiner.context.producer = job.ir.versions.producer
     with gil:
         return check_versions(job, min_consumer)
 
@@ -162,7 +162,7 @@ cdef int check_versions(Job job, int32_t min_consumer) except -1:
     listed = set()
     while next_number(&bad_consumers):
         listed.add(<int32_t>bad_consumers.number)
-    job.store.bad_consumers |= listed
+    job.ir.bad_consumers |= listed
     if job.producer < 0:
         raise ValueError(f"the GraphDef's producer version is {job.producer}, which is negative")
     if min_consumer > GRAPH_DEF_VERSION:
@@ -185,7 +185,7 @@ cdef int merge_library(Job job) except -1 nogil:
         job.attempt(merge_library_entry, ABSENT)
         start = r.at
     if job.catalog.library.functions.count:
-        job.store.versions.min_consumer = max(job.store.versions.min_consumer, <int32_t>FIRST_WITH_FUNCTIONS)
+        job.ir.versions.min_consumer = max(job.ir.versions.min_consumer, <int32_t>FIRST_WITH_FUNCTIONS)
     return 0
 
 

@@ -8,10 +8,10 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.name_index cimport NameIndex
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.infer.refiner cimport Refiner
+from graphcore._core.ir.graph cimport BackEdge, IrGraph
+from graphcore._core.ir.scan_order cimport Order
 from graphcore._core.ops.catalog cimport Catalog
 from graphcore._core.ops.definition cimport Op
-from graphcore._core.resolve.order cimport Order
-from graphcore._core.store.store cimport BackEdge, Store
 from graphcore._core.wire.attrs cimport AttrTable
 from graphcore._core.wire.scan cimport Scan
 from graphcore._core.wire.writer cimport Writer
@@ -24,7 +24,7 @@ cdef enum:
 cdef struct Mapping:  # an entry of the input map
     int32_t key_node  # a scanned node, or ABSENT
     int32_t key_port
-    int32_t node  # of the store
+    int32_t node  # of the graph
     int32_t port  # CONTROL for a control input; checked only where it is read
     bint spells_port
     bint is_read
@@ -36,7 +36,7 @@ ctypedef int (*Step)(Job job, int32_t node) except -1 nogil
 cdef class Job:
     # The state of one import, which the importer's modules share.
     cdef Workspace graph
-    cdef Store store
+    cdef IrGraph ir
     cdef Catalog catalog
     cdef AttrTable attrs
     cdef Refiner refiner
@@ -62,7 +62,7 @@ cdef class Job:
     cdef public list faults  # if not None, faults go here as (kind, node name, error), and the job goes on
 
     cdef Rows[const Op*] ops  # by scanned op; NULL until needed
-    cdef Rows[int32_t] devices  # ids in the store, by scanned device
+    cdef Rows[int32_t] devices  # ids in the graph, by scanned device
     cdef Rows[Key] names  # by scanned node; empty if none changes
     cdef NameMap own_scopes  # these three of the GraphDef, once a name clashes
     cdef NameMap own_shared_names
@@ -77,7 +77,7 @@ cdef class Job:
     cdef list tensors_read  # names, beside those that nodes read
     cdef Rows[int32_t] colocated  # nodes of the store that take another's device
     cdef Rows[Shape] hint_shapes  # by attr id less first_attr
-    cdef Rows[uint8_t] doubted  # by scanned node, as far as the last one whose hints are in doubt
+    cdef Rows[uint8_t] stale_hints  # by scanned node, as far as the last one whose hints are in doubt
     cdef Rows[uint8_t] narrowing  # by scanned node: its hints told more than inference; empty if none did
     cdef bint has_hints
     cdef readonly bint narrowed  # by some hint

@@ -10,7 +10,7 @@ from graphcore.errors import InvalidArgumentError, OpError
 
 cdef class Job:
     def __cinit__(self, Workspace graph not None):
-        self.graph, self.store, self.catalog, self.refiner = graph, graph.store, graph.catalog, graph.refiner
+        self.graph, self.ir, self.catalog, self.refiner = graph, graph.ir, graph.catalog, graph.refiner
         self.attrs = self.catalog.attrs
         self.scan = Scan(self.attrs)
         self.order = Order(self.scan)

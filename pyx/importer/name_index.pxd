@@ -5,7 +5,7 @@ from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span
-from graphcore._core.store.store cimport Store
+from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.wire.attrs cimport Attr
 from graphcore._core.wire.writer cimport Writer
 
@@ -19,7 +19,7 @@ cdef enum Namespace:
 @cython.final
 cdef class NameIndex:
     # The names that a graph has taken. Only a merge needs it, so it is filled on demand.
-    cdef Store store
+    cdef IrGraph ir
     cdef int32_t covered  # nodes
     cdef NameMap scopes
     cdef NameMap frames

@@ -25,18 +25,18 @@ cdef bint names_something(const Attr* attr) noexcept nogil:
 
 @cython.final
 cdef class NameIndex:
-    def __cinit__(self, Store store not None):
-        self.store = store
+    def __cinit__(self, IrGraph ir not None):
+        self.ir = ir
         self.scopes, self.frames, self.resources, self.stems = NameMap(), NameMap(), NameMap(), NameMap()
         self.arena = Arena()
         self.candidate = Writer()
 
     cdef int catch_up(self) except -1 nogil:
-        while self.covered < self.store.nodes.count:
-            add_scopes(self.scopes, self.store.names.name(self.covered))
-            node = &self.store.nodes[self.covered]
+        while self.covered < self.ir.nodes.count:
+            add_scopes(self.scopes, self.ir.names.name(self.covered))
+            node = &self.ir.nodes[self.covered]
             for at in range(node.first_attr, node.first_attr + node.num_attrs):
-                attr = &self.store.catalog.attrs.rows[self.store.catalog.attrs.lists[at]]
+                attr = &self.ir.catalog.attrs.rows[self.ir.catalog.attrs.lists[at]]
                 if attr.key == FRAME_NAME_KEY and names_something(attr):
                     self.frames.intern(attr.spans[0])
                 elif attr.key == SHARED_NAME_KEY and names_something(attr):
@@ -48,7 +48,7 @@ cdef class NameIndex:
         if space != NODES:
             return (self.frames.find(name) if space == FRAMES else self.resources.find(name)) != ABSENT
         key = self.scopes.key(name)
-        return self.scopes.find_key(key) != ABSENT or 0 <= self.store.names.find_key(key) < self.covered
+        return self.scopes.find_key(key) != ABSENT or 0 <= self.ir.names.find_key(key) < self.covered
 
     cdef int64_t free_suffix(self, Namespace space, Span stem, int64_t start) except -1 nogil:
         self.candidate.size = 0

@@ -62,7 +62,7 @@ cdef int choose_name(Job job, int32_t node) except -1 nogil:
             while not suffix or is_own_name(job, after(job.taken.candidate.written(), job.prefix.size)):
                 suffix = job.taken.free_suffix(NODES, name, suffix + 1)
             name = job.taken.candidate.written()
-        elif job.store.names.find(name) != ABSENT:
+        elif job.ir.names.find(name) != ABSENT:
             fail_on(name, "the graph already has a node named {name}")
         elif job.prefix.size == 0 and not job.extends_graph:
             fail_on(name, "the graph already has a scope named {name}")
@@ -84,7 +84,7 @@ cdef Span replacement_name(Job job, Span skipped) noexcept nogil:
     mapping = find_mapping(job, skipped, 0)
     if mapping == ABSENT:
         mapping = find_mapping(job, skipped, CONTROL)
-    return job.store.names.name(job.mappings[mapping].node)
+    return job.ir.names.name(job.mappings[mapping].node)
 
 
 cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) except -1 nogil:
@@ -124,12 +124,12 @@ cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) ex
 
 cdef int take_colocated_devices(Job job) except -1 nogil:
     for i in range(job.colocated.count):
-        row = &job.store.nodes[job.colocated[i]]
+        row = &job.ir.nodes[job.colocated[i]]
         groups = colocation_of(job, row)
         for group in range(groups.numbers.count):
             if row.device == 0 and starts_with(groups.spans[group], "loc:@"):
-                target = job.store.names.find(after(groups.spans[group], LOCATION_SIZE))
-                row.device = job.store.nodes[target].device if target != ABSENT else 0
+                target = job.ir.names.find(after(groups.spans[group], LOCATION_SIZE))
+                row.device = job.ir.nodes[target].device if target != ABSENT else 0
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Adds scanned nodes to the store, each after its inputs."""
+"""Adds scanned nodes to the graph, each after its inputs."""
 
 from libc.stdint cimport int32_t
 
@@ -7,21 +7,21 @@ from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span, text_of, text_span
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.importer.hints cimport apply_hints, spread_doubt
+from graphcore._core.importer.hints cimport apply_hints, propagate_stale_hints
 from graphcore._core.importer.job cimport FIRST_MAPPING
 from graphcore._core.importer.naming cimport follow_colocation, separate_shared_names
 from graphcore._core.importer.remapping cimport find_mapping, mapped_tensor
+from graphcore._core.infer.frame cimport Facts
+from graphcore._core.ir.graph cimport BackEdge, Edge, Node
+from graphcore._core.ir.scan_order cimport SKIPPED, WAITING
 from graphcore._core.ops.attr_checks cimport refuse_dtype
 from graphcore._core.ops.catalog cimport MAX_OUTPUTS, Signature
 from graphcore._core.ops.definition cimport OPAQUE, Op
-from graphcore._core.resolve.order cimport SKIPPED, WAITING
-from graphcore._core.store.store cimport BackEdge, Edge, Node
-from graphcore._core.values.frame cimport Facts
 from graphcore._core.wire.attrs cimport NO_KIND
 from graphcore._core.wire.fields cimport DT_INVALID, DT_REF, DT_VARIANT
 from graphcore._core.wire.scan cimport (
-    CONTROL, HAS_COLOCATION, HAS_EMPTY_ATTR, HAS_EXTRA_FIELDS, HAS_HINTS, HAS_SHARED_NAME, Input,
-    parse_input, source_name,
+    CONTROL, HAS_COLOCATION, HAS_EMPTY_ATTR, HAS_EXTRA_FIELDS, HAS_HINTS, HAS_SHARED_NAME, Input, parse_input,
+    source_name,
 )
 
 from graphcore.errors import NotFoundError, UnimplementedError
@@ -31,10 +31,10 @@ cdef int place_nodes(Job job) except -1 nogil:
     job.order.start()
     job.refiner.start(job.scan.nodes.count)
     job.ops.pad(job.scan.ops.keys.count, NULL)
-    job.store.nodes.reserve(job.scan.nodes.count)
-    job.store.names.keys.reserve(job.scan.nodes.count)
-    job.store.edges.reserve(job.scan.inputs.count)
-    job.store.outputs.reserve(job.scan.nodes.count + job.scan.nodes.count // 4)
+    job.ir.nodes.reserve(job.scan.nodes.count)
+    job.ir.names.keys.reserve(job.scan.nodes.count)
+    job.ir.edges.reserve(job.scan.inputs.count)
+    job.ir.outputs.reserve(job.scan.nodes.count + job.scan.nodes.count // 4)
     job.refiner.facts.reserve(job.scan.nodes.count + job.scan.nodes.count // 4)
     while job.order.remaining:
         poll_signals(job.order.remaining)
@@ -48,7 +48,7 @@ cdef int place_nodes(Job job) except -1 nogil:
     for i in range(job.back_edges.count):
         job.closing = job.back_edges[i]
         job.attempt(close_back_edge, job.closing.reader)
-    return job.store.names.index()
+    return job.ir.names.index()
 
 
 cdef int replace(Job job, int32_t node) except -1 nogil:
@@ -66,14 +66,14 @@ cdef int refuse_cycle(Job job, int32_t node) except -1 nogil:
 cdef int place(Job job, int32_t index) except -1 nogil:
     scanned = &job.scan.nodes[index]
     device = job.devices[scanned.device]
-    row = Node(NULL, job.store.edges.count, 0, 0, scanned.first_attr, scanned.num_attrs, device, ABSENT)
+    row = Node(NULL, job.ir.edges.count, 0, 0, scanned.first_attr, scanned.num_attrs, device, ABSENT)
     if is_skipped(job, index):
         return job.order.finish(index, SKIPPED)
     if scanned.flags & HAS_COLOCATION:
         job.stage = "colocation"
         if follow_colocation(job, &row, index, is_skipped) and job.follows_python:
             row.device = 0
-            job.colocated.push(job.store.nodes.count)
+            job.colocated.push(job.ir.nodes.count)
     job.stage = "input"
     link(job, index, &row)
     if scanned.flags & HAS_SHARED_NAME and job.first_node and not job.extends_graph:
@@ -81,25 +81,25 @@ cdef int place(Job job, int32_t index) except -1 nogil:
     row.signature = signature_of(job, index, &row)
     job.stage = "dtype"
     for i in range(row.signature.num_inputs):
-        check_dtype(job, i, job.store.edges[row.first_edge + i].source, row.signature.input_dtypes[i])
+        check_dtype(job, i, job.ir.edges[row.first_edge + i].source, row.signature.input_dtypes[i])
     if scanned.flags & HAS_EXTRA_FIELDS:
-        row.extras = job.store.extras.push(scanned.bytes)
+        row.extras = job.ir.extras.push(scanned.bytes)
     node = add(job, index, &row)
     if job.validate_shape:
         job.stage = "shape"
         job.refiner.infer(&job.refiner.graph, node)
         job.stage = "recorded shape"
-        if job.doubted.count or job.mappings.count:
-            spread_doubt(job, index)
+        if job.stale_hints.count or job.mappings.count:
+            propagate_stale_hints(job, index)
         if scanned.flags & HAS_HINTS:
             apply_hints(job, index)
     return 0
 
 
 cdef inline int32_t add(Job job, int32_t index, Node* row) except -1 nogil:
-    job.store.require_room(row.signature.num_outputs)
-    job.store.names.append(job.final_name(index))
-    node = job.store.add_node(row)
+    job.ir.require_room(row.signature.num_outputs)
+    job.ir.names.append(job.final_name(index))
+    node = job.ir.add_node(row)
     job.refiner.add_facts()
     job.order.finish(index, node)
     return node
@@ -109,12 +109,12 @@ cdef int stand_in(Job job, int32_t index) except -1 nogil:
     """Takes the place of a faulty node, so that its readers can still be checked."""
     placed = job.order.placed[index]
     if placed >= 0:
-        for tensor in range(job.store.nodes[placed].first_output, job.store.outputs.count):
+        for tensor in range(job.ir.nodes[placed].first_output, job.ir.outputs.count):
             job.refiner.facts[tensor] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
         return 0
     while job.back_edges.count and job.back_edges[job.back_edges.count - 1].reader == index:
         job.back_edges.count -= 1
-    if job.colocated.count and job.colocated[job.colocated.count - 1] == job.store.nodes.count:
+    if job.colocated.count and job.colocated[job.colocated.count - 1] == job.ir.nodes.count:
         job.colocated.count -= 1
     name = job.scan.ops.name(job.scan.nodes[index].op)
     op = job.catalog.op(name, OPAQUE, ABSENT, span(name.data, 0))
@@ -211,10 +211,10 @@ cdef int32_t declared_outputs(Job job, int32_t index) except -1 nogil:
 cdef inline Edge data_edge(Job job, const Input* input) noexcept nogil:
     """From a placed node. Its source is ABSENT if that has no such output."""
     node = job.order.placed[input.source]
-    if node < 0 or input.port >= job.store.nodes[node].signature.num_outputs:
+    if node < 0 or input.port >= job.ir.nodes[node].signature.num_outputs:
         return Edge(ABSENT, False)
     renamed = <bint>(job.names.count and job.names[input.source].size != job.prefix.size + input.name_size)
-    return Edge(job.store.nodes[node].first_output + input.port, input.spells_port or renamed)
+    return Edge(job.ir.nodes[node].first_output + input.port, input.spells_port or renamed)
 
 
 cdef int refuse_port(const Input* input) except -1 nogil:
@@ -229,40 +229,40 @@ cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
         input = &job.scan.inputs[i]
         if input.source <= FIRST_MAPPING:
             mapping = FIRST_MAPPING - input.source
-            job.store.edges.push(Edge(mapped_tensor(job, mapping), job.mappings[mapping].spells_port))
+            job.ir.edges.push(Edge(mapped_tensor(job, mapping), job.mappings[mapping].spells_port))
         elif input.source == ABSENT or input.port == CONTROL:  # already reported
-            job.store.edges.push(Edge(ABSENT, False))
+            job.ir.edges.push(Edge(ABSENT, False))
         elif job.order.placed[input.source] == WAITING:
-            job.back_edges.push(BackEdge(index, i, job.store.edges.push(Edge(ABSENT, False))))
+            job.back_edges.push(BackEdge(index, i, job.ir.edges.push(Edge(ABSENT, False))))
         else:
             edge = data_edge(job, input)
             if edge.source == ABSENT:
                 refuse_port(input)
-            job.store.edges.push(edge)
+            job.ir.edges.push(edge)
             follows_imported = True
-    first = job.store.edges.count
+    first = job.ir.edges.count
     for i in range(first_control, scanned.first_input + scanned.num_inputs):
         source = job.scan.inputs[i].source
         if source <= FIRST_MAPPING:
-            job.store.add_control_edge(first, job.mappings[FIRST_MAPPING - source].node)
+            job.ir.add_control_edge(first, job.mappings[FIRST_MAPPING - source].node)
         elif source != ABSENT and job.order.placed[source] == SKIPPED:
             wait_for_replacements(job, first, source)
         elif source != ABSENT:
-            job.store.add_control_edge(first, job.order.placed[source])
+            job.ir.add_control_edge(first, job.order.placed[source])
             follows_imported = True
-    for i in range(first, job.store.edges.count):
-        job.store.edges[i].spells_port = not job.extends_graph
+    for i in range(first, job.ir.edges.count):
+        job.ir.edges[i].spells_port = not job.extends_graph
     if job.follows_python or not follows_imported:
         for i in range(job.controls.count):
-            job.store.add_control_edge(first, job.controls[i])
-    row.num_controls = job.store.edges.count - first
+            job.ir.add_control_edge(first, job.controls[i])
+    row.num_controls = job.ir.edges.count - first
     return 0
 
 
 cdef int wait_for_replacements(Job job, int32_t first, int32_t skipped) except -1 nogil:
     for port in range(declared_outputs(job, skipped)):
         mapping = find_mapping(job, job.scan.names.name(skipped), port)
-        job.store.add_control_edge(first, job.mappings[mapping].node)
+        job.ir.add_control_edge(first, job.mappings[mapping].node)
     return 0
 
 
@@ -272,29 +272,29 @@ cdef int close_back_edge(Job job, int32_t reader) except -1 nogil:
     edge = data_edge(job, input)
     if edge.source == ABSENT:
         refuse_port(input)
-    row = &job.store.nodes[job.order.placed[reader]]
+    row = &job.ir.nodes[job.order.placed[reader]]
     position = job.closing.edge - row.first_edge
     job.stage = "dtype"
     check_dtype(job, position, edge.source, row.signature.input_dtypes[position])
-    job.store.edges[job.closing.edge] = edge
+    job.ir.edges[job.closing.edge] = edge
     return 0
 
 
 cdef inline int check_dtype(Job job, int32_t position, int32_t tensor, int32_t wanted) except -1 nogil:
-    if tensor == ABSENT or job.store.outputs[tensor].dtype == wanted:
+    if tensor == ABSENT or job.ir.outputs[tensor].dtype == wanted:
         return 0
     return reconcile_dtypes(job, position, tensor, wanted)
 
 
 cdef int reconcile_dtypes(Job job, int32_t position, int32_t tensor, int32_t wanted) except -1 nogil:
-    output = &job.store.outputs[tensor]
+    output = &job.ir.outputs[tensor]
     if wanted == DT_INVALID or output.dtype == wanted + DT_REF:
         return 0
-    signature = job.store.nodes[output.node].signature
+    signature = job.ir.nodes[output.node].signature
     if signature.op.origin == OPAQUE and output.node >= job.first_node:
         # Its readers decide. After a fault even they may differ, and that is no further fault.
         if output.dtype == DT_VARIANT or output.dtype + DT_REF == wanted or job.faults is not None:
-            output.dtype = (<int32_t*>signature.output_dtypes)[job.store.port(tensor)] = wanted
+            output.dtype = (<int32_t*>signature.output_dtypes)[job.ir.port(tensor)] = wanted
             return 0
     with gil:
-        return refuse_dtype(position, job.store.tensor_name(tensor), output.dtype, wanted)
+        return refuse_dtype(position, job.ir.tensor_name(tensor), output.dtype, wanted)

@@ -9,7 +9,7 @@ from graphcore._core.wire.scan cimport CONTROL, HAS_DATA_AFTER_CONTROL, Input, p
 
 cdef int32_t add_mapping(Job job, Span key, Span value) except -1 nogil:
     read, given = parse_input(key), parse_input(value)
-    node = job.store.names.find(source_name(&given))
+    node = job.ir.names.find(source_name(&given))
     if node == ABSENT or (read.port == CONTROL) != (given.port == CONTROL):
         with gil:
             raise ValueError(
@@ -37,12 +37,12 @@ cdef int32_t find_mapping(Job job, Span node_name, int32_t port) noexcept nogil:
 
 cdef int32_t mapped_tensor(Job job, int32_t mapping) except -1 nogil:
     node, port = job.mappings[mapping].node, job.mappings[mapping].port
-    if port >= job.store.nodes[node].signature.num_outputs:
+    if port >= job.ir.nodes[node].signature.num_outputs:
         fail_on(
-            job.store.names.name(node), "an input is mapped to output {} of {name}, which has {}",
-            port, job.store.nodes[node].signature.num_outputs,
+            job.ir.names.name(node), "an input is mapped to output {} of {name}, which has {}",
+            port, job.ir.nodes[node].signature.num_outputs,
         )
-    return job.store.nodes[node].first_output + port
+    return job.ir.nodes[node].first_output + port
 
 
 cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
@@ -56,7 +56,7 @@ cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
                 input.source = job.scan.names.find(source_name(input))
             if input.source != ABSENT:
                 continue
-            old = job.store.names.find(source_name(input)) if job.extends_graph else ABSENT
+            old = job.ir.names.find(source_name(input)) if job.extends_graph else ABSENT
             if old == ABSENT:
                 if job.faults is not None:
                     (<UncheckedStep>refuse_missing)(job, i)

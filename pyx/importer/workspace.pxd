@@ -5,9 +5,9 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.name_index cimport NameIndex
 from graphcore._core.infer.refiner cimport Refiner
+from graphcore._core.ir.functions cimport Bodies
+from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.catalog cimport Catalog
-from graphcore._core.resolve.bodies cimport Bodies
-from graphcore._core.store.store cimport Store
 
 
 cdef struct HintChange:
@@ -20,7 +20,7 @@ cdef class Workspace:
     # All the state of one graph, and its transactions. An import changes rows without the GIL,
     # so whatever reads them calls `wait` first, and again after anything that could run Python code.
     cdef Catalog catalog
-    cdef Store store
+    cdef IrGraph ir
     cdef Bodies bodies
     cdef Refiner refiner
     cdef NameIndex name_index

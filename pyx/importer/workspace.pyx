@@ -48,10 +48,10 @@ cdef int unlock_graph(Workspace graph) except -1:
 cdef class Workspace:
     def __cinit__(self):
         self.catalog = Catalog()
-        self.store = Store(self.catalog)
+        self.ir = IrGraph(self.catalog)
         self.bodies = Bodies(self.catalog)
-        self.refiner = Refiner(self.store, self.bodies)
-        self.name_index = NameIndex(self.store)
+        self.refiner = Refiner(self.ir, self.bodies)
+        self.name_index = NameIndex(self.ir)
         self.owners, self._undo = [], []
         self.lock = RLock()
 
@@ -73,7 +73,7 @@ cdef class Workspace:
     cdef int release(self) except -1:
         self.depth -= 1
         if self.depth == 0:
-            self.holder = self.store.changes.count = self.hint_changes.count = 0
+            self.holder = self.ir.changes.count = self.hint_changes.count = 0
             self._undo.clear()
         unlock_graph(self)
         return 0
@@ -84,31 +84,31 @@ cdef class Workspace:
         return 0
 
     cdef int set_hint(self, int32_t tensor, Shape hint) except -1:
-        before = HintChange(tensor, self.store.outputs[tensor].hint, self.refiner.facts[tensor].shape)
+        before = HintChange(tensor, self.ir.outputs[tensor].hint, self.refiner.facts[tensor].shape)
         shape = self.refiner.context.merge(before.shape, hint)
         if before.hint != Shape.ERROR:
             hint = self.refiner.context.merge(before.hint, hint)
         self.hint_changes.push(before)
-        self.store.outputs[tensor].hint, self.refiner.facts[tensor].shape = hint, shape
+        self.ir.outputs[tensor].hint, self.refiner.facts[tensor].shape = hint, shape
         return 0
 
     cdef mark(self):
-        parts = self.catalog.mark(), self.store.mark(), self.bodies.mark(), self.refiner.mark()
+        parts = self.catalog.mark(), self.ir.mark(), self.bodies.mark(), self.refiner.mark()
         return parts, len(self.owners), self.hint_changes.count, len(self._undo)
 
     cdef rewind(self, mark):
-        (catalog, store, bodies, refiner), owners, hint_changes, undo = mark
+        (catalog, ir, bodies, refiner), owners, hint_changes, undo = mark
         while self.hint_changes.count > hint_changes:
             self.hint_changes.count -= 1
             change = self.hint_changes[self.hint_changes.count]
-            self.store.outputs[change.tensor].hint = change.hint
+            self.ir.outputs[change.tensor].hint = change.hint
             self.refiner.facts[change.tensor].shape = change.shape
         self.refiner.rewind(refiner)
         self.bodies.rewind(bodies)
-        self.store.rewind(store)
+        self.ir.rewind(ir)
         self.catalog.rewind(catalog)
-        if self.name_index.covered > self.store.nodes.count:
-            self.name_index = NameIndex(self.store)
+        if self.name_index.covered > self.ir.nodes.count:
+            self.name_index = NameIndex(self.ir)
         del self.owners[owners:]
         while len(self._undo) > undo:
             self._undo.pop()()

@@ -6,7 +6,7 @@ from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.infer.context cimport Context
-from graphcore._core.values.frame cimport Facts
+from graphcore._core.infer.frame cimport Facts
 
 
 cdef struct Call:

@@ -6,7 +6,7 @@ from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, span
 from graphcore._core.dims.dim cimport Dim, is_unknown
 from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.values.frame cimport Value
+from graphcore._core.infer.frame cimport Value
 
 
 cdef enum:

@@ -6,8 +6,8 @@ from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport Dim
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.values.folder cimport Folder
-from graphcore._core.values.frame cimport Value
+from graphcore._core.infer.folder cimport Folder
+from graphcore._core.infer.frame cimport Value
 from graphcore._core.wire.attrs cimport Ints
 
 

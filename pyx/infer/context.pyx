@@ -4,10 +4,10 @@ cimport cython
 from libc.string cimport memcpy
 
 from graphcore._core.dims.dim cimport known, value
+from graphcore._core.infer.folder cimport holds_dims
 from graphcore._core.infer.partial_shapes cimport partial_shape, shape_spelled_by
+from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.definition cimport ENTER
-from graphcore._core.store.store cimport Store
-from graphcore._core.values.folder cimport holds_dims
 from graphcore._core.wire.fields cimport DT_DOUBLE, DT_FLOAT, DT_STRING
 
 
@@ -42,9 +42,9 @@ cdef class Context(Folder):
         tensor = self.source(index)
         if tensor >= 0 and not self.symbolic:
             # TensorFlow looks through an Enter only when it feeds the node directly.
-            producer = (<Store>self.frame.store).outputs[tensor].node
-            if (<Store>self.frame.store).nodes[producer].signature.op.role == ENTER:
-                tensor = (<Store>self.frame.store).input(producer, 0)
+            producer = (<IrGraph>self.frame.ir).outputs[tensor].node
+            if (<IrGraph>self.frame.ir).nodes[producer].signature.op.role == ENTER:
+                tensor = (<IrGraph>self.frame.ir).input(producer, 0)
         found = self.evaluate(tensor)
         return found if self.sees(found) else <const Value*>&self.unseen
 

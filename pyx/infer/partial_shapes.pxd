@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.values.folder cimport Folder
-from graphcore._core.values.frame cimport Value
+from graphcore._core.infer.folder cimport Folder
+from graphcore._core.infer.frame cimport Value
 
 
 cdef Shape partial_shape(Folder f, int32_t tensor) except Shape.ERROR nogil

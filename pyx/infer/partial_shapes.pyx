@@ -10,10 +10,10 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport spells
 from graphcore._core.dims.dim cimport Dim, known, size, value
 from graphcore._core.dims.shapes cimport MAX_RANK
+from graphcore._core.infer.folder cimport holds_dims
+from graphcore._core.infer.frame cimport facts_of
+from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.definition cimport ENTER, REGISTERED
-from graphcore._core.store.store cimport Store
-from graphcore._core.values.folder cimport holds_dims
-from graphcore._core.values.frame cimport facts_of
 from graphcore._core.wire.fields cimport DT_INT32, DT_INT64
 
 
@@ -40,9 +40,9 @@ cdef Shape shape_spelled_by(Folder f, const Value* seen, Shape vector) except Sh
 
 cdef const Value* direct_value(Folder f, int32_t tensor) except NULL nogil:
     if tensor >= 0:
-        producer = (<Store>f.frame.store).outputs[tensor].node
-        if (<Store>f.frame.store).nodes[producer].signature.op.role == ENTER:
-            tensor = (<Store>f.frame.store).input(producer, 0)
+        producer = (<IrGraph>f.frame.ir).outputs[tensor].node
+        if (<IrGraph>f.frame.ir).nodes[producer].signature.op.role == ENTER:
+            tensor = (<IrGraph>f.frame.ir).input(producer, 0)
     return f.evaluate(tensor)
 
 
@@ -58,8 +58,8 @@ cdef Shape trace(Folder f, int32_t tensor, int* steps) except Shape.ERROR nogil:
     vector = f.with_rank(facts_of(f.frame, tensor).shape, 1)
     if f.at(vector, 0) == Dim.ZERO:
         return Shape.SCALAR
-    reader, producer = f.node, (<Store>f.frame.store).outputs[tensor].node
-    op = (<Store>f.frame.store).nodes[producer].signature.op
+    reader, producer = f.node, (<IrGraph>f.frame.ir).outputs[tensor].node
+    op = (<IrGraph>f.frame.ir).nodes[producer].signature.op
     if op.origin != REGISTERED or spells(op.name, "Const"):
         return shape_spelled_by(f, f.evaluate(tensor), vector)
     f.move_to(f.frame, producer)

@@ -2,16 +2,16 @@ from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.call_memo cimport Call, CallMemo
 from graphcore._core.infer.context cimport Context
+from graphcore._core.infer.frame cimport Facts, Frame
 from graphcore._core.infer.rulebook cimport run_rule
+from graphcore._core.ir.functions cimport Bodies, Body
+from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.definition cimport CALL, FUNCTION, REGISTERED
-from graphcore._core.resolve.bodies cimport Bodies, Body
-from graphcore._core.store.store cimport Store
-from graphcore._core.base.span cimport Span
-from graphcore._core.values.frame cimport Facts, Frame
 
 
 cdef enum:  # past either, a call has unknown shapes
@@ -22,17 +22,17 @@ cdef enum:  # past either, a call has unknown shapes
 cdef class Refiner:
     # Runs each node's rule, and follows calls into function bodies.
     cdef Context context
-    cdef Store store
+    cdef IrGraph ir
     cdef Bodies bodies
     cdef CallMemo memo
-    cdef Rows[Facts] facts  # by tensor of the store
+    cdef Rows[Facts] facts  # by tensor of the graph
     cdef Frame graph
     cdef Arena stack  # the frames of calls; a refusal leaves them for `describe_failure`
     cdef int64_t spent
 
     cdef inline int add_facts(self) except -1 nogil:
         """Unknown ones, for the store's new tensors."""
-        self.facts.pad(self.store.outputs.count, Facts(Shape.UNKNOWN, Handle.NONE, NULL))
+        self.facts.pad(self.ir.outputs.count, Facts(Shape.UNKNOWN, Handle.NONE, NULL))
         self.graph.facts = self.facts.items
         return 0
 

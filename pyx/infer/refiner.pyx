@@ -6,8 +6,8 @@ from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport text_of
 from graphcore._core.dims.shapes cimport FREE_ROOM, ROOM_PER_NODE
+from graphcore._core.infer.frame cimport facts_of
 from graphcore._core.ops.catalog cimport Signature
-from graphcore._core.values.frame cimport facts_of
 from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport base_dtype
 
@@ -38,14 +38,14 @@ cdef bint can_enter(Refiner r, int32_t id) noexcept nogil:
 
 
 cdef class Refiner:
-    def __cinit__(self, Store store not None, Bodies bodies not None):
-        self.store, self.bodies = store, bodies
+    def __cinit__(self, IrGraph ir not None, Bodies bodies not None):
+        self.ir, self.bodies = ir, bodies
         self.context = Context()
-        self.context.catalog = store.catalog
-        self.context.producer = store.versions.producer
+        self.context.catalog = ir.catalog
+        self.context.producer = ir.versions.producer
         self.memo = CallMemo(self.context)
         self.stack = Arena()
-        self.graph.store = <void*>store
+        self.graph.ir = <void*>ir
 
     cdef int infer_call(self) except -1 nogil:
         cdef int32_t body
@@ -113,7 +113,7 @@ cdef class Refiner:
         count = body.past_tensor - body.first_tensor
         facts = <Facts*>self.stack.allocate(count * sizeof(Facts))
         frame[0] = Frame(
-            <void*>self.bodies.store, facts, body.first_tensor, caller, call.sources, node, call.body,
+            <void*>self.bodies.ir, facts, body.first_tensor, caller, call.sources, node, call.body,
             caller.depth + 1, False,
         )
         unknown = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
@@ -147,8 +147,8 @@ cdef class Refiner:
         text = f", given {'shapes' if len(shown) > 1 else 'shape'} {' '.join(shown)}" if shown else ""
         while frame.caller != NULL:
             function = text_of(self.bodies.rows[frame.body].signature.op.name)
-            op_name = text_of(self.bodies.store.nodes[node].signature.op.name)
-            text = f": in function {function!r}, node {self.bodies.store.node_name(node)!r} ({op_name}){text}"
+            op_name = text_of(self.bodies.ir.nodes[node].signature.op.name)
+            text = f": in function {function!r}, node {self.bodies.ir.node_name(node)!r} ({op_name}){text}"
             node, frame = frame.call_node, frame.caller
         return text
 

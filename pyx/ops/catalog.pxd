@@ -46,7 +46,7 @@ cdef class Catalog:
     cdef const Signature* signature(
         self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
     ) except NULL nogil
-    cdef Signature* settle(
+    cdef Signature* build_signature(
         self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
     ) except NULL nogil
     cdef Signature* opaque_signature(

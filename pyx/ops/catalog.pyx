@@ -103,12 +103,12 @@ cdef class Catalog:
         id = self.signature_keys.find(span(key, length * sizeof(int32_t)))
         if id != ABSENT:
             return self.signatures[id]
-        settled = self.settle(op, first_attr, num_attrs, num_inputs)
+        settled = self.build_signature(op, first_attr, num_attrs, num_inputs)
         self.signatures.push(settled)
         self.signature_keys.intern_copy(span(key, length * sizeof(int32_t)), self.attrs.arena)
         return settled
 
-    cdef Signature* settle(
+    cdef Signature* build_signature(
         self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
     ) except NULL nogil:
         signature = <Signature*>self.attrs.arena.allocate(sizeof(Signature))

@@ -8,8 +8,8 @@ from graphcore._core.wire.attrs cimport (
 )
 from graphcore._core.wire.fields cimport (
     ARG_IS_REF, ARG_NAME, ARG_NUMBER_ATTR, ARG_TYPE, ARG_TYPE_ATTR, ARG_TYPE_LIST_ATTR, ATTR_ALLOWED,
-    ATTR_DEFAULT, ATTR_HAS_MINIMUM, ATTR_MINIMUM, ATTR_NAME, ATTR_TYPE, DEPRECATION_VERSION, DT_LAST,
-    DT_REF, OP_ATTR, OP_DEPRECATION, OP_INPUT, OP_IS_STATEFUL, OP_NAME, OP_OUTPUT, base_dtype,
+    ATTR_DEFAULT, ATTR_HAS_MINIMUM, ATTR_MINIMUM, ATTR_NAME, ATTR_TYPE, DEPRECATION_VERSION, DT_LAST, DT_REF,
+    OP_ATTR, OP_DEPRECATION, OP_INPUT, OP_IS_STATEFUL, OP_NAME, OP_OUTPUT, base_dtype,
 )
 from graphcore._core.wire.reader cimport (
     BYTES, bytes_field, count_fields, holds, next_field, number_field, read,

@@ -3,15 +3,15 @@
 from graphcore._core.dims.dim cimport known, size, value
 from graphcore._core.dims.handles cimport VACANT
 from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport register
-from graphcore._core.rules.common cimport require_dtype, scalars
-from graphcore._core.store.store cimport Store
-from graphcore._core.values.containers cimport (
+from graphcore._core.infer.containers cimport (
     LIST_DECLARED, LIST_EXTENT, LIST_ITEMS, LIST_OPEN_AXES, LIST_VALUES, LIST_WRITTEN, extent, list_length,
     tracks_list,
 )
-from graphcore._core.values.folder cimport holds_sizes
+from graphcore._core.infer.folder cimport holds_sizes
+from graphcore._core.infer.patterns cimport apply
+from graphcore._core.infer.rulebook cimport register
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.rules.common cimport require_dtype, scalars
 from graphcore._core.wire.fields cimport DT_INT32
 
 
@@ -125,9 +125,9 @@ cdef bint counts_from_zero(Context c, int index) except -1 nogil:
     """Is the input 0, 1, 2 and so on?"""
     if not c.produced_by(c.source(index), "Range"):
         return False
-    node = (<Store>c.frame.store).outputs[c.source(index)].node
-    start = &c.evaluate((<Store>c.frame.store).input(node, 0)).ints
-    step = &c.evaluate((<Store>c.frame.store).input(node, 2)).ints
+    node = (<IrGraph>c.frame.ir).outputs[c.source(index)].node
+    start = &c.evaluate((<IrGraph>c.frame.ir).input(node, 0)).ints
+    step = &c.evaluate((<IrGraph>c.frame.ir).input(node, 2)).ints
     return start.count == 1 and step.count == 1 and start.items[0] == 0 and step.items[0] == 1
 
 

@@ -9,9 +9,9 @@ from graphcore._core.dims.shapes cimport END, MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.rules.common cimport rank_as_size, unchanged, unknown_shapes
 from graphcore._core.rules.sparse cimport set_sparse_result
-from graphcore._core.store.store cimport Store
 from graphcore._core.wire.attrs cimport Ints
 
 
@@ -53,9 +53,9 @@ cdef Shape unbroadcast(Context c, Shape shape, int32_t axes) except Shape.ERROR 
     They are those where one operand has size 1. So each axis gets that operand's size, 1 or not.
     """
     result = reduced_in_place(c, shape)
-    node, port = (<Store>c.frame.store).outputs[axes].node, (<Store>c.frame.store).port(axes)
-    own = c.evaluate((<Store>c.frame.store).input(node, port))
-    other = c.evaluate((<Store>c.frame.store).input(node, 1 - port))
+    node, port = (<IrGraph>c.frame.ir).outputs[axes].node, (<IrGraph>c.frame.ir).port(axes)
+    own = c.evaluate((<IrGraph>c.frame.ir).input(node, port))
+    other = c.evaluate((<IrGraph>c.frame.ir).input(node, 1 - port))
     rank = c.rank(shape)
     if not own.known or not other.known or max(own.count, other.count) != rank:
         return result

@@ -3,14 +3,14 @@
 from graphcore._core.dims.dim cimport Dim, is_unknown, size
 from graphcore._core.dims.handles cimport VACANT, Handle
 from graphcore._core.dims.shapes cimport END, Shape
+from graphcore._core.infer.containers cimport (
+    ARRAY_ELEMENTS, ARRAY_EXTENT, ARRAY_ITEMS, array_length, extent, tracks_array,
+)
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.patterns cimport apply
 from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.common cimport unknown_shapes
 from graphcore._core.rules.lists cimport length_for_indices, length_from
-from graphcore._core.values.containers cimport (
-    ARRAY_ELEMENTS, ARRAY_EXTENT, ARRAY_ITEMS, array_length, extent, tracks_array,
-)
 from graphcore._core.wire.fields cimport DT_INT32
 
 

@@ -5,24 +5,24 @@ from graphcore._core.base.span cimport bytes_of, starts_with
 from graphcore._core.wire.attrs cimport COLOCATION_KEY, STRING_KIND
 
 
-cdef list colocation_entries(Store store, int32_t node):
-    id = store.find_attr(node, COLOCATION_KEY)
+cdef list colocation_entries(IrGraph ir, int32_t node):
+    id = ir.find_attr(node, COLOCATION_KEY)
     entries = []
-    if id != ABSENT and store.catalog.attrs.rows[id].kind == STRING_KIND:
-        attr = store.catalog.attrs.rows[id]
+    if id != ABSENT and ir.catalog.attrs.rows[id].kind == STRING_KIND:
+        attr = ir.catalog.attrs.rows[id]
         for i in range(attr.numbers.count):
             if starts_with(attr.spans[i], "loc:@"):
                 entries.append(bytes_of(attr.spans[i]))
     return entries
 
 
-cdef int annotate(Store store, int32_t node, Span name, Span attr_value) except -1:
-    attrs = store.catalog.attrs
+cdef int annotate(IrGraph ir, int32_t node, Span name, Span attr_value) except -1:
+    attrs = ir.catalog.attrs
     key = attrs.keys.intern_copy(name, attrs.arena)
     attr = attrs.compose(key, attr_value)
-    if attr == store.find_attr(node, key):
+    if attr == ir.find_attr(node, key):
         return 0
-    row = store.change(node)
+    row = ir.change(node)
     old_run, row.first_attr = row.first_attr, attrs.lists.count
     attrs.lists.reserve(row.num_attrs)
     for at in range(old_run, old_run + row.num_attrs):

@@ -4,12 +4,12 @@ from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.importer.workspace cimport Workspace
-from graphcore._core.store.store cimport Node
+from graphcore._core.ir.graph cimport Node
 from graphcore._core.views.operand cimport Operand
 from graphcore._core.views.readers cimport ReaderIndex
 
 
-cdef class Viewed(Workspace):
+cdef class ViewCache(Workspace):
     # A graph whose rows have views. While a view lives, its row gives that same object.
     cdef Rows[PyObject*] operations  # borrowed; a view clears its slot as it dies
     cdef Rows[PyObject*] tensors
@@ -23,7 +23,7 @@ cdef class Viewed(Workspace):
 @cython.final
 @cython.no_gc_clear
 cdef class Operation:
-    cdef readonly Viewed graph
+    cdef readonly ViewCache graph
     cdef int32_t index  # ABSENT once its row is undone
     cdef object __weakref__
 
@@ -33,7 +33,7 @@ cdef class Operation:
 @cython.final
 @cython.no_gc_clear
 cdef class Tensor(Operand):
-    cdef readonly Viewed graph
+    cdef readonly ViewCache graph
     cdef int32_t index
     cdef object __weakref__
 

@@ -7,8 +7,8 @@ from libc.stdint cimport INT32_MAX, int64_t
 from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of, text_span
-from graphcore._core.importer.export cimport Exporter
 from graphcore._core.importer.workspace cimport Transaction
+from graphcore._core.ir.writing cimport Exporter
 from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.views.annotations cimport annotate, colocation_entries
 from graphcore._core.views.dtype cimport dtype_of
@@ -25,7 +25,7 @@ cdef inline void vacate(Rows[PyObject*]* views, int32_t index, PyObject* view) n
         views.items[index] = NULL
 
 
-cdef class Viewed(Workspace):
+cdef class ViewCache(Workspace):
     def __cinit__(self):
         self.op_names, self.reader_index = [], ReaderIndex()
 
@@ -34,7 +34,7 @@ cdef class Viewed(Workspace):
             view = <Operation>Operation.__new__(Operation)
             self.wait()
             if not is_alive(&self.operations, node):
-                self.operations.pad(self.store.nodes.count, NULL)
+                self.operations.pad(self.ir.nodes.count, NULL)
                 view.graph, view.index = self, node
                 self.operations[node] = <PyObject*>view
                 return view
@@ -47,7 +47,7 @@ cdef class Viewed(Workspace):
             view = <Tensor>Tensor.__new__(Tensor)
             self.wait()
             if not is_alive(&self.tensors, tensor):
-                self.tensors.pad(self.store.outputs.count, NULL)
+                self.tensors.pad(self.ir.outputs.count, NULL)
                 view.graph, view.index = self, tensor
                 self.tensors[tensor] = <PyObject*>view
                 return view
@@ -55,11 +55,11 @@ cdef class Viewed(Workspace):
 
     cdef rewind(self, mark):
         Workspace.rewind(self, mark)
-        while self.operations.count > self.store.nodes.count:
+        while self.operations.count > self.ir.nodes.count:
             self.operations.count -= 1
             if self.operations[self.operations.count] != NULL:
                 (<Operation>self.operations[self.operations.count]).index = ABSENT
-        while self.tensors.count > self.store.outputs.count:
+        while self.tensors.count > self.ir.outputs.count:
             self.tensors.count -= 1
             if self.tensors[self.tensors.count] != NULL:
                 (<Tensor>self.tensors[self.tensors.count]).index = ABSENT
@@ -80,7 +80,7 @@ def name_of(Operation op):
     return op.name
 
 
-cdef int require_row(Viewed graph, int32_t* index) except -1:
+cdef int require_row(ViewCache graph, int32_t* index) except -1:
     if graph is not None:
         graph.wait()
     if graph is None or index[0] == ABSENT:
@@ -106,18 +106,18 @@ cdef class Operation:
         original_op=None, op_def=None,
     ):
         """Adds the node to `g` under its own name, with these inputs. No open block applies to it."""
-        if not isinstance(g, Viewed):
+        if not isinstance(g, ViewCache):
             raise TypeError(f"g must be a Graph, not {type(g).__name__}")
         return g._add_node_def(node_def, list(inputs or ()), list(control_inputs or ()), input_types)
 
     cdef const Node* row(self) except NULL:
         require_row(self.graph, &self.index)
-        return &self.graph.store.nodes[self.index]
+        return &self.graph.ir.nodes[self.index]
 
     @property
     def name(self):
         self.row()
-        return self.graph.store.node_name(self.index)
+        return self.graph.ir.node_name(self.index)
 
     @property
     def type(self):
@@ -130,13 +130,13 @@ cdef class Operation:
     @property
     def device(self):
         device = self.row().device
-        return text_of(self.graph.store.devices.name(device))
+        return text_of(self.graph.ir.devices.name(device))
 
     @property
     def inputs(self):
         count = self.row().signature.num_inputs
         return tuple([
-            self.graph.tensor(self.graph.store.edges[self.row().first_edge + i].source) for i in range(count)
+            self.graph.tensor(self.graph.ir.edges[self.row().first_edge + i].source) for i in range(count)
         ])
 
     @property
@@ -146,7 +146,7 @@ cdef class Operation:
         cdef int32_t position = 0
         while position < self.row().num_controls:
             row = self.row()
-            edge = self.graph.store.edges[row.first_edge + row.signature.num_inputs + position]
+            edge = self.graph.ir.edges[row.first_edge + row.signature.num_inputs + position]
             (listed if edge.spells_port else added).append(self.graph.operation(edge.source))
             position += 1
         if len(listed) > 1:
@@ -197,7 +197,7 @@ cdef class Operation:
         text = name.decode() if isinstance(name, bytes) else name
         self.row()
         key = self.graph.catalog.attrs.keys.find(text_span(text))
-        id = self.graph.store.find_attr(self.index, key)
+        id = self.graph.ir.find_attr(self.index, key)
         if id == ABSENT:
             raise ValueError(f"operation {self.name!r} has no attr {text!r}")
         self.graph.catalog.attrs.value_of(id, &stored)
@@ -206,7 +206,7 @@ cdef class Operation:
 
     def colocation_groups(self):
         self.row()
-        return colocation_entries(self.graph.store, self.index) or [b"loc:@" + self.name.encode()]
+        return colocation_entries(self.graph.ir, self.index) or [b"loc:@" + self.name.encode()]
 
     @property
     def traceback(self):
@@ -222,8 +222,8 @@ cdef class Operation:
         text = "" if device is None else device if isinstance(device, str) else device.to_string()
         with Transaction(self.graph):
             self.row()
-            id = self.graph.store.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
-            self.graph.store.change(self.index).device = id
+            id = self.graph.ir.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
+            self.graph.ir.change(self.index).device = id
 
     def experimental_set_type(self, type_proto):
         """Sets the node's `experimental_type` to a FullTypeDef."""
@@ -233,14 +233,14 @@ cdef class Operation:
             node_def.experimental_type.ParseFromString(type_proto.SerializeToString())
             serialized = node_def.SerializeToString()
             self.graph.owners.append(serialized)
-            extras = self.graph.store.extras.push(bytes_span(serialized))
-            self.graph.store.change(self.index).extras = extras
+            extras = self.graph.ir.extras.push(bytes_span(serialized))
+            self.graph.ir.change(self.index).extras = extras
 
     def _annotate(self, str name not None, bytes attr_value not None):
         """Sets an attr on which no dtype or shape depends, such as `_class`, to a serialised AttrValue."""
         with Transaction(self.graph):
             self.row()
-            annotate(self.graph.store, self.index, text_span(name), bytes_span(attr_value))
+            annotate(self.graph.ir, self.index, text_span(name), bytes_span(attr_value))
 
     def _add_control_input(self, Operation op not None):
         self._add_control_inputs([op])
@@ -253,7 +253,7 @@ cdef class Operation:
                     raise ValueError(f"{op!r} is not in the same graph as {self!r}")
                 self.row()
                 op.row()
-                self.graph.store.add_control_input(self.index, op.index)
+                self.graph.ir.add_control_input(self.index, op.index)
 
     def run(self, feed_dict=None, session=None):
         raise NotImplementedError("graphcore does not run graphs")
@@ -287,22 +287,22 @@ cdef class Tensor(Operand):
     @property
     def name(self):
         index = self.checked()
-        return self.graph.store.tensor_name(index)
+        return self.graph.ir.tensor_name(index)
 
     @property
     def op(self):
         index = self.checked()
-        return self.graph.operation(self.graph.store.outputs[index].node)
+        return self.graph.operation(self.graph.ir.outputs[index].node)
 
     @property
     def value_index(self):
         index = self.checked()
-        return self.graph.store.port(index)
+        return self.graph.ir.port(index)
 
     @property
     def dtype(self):
         index = self.checked()
-        return dtype_of(self.graph.store.outputs[index].dtype)
+        return dtype_of(self.graph.ir.outputs[index].dtype)
 
     @property
     def shape(self):
@@ -339,7 +339,7 @@ cdef class Tensor(Operand):
         self.checked()
         self.graph.hold()
         try:
-            nodes = self.graph.reader_index.readers_of(self.graph.store, self.checked())
+            nodes = self.graph.reader_index.readers_of(self.graph.ir, self.checked())
             if self.graph._in_callback:
                 self.graph.reader_index.forget()  # back edges may still be open
             return [self.graph.operation(node) for node in nodes]

@@ -4,15 +4,15 @@ from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_of, bytes_span, literal, same, text_of, text_span
-from graphcore._core.importer.export cimport ALL_SHAPES, HINTS, MARK, NO_SHAPES, Exporter, Recorded
+from graphcore._core.ir.writing cimport ALL_SHAPES, HINTS, MARK, NO_SHAPES, Exporter, Recorded
 from graphcore._core.ops.definition cimport OPAQUE
-from graphcore._core.views.elements cimport Viewed
+from graphcore._core.views.elements cimport ViewCache
 from graphcore._core.wire.attrs cimport STRING_KIND
 from graphcore._core.wire.fields cimport OP_LIST_OP
 from graphcore._core.wire.writer cimport Writer
 
 
-cdef Exporter exported(Viewed graph, bint with_defaults, Recorded recorded, dict marks=None):
+cdef Exporter exported(ViewCache graph, bint with_defaults, Recorded recorded, dict marks=None):
     exporter = Exporter(graph)
     exporter.with_defaults, exporter.recorded = with_defaults, recorded
     exporter.hides_marks = with_defaults or marks is not None
@@ -28,74 +28,74 @@ cdef Exporter exported(Viewed graph, bint with_defaults, Recorded recorded, dict
     return exporter
 
 
-cdef class GraphRows(Viewed):
+cdef class GraphRows(ViewCache):
     cdef object __weakref__
 
     def get_operations(self):
         """In the order they were added, in which each comes after its inputs, back edges aside."""
         self.wait()
-        return [self.operation(node) for node in range(self.store.nodes.count)]
+        return [self.operation(node) for node in range(self.ir.nodes.count)]
 
     def _operations_of_type(self, str op_name not None):
         name = text_span(op_name)
         self.wait()
         return [
-            self.operation(node) for node in range(self.store.nodes.count)
-            if same(self.store.nodes[node].signature.op.name, name)
+            self.operation(node) for node in range(self.ir.nodes.count)
+            if same(self.ir.nodes[node].signature.op.name, name)
         ]
 
     def _opaque_tensors(self):
         """The last output of each unknown op, which no file says and perhaps no node reads."""
         names = []
         self.wait()
-        for node in range(self.store.nodes.count):
-            row = &self.store.nodes[node]
+        for node in range(self.ir.nodes.count):
+            row = &self.ir.nodes[node]
             if row.signature.op.origin == OPAQUE and row.signature.num_outputs:
-                names.append(self.store.tensor_name(row.first_output + row.signature.num_outputs - 1))
+                names.append(self.ir.tensor_name(row.first_output + row.signature.num_outputs - 1))
         return names
 
     def _operation_at(self, int32_t node):
         self.wait()
-        if not 0 <= node < self.store.nodes.count:
+        if not 0 <= node < self.ir.nodes.count:
             raise IndexError(f"the graph has no node {node}")
         return self.operation(node)
 
     def _find_operation(self, str name not None):
         """Or None."""
         self.wait()
-        node = self.store.names.find(text_span(name))
+        node = self.ir.names.find(text_span(name))
         return None if node == ABSENT else self.operation(node)
 
     def _find_tensor(self, str name not None):
         """Of "a" or "a:1"; or None."""
         self.wait()
-        return self.tensor(self.store.find_tensor(text_span(name)))
+        return self.tensor(self.ir.find_tensor(text_span(name)))
 
     def _tensor_at(self, int32_t node, int32_t port):
         self.wait()
-        outputs = self.store.nodes[node].signature.num_outputs if 0 <= node < self.store.nodes.count else 0
+        outputs = self.ir.nodes[node].signature.num_outputs if 0 <= node < self.ir.nodes.count else 0
         if not 0 <= port < outputs:
             raise IndexError(f"the graph has no output {port} of node {node}")
-        return self.tensor(self.store.nodes[node].first_output + port)
+        return self.tensor(self.ir.nodes[node].first_output + port)
 
     def _node_names(self, int32_t start=0):
         names = []
         self.wait()
-        for node in range(max(start, 0), self.store.nodes.count):
-            names.append(self.store.node_name(node))
+        for node in range(max(start, 0), self.ir.nodes.count):
+            names.append(self.ir.node_name(node))
         return names
 
     @property
     def _num_nodes(self):
         self.wait()
-        return self.store.nodes.count
+        return self.ir.nodes.count
 
     @property
     def _versions(self):
         """The producer, the least consumer, and the bad consumers."""
         self.wait()
-        versions = self.store.versions
-        return versions.producer, versions.min_consumer, sorted(self.store.bad_consumers)
+        versions = self.ir.versions
+        return versions.producer, versions.min_consumer, sorted(self.ir.bad_consumers)
 
     def _function_definition(self, str name not None):
         """The serialised FunctionDef, or None."""
@@ -139,8 +139,8 @@ cdef class GraphRows(Viewed):
         self.wait()
         attrs = self.catalog.attrs
         key = attrs.keys.find(literal(MARK))
-        for node in range(0 if key == ABSENT else self.store.nodes.count):
-            id = self.store.find_attr(node, key)
+        for node in range(0 if key == ABSENT else self.ir.nodes.count):
+            id = self.ir.find_attr(node, key)
             if id != ABSENT:
                 is_text = attrs.rows[id].kind == STRING_KIND and not attrs.rows[id].is_list
                 marks[node] = bytes_of(attrs.rows[id].spans[0]) if is_text else b""

@@ -8,12 +8,12 @@ from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_span
 from graphcore._core.dims.dim cimport value
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.infer.context cimport Context
+from graphcore._core.infer.frame cimport Frame, Value
 from graphcore._core.infer.rulebook cimport register_user_rule
+from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.attr_checks cimport check_attr
 from graphcore._core.ops.definition cimport Op, decode_op
 from graphcore._core.ops.registry cimport add_registered
-from graphcore._core.store.store cimport Store
-from graphcore._core.values.frame cimport Frame, Value
 from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.shape_arithmetic cimport ShapeArithmetic, ShapeHandle
 from graphcore._core.wire.attrs cimport NO_KIND, AttrTable, describe_kind
@@ -52,7 +52,7 @@ cdef class InferenceContext(ShapeArithmetic):
         importer.lenient, importer.validate_colocation_constraints = True, False
         with graph._transaction():
             importer.run(graph_def, tensors_read=tensors_read)
-        if graph.store.nodes[len(specs)].signature.num_outputs != num_outputs:
+        if graph.ir.nodes[len(specs)].signature.num_outputs != num_outputs:
             raise ValueError(f"a node cannot have {num_outputs} outputs")
         if self.frame != NULL:
             raise RuntimeError("the context has its node already")
@@ -79,7 +79,7 @@ cdef class InferenceContext(ShapeArithmetic):
     def node_name(self):
         """Empty in a context made from specs."""
         self.live()
-        return "" if self.own_graph is not None else (<Store>self.frame.store).node_name(self.node)
+        return "" if self.own_graph is not None else (<IrGraph>self.frame.ir).node_name(self.node)
 
     @property
     def num_inputs(self):

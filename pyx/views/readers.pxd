@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.store.store cimport Store
+from graphcore._core.ir.graph cimport IrGraph
 
 
 cdef struct Reading:
@@ -16,5 +16,5 @@ cdef class ReaderIndex:
     cdef Rows[Reading] readings
     cdef int32_t indexed  # how many of the store's nodes these cover
 
-    cdef list readers_of(self, Store store, int32_t tensor)  # in order, once for each input
+    cdef list readers_of(self, IrGraph ir, int32_t tensor)  # in order, once for each input
     cdef void forget(self) noexcept

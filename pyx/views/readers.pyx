@@ -7,12 +7,12 @@ from graphcore._core.base.names cimport ABSENT
 
 @cython.final
 cdef class ReaderIndex:
-    cdef list readers_of(self, Store store, int32_t tensor):
-        self.last_readings.pad(store.outputs.count, ABSENT)
-        while self.indexed < store.nodes.count:
-            self.readings.reserve(store.nodes[self.indexed].signature.num_inputs)
-            for i in range(store.nodes[self.indexed].signature.num_inputs):
-                source = store.input(self.indexed, i)
+    cdef list readers_of(self, IrGraph ir, int32_t tensor):
+        self.last_readings.pad(ir.outputs.count, ABSENT)
+        while self.indexed < ir.nodes.count:
+            self.readings.reserve(ir.nodes[self.indexed].signature.num_inputs)
+            for i in range(ir.nodes[self.indexed].signature.num_inputs):
+                source = ir.input(self.indexed, i)
                 if source != ABSENT:
                     earlier = self.last_readings[source]
                     self.last_readings[source] = self.readings.push(Reading(self.indexed, earlier))

@@ -10,9 +10,9 @@ from graphcore._core.dims.expressions cimport Expressions
 from graphcore._core.dims.formulas cimport intern_formula
 from graphcore._core.dims.shapes cimport Shape, Shapes
 from graphcore._core.importer.workspace cimport Workspace
-from graphcore._core.resolve.bodies cimport Bodies
-from graphcore._core.symbolic.findings cimport Place, Witness
-from graphcore._core.symbolic.walker cimport Walker
+from graphcore._core.infer.symbolic.findings cimport Place, Witness
+from graphcore._core.infer.symbolic.walker cimport Walker
+from graphcore._core.ir.functions cimport Bodies
 from graphcore._core.views.symbolic_size cimport SymbolicSize, size_view
 
 
@@ -31,9 +31,9 @@ cdef Shape given_shape(Walker walker, tuple sizes) except Shape.ERROR:
 
 cdef tuple named_place(Walker walker, Place place):
     if place.body == ABSENT:
-        return walker.store.node_name(place.node), None, None
+        return walker.ir.node_name(place.node), None, None
     function = text_of(walker.bodies.rows[place.body].signature.op.name)
-    return walker.store.node_name(place.node), function, walker.bodies.store.node_name(place.inner_node)
+    return walker.ir.node_name(place.node), function, walker.bodies.ir.node_name(place.inner_node)
 
 
 cdef class ShapeRows:
@@ -66,17 +66,17 @@ cdef class ShapeRows:
     cdef int infer(self, dict inputs, bint replace, bint watch) except -1:
         bodies = Bodies(self.graph.catalog)
         bodies.skips_unknown_ops = True
-        walker = Walker(self.graph.store, bodies)
+        walker = Walker(self.graph.ir, bodies)
         walker.replaces = replace
         for name, sizes in inputs.items():
-            tensor = self.graph.store.find_tensor(text_span(name))
+            tensor = self.graph.ir.find_tensor(text_span(name))
             if tensor == ABSENT:
                 raise KeyError(name)
             walker.context.given[tensor] = given_shape(walker, sizes)
         if watch:
             walker.context.algebra = Witness(walker.algebra, walker.context, walker.findings)
         with nogil:
-            walker.start(walker.store.nodes.count)
+            walker.start(walker.ir.nodes.count)
             walker.infer_graph()
             shapes = self.shapes.extend(walker.facts.count + 1)
             for tensor in range(walker.facts.count):
@@ -104,16 +104,16 @@ cdef class ShapeRows:
         cdef int32_t tensor
         for tensor in range(self.shapes.count):
             self.graph.wait()
-            if tensor >= self.graph.store.outputs.count:
+            if tensor >= self.graph.ir.outputs.count:
                 raise RuntimeError("the import that added these tensors was undone")
-            yield self.graph.store.tensor_name(tensor)
+            yield self.graph.ir.tensor_name(tensor)
 
     def __getitem__(self, name):
         cdef int32_t tensor = ABSENT
         if isinstance(name, str):
             text = str.__str__(name)
             self.graph.wait()
-            tensor = self.graph.store.find_tensor(text_span(text))
+            tensor = self.graph.ir.find_tensor(text_span(text))
         if not 0 <= tensor < self.shapes.count:
             raise KeyError(name)
         shape = self.shapes[tensor]

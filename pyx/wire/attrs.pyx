@@ -6,8 +6,8 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport literal, span, starts_with
 from graphcore._core.wire.fields cimport ENTRY_KEY, ENTRY_VALUE
 from graphcore._core.wire.reader cimport (
-    BYTES, FIXED32, VARINT, Reader, bytes_field, count_fields, holds, message_field, next_field,
-    next_number, read, repeated,
+    BYTES, FIXED32, VARINT, Reader, bytes_field, count_fields, holds, message_field, next_field, next_number,
+    read, repeated,
 )
 from graphcore._core.wire.validation cimport ATTR_ENTRY, validate
 

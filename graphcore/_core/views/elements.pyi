@@ -9,7 +9,7 @@ from graphcore.devices import DeviceSpec
 from graphcore.graph import Graph
 from graphcore.messages import FullTypeDef, NodeDef, OpDef
 
-class Viewed(Workspace): ...
+class ViewCache(Workspace): ...
 
 @final
 class Operation:

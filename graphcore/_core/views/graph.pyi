@@ -1,6 +1,6 @@
-from graphcore._core.views.elements import Operation, Tensor, Viewed
+from graphcore._core.views.elements import Operation, Tensor, ViewCache
 
-class GraphRows(Viewed):
+class GraphRows(ViewCache):
     @property
     def _num_nodes(self) -> int: ...
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from graphcore._core.edit.fusing import fuse
+from graphcore._core.passes.fuse import fuse
 from graphcore._core.views.dtype import DType
 from graphcore._core.views.elements import Tensor
 from graphcore.compat.message_drafts import (

@@ -1,0 +1,6 @@
+from typing import final
+
+@final
+class NameSimilarity:
+    def __init__(self, wanted: str) -> None: ...
+    def __call__(self, candidate: str) -> float: ...

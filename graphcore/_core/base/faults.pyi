@@ -1,1 +1,0 @@
-"""Raising exceptions from code that runs without the GIL."""

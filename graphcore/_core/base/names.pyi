@@ -1,1 +1,0 @@
-"""The name map: byte strings to dense ids."""

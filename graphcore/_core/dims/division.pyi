@@ -1,1 +1,0 @@
-"""Floor division and its remainder."""

@@ -1,1 +1,0 @@
-"""Expressions as plain Python values."""

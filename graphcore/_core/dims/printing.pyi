@@ -1,1 +1,0 @@
-"""Formulas as Python source."""

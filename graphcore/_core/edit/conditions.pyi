@@ -1,1 +1,0 @@
-"""In which branches and loops each node runs."""

@@ -1,1 +1,0 @@
-"""Side effects and their order."""

@@ -1,1 +1,0 @@
-"""Measures calls before they are inlined."""

@@ -1,1 +1,0 @@
-"""Puts a placeholder or a constant in the place of a tensor."""

@@ -1,3 +1,0 @@
-from graphcore._core.edit.draft import Draft
-
-def drop_unused_functions(graph: Draft) -> None: ...

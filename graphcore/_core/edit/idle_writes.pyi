@@ -1,3 +1,0 @@
-from graphcore._core.edit.resources import Resource, Tracer
-
-def observed_reads(tracer: Tracer, outputs: list[str], actions: list[str]) -> dict[Resource, list[int]]: ...

@@ -1,3 +1,0 @@
-from graphcore._core.edit.instances import Instances
-
-def inline_calls(instances: Instances) -> None: ...

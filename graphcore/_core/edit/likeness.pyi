@@ -1,6 +1,0 @@
-from typing import final
-
-@final
-class Likeness:
-    def __init__(self, wanted: str) -> None: ...
-    def __call__(self, candidate: str) -> float: ...

@@ -1,3 +1,0 @@
-from graphcore._core.edit.draft import Draft
-
-def clear_devices(graph: Draft) -> None: ...

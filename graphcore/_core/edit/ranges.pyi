@@ -1,1 +1,0 @@
-"""Bounds on the elements of tensors."""

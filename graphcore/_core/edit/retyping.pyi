@@ -1,1 +1,0 @@
-"""Small changes to one node of a draft."""

@@ -1,1 +1,0 @@
-"""Moves the readers of tensors and control edges."""

@@ -1,1 +1,0 @@
-"""Settles Switch, Merge, Select, and products with 1."""

@@ -1,1 +1,0 @@
-"""Reads a TensorProto whose elements are all one value. Of any other it reads only the first few bytes."""

@@ -1,1 +1,0 @@
-"""Serialises a graph."""

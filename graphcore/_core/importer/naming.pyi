@@ -1,1 +1,0 @@
-"""The names of imported nodes, and the attrs that hold names."""

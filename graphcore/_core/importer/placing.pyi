@@ -1,1 +1,0 @@
-"""Adds scanned nodes to the store, each after its inputs."""

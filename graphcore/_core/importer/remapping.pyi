@@ -1,1 +1,0 @@
-"""The input map, and what each input refers to."""

@@ -1,1 +1,0 @@
-"""The memo of function calls."""

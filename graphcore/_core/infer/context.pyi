@@ -1,1 +1,0 @@
-"""The context of a shape rule."""

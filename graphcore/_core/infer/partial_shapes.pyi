@@ -1,1 +1,0 @@
-"""What plain precision can tell of a shape vector that is only partly known."""

@@ -1,1 +1,0 @@
-"""Interprets a pattern straight from its text, so that starting up parses nothing."""

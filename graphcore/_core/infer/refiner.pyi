@@ -1,1 +1,0 @@
-"""Shape inference over nodes and function calls."""

@@ -1,1 +1,0 @@
-"""Kernels that compute: element-wise ops, casts, reductions and scans."""

@@ -1,1 +1,0 @@
-"""Kernels of the ops whose value is stored, or is their input's."""

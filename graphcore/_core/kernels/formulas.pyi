@@ -1,1 +1,0 @@
-"""Arithmetic on expressions, and on floats that are made from them."""

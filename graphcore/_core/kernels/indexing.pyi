@@ -1,1 +1,0 @@
-"""Kernels that gather, scatter and search."""

@@ -1,1 +1,0 @@
-"""Kernels that reshape, slice, join and repeat."""

@@ -1,1 +1,0 @@
-"""Kernels that turn shapes into values, and that compute on shape vectors."""

@@ -1,1 +1,0 @@
-"""Holds an attr's value against its declaration."""

@@ -1,1 +1,0 @@
-"""Op look-up, and the memo of attr checks and dtypes."""

@@ -1,1 +1,0 @@
-"""Decodes an OpDef."""

@@ -1,0 +1,3 @@
+from graphcore._core.passes.draft import Draft
+
+def clear_devices(graph: Draft) -> None: ...

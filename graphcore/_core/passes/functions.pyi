@@ -1,0 +1,3 @@
+from graphcore._core.passes.draft import Draft
+
+def drop_unused_functions(graph: Draft) -> None: ...

@@ -1,0 +1,3 @@
+from graphcore._core.passes.resources import Resource, Tracer
+
+def observed_reads(tracer: Tracer, outputs: list[str], actions: list[str]) -> dict[Resource, list[int]]: ...

@@ -1,0 +1,3 @@
+from graphcore._core.passes.instances import Instances
+
+def inline_calls(instances: Instances) -> None: ...

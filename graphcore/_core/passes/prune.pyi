@@ -1,0 +1,6 @@
+from collections.abc import Iterable
+
+from graphcore._core.passes.draft import Draft
+
+def keep_needed(draft: Draft, names: Iterable[str]) -> None: ...
+def remove_training_nodes(draft: Draft, protected_names: Iterable[str]) -> None: ...

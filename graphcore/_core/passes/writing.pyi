@@ -1,0 +1,3 @@
+from graphcore._core.passes.draft import Draft
+
+def written(draft: Draft) -> memoryview: ...

@@ -1,1 +1,0 @@
-"""Sets of nodes, which Python holds as the bits of an int."""

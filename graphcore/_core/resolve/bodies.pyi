@@ -1,1 +1,0 @@
-"""Turns a FunctionDef into rows."""

@@ -1,1 +1,0 @@
-"""Sound files, spectrograms and the features made from them."""

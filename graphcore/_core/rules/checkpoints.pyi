@@ -1,1 +1,0 @@
-"""Ops that save and restore checkpoints."""

@@ -1,1 +1,0 @@
-"""Ops that combine, share out or replicate a tensor among several devices."""

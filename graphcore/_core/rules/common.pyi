@@ -1,1 +1,0 @@
-"""Rules, and parts of rules, that several families share."""

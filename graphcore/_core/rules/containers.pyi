@@ -1,1 +1,0 @@
-"""Stacks, queues, optionals and the other containers that a handle stands for."""

@@ -1,1 +1,0 @@
-"""Control flow, calls of functions, and debugging."""

@@ -1,1 +1,0 @@
-"""Ops that make, read or replace the diagonals of matrices."""

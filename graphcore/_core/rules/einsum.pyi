@@ -1,1 +1,0 @@
-"""Einsum: sums of products, by an equation that labels the axes."""

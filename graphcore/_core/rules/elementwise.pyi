@@ -1,1 +1,0 @@
-"""Element-wise maths, comparisons and selection."""

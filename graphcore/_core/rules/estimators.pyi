@@ -1,1 +1,0 @@
-"""Boosted trees, and the dual coordinate ascent optimiser of linear models."""

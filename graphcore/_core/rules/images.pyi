@@ -1,1 +1,0 @@
-"""Decoding, resizing and adjusting images, and boxes on them."""

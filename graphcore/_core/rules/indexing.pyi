@@ -1,1 +1,0 @@
-"""Ops that pick, replace or reorder elements by position."""

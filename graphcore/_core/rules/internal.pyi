@@ -1,1 +1,0 @@
-"""Ops that TensorFlow keeps for itself: for its runtime, its reduced instruction set and its tests."""

@@ -1,1 +1,0 @@
-"""Ops that join tensors along an axis, or split one."""

@@ -1,1 +1,0 @@
-"""Biases, normalisation, activations and losses."""

@@ -1,1 +1,0 @@
-"""DTensor's layouts."""

@@ -1,1 +1,0 @@
-"""Tensor lists. values/containers.pxd has the layout of their handle data."""

@@ -1,1 +1,0 @@
-"""Optimisers, which update a variable and its slots from a gradient."""

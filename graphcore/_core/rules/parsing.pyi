@@ -1,1 +1,0 @@
-"""Ops that parse records: raw bytes, CSV lines, protocol buffers and examples."""

@@ -1,1 +1,0 @@
-"""The replicas and partitions of a TPU computation."""

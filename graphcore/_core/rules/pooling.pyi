@@ -1,1 +1,0 @@
-"""Pooling and its gradients."""

@@ -1,1 +1,0 @@
-"""Layers on quantised tensors, which come with their ranges."""

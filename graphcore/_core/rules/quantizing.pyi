@@ -1,1 +1,0 @@
-"""Ops that quantise a tensor to a range, restore it, or imitate doing both."""

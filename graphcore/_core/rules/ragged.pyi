@@ -1,1 +1,0 @@
-"""Ragged tensors. Each is its values, and a partition into rows for every ragged axis."""

@@ -1,1 +1,0 @@
-"""Evenly spaced numbers."""

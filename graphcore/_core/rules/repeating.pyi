@@ -1,1 +1,0 @@
-"""Ops that fill a shape with a value, or with copies of a tensor."""

@@ -1,1 +1,0 @@
-"""Ops that measure a tensor, or give its elements another shape."""

@@ -1,1 +1,0 @@
-"""Ops that find the largest, the distinct or the matching elements."""

@@ -1,1 +1,0 @@
-"""Constants, placeholders, and ops that hand a tensor on."""

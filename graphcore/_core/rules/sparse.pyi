@@ -1,1 +1,0 @@
-"""Sparse tensors and sets. A sparse tensor is three inputs: indices, values and shape."""

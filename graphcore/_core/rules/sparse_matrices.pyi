@@ -1,1 +1,0 @@
-"""CSR matrices. Each is a scalar variant, whose handle data is the dense shape of a matrix or a batch."""

@@ -1,1 +1,0 @@
-"""Tensor arrays. values/containers.pxd has the layout of their handle data."""

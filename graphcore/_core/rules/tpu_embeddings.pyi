@@ -1,1 +1,0 @@
-"""Embedding tables that a TPU holds: their configuration, their parameters, and look-ups in them."""

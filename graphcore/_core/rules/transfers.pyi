@@ -1,1 +1,0 @@
-"""Ops whose results come from outside the graph: another device, the host, or a compiled program."""

@@ -1,1 +1,0 @@
-"""Ops on tensors that are quantised with scales and zero points."""

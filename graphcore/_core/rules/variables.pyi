@@ -1,1 +1,0 @@
-"""Variables, as references or as resources."""

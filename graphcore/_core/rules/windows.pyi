@@ -1,1 +1,0 @@
-"""Window arithmetic and data formats."""

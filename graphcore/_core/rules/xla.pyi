@@ -1,1 +1,0 @@
-"""The operators of the XLA compiler that a graph can name directly."""

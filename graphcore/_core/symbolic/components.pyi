@@ -1,1 +1,0 @@
-"""Tarjan's search for strongly connected components, along inputs and without recursion."""

@@ -1,1 +1,0 @@
-"""Refusals and requirements."""

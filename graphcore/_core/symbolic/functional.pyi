@@ -1,1 +1,0 @@
-"""Control flow whose parts are functions."""

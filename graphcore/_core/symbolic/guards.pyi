@@ -1,1 +1,0 @@
-"""Guards, and the Switch and Merge nodes that make and end them."""

@@ -1,1 +1,0 @@
-"""What stacks and tensor arrays hold."""

@@ -1,1 +1,0 @@
-"""Lazy evaluation of small tensors."""

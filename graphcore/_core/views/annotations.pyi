@@ -1,1 +1,0 @@
-"""Attrs on which no dtype or shape depends."""

@@ -1,1 +1,0 @@
-"""Between pooled shapes and TensorShapes."""

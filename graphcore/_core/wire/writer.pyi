@@ -1,1 +1,0 @@
-"""Writes protobuf's wire format."""

@@ -1,0 +1,144 @@
+"""Nodes by name scope, and the edges between groups of them."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from graphcore._core.analysis.flow cimport Flow
+from graphcore._core.base.names cimport ABSENT, NameMap
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span, same, span, text_of, text_span
+
+
+cdef enum:
+    DEEPEST = 64  # scopes below this stay part of a node's name
+    MOST_TENSORS = 16  # that are listed for an edge
+
+
+cdef struct Entry:
+    int32_t node  # ABSENT for a scope
+    int32_t scope  # its id in `scopes`, if it is one
+    int32_t parent
+    int32_t first_child
+    int32_t next_sibling
+    int32_t size  # in nodes
+    int32_t depth  # of its deepest node, from the graph's sources
+
+
+cdef class ScopeTree:
+    """Entries are numbers, and 0 is the root. A node that is named as a scope lies within that scope."""
+
+    cdef Flow flow
+    cdef NameMap scopes
+    cdef Rows[Entry] entries  # a parent comes before its children; the scopes come first, by id
+
+    def __cinit__(self, Flow flow not None, members):
+        self.flow, self.scopes = flow, NameMap()
+        chosen = flow.node_set(members)
+        self.scopes.intern(span(NULL, 0))
+        self.entries.push(Entry(ABSENT, 0, ABSENT, ABSENT, ABSENT, 0, 0))
+        for node in range(flow.count):
+            if chosen.has(node):
+                self.scope_around(flow.ir.names.name(node))
+        for node in range(flow.count):
+            if chosen.has(node):
+                name = flow.ir.names.name(node)
+                parent = self.scopes.find(name)
+                self.add(node, ABSENT, parent if parent != ABSENT else self.scope_around(name))
+        for id in range(self.entries.count - 1, 0, -1):
+            entry = &self.entries[id]
+            if entry.node != ABSENT:
+                entry.size, entry.depth = 1, flow.depths[entry.node]
+            above = &self.entries[entry.parent]
+            above.size, above.depth = above.size + entry.size, max(above.depth, entry.depth)
+            entry.next_sibling, above.first_child = above.first_child, id
+
+    cdef int32_t add(self, int32_t node, int32_t scope, int32_t parent) except -1:
+        return self.entries.push(Entry(node, scope, parent, ABSENT, ABSENT, 0, 0))
+
+    cdef int32_t scope_around(self, Span name) except -1:
+        cdef int32_t scope = 0, levels = 0
+        for end in range(name.size):
+            if name.data[end] == c"/" and levels < DEEPEST:
+                parent, scope = scope, self.scopes.intern(span(name.data, end))
+                if scope == self.entries.count:
+                    self.add(ABSENT, scope, parent)
+                levels += 1
+        return scope
+
+    cdef Entry* entry(self, int64_t id) except NULL:
+        if not 0 <= id < self.entries.count:
+            raise IndexError(f"there is no entry {id}")
+        return &self.entries[id]
+
+    def name(self, id):
+        entry = self.entry(id)
+        self.flow.node_set(0)
+        if entry.node == ABSENT:
+            return text_of(self.scopes.name(entry.scope))
+        return self.flow.ir.node_name(entry.node)
+
+    def size(self, id):
+        return self.entry(id).size
+
+    def children(self, id):
+        """In the order in which data reaches them."""
+        found = []
+        child = self.entry(id).first_child
+        while child != ABSENT:
+            found.append(<int64_t>self.entries[child].depth << 32 | child)
+            child = self.entries[child].next_sibling
+        found.sort()
+        return [<int64_t>key & 0x7FFFFFFF for key in found]
+
+    def members(self, ids):
+        """The set of the nodes at and under these entries."""
+        cdef Rows[int32_t] pending
+        for id in ids:
+            pending.push(self.entry(id) - self.entries.items)
+        found = self.flow.node_set(0)
+        while pending.count:
+            pending.count -= 1
+            entry = &self.entries[pending[pending.count]]
+            if entry.node != ABSENT:
+                found.add(entry.node)
+            child = entry.first_child
+            while child != ABSENT:
+                pending.push(child)
+                child = self.entries[child].next_sibling
+        return found.packed()
+
+
+def edges_between(Flow flow not None, list groups not None):
+    """(from, to) by index of the sets -> the first few tensors that pass; none if only control does."""
+    cdef Rows[int32_t] group_of
+    cdef dict edges = {}
+    cdef list tensors
+    group_of.pad(flow.count, ABSENT)
+    for index, members in enumerate(groups):
+        chosen = flow.node_set(members)
+        for node in range(flow.count):
+            if chosen.has(node):
+                group_of[node] = index
+    flow.node_set(0)
+    for node in range(flow.count):
+        row = &flow.ir.nodes[node]
+        for i in range(row.signature.num_inputs + row.num_controls if group_of[node] != ABSENT else 0):
+            is_data, read = i < row.signature.num_inputs, flow.ir.input(node, i)
+            source = flow.ir.outputs[read].node if is_data else read
+            if source >= flow.count or group_of[source] == ABSENT or group_of[source] == group_of[node]:
+                continue
+            tensors = edges.setdefault((group_of[source], group_of[node]), [])
+            if is_data and len(tensors) < MOST_TENSORS and read not in tensors:
+                tensors.append(read)
+    return {pair: [flow.graph.tensor(tensor) for tensor in tensors] for pair, tensors in edges.items()}
+
+
+def within_scope(Flow flow not None, str scope not None):
+    """The set of the nodes that have this name, or lie under it."""
+    wanted = text_span(scope)
+    found = flow.node_set(0)
+    for node in range(flow.count):
+        name = flow.ir.names.name(node)
+        if name.size == wanted.size or (name.size > wanted.size and name.data[wanted.size] == c"/"):
+            if same(span(name.data, wanted.size), wanted):
+                found.add(node)
+    return found.packed()

@@ -1,0 +1,10 @@
+"""If, Case and While. Each infers the context's node, and leaves `findings.failure` set if it cannot run."""
+
+from graphcore._core.infer.refiner cimport Refiner
+from graphcore._core.infer.symbolic.findings cimport Findings
+from graphcore._core.infer.symbolic.joins cimport Joins
+
+
+cdef int infer_if(Refiner r, Joins joins, Findings findings) except -1 nogil
+cdef int infer_case(Refiner r, Joins joins, Findings findings) except -1 nogil
+cdef int infer_while(Refiner r, Joins joins, Findings findings) except -1 nogil

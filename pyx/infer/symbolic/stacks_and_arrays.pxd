@@ -1,0 +1,28 @@
+cimport cython
+
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.infer.frame cimport Facts
+from graphcore._core.infer.symbolic.joins cimport Joins
+
+
+cdef struct Contents:
+    Facts facts  # they cover all that is put in
+    bint written
+    bint read
+
+
+@cython.final
+cdef class StacksAndArrays:
+    # The stacks and tensor arrays that carry a loop's tensors to its gradient. No edge need lead from
+    # a write to a read, so what each holds is kept here, and a read that came early calls for another pass.
+    cdef Joins joins
+    cdef Rows[Contents] rows  # by the node that made the stash; two that share a number share a row
+    cdef bint lost  # something was put in a stash that could be any
+    cdef bint outdated  # a read has missed something
+
+    # Each follows the rule of the context's node.
+    cdef int make(self) except -1 nogil
+    cdef int push(self) except -1 nogil
+    cdef int pop(self) except -1 nogil
+    cdef int write_array(self) except -1 nogil
+    cdef int read_array(self) except -1 nogil

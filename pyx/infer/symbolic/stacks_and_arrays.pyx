@@ -1,0 +1,92 @@
+"""What stacks and tensor arrays hold."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from graphcore._core.dims.dim cimport size, value
+from graphcore._core.dims.handles cimport Handle
+from graphcore._core.dims.shapes cimport END, Shape
+from graphcore._core.infer.containers cimport ARRAY_EXTENT, ARRAY_ITEMS, extent
+from graphcore._core.infer.context cimport Context
+from graphcore._core.infer.folder cimport is_vague
+from graphcore._core.wire.fields cimport DT_INT32
+
+
+cdef int64_t row_of(StacksAndArrays stashes) except -2 nogil:
+    """Of the stash that the node works on, or -1."""
+    row = value(extent(stashes.joins.context, stashes.joins.context.input_handle(0), ARRAY_EXTENT, 0))
+    return row if 0 <= row < stashes.rows.count else -1
+
+
+cdef int put(StacksAndArrays stashes, const Facts* element) except -1 nogil:
+    row = row_of(stashes)
+    if row < 0:
+        stashes.outdated |= not stashes.lost
+        stashes.lost = True
+        return 0
+    contents = &stashes.rows[row]
+    if not contents.written:
+        contents.facts, contents.written = element[0], True
+    elif not stashes.joins.widen(&contents.facts, element):
+        return 0
+    stashes.outdated |= contents.read
+    return 0
+
+
+cdef int get(StacksAndArrays stashes, Facts* element) except -1 nogil:
+    row = row_of(stashes)
+    element[0] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+    if row >= 0 and not stashes.lost:
+        stashes.rows[row].read = True
+        element[0] = stashes.rows[row].facts
+    return stashes.joins.renew_unknowns(element)
+
+
+cdef Shape written_element(Context c) except Shape.ERROR nogil:
+    if c.op_is("TensorArraySplitV3"):
+        return c.prepend(c.unknown(), c.subshape(c.input(1), 1, END))
+    return c.subshape(c.input(2), 1, END) if c.op_is("TensorArrayScatterV3") else c.input(2)
+
+
+cdef int narrow_read(StacksAndArrays stashes, Context c) except -1 nogil:
+    cdef Facts element
+    if is_vague(c, c.output(0)):
+        get(stashes, &element)
+        shape = element.shape
+        if c.op_is("TensorArrayGatherV3"):
+            shape = c.prepend(c.dim(c.input(1), 0), shape)
+        if not c.conflict(c.output(0), shape):
+            c.set_output(0, c.merge(c.output(0), shape))
+    return 0
+
+
+cdef int name_stack(Context c) except -1 nogil:
+    """Its handle data says where it was made, as an array's does."""
+    handle = c.new_handle(ARRAY_ITEMS)
+    c.set_handle_item(handle, ARRAY_EXTENT, DT_INT32, c.matrix(size(c.node), c.unknown()))
+    return c.set_handle(0, handle)
+
+
+@cython.final
+cdef class StacksAndArrays:
+    def __cinit__(self, Joins joins not None):
+        self.joins = joins
+
+    cdef int make(self) except -1 nogil:
+        blank = Contents(Facts(Shape.UNKNOWN, Handle.NONE, NULL), False, False)
+        self.rows.pad(self.joins.context.node + 1, blank)
+        return 0 if self.joins.context.op_is("TensorArrayV3") else name_stack(self.joins.context)
+
+    cdef int push(self) except -1 nogil:
+        self.joins.take(self.joins.context.source(1), self.joins.context.results)
+        return put(self, self.joins.context.results)
+
+    cdef int pop(self) except -1 nogil:
+        return get(self, self.joins.context.results)
+
+    cdef int write_array(self) except -1 nogil:
+        cdef Facts element = Facts(written_element(self.joins.context), Handle.NONE, NULL)
+        return put(self, &element)
+
+    cdef int read_array(self) except -1 nogil:
+        return narrow_read(self, self.joins.context)

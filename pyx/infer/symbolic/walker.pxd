@@ -1,0 +1,23 @@
+cimport cython
+from libc.stdint cimport uint8_t
+
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.dims.expressions cimport Expressions
+from graphcore._core.infer.refiner cimport Refiner
+from graphcore._core.infer.symbolic.findings cimport Findings
+from graphcore._core.infer.symbolic.joins cimport Joins
+from graphcore._core.infer.symbolic.stacks_and_arrays cimport StacksAndArrays
+
+
+@cython.final
+cdef class Walker(Refiner):
+    # Infers a whole graph in symbolic precision, into facts of its own. A node that refuses has unknown
+    # outputs, and the walk goes on.
+    cdef Expressions algebra
+    cdef Joins joins
+    cdef Findings findings
+    cdef StacksAndArrays stashes
+    cdef bint replaces  # a given shape need not fit the one that the graph gives the tensor
+    cdef Rows[uint8_t] treatments  # by op id
+
+    cdef int infer_graph(self) except -1 nogil  # leaves in `findings.failure` what stops the graph

@@ -1,0 +1,43 @@
+"""Finds the variables that a graph writes, but whose values reach none of its outputs.
+
+Call counters are such variables, and so is the seed that Keras 3 steps on each call of some layers.
+"""
+
+from graphcore._core.passes.effects cimport may_skip_outputs, touches_state
+from graphcore._core.passes.reach cimport ALL_EDGES, DATA_EDGES, NodeSet, needed_by
+from graphcore._core.passes.resources cimport READS, WRITES, Resource, Scope, Step, Tracer, Use
+
+
+def observed_reads(Tracer tracer not None, list outputs, list actions):
+    """Maps each written variable to the nodes through which its value can be observed.
+
+    `outputs` names the nodes whose values are wanted, and `actions` those that are wanted for their effects.
+    """
+    cdef Resource variable
+    cdef Step step
+    cdef Use use
+    draft = tracer.instances.graph
+    written = [variable for variable in tracer.resources.values() if variable.is_frozen and variable.uses]
+    if not written:
+        return {}
+    accesses = NodeSet(draft)
+    for step in (<Scope>tracer.scopes[-1]).steps:
+        if (step.action == READS or step.action == WRITES) and (<Resource>step.inputs[0]).is_frozen:
+            accesses.add(step.node)
+    observed, performed = needed_by(draft, outputs, DATA_EDGES), needed_by(draft, actions, ALL_EDGES)
+    wanted = needed_by(draft, outputs, 0)
+    for node in range(draft.nodes.count):
+        if draft.is_written(node) and not accesses.has(node):
+            if touches_state(tracer.instances.op(draft, node)) or may_skip_outputs(draft, node):
+                observed.add(node)
+    observed.spread_upstream(DATA_EDGES)
+    found = {}
+    for variable in written:
+        nodes = [top for top in variable.reads if observed.has(top)]
+        nodes += [top for top in variable.holders if wanted.has(top)]
+        for use in variable.uses:
+            is_idle = use.written is not None and (use.is_in_function or not observed.has(use.top))
+            if not is_idle or performed.has(use.top):
+                nodes.append(use.top)
+        found[variable] = nodes
+    return found

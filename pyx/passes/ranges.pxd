@@ -1,0 +1,48 @@
+"""What is known of a tensor once some are fixed: bounds on all its elements, and whose shape it has.
+
+Folding gives the elements of small tensors. This instead finds that a mask of any size is all ones.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.names cimport NameMap
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.passes.draft cimport Draft, Wire
+
+
+cdef struct Range:
+    bint is_known
+    double low  # a bool is 0 or 1, and a string its id in Ranges.strings
+    double high
+    bint is_fixed  # it follows from a fixed tensor
+    bint is_random
+    bint is_single  # it has one element
+    bint is_scalar
+    int32_t like_node  # the first tensor that is known to have its shape, or ABSENT
+    int32_t like_port
+
+
+cdef inline Range unknown_range(int32_t node, int32_t port) noexcept:
+    return Range(False, 0, 0, False, False, False, False, node, port)
+
+
+cdef inline bint is_settled(Range value) noexcept:
+    """Fixing has made all its elements one value."""
+    return value.is_known and value.is_fixed and value.low == value.high
+
+
+cdef inline bint has_same_shape(Range a, Range b) noexcept:
+    return a.like_node == b.like_node >= 0 and a.like_port == b.like_port
+
+
+@cython.final
+cdef class Ranges:
+    cdef Draft draft
+    cdef NameMap strings
+    cdef Rows[Range] rows  # by node: of its first output
+    cdef dict results  # lists of ranges, by call
+
+    cdef int visit(self, int32_t node) except -1  # after its inputs
+    cdef Range of_wire(self, Wire wire) except *
+    cdef Range of_input(self, int32_t node, int32_t index) except *
