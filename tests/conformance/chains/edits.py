@@ -1,0 +1,152 @@
+"""The steps that change a graph. Each takes a subject and its chain, and gives a new subject."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import graphcore
+from graphcore import transforms
+
+from .inner_tensors import any_inner_tensor
+from .running import session_on
+from .shelf import Signature
+
+
+def some_outputs(subject, random):
+    labels = random.sample(list(subject.outputs), random.randint(1, len(subject.outputs)))
+    return {label: subject.outputs[label] for label in labels}
+
+
+def _with_value(table, label, values):
+    return {sample: table[sample] | {label: value} for sample, value in values.items()}
+
+
+def inline(subject, chain):
+    return subject.after(chain.call(transforms.inline_functions, subject.graph))
+
+
+def clear_devices(subject, chain):
+    return subject.after(chain.call(transforms.clear_devices, subject.graph))
+
+
+def cut_outputs(subject, chain):
+    outputs = some_outputs(subject, chain.random)
+    if chain.random.random() < 0.5 and (inner := any_inner_tensor(subject, chain.random)):
+        name, values = inner
+        label = chain.new_name()
+        outputs[label] = name
+        subject = replace(subject.with_samples(values), expected=_with_value(subject.expected, label, values))
+    return subject.after(chain.call(transforms.cut, subject.graph, outputs=list(outputs.values())), outputs)
+
+
+def cut_inputs(subject, chain):
+    if not (inner := any_inner_tensor(subject, chain.random)):
+        return subject
+    name, values = inner
+    outputs = some_outputs(subject, chain.random) if chain.random.random() < 0.7 else None
+    ends = outputs and list(outputs.values())
+    graph = chain.call(transforms.cut, subject.graph, [name], ends)
+    old = {op.name for op in subject.graph.get_operations() if op.type == "Placeholder"}
+    new = [op for op in graph.get_operations() if op.type == "Placeholder" and op.name not in old]
+    assert len(new) <= 1, f"one input became {new}"
+    label = chain.new_name()
+    inputs = subject.inputs | ({label: new[0].outputs[0].name} if new else {})
+    return subject.after(graph, outputs, inputs=inputs, feeds=_with_value(subject.feeds, label, values))
+
+
+def resize(subject, chain):
+    """To the sizes of the small samples, of the large ones, or of both."""
+    sizes = chain.random.choice([[False], [True], [True], [False, True], [False, True]])
+    samples = [sample for sample in subject.feeds if sample.is_large in sizes] or list(subject.feeds)
+    shapes = {}
+    for label, name in subject.inputs.items():
+        fed = [np.shape(subject.feeds[sample][label]) for sample in samples]
+        if len(set(map(len, fed))) == 1 and fed[0]:
+            shapes[name] = [axis[0] if len(set(axis)) == 1 else None for axis in zip(*fed, strict=True)]
+    if chain.random.random() < 0.3:
+        ends = list(subject.outputs.values())
+        resized = subject.after(chain.call(transforms.cut, subject.graph, shapes, ends))
+    else:
+        resized = subject.after(chain.call(transforms.resize_inputs, subject.graph, shapes))
+    assert set(samples) <= set(resized.fitting_samples()), "the inputs do not have the new shapes"
+    return resized
+
+
+def fix_input(subject, chain):
+    """Mostly a flag or a rate."""
+    sample = chain.random.choice(subject.fitting_samples())
+    scalars = [label for label in subject.inputs if not np.shape(subject.feeds[sample][label])]
+    if not scalars and (not subject.inputs or chain.random.random() < 0.7):
+        return subject
+    label = chain.random.choice(scalars or list(subject.inputs))
+    values = {each: feeds[label] for each, feeds in subject.feeds.items()}
+    inputs = {other: name for other, name in subject.inputs.items() if other != label}
+    return _fix(replace(subject, inputs=inputs), chain, subject.inputs[label], values, sample)
+
+
+def fix_inner_tensor(subject, chain):
+    if not (inner := any_inner_tensor(subject, chain.random)):
+        return subject
+    return _fix(subject, chain, *inner, chain.random.choice(list(inner[1])))
+
+
+def _fix(subject, chain, name, values, sample):
+    """The samples stay in which the tensor has that value. An output may go if others read it."""
+    served = {label for each in subject.signatures.values() for label in each.outputs.values()}
+    kept = served | {label for label, end in subject.outputs.items() if not subject.tensor(end).consumers()}
+    fixed = replace(subject, graph=chain.call(transforms.fix_inputs, subject.graph, {name: values[sample]}))
+    outputs = {label: end for label, end in subject.outputs.items() if label in kept or fixed.has(end)}
+    samples = [each for each, value in values.items() if np.array_equal(value, values[sample])]
+    return subject.with_samples(samples).after(fixed.graph, outputs) if outputs else None
+
+
+def fix_variable(subject, chain):
+    """To a new value, so the graph before the step says what to expect."""
+    variables = {} if subject.needs_checkpoint else subject.graph.variables
+    names = sorted(
+        name for name, each in variables.items() if each.dtype.is_floating and each.value is not None
+    )
+    if not names:
+        return subject
+    name = chain.random.choice(names)
+    value = np.asarray(abs(variables[name].value) + np.float32(0.25))
+    samples = subject.fitting_samples()
+    with session_on(subject.graph, {name: value}) as run:
+        expected = {sample: run(subject.outputs, subject.feeds_of(sample)) for sample in samples}
+    graph = chain.call(transforms.fix_inputs, subject.graph, {name: value})
+    return subject.with_samples(samples).after(graph, expected=expected)
+
+
+def freeze(subject, chain):
+    """By outputs or by signatures. A checkpoint is given by its prefix, as an object, or as a dict."""
+    random, options = chain.random, {}
+    if subject.needs_checkpoint or (len(subject.checkpoints) == 1 and random.random() < 0.2):
+        options["checkpoint"] = prefix = subject.checkpoints[0]
+        if random.random() < 0.3:
+            options["checkpoint"] = graphcore.read_checkpoint(prefix)
+    done = {"checkpoints": (), "needs_checkpoint": False}
+    if not subject.signatures or random.random() < 0.5:
+        outputs = subject.outputs if random.random() < 0.5 else some_outputs(subject, random)
+        graph = chain.call(transforms.freeze, subject.graph, list(outputs.values()), **options)
+        return subject.after(graph, outputs, **done)
+    titles = random.sample(list(subject.signatures), random.randint(1, len(subject.signatures)))
+    graph = chain.call(transforms.freeze, subject.graph, signature=titles, **options)
+    return _served(subject, graph, titles, **done)
+
+
+def _served(subject, graph, titles, **changes):
+    """Each output of these signatures gets a label of its own, since it may now be a tensor of its own."""
+    signatures, outputs, copies = {}, {}, {}
+    for title in titles:
+        wanted, names = subject.signatures[title], {}
+        for key, label in wanted.outputs.items():
+            assert key in graph.signatures[title].outputs, f"{title} has lost {key}"
+            name = graph.signatures[title].outputs[key].name
+            names[key] = outputs[name] = name
+            copies[name] = label
+        signatures[title] = Signature(wanted.inputs, names)
+    expected = {
+        sample: {name: subject.expected[sample][label] for name, label in copies.items()}
+        for sample in subject.feeds
+    }
+    return subject.after(graph, outputs, signatures=signatures, expected=expected, **changes)

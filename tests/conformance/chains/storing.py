@@ -1,0 +1,57 @@
+"""The steps that write a graph and read it again."""
+
+import copy
+import pickle
+
+import graphcore
+
+from .edits import freeze, some_outputs
+from .running import assert_same, served_by_tensorflow_1, served_by_tensorflow_2
+from .shelf import Signature
+
+
+def pickled(subject, chain):
+    def pickle_and_unpickle(graph):
+        return pickle.loads(pickle.dumps(graph))
+
+    return subject.after(chain.call(chain.random.choice([pickle_and_unpickle, copy.deepcopy]), subject.graph))
+
+
+def save_and_load(subject, chain):
+    """A GraphDef has no signatures and no values, so one checkpoint must be able to fill it again."""
+    if len(subject.checkpoints) > 1:
+        subject = freeze(subject, chain)
+    path = chain.folder / (chain.new_name() + chain.random.choice([".pb", ".pb", ".pb", ".pb.gz", ".pbtxt"]))
+    chain.call(subject.graph.save, path)
+    graph = chain.call(graphcore.load, path)
+    return subject.after(graph, signatures={}, needs_checkpoint=bool(subject.checkpoints))
+
+
+def export_and_load(subject, chain):
+    """One of TensorFlow's loaders serves the folder by its keys."""
+    if subject.checkpoints:
+        subject = freeze(subject, chain)
+    folder, signatures = chain.folder / chain.new_name(), dict(subject.signatures)
+    if signatures and chain.random.random() < 0.6:
+        chain.call(subject.graph.export_saved_model, folder)
+    else:
+        labels = {f"key_{at}": label for at, label in enumerate(some_outputs(subject, chain.random))}
+        outputs = {key: subject.outputs[label] for key, label in labels.items()}
+        chain.call(subject.graph.export_saved_model, folder, outputs=outputs)
+        signatures["serving_default"] = Signature({}, labels)
+    exported = subject.after(chain.call(graphcore.load, folder), signatures=signatures)
+    _check_served(exported, folder, chain)
+    return exported
+
+
+def _check_served(subject, folder, chain):
+    loader = served_by_tensorflow_2 if chain.random.random() < 0.3 else served_by_tensorflow_1
+    chain.note(loader.__name__)
+    with loader(folder) as serve:
+        for title, wanted in subject.signatures.items():
+            infos = subject.graph.signatures[title].inputs
+            for sample in subject.fitting_samples():
+                feeds = subject.feeds_of(sample)
+                results = serve(title, {key: feeds[info.name] for key, info in infos.items()})
+                for key, label in wanted.outputs.items():
+                    assert_same(results[key], subject.expected[sample][label], f"{key} of {title}")
