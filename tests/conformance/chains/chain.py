@@ -83,9 +83,9 @@ class Chain:
         return load_subject(saved, recipe, given_x)
 
     def compare(self, subject):
-        if subject.needs_checkpoint:
+        if not subject.can_run:
             subject = self.attempt(edits.freeze, subject)
-        if not subject.needs_checkpoint:
+        if subject.can_run:
             check_results(subject)
 
 
@@ -98,7 +98,7 @@ def run_chain(shelf, seed, compares_each_step=False):
             for _ in range(chain.random.randint(2, _MOST_STEPS)):
                 (step,) = chain.random.choices(list(_SHARES), list(_SHARES.values()))
                 subject = chain.attempt(step, subject)
-                if compares_each_step and not subject.needs_checkpoint:
+                if compares_each_step and subject.can_run:
                     check_results(subject)
             chain.compare(subject)
         except Exception as error:

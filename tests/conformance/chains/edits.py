@@ -49,9 +49,15 @@ def cut_inputs(subject, chain):
     old = {op.name for op in subject.graph.get_operations() if op.type == "Placeholder"}
     new = [op for op in graph.get_operations() if op.type == "Placeholder" and op.name not in old]
     assert len(new) <= 1, f"one input became {new}"
+    if outputs is None:  # an output may go if others read it
+        outputs = {label: end for label, end in subject.outputs.items() if _stays(subject, end, graph)}
     label = chain.new_name()
     inputs = subject.inputs | ({label: new[0].outputs[0].name} if new else {})
     return subject.after(graph, outputs, inputs=inputs, feeds=_with_value(subject.feeds, label, values))
+
+
+def _stays(subject, name, edited):
+    return not subject.tensor(name).consumers() or replace(subject, graph=edited).has(name)
 
 
 def resize(subject, chain):
@@ -93,16 +99,17 @@ def fix_inner_tensor(subject, chain):
 def _fix(subject, chain, name, values, sample):
     """The samples stay in which the tensor has that value. An output may go if others read it."""
     served = {label for each in subject.signatures.values() for label in each.outputs.values()}
-    kept = served | {label for label, end in subject.outputs.items() if not subject.tensor(end).consumers()}
-    fixed = replace(subject, graph=chain.call(transforms.fix_inputs, subject.graph, {name: values[sample]}))
-    outputs = {label: end for label, end in subject.outputs.items() if label in kept or fixed.has(end)}
+    graph = chain.call(transforms.fix_inputs, subject.graph, {name: values[sample]})
+    outputs = {
+        label: end for label, end in subject.outputs.items() if label in served or _stays(subject, end, graph)
+    }
     samples = [each for each, value in values.items() if np.array_equal(value, values[sample])]
-    return subject.with_samples(samples).after(fixed.graph, outputs) if outputs else None
+    return subject.with_samples(samples).after(graph, outputs) if outputs else None
 
 
 def fix_variable(subject, chain):
     """To a new value, so the graph before the step says what to expect."""
-    variables = {} if subject.needs_checkpoint else subject.graph.variables
+    variables = subject.graph.variables if subject.can_run else {}
     names = sorted(
         name for name, each in variables.items() if each.dtype.is_floating and each.value is not None
     )
@@ -124,7 +131,7 @@ def freeze(subject, chain):
         options["checkpoint"] = prefix = subject.checkpoints[0]
         if random.random() < 0.3:
             options["checkpoint"] = graphcore.read_checkpoint(prefix)
-    done = {"checkpoints": (), "needs_checkpoint": False}
+    done = {"checkpoints": (), "needs_checkpoint": False, "has_stored_table": False}
     if not subject.signatures or random.random() < 0.5:
         outputs = subject.outputs if random.random() < 0.5 else some_outputs(subject, random)
         graph = chain.call(transforms.freeze, subject.graph, list(outputs.values()), **options)

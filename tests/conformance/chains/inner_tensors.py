@@ -11,7 +11,7 @@ _UNSUITED = ("Placeholder", "PlaceholderWithDefault", "VariableV2", "Switch", "R
 
 def any_inner_tensor(subject, random):
     """Its name, and its value in each sample in which it has a sure one. None if there is no such tensor."""
-    names = [] if subject.needs_checkpoint else _candidates(subject)
+    names = _candidates(subject) if subject.can_run else []
     if not names:
         return None
     name, values = random.choice(names), {}

@@ -71,5 +71,6 @@ def _joined(subject, other, prefix):
         feeds={each: subject.feeds[each] | by_label(other.feeds[each]) for each in subject.feeds},
         expected={each: subject.expected[each] | by_label(other.expected[each]) for each in subject.feeds},
         signatures=subject.signatures | by_label(signatures),
+        has_stored_table=subject.has_stored_table or other.has_stored_table,
         checkpoints=tuple(dict.fromkeys(subject.checkpoints + other.checkpoints)),
     )

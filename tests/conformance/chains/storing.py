@@ -40,11 +40,31 @@ def export_and_load(subject, chain):
         chain.call(subject.graph.export_saved_model, folder, outputs=outputs)
         signatures["serving_default"] = Signature({}, labels)
     exported = subject.after(chain.call(graphcore.load, folder), signatures=signatures)
-    _check_served(exported, folder, chain)
+    _check_keys(subject, exported)
+    sent = {label for each in subject.signatures.values() for label in each.inputs.values()}
+    _check_served(exported, folder, chain, sent)
     return exported
 
 
-def _check_served(subject, folder, chain):
+def _check_keys(subject, exported):
+    """An input keeps the key that callers send, unless another input has that key too."""
+    sent = {
+        (key, subject.inputs[label])
+        for each in subject.signatures.values()
+        for key, label in each.inputs.items()
+    }
+    infos = exported.graph.signatures.get("serving_default")
+    taken = {info.name: key for key, info in infos.inputs.items()} if infos else {}
+    for name, key in taken.items():
+        keys = {old for old, tensor in sent if tensor == name}
+        is_shared = any(old in keys and tensor != name for old, tensor in sent)
+        assert not keys or is_shared or key in keys, f"{name} was sent as {keys}, and is now {key}"
+
+
+def _check_served(subject, folder, chain, sent):
+    """A flag with a default that callers never sent is no input, and stays false."""
+    unsent = [name for label, name in subject.inputs.items() if label not in sent]
+    flags = {name for name in unsent if subject.tensor(name).op.type == "PlaceholderWithDefault"}
     loader = served_by_tensorflow_2 if chain.random.random() < 0.3 else served_by_tensorflow_1
     chain.note(loader.__name__)
     with loader(folder) as serve:
@@ -52,6 +72,8 @@ def _check_served(subject, folder, chain):
             infos = subject.graph.signatures[title].inputs
             for sample in subject.fitting_samples():
                 feeds = subject.feeds_of(sample)
+                if any(feeds[name] for name in flags - {info.name for info in infos.values()}):
+                    continue
                 results = serve(title, {key: feeds[info.name] for key, info in infos.items()})
                 for key, label in wanted.outputs.items():
                     assert_same(results[key], subject.expected[sample][label], f"{key} of {title}")

@@ -23,6 +23,11 @@ class Subject:
     signatures: dict  # those that the graph must have, with labels in place of names
     checkpoints: tuple  # of the models that it is made of
     needs_checkpoint: bool = False  # it came from a GraphDef, so its variables have no values
+    has_stored_table: bool = False  # only its saver, or freezing, fills that table
+
+    @property
+    def can_run(self):
+        return not self.needs_checkpoint and not self.has_stored_table
 
     def tensor(self, name):
         return self.graph.get_tensor_by_name(name)
@@ -81,7 +86,17 @@ def load_subject(saved, recipe, given_x=None):
     checkpoints = (saved.checkpoint,) if saved.checkpoint else ()
     needs_checkpoint = recipe.file == "graph_def" and bool(checkpoints)
     graph = graphcore.load(saved.path)
-    return Subject(graph, inputs, outputs, feeds, expected, signatures, checkpoints, needs_checkpoint)
+    return Subject(
+        graph,
+        inputs,
+        outputs,
+        feeds,
+        expected,
+        signatures,
+        checkpoints,
+        needs_checkpoint,
+        "restored_table" in saved.traits,
+    )
 
 
 def check_names(subject):
