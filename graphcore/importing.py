@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +16,7 @@ from graphcore.graph import Graph
 from graphcore.lookup import tensor_of_key
 from graphcore.model.arrivals import model_of
 from graphcore.model.carrying import merge_into
+from graphcore.scalar_placeholders import has_scalar_placeholders, scalar_placeholders
 
 if TYPE_CHECKING:
     from graphcore.messages import GraphDef
@@ -81,6 +83,7 @@ def import_into(
         graph._require_open()
         first_node = graph._num_nodes
         graph._model.note_arrival(first_node)
+        had_scalars = first_node and has_scalar_placeholders(graph)
         try:
             importer.run(
                 content,
@@ -107,6 +110,13 @@ def import_into(
             [graph._operation_at(importer.find_node(name)) for name in nodes],
             importer.missing_keys(),
         )
+        if not has_scalar_placeholders(graph):  # the graph takes the older of the two versions
+            scalars = scalar_placeholders(graph, first_node) if had_scalars else []
+            if isinstance(source, Graph) and has_scalar_placeholders(source):
+                names = (op.name for op in scalar_placeholders(source, source._num_nodes))
+                scalars += _imported_operations(graph, importer, names)
+            for op in scalars:
+                op.outputs[0].set_shape([])
         if isinstance(source, Graph):
             merge_into(graph, source, model, importer, first_node, options.prefix)
         return results
@@ -122,6 +132,12 @@ def _name_for_key(graph: object, name: str, as_output: bool = False) -> str:
         tensor = tensor_of_key(graph, name, as_output)
         return name if tensor is None else tensor.name
     return name
+
+
+def _imported_operations(graph: Graph, importer: Importer, names: Iterable[str]) -> Iterator[Operation]:
+    for name in names:
+        with suppress(InvalidArgumentError):  # the input map has replaced it
+            yield graph._operation_at(importer.find_node(name))
 
 
 def copy_graph(

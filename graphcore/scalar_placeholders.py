@@ -1,9 +1,15 @@
 """Up to producer 21, a Placeholder's empty shape means any shape. Only a recorded shape says scalar."""
 
-from graphcore.graph import Graph
-from graphcore.messages import AttrValue, NodeDef
+from __future__ import annotations
 
-RECORDED_SCALAR = AttrValue(list={"shape": [{}]})  # the value of `_output_shapes`
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from graphcore._core.views.elements import Operation
+    from graphcore.graph import Graph
+    from graphcore.messages import NodeDef
+
+RECORDED_SCALAR = b"\x0a\x02\x3a\x00"  # the AttrValue `list { shape {} }`, for `_output_shapes`
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22
 
 
@@ -11,9 +17,15 @@ def has_scalar_placeholders(graph: Graph) -> bool:
     return graph._versions[0] >= _FIRST_WITH_SCALAR_PLACEHOLDERS
 
 
+def scalar_placeholders(graph: Graph, num_nodes: int) -> list[Operation]:
+    """Those among the graph's first nodes."""
+    placeholders = graph._operations_of_type("Placeholder")
+    return [op for op in placeholders if op._id <= num_nodes and op.outputs[0].shape.rank == 0]
+
+
 def record_scalar_shape(graph: Graph, node: NodeDef) -> None:
     """Keeps a scalar Placeholder that is about to join an old graph from losing its rank."""
     if node.op == "Placeholder" and "shape" in node.attr and not has_scalar_placeholders(graph):
         shape = node.attr["shape"].shape
         if not shape.dim and not shape.unknown_rank:
-            node.attr["_output_shapes"].CopyFrom(RECORDED_SCALAR)
+            node.attr["_output_shapes"].ParseFromString(RECORDED_SCALAR)

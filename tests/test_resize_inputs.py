@@ -6,7 +6,7 @@ from builders import T, const, loaded, placeholder, recorded, shape_of
 from edited import FLOAT, attr, call, function, library, signed
 
 import graphcore
-from graphcore.transforms import PinnedSizeError, fix_inputs, resize_inputs
+from graphcore.transforms import PinnedSizeError, cut, fix_inputs, resize_inputs
 
 X = placeholder("x", [1, 4])
 RESHAPES = (
@@ -148,3 +148,17 @@ def test_a_scalar_input_of_an_old_graph_stays_a_scalar(tmp_path):
     resized.save(tmp_path / "old.pb")
     saved = graphcore.load(tmp_path / "old.pb")
     assert [shape_of(saved, name) for name in ("rate", "built", "anything")] == [[], [], None]
+
+
+def test_a_scalar_that_is_cut_out_of_an_old_graph_stays_a_scalar():
+    old = loaded(const("rate", 0.5), f"y Neg rate | {T}", producer=21)
+    assert shape_of(pickle.loads(pickle.dumps(cut(old, ["rate"]))), "rate") == []
+
+
+@pytest.mark.parametrize("is_old_first", [False, True])
+def test_a_scalar_input_stays_a_scalar_when_an_old_graph_is_merged(is_old_first):
+    old, new = loaded(placeholder("anything", []), producer=21), loaded(placeholder("rate", []))
+    target, source = (old, new) if is_old_first else (new, old)
+    target.import_graph_def(source)
+    merged = pickle.loads(pickle.dumps(target))
+    assert (shape_of(merged, "rate"), shape_of(merged, "anything")) == ([], None)

@@ -15,6 +15,7 @@ from graphcore.lookup import Key, Named, by_tensor, find_operation, find_output,
 from graphcore.messages import NodeDef
 from graphcore.model.arrivals import model_of
 from graphcore.model.serving import add_inputs, keyed, tensors_in
+from graphcore.scalar_placeholders import record_scalar_shape
 from graphcore.transforms.drafts import draft_of, graph_of, stand_in
 from graphcore.transforms.resizing import resize_inputs
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
@@ -74,6 +75,7 @@ def _placeholder(tensor: Tensor, shape: TensorShape) -> NodeDef:
     node_def = NodeDef(op="Placeholder")
     node_def.attr["shape"].shape.CopyFrom(shape.as_proto())
     node_def.attr["dtype"].type = tensor.dtype.base_dtype.as_datatype_enum
+    record_scalar_shape(tensor.graph, node_def)
     return node_def
 
 

@@ -40,7 +40,7 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
         value = AttrValue(shape=plain_shape(sizes).as_proto())
         declare(draft, name.removesuffix(":0"), "shape", value.SerializeToString())
         if sizes == () and not has_scalar_placeholders(graph):
-            declare(draft, name.removesuffix(":0"), "_output_shapes", RECORDED_SCALAR.SerializeToString())
+            declare(draft, name.removesuffix(":0"), "_output_shapes", RECORDED_SCALAR)
     for name in declaring:
         outputs = graph.get_operation_by_name(name).outputs
         value = AttrValue(
