@@ -157,6 +157,22 @@ def test_a_graph_def_holds_the_paths_of_its_assets(tmp_path):
     )
 
 
+@pytest.mark.parametrize("edit", [transforms.clear_devices, transforms.freeze])
+def test_a_saved_graph_keeps_its_assets(tmp_path, edit):
+    edit(model_with_an_asset(tmp_path / "in")).save(tmp_path / "saved.pb")
+    graphcore.load(tmp_path / "saved.pb").export_saved_model(tmp_path / "out", outputs="id")
+    assert Path(graphcore.load(tmp_path / "out").assets["path:0"]).parent == tmp_path / "out/assets"
+    (tmp_path / "in/assets/words.txt").write_text("b\na\n")
+    with pytest.raises(ValueError, match=r"words\.txt is not the file that came with the model"):
+        graphcore.load(tmp_path / "saved.pb").export_saved_model(tmp_path / "again", outputs="id")
+
+
+def test_a_new_signature_takes_an_input_that_has_a_default(tmp_path):
+    defaulted = "x PlaceholderWithDefault one | dtype=type: DT_FLOAT; shape=shape {}"
+    graph = meta_graph(const("one", 1.0), defaulted, *CHAIN[1:], signatures=SIGNATURES)
+    assert tensors_of(exported(graph, tmp_path, {"new": "y"})) == [{"features": "x:0"}, {"new": "y:0"}]
+
+
 def test_callers_keep_their_keys_when_the_signature_goes(tmp_path):
     graph = meta_graph(*CHAIN, f"z Exp x | {T}", signatures=SIGNATURES)
     part = pickle.loads(pickle.dumps(transforms.cut(graph, outputs="z")))

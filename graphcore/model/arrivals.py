@@ -44,6 +44,7 @@ def _take_in(graph: Graph, arrival: Arrival, holders: list[Holder], marks: dict[
         return
     from graphcore.files.reading import read_part
     from graphcore.messages import MetaGraphDef
+    from graphcore.model.asset_marks import marked_asset
     from graphcore.model.marks import read_mark
     from graphcore.model.restore_ops import find_bindings
     from graphcore.model.table_initialisers import find_table_initialisers
@@ -51,7 +52,11 @@ def _take_in(graph: Graph, arrival: Arrival, holders: list[Holder], marks: dict[
     model, source = graph._model, arrival.source
     meta_graph = read_part(source, MetaGraphDef, source.meta_graph_rest) if source else MetaGraphDef()
     read = {node: read_mark(text) for node, text in marks.items()}
-    assets = _assets(graph, arrival, meta_graph)
+    assets = {
+        f"{graph._operation_at(node).name}:{one.port}": marked_asset(one)
+        for node, mark in read.items()
+        for one in (mark.assets if mark else ())
+    } | _assets(graph, arrival, meta_graph)
     unbound = [holder for holder in holders if holder[3] not in model.bindings]
     model.bindings |= find_bindings(graph, arrival, meta_graph, unbound, read)
     model.init_ops += (

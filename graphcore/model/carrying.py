@@ -108,12 +108,18 @@ def merge_into(
 def marks_to_save(graph: Graph) -> dict[int, bytes]:
     """The marks that a GraphDef needs to say what the record says, by node."""
     model = model_of(graph)
-    if not model.bindings and not model.init_ops:
+    if not model.bindings and not model.init_ops and not model.assets:
         return {}
+    from graphcore.model.asset_marks import AssetMark, mark_asset
     from graphcore.model.marks import write_marks
 
     holders = state_queries.state_holders(graph)
     bindings = {
         node: model.bindings[key] for node, _, _, key in holders if node >= 0 and key in model.bindings
     }
-    return write_marks(bindings, [graph.get_operation_by_name(name)._id - 1 for name in model.init_ops])
+    init_ops = [graph.get_operation_by_name(name)._id - 1 for name in model.init_ops]
+    assets: dict[int, list[AssetMark]] = {}
+    for name, asset in model.assets.items():
+        tensor = graph.get_tensor_by_name(name)
+        assets.setdefault(tensor.op._id - 1, []).append(mark_asset(tensor.value_index, asset))
+    return write_marks(bindings, init_ops, assets)

@@ -50,8 +50,19 @@ def keyed_outputs(graph: Graph, tensors: Iterable[Tensor], taken: Collection[str
     return keyed(tensors, keys_by_tensor(graph.signatures, "outputs"), taken)
 
 
-def new_signature(outputs: Mapping[str, Tensor]) -> SignatureDef:
-    return SignatureDef(method_name=PREDICT, outputs={key: tensor_info(outputs[key]) for key in outputs})
+def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
+    """It takes what the outputs need of the inputs that callers send, even where those have a default."""
+    model = model_of(graph)
+    known, default = input_keys(model), graph.signatures.get(DEFAULT_SIGNATURE, SignatureDef())
+    sent = (tensor for name in known if (tensor := graph._find_tensor(name)) is not None)
+    offered = [one.name for one in sent if one.op.type == "PlaceholderWithDefault"]
+    offered += [name for name in tensors_in(default.inputs) if name in known]
+    needed = surveys.unfed_placeholders(
+        graph, [one.name for one in outputs.values()], set(model.assets), offered
+    )
+    signature = SignatureDef(method_name=PREDICT, outputs={key: tensor_info(outputs[key]) for key in outputs})
+    add_inputs(signature, keyed(map(graph.get_tensor_by_name, needed), known))
+    return signature
 
 
 def serve_also(
@@ -65,9 +76,10 @@ def serve_also(
     listed = list(tensors)
     if served.issuperset(tensor.name for tensor in listed):
         return False
-    signature = signatures[name] = (
-        copy.deepcopy(signatures[name]) if name in signatures else new_signature({})
-    )
+    if name not in signatures:
+        signatures[name] = new_signature(graph, keyed_outputs(graph, listed))
+        return True
+    signature = signatures[name] = copy.deepcopy(signatures[name])
     own = set(tensors_in(signature.outputs))
     for key, tensor in keyed_outputs(
         graph, (one for one in listed if one.name not in own), signature.outputs

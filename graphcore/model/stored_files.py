@@ -42,9 +42,11 @@ class Asset:
     @property
     def path(self) -> str:
         """Where the file is. ValueError if it has gone or changed since the model was loaded."""
-        stamp = _stamp_of(self._location)
-        if stamp is None or self._stamp is None:
+        stamp = stamp_of(self._location)
+        if stamp is None:
             raise ValueError(f"The model needs the asset {self._location}, which is missing.")
+        if self._stamp is None:
+            raise ValueError(f"The asset {self._location} is not the file that came with the model.")
         if stamp != self._stamp:
             raise ValueError(
                 f"The asset {self._location} has changed since the model was loaded. Load the model again."
@@ -67,10 +69,10 @@ def assets_of(source: Source) -> dict[str, Asset]:
     except OSError:  # the graph can be opened all the same, and an asset that it needs counts as missing
         return {}
     names = {name.replace(os.sep, "/"): path for name, path in paths.items()}
-    return {name: Asset(name, path, _stamp_of(path)) for name, path in names.items()}
+    return {name: Asset(name, path, stamp_of(path)) for name, path in names.items()}
 
 
-def _stamp_of(path: str) -> tuple[int, int] | None:
+def stamp_of(path: str) -> tuple[int, int] | None:
     try:
         status = os.stat(path)
     except (OSError, ValueError):

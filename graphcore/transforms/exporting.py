@@ -39,7 +39,7 @@ def signatures_for(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
         )
     if not keyed:
         raise ValueError("Cannot export: the graph has no signature, and no outputs to make one of.")
-    return {**graph.signatures, DEFAULT_SIGNATURE: serving.new_signature(keyed)}
+    return {**graph.signatures, DEFAULT_SIGNATURE: serving.new_signature(graph, keyed)}
 
 
 def export_saved_model(

@@ -130,16 +130,22 @@ def name_at(Draft draft not None, int32_t node):
     return draft.name_of(node)
 
 
-def unfed_placeholders(Workspace graph not None, list nodes, set fed):
-    """The placeholders that these nodes need once the tensors `fed` are given, all by name."""
+def unfed_placeholders(Workspace graph not None, list nodes, set fed, offered=()):
+    """The placeholders that these nodes need once the tensors `fed` are given, all by name.
+
+    The tensors `offered` count as placeholders.
+    """
     cdef Rows[int32_t] pending
     cdef Rows[char] is_seen
     graph.wait()
     store, found = graph.ir, []
     fed_tensors = {store.find_tensor(text_span(name)) for name in fed}
+    offered_tensors, reached = {store.find_tensor(text_span(name)) for name in offered}, set()
     is_seen.pad(store.nodes.count, False)
     for name in nodes:
-        if store.find_tensor(text_span(name)) not in fed_tensors:
+        if store.find_tensor(text_span(name)) in offered_tensors:
+            reached.add(store.find_tensor(text_span(name)))
+        elif store.find_tensor(text_span(name)) not in fed_tensors:
             node_name = name.partition(":")[0]
             pending.push(store.names.find(text_span(node_name)))
     while pending.count:
@@ -154,11 +160,13 @@ def unfed_placeholders(Workspace graph not None, list nodes, set fed):
                 found.append(store.tensor_name(row.first_output))
         for i in range(row.signature.num_inputs):
             tensor = store.input(node, i)
-            if tensor != ABSENT and tensor not in fed_tensors:
+            if offered_tensors and tensor in offered_tensors:
+                reached.add(tensor)
+            elif tensor != ABSENT and tensor not in fed_tensors:
                 pending.push(store.outputs[tensor].node)
         for i in range(row.num_controls):
             pending.push(store.control_input(node, i))
-    return sorted(found)
+    return sorted({*found, *[store.tensor_name(each) for each in reached - {ABSENT}]})
 
 
 def final_tensors(Workspace graph not None):
