@@ -57,7 +57,7 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
     sent = (tensor for name in known if (tensor := graph._find_tensor(name)) is not None)
     offered = [one.name for one in sent if one.op.type == "PlaceholderWithDefault"]
     offered += [name for name in tensors_in(default.inputs) if name in known]
-    needed = surveys.unfed_placeholders(
+    needed = state_queries.unfed_placeholders(
         graph, [one.name for one in outputs.values()], set(model.assets), offered
     )
     signature = SignatureDef(method_name=PREDICT, outputs={key: tensor_info(outputs[key]) for key in outputs})
