@@ -12,8 +12,8 @@ from fuzz.mutations import mutate_bytes, mutate_message
 from fuzz.uses import CHECKPOINTS
 from fuzz.wire import varint
 from graphcore import errors, read_checkpoint
-from graphcore.checkpoints import table
-from graphcore.checkpoints.checksums import masked_crc
+from graphcore.files.checkpoints import table
+from graphcore.files.checkpoints.checksums import masked_crc
 from graphcore.messages import BundleEntryProto, BundleHeaderProto
 
 

@@ -4,29 +4,12 @@ Most names are imported on first use, so that opening a model pays for neither n
 `__init__.pyi` lists them for type checkers.
 """
 
-import sys
-
-from graphcore.absent_names import not_offered
+from graphcore.compat import paths as _paths
 from graphcore.graph import Graph as Graph
 from graphcore.loading import load as load
 
 __version__ = "0.1.0"
 
-_SUBMODULES = (
-    "compat",
-    "contrib",
-    "dtypes",
-    "errors",
-    "experimental",
-    "gfile",
-    "graph_util",
-    "io",
-    "logging",
-    "messages",
-    "raw_ops",
-    "train",
-    "transforms",
-)
 _NAMES_BY_MODULE = {
     "_core.ops.registry": "GRAPH_DEF_VERSION",
     "_core.views.dimension": "Dimension",
@@ -35,7 +18,7 @@ _NAMES_BY_MODULE = {
     "_core.views.inference_context": "InferenceContext",
     "_core.views.symbolic_size": "SymbolicSize",
     "_core.views.tensor_shape": "TensorShape",
-    "checkpoints": "read_checkpoint",
+    "files.checkpoints": "read_checkpoint",
     "compat.building.basics": (
         "constant convert_to_tensor group identity is_tensor no_op placeholder placeholder_with_default"
     ),
@@ -64,7 +47,7 @@ _NAMES_BY_MODULE = {
     "errors": "OpError",
     "files.reading": "read_graph_def",
     "importing": "ImportGraphDefOptions ImportGraphDefResults copy_graph",
-    "logging": "get_logger",
+    "compat.logging": "get_logger",
     "messages": (
         "AttrValue ConfigProto FunctionDef FunctionDefLibrary GPUOptions GraphDef GraphOptions MetaGraphDef "
         "NameAttrList NodeDef OpDef OpList OptimizerOptions RunMetadata RunOptions SignatureDef TensorInfo "
@@ -85,15 +68,14 @@ _NAMES_BY_MODULE = {
     "user_ops": "register_op",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
-__all__ = ["Graph", "load", *_SUBMODULES, *_HOMES]
+__all__ = ["Graph", "load", *_paths.SUBMODULES, *_HOMES]
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES and name not in _SUBMODULES:
-        return not_offered(__name__)(name)
-    module = f"{__name__}.{_HOMES.get(name, name)}"
-    __import__(module)
-    globals()[name] = getattr(sys.modules[module], name) if name in _HOMES else sys.modules[module]
+    if name not in __all__:
+        return _paths.module_getattr(__name__)(name)
+    module = _paths.imported(f"{__name__}.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
     return globals()[name]
 
 

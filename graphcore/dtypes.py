@@ -1,9 +1,8 @@
 """Every dtype by name. Reference dtypes are `as_dtype("float32_ref")` and so on."""
 
-from graphcore import experimental
 from graphcore._core.views.dtype import DType, as_dtype
-from graphcore.absent_names import not_offered
-from graphcore.experimental import (
+from graphcore.compat import experimental
+from graphcore.compat.experimental import (
     float4_e2m1fn,
     float8_e4m3b11fnuz,
     float8_e4m3fn,
@@ -15,6 +14,7 @@ from graphcore.experimental import (
     uint2,
     uint4,
 )
+from graphcore.compat.paths import module_getattr
 
 TYPE_CHECKING = False  # importing typing would slow every start
 
@@ -92,4 +92,4 @@ QUANTIZED_DTYPES = frozenset(
 )
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = not_offered(__name__)
+    __getattr__ = module_getattr(__name__)

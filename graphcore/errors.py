@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphcore.absent_names import not_offered
+from graphcore.compat.paths import module_getattr
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -170,4 +170,4 @@ def error_code_from_exception_type(cls: type) -> int:
 
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = not_offered(__name__)
+    __getattr__ = module_getattr(__name__)

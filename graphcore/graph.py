@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphcore._core.importer.importer import Importer
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.bookkeeping import BookkeepingGraph
+from graphcore.compat.bookkeeping import BookkeepingGraph
 from graphcore.default_graph import DefaultGraph
 from graphcore.model.record import Model
 
@@ -182,7 +182,7 @@ class Graph(BookkeepingGraph):
             importer.lenient, importer.ignores_hints = True, distrusted == "all"
             try:
                 if distrusted == "stale":
-                    from graphcore.stale_shapes import distrust_stale_shapes
+                    from graphcore.files.stale_shapes import distrust_stale_shapes
 
                     distrust_stale_shapes(importer, graph_def, op_list, tensors_read)
                 with self._transaction():

@@ -16,7 +16,7 @@ from graphcore.graph import Graph
 from graphcore.lookup import tensor_of_key
 from graphcore.model.arrivals import model_of
 from graphcore.model.carrying import merge_into
-from graphcore.scalar_placeholders import has_scalar_placeholders, scalar_placeholders
+from graphcore.model.scalar_placeholders import has_scalar_placeholders, scalar_placeholders
 
 if TYPE_CHECKING:
     from graphcore.messages import GraphDef
@@ -71,7 +71,7 @@ def import_into(
         importer.lenient = True  # it may hold whatever `load` accepts
         model, op_list, tensors_read = model_of(source), source._op_list(), source._opaque_tensors()
         if renames_functions and not set(source._function_names()).isdisjoint(graph._function_names()):
-            from graphcore.function_names import with_functions_apart
+            from graphcore.model.function_names import with_functions_apart
 
             content = with_functions_apart(source, graph)
         else:

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from graphcore import dtypes, errors
-from graphcore.checkpoints import read_checkpoint, regions, snappy
-from graphcore.checkpoints.checksums import masked_crc
-from graphcore.checkpoints.table import MAGIC
+from graphcore.files.checkpoints import read_checkpoint, regions, snappy
+from graphcore.files.checkpoints.checksums import masked_crc
+from graphcore.files.checkpoints.table import MAGIC
 from graphcore.messages import BundleEntryProto, BundleHeaderProto, TensorSliceProto
 
 FIXTURES = Path(__file__).parent / "data/checkpoints"

@@ -7,7 +7,7 @@ from command_line import classifier_in
 
 import graphcore
 from graphcore import errors, train
-from graphcore.checkpoints import read_checkpoint
+from graphcore.files.checkpoints import read_checkpoint
 from graphcore.messages import MetaGraphDef
 
 FIXTURES = Path(__file__).parent / "data/checkpoints"

@@ -10,7 +10,7 @@ import graphcore
 from fuzz.uses import CLASSIFIER
 from fuzz.wire import field
 from graphcore import errors, transforms
-from graphcore.checkpoints import Checkpoint
+from graphcore.files.checkpoints import Checkpoint
 from graphcore.messages import SavedModel
 from graphcore.suggestions import nearest_names
 

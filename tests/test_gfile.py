@@ -1,8 +1,8 @@
 import pytest
+from graphcore.io import gfile as io_gfile
 
 from graphcore import errors, gfile
 from graphcore.compat.strings import as_bytes, as_str, as_str_any
-from graphcore.io import gfile as io_gfile
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,9 @@
 import pytest
 from builders import T, const, loaded, names, placeholder, sketch
+from graphcore.contrib.framework import fuse_op, get_placeholders
 
 import graphcore
 from graphcore import graph_util
-from graphcore.contrib.framework import fuse_op, get_placeholders
 from graphcore.suggestions import nearest_names
 
 X = placeholder("x")

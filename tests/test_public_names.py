@@ -8,6 +8,7 @@ import pytest
 
 import graphcore
 import graphcore.compat.v1 as v1
+from graphcore.compat.paths import PATHS
 
 ROOT = Path(graphcore.__file__).parents[1]
 
@@ -18,7 +19,8 @@ def test_the_stub_lists_what_the_package_offers():
     listed = {name.name: line.module for line in imports for name in line.names if name.asname}
     assert sorted(listed) == dir(graphcore)
     for name, module in listed.items():
-        assert getattr(graphcore, name) is getattr(importlib.import_module(module), name)
+        if name not in PATHS:
+            assert getattr(graphcore, name) is getattr(importlib.import_module(module), name)
 
 
 def test_compat_v1_has_the_same_names():
@@ -37,11 +39,10 @@ def test_every_dtype_is_at_the_top_level():
 def test_a_submodule_is_one_module_under_both_names(name):
     module = importlib.import_module(f"graphcore.compat.v1.{name}")
     assert module is importlib.import_module(f"graphcore.{name}")
-    assert module.__name__ == f"graphcore.{name}"
 
 
 @pytest.mark.parametrize("name", ["keras", "io.decode_png"])
-def test_a_module_that_is_not_offered_cannot_be_imported(name):
+def test_a_module_that_is_module_getattr_cannot_be_imported(name):
     with pytest.raises(ModuleNotFoundError):
         importlib.import_module(f"graphcore.compat.v1.{name}")
 
@@ -51,11 +52,17 @@ def test_a_module_that_is_not_offered_cannot_be_imported(name):
     ["", "compat", "compat.v1", "dtypes", "errors", "experimental", "gfile", "io", "logging", "train"],
 )
 def test_a_missing_name_says_what_graphcore_is_for(module):
-    module = importlib.import_module(f"graphcore.{module}".rstrip("."))
-    with pytest.raises(
-        AttributeError, match=f"{module.__name__} has no 'keras'.*does not build, train or run"
-    ):
-        _ = module.keras
+    path = f"graphcore.{module}".rstrip(".")
+    with pytest.raises(AttributeError, match=f"{path} has no 'keras'.*does not build, train or run"):
+        _ = importlib.import_module(path).keras
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_path_is_one_module_by_attribute_and_by_import(path):
+    by_attribute, by_import = f"a = graphcore.{path}", f"import graphcore.{path} as b"
+    for first, second in [(by_attribute, by_import), (by_import, by_attribute)]:
+        script = f"import graphcore; {first}; {second}; assert a is b; from graphcore.{path} import *"
+        subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
 
 
 def test_logging_goes_to_the_standard_logger(caplog):
@@ -75,6 +82,7 @@ def test_a_type_checker_sees_real_types(tmp_path):
         "tf.Session().graph": "Graph",
         "tf.name_scope('a').__enter__()": "str",
         "tf.io.gfile.exists('a')": "bool",
+        "tf.contrib.framework.get_placeholders(tf.Graph())": "list[Tensor]",
         "graphcore.compat.v1.int4": "DType",
         "graphcore.load('a').get_tensor_by_name('x:0').ref().deref()": "Tensor",
     }

@@ -3,7 +3,7 @@ import pytest
 from google.protobuf import text_format
 
 from graphcore import dtypes
-from graphcore.attr_values import decode_attr
+from graphcore.compat.attr_values import decode_attr
 from graphcore.messages import AttrValue, TensorProto, TensorShapeProto
 from graphcore.tensors import make_ndarray, make_tensor_proto
 

@@ -5,12 +5,12 @@ import warnings
 from typing import Any
 
 from graphcore import errors
-from graphcore.checkpoints import read_checkpoint
-from graphcore.checkpoints.locating import latest_prefix
 from graphcore.compat.strings import as_text
 from graphcore.dtypes import DType
+from graphcore.files.checkpoints import read_checkpoint
+from graphcore.files.checkpoints.locating import latest_prefix
+from graphcore.files.local_files import AnyPath, local_path
 from graphcore.files.locating import STATE_FILE
-from graphcore.local_files import AnyPath, local_path
 from graphcore.messages import DataType
 from graphcore.suggestions import suggestion
 

@@ -8,7 +8,7 @@ from typing import IO, Any, Self
 
 from graphcore import errors
 from graphcore.compat.strings import as_bytes
-from graphcore.local_files import AnyPath, local_path, translated_errors
+from graphcore.files.local_files import AnyPath, local_path, translated_errors
 
 _MODES = ("r", "w", "a", "r+", "w+", "a+")
 _WRITE_ONLY = ("w", "a")

@@ -10,7 +10,7 @@ from graphcore.default_graph import get_default_graph
 from graphcore.devices import DeviceSpec
 
 if TYPE_CHECKING:
-    from graphcore.scopes import DeviceFunction
+    from graphcore.compat.scopes import DeviceFunction
 
 
 @contextmanager

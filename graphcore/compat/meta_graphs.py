@@ -10,10 +10,10 @@ from graphcore.compat.importing import import_graph_def
 from graphcore.compat.variables import ImportedVariable
 from graphcore.default_graph import get_default_graph
 from graphcore.files import sniffing
+from graphcore.files.local_files import AnyPath, local_path
 from graphcore.files.reading import message_in
 from graphcore.files.sources import open_whole
 from graphcore.graph import Graph
-from graphcore.local_files import AnyPath, local_path
 from graphcore.messages import MetaGraphDef, SaverDef, VariableDef, is_message
 
 _VARIABLE_KEYS = (

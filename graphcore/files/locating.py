@@ -63,8 +63,10 @@ def _find_in_training_folder(folder: str) -> str:
             f"{folder} is a folder with no saved_model.pb and no file named 'checkpoint'.{advice}"
         )
 
-    from graphcore.checkpoints.locating import prefix_in_folder  # the file is text, so it needs protobuf
     from graphcore.errors import OpError
+    from graphcore.files.checkpoints.locating import (
+        prefix_in_folder,  # the file is text, so it needs protobuf
+    )
 
     try:
         meta = f"{prefix_in_folder(folder)}.meta"

@@ -15,7 +15,7 @@ from graphcore import dtypes, errors
 from graphcore.messages import SavedObjectGraph, TrackableObjectGraph
 
 if TYPE_CHECKING:
-    from graphcore.checkpoints import Checkpoint
+    from graphcore.files.checkpoints import Checkpoint
     from graphcore.graph import Graph
 
 _OBJECTS_ENTRY = "_CHECKPOINTABLE_OBJECT_GRAPH"

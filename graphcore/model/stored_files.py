@@ -19,7 +19,7 @@ class StoredCheckpoint:
         self._opened: StoredValues | None = None
 
     def open(self) -> StoredValues:
-        from graphcore.checkpoints import Checkpoint
+        from graphcore.files.checkpoints import Checkpoint
         from graphcore.model.stored_values import StoredValues
 
         if self._opened is None or not os.path.exists(f"{self.prefix}.index"):

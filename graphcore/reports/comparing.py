@@ -243,7 +243,7 @@ def _signature_parts(signature: SignatureDef) -> Parts:
 
 
 def _compare_checkpoints(found: Diff, old_prefix: str, new_prefix: str) -> None:
-    from graphcore.checkpoints import read_checkpoint
+    from graphcore.files.checkpoints import read_checkpoint
     from graphcore.reports.values import contrast_arrays
 
     old, new = read_checkpoint(old_prefix), read_checkpoint(new_prefix)

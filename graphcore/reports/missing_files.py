@@ -41,7 +41,7 @@ def file_problems(source: Source, graph: Graph) -> Iterator[str]:
 
 
 def _checkpoint_damage(prefix: str) -> Iterator[str]:
-    from graphcore.checkpoints import Checkpoint  # numpy is slow to import
+    from graphcore.files.checkpoints import Checkpoint  # numpy is slow to import
 
     try:
         Checkpoint(prefix).verify()
@@ -52,7 +52,7 @@ def _checkpoint_damage(prefix: str) -> Iterator[str]:
 
 
 def _checkpoint_absence(source: Source) -> Iterator[str]:
-    from graphcore.checkpoints.locating import find_prefix
+    from graphcore.files.checkpoints.locating import find_prefix
 
     assert source.path is not None
     if source.kind == SAVED_MODEL and not source.folder:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from graphcore._core.views.elements import Tensor
 from graphcore.files import locating
 from graphcore.files.companions import require_apart
+from graphcore.files.local_files import AnyPath
 from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL
 from graphcore.graph import Graph
-from graphcore.local_files import AnyPath
 from graphcore.lookup import find_output
 from graphcore.model.arrivals import model_of
 from graphcore.model.serving import serve_also
@@ -43,7 +43,7 @@ def write_model(
     path, model = os.fsdecode(path), model_of(graph)
     ends = [find_output(graph, name) for name in outputs]
     if checkpoint is not None:
-        from graphcore.checkpoints.locating import find_prefix
+        from graphcore.files.checkpoints.locating import find_prefix
 
         checkpoint = find_prefix(checkpoint)
     for source in (None, *model.sources):

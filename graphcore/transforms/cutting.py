@@ -14,8 +14,8 @@ from graphcore.graph import Graph
 from graphcore.lookup import Key, Named, by_tensor, find_operation, find_output, find_tensor, listed
 from graphcore.messages import NodeDef
 from graphcore.model.arrivals import model_of
+from graphcore.model.scalar_placeholders import record_scalar_shape
 from graphcore.model.serving import add_inputs, keyed, tensors_in
-from graphcore.scalar_placeholders import record_scalar_shape
 from graphcore.transforms.drafts import draft_of, graph_of, stand_in
 from graphcore.transforms.resizing import resize_inputs
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes

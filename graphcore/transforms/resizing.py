@@ -7,8 +7,8 @@ from graphcore._core.passes.invalidate_shapes import declare, forget_shapes
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
 from graphcore.messages import AttrValue
+from graphcore.model.scalar_placeholders import RECORDED_SCALAR, has_scalar_placeholders
 from graphcore.model.signatures import restate_shapes
-from graphcore.scalar_placeholders import RECORDED_SCALAR, has_scalar_placeholders
 from graphcore.symbolic_shapes import Shape
 from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of
 from graphcore.transforms.function_headers import header_without_shapes

@@ -12,10 +12,10 @@ from graphcore._core.passes import state_queries
 from graphcore._core.passes.draft import Draft
 from graphcore._core.passes.resources import Resource
 from graphcore._core.views.tensor_shape import TensorShape
-from graphcore.checkpoints import read_checkpoint
 from graphcore.dtypes import DType, as_dtype
+from graphcore.files.checkpoints import read_checkpoint
+from graphcore.files.local_files import AnyPath
 from graphcore.files.meta_graphs import field_head
-from graphcore.local_files import AnyPath
 from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
 from graphcore.model.bindings import Binding, Entry, Origin
 from graphcore.model.record import Model

@@ -184,7 +184,7 @@ cdef class Operation:
 
     def get_attr(self, name):
         """Bytes, a number, a bool, a DType, a message, or a list of one of those."""
-        from graphcore.attr_values import decode_attr
+        from graphcore.compat.attr_values import decode_attr
         from graphcore.messages import AttrValue
 
         serialized = self._attr_bytes(name)

@@ -22,8 +22,8 @@ from graphcore._core.wire.fields cimport DT_DOUBLE, DT_FLOAT, DT_STRING
 import numpy
 
 from graphcore._core.importer.importer import Importer
-from graphcore.attr_values import decode_attr
-from graphcore.lone_nodes import lone_node_graph, parse_shape_spec
+from graphcore.compat.attr_values import decode_attr
+from graphcore.compat.lone_nodes import lone_node_graph, parse_shape_spec
 from graphcore.messages import AttrValue
 
 

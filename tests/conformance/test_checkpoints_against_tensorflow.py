@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from graphcore.checkpoints import read_checkpoint
 from graphcore.dtypes import as_dtype
+from graphcore.files.checkpoints import read_checkpoint
 
 tf = pytest.importorskip("tensorflow")
 

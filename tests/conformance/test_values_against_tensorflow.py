@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from graphcore.io import gfile as io_gfile
 
 from graphcore import messages
 from graphcore._core.views.dimension import Dimension
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.devices import DeviceSpec
 from graphcore.dtypes import as_dtype
-from graphcore.io import gfile as io_gfile
 from graphcore.tensors import make_ndarray, make_tensor_proto
 
 tf = pytest.importorskip("tensorflow").compat.v1

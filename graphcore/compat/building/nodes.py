@@ -12,7 +12,7 @@ from graphcore.compat.building.blocks import apply_blocks, control_inputs_for
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph
 from graphcore.messages import AttrValue, FunctionDef, GraphDef, NodeDef, OpDef, OpList, is_message
-from graphcore.scalar_placeholders import record_scalar_shape
+from graphcore.model.scalar_placeholders import record_scalar_shape
 
 
 def add_node(

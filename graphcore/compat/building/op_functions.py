@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from graphcore._core.ops.registry import op_definition
 from graphcore._core.views.dtype import DType, as_dtype
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.attr_values import decode_attr
+from graphcore.compat.attr_values import decode_attr
 from graphcore.compat.building.attrs import encode_attr
 from graphcore.compat.building.conversion import as_tensor, graph_of
 from graphcore.compat.building.nodes import add_node

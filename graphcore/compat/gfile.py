@@ -1,12 +1,10 @@
 """`tf.gfile`: the functions of `tf.io.gfile`, with the names and parameters of TensorFlow 1."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
-from graphcore.absent_names import not_offered
+from graphcore.compat import io_gfile
 from graphcore.compat.file_object import GFile
-from graphcore.io import gfile as io_gfile
-from graphcore.local_files import AnyPath
+from graphcore.files.local_files import AnyPath
 
 __all__ = [
     "Copy",
@@ -76,7 +74,3 @@ def Stat(filename: AnyPath) -> io_gfile.FileStatistics:
 
 def Walk(top: AnyPath, in_order: bool = True) -> Iterator[tuple[str, list[str], list[str]]]:
     return io_gfile.walk(top, in_order)
-
-
-if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = not_offered(__name__)

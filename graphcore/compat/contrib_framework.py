@@ -1,4 +1,4 @@
-"""`fuse_op` and `get_placeholders`."""
+"""TensorFlow 1's `tf.contrib.framework`, as far as it handles graphs."""
 
 from collections.abc import Iterable
 

@@ -2,9 +2,6 @@
 
 import logging
 from logging import DEBUG, ERROR, FATAL, INFO, WARN
-from typing import TYPE_CHECKING
-
-from graphcore.absent_names import not_offered
 
 __all__ = [
     "DEBUG",
@@ -34,7 +31,3 @@ get_verbosity, set_verbosity = _logger.getEffectiveLevel, _logger.setLevel
 
 def get_logger() -> logging.Logger:
     return _logger
-
-
-if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = not_offered(__name__)

@@ -23,15 +23,15 @@ _TRUE_ATTR = b"\x28\x01"  # AttrValue(b=True)
 
 
 class Controls:
-    """What one `control_dependencies` block asks for."""
+    """The control inputs that one `control_dependencies` block adds to new nodes."""
 
     def __init__(self, ops: Iterable[Operation]) -> None:
         self.ops = tuple(ops)
-        self.waiting: set[int] = set()  # ids of the operations made in the block, whose readers wait too
+        self.waiting: set[int] = set()  # The ids of the block's new operations, whose readers wait too.
 
 
 class Scopes(_local):
-    """What one thread's open blocks ask for. Each tuple has the outermost first."""
+    """The settings of one thread's open blocks. Each tuple lists the outermost block first."""
 
     name = ""
     devices: tuple[DeviceSpec | DeviceFunction, ...] = ()

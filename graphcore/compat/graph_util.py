@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from graphcore import Graph, Operation, TensorShape, import_graph_def
 from graphcore._core.passes import prune
-from graphcore.absent_names import not_offered
 from graphcore.compat.message_drafts import (
     draft_of_message,
     message_of,
@@ -15,9 +13,6 @@ from graphcore.compat.message_drafts import (
     with_library_and_versions,
 )
 from graphcore.messages import DataType, GraphDef, NodeDef, is_message
-
-if not TYPE_CHECKING:
-    __getattr__ = not_offered(__name__)
 
 __all__ = [
     "extract_sub_graph",

@@ -12,9 +12,9 @@ _MOST_TRIALS = 10
 
 
 def distrust_stale_shapes(
-    coming: Importer, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]
+    final: Importer, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]
 ) -> None:
-    """Tells a coming import which records must give way for the shape rules to pass."""
+    """Tells an importer, before it runs, which recorded shapes to ignore so that the shape rules pass."""
     stale: set[int] = set()
     for trial in range(_MOST_TRIALS):
         scratch = GraphRows()
@@ -28,4 +28,4 @@ def distrust_stale_shapes(
         if not suspects:
             break
         stale.update(suspects)
-    distrust_hints(coming, stale)
+    distrust_hints(final, stale)

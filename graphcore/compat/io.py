@@ -1,13 +1,18 @@
-"""`write_graph`, as in TensorFlow's `io` and `train`."""
+"""`tf.io`: local files, and writing a graph to one."""
 
 import os
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
 from graphcore.files.atomic import atomic_writer
-from graphcore.local_files import local_path, translated_errors
+from graphcore.files.local_files import local_path, translated_errors
+
+if TYPE_CHECKING:  # At run time the table in `paths` supplies it.
+    from graphcore.compat import io_gfile as gfile
+
+__all__ = ["gfile", "write_graph"]
 
 
 class _Exportable(Protocol):

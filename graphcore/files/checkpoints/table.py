@@ -5,8 +5,8 @@ A footer points to an index block, whose values point to the data blocks. Damage
 
 from collections.abc import Iterator
 
-from graphcore.checkpoints import snappy
-from graphcore.checkpoints.checksums import masked_crc
+from graphcore.files.checkpoints import snappy
+from graphcore.files.checkpoints.checksums import masked_crc
 from graphcore.files.sniffing import failed_download
 from graphcore.tensors.packed_strings import read_varint
 

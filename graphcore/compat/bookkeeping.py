@@ -1,9 +1,9 @@
-"""What a graph remembers for scripts beside its nodes. It is pickled, but is no part of a GraphDef."""
+"""A graph's collections, seed and feeding marks. They are pickled, but are no part of a GraphDef."""
 
 from __future__ import annotations
 
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.scopes import ScopedGraph
+from graphcore.compat.scopes import ScopedGraph
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:

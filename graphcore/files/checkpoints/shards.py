@@ -6,10 +6,10 @@ import os
 import numpy as np
 
 from graphcore import errors
-from graphcore.checkpoints.checksums import masked_crc
 from graphcore.dtypes import as_dtype, string
+from graphcore.files.checkpoints.checksums import masked_crc
+from graphcore.files.local_files import translated_errors
 from graphcore.files.sniffing import failed_download
-from graphcore.local_files import translated_errors
 from graphcore.messages import BundleEntryProto
 from graphcore.tensors.layout import Array, array_shape, numpy_dtype
 from graphcore.tensors.packed_strings import read_lengths, split_strings

@@ -7,10 +7,10 @@ from pathlib import Path, PureWindowsPath
 from google.protobuf import text_format
 
 from graphcore import errors
-from graphcore.checkpoints.table import MAGIC
 from graphcore.files import locating
+from graphcore.files.checkpoints.table import MAGIC
+from graphcore.files.local_files import AnyPath, local_path, translated_errors
 from graphcore.files.locating import STATE_FILE
-from graphcore.local_files import AnyPath, local_path, translated_errors
 from graphcore.messages import CheckpointState
 from graphcore.wording import some
 

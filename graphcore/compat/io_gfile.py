@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from glob import glob as match_paths
 from stat import S_ISDIR
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from graphcore import errors
-from graphcore.absent_names import not_offered
 from graphcore.compat.file_object import GFile
-from graphcore.local_files import AnyPath, local_path, translated_errors
+from graphcore.files.local_files import AnyPath, local_path, translated_errors
 
 __all__ = [
     "GFile",
@@ -131,7 +130,3 @@ def _check_target(path: AnyPath, overwrite: bool) -> None:
     if not overwrite and exists(path):
         message = f"{os.fsdecode(path)} exists; pass overwrite=True to replace it."
         raise errors.AlreadyExistsError(None, None, message)
-
-
-if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = not_offered(__name__)

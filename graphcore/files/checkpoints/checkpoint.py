@@ -9,13 +9,13 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from graphcore import errors
-from graphcore.checkpoints import regions
-from graphcore.checkpoints.locating import find_prefix
-from graphcore.checkpoints.regions import Region
-from graphcore.checkpoints.shards import Shards
-from graphcore.checkpoints.table import read_table
 from graphcore.dtypes import DType, as_dtype
-from graphcore.local_files import AnyPath, translated_errors
+from graphcore.files.checkpoints import regions
+from graphcore.files.checkpoints.locating import find_prefix
+from graphcore.files.checkpoints.regions import Region
+from graphcore.files.checkpoints.shards import Shards
+from graphcore.files.checkpoints.table import read_table
+from graphcore.files.local_files import AnyPath, translated_errors
 from graphcore.messages import BundleEntryProto, BundleHeaderProto
 from graphcore.tensors.layout import Array, array_shape, numpy_dtype
 

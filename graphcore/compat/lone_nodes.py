@@ -1,4 +1,4 @@
-"""What an InferenceContext needs to stand for a node outside any graph."""
+"""Builds the small graph behind an InferenceContext that is made for a node outside any graph."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _SPEC = re.compile(rf"\?|\[\s*(?:{_DIM}\s*(?:,\s*{_DIM}\s*)*)?\]")
 
 
 def parse_shape_spec(spec: Any) -> Sequence[int | str | None] | None:
-    """None for an unknown rank, or for each dimension a number, a label or None."""
+    """Returns a number, a label or None for each dimension, or None for an unknown rank."""
     if not isinstance(spec, str):
         shape = TensorShape(spec)
         return None if shape.rank is None else shape.as_list()
@@ -26,7 +26,10 @@ def parse_shape_spec(spec: Any) -> Sequence[int | str | None] | None:
 
 
 def lone_node_graph(node_def: NodeDef, tensors: Sequence[Any], num_outputs: int) -> tuple[bytes, list[str]]:
-    """A node for each input, then an opaque one with the NodeDef's attrs; and that one's last output."""
+    """Returns a GraphDef and the name of its last output, if there is one.
+
+    The graph has a node for each input, and then an opaque node with the NodeDef's attrs.
+    """
     if not is_message(node_def, "NodeDef"):
         raise TypeError(f"Expected a NodeDef, not {type(node_def).__name__}.")
     graph_def = GraphDef()

@@ -1,0 +1,3 @@
+from graphcore.compat import contrib_framework
+
+framework = contrib_framework
