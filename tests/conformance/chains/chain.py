@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+import graphcore
+
 from . import edits, merging, storing
+from .advice import follow_advice
 from .refusals import cause_of
 from .shelf import any_recipe
 from .subjects import check_names, check_results, load_subject
@@ -72,7 +75,7 @@ class Chain:
                 raise
             self.note(f"refused: {error}")
             self.outcome.refusals.append(cause)
-            return subject
+            result = (step is edits.freeze and follow_advice(subject, self, error)) or subject
         check_names(result)
         return result
 
@@ -108,4 +111,6 @@ def run_chain(shelf, seed, compares_each_step=False):
 
 
 def _shown(value):
-    return "graph" if type(value).__name__ == "Graph" else " ".join(repr(value).split())[:300]
+    if isinstance(value, graphcore.ImportGraphDefOptions):
+        return f"prefix={value.prefix!r}, input_map={value.input_map}"
+    return "graph" if isinstance(value, graphcore.Graph) else " ".join(repr(value).split())[:300]

@@ -17,6 +17,10 @@ def some_outputs(subject, random):
     return {label: subject.outputs[label] for label in labels}
 
 
+def _spelled(subject, chain, outputs):
+    return [subject.spelled(name, chain.random) for name in outputs.values()]
+
+
 def _with_value(table, label, values):
     return {sample: table[sample] | {label: value} for sample, value in values.items()}
 
@@ -36,15 +40,20 @@ def cut_outputs(subject, chain):
         label = chain.new_name()
         outputs[label] = name
         subject = replace(subject.with_samples(values), expected=_with_value(subject.expected, label, values))
-    return subject.after(chain.call(transforms.cut, subject.graph, outputs=list(outputs.values())), outputs)
+    return subject.after(
+        chain.call(transforms.cut, subject.graph, outputs=_spelled(subject, chain, outputs)), outputs
+    )
 
 
 def cut_inputs(subject, chain):
     if not (inner := any_inner_tensor(subject, chain.random)):
         return subject
-    name, values = inner
     outputs = some_outputs(subject, chain.random) if chain.random.random() < 0.7 else None
-    ends = outputs and list(outputs.values())
+    return cut_at(subject, chain, *inner, outputs)
+
+
+def cut_at(subject, chain, name, values, outputs):
+    ends = outputs and _spelled(subject, chain, outputs)
     graph = chain.call(transforms.cut, subject.graph, [name], ends)
     old = {op.name for op in subject.graph.get_operations() if op.type == "Placeholder"}
     new = [op for op in graph.get_operations() if op.type == "Placeholder" and op.name not in old]
@@ -57,7 +66,11 @@ def cut_inputs(subject, chain):
 
 
 def _stays(subject, name, edited):
-    return not subject.tensor(name).consumers() or replace(subject, graph=edited).has(name)
+    """An output must stay if nothing reads its node, or if a signature has it and nothing reads it."""
+    tensor, signatures = subject.tensor(name), subject.graph.signatures.values()
+    is_served = any(info.name == name for each in signatures for info in each.outputs.values())
+    is_read = any(each.consumers() for each in ([tensor] if is_served else tensor.op.outputs))
+    return not is_read or replace(subject, graph=edited).has(name)
 
 
 def resize(subject, chain):
@@ -68,7 +81,9 @@ def resize(subject, chain):
     for label, name in subject.inputs.items():
         fed = [np.shape(subject.feeds[sample][label]) for sample in samples]
         if len(set(map(len, fed))) == 1 and fed[0]:
-            shapes[name] = [axis[0] if len(set(axis)) == 1 else None for axis in zip(*fed, strict=True)]
+            shapes[subject.spelled(name, chain.random)] = [
+                axis[0] if len(set(axis)) == 1 else None for axis in zip(*fed, strict=True)
+            ]
     if chain.random.random() < 0.3:
         ends = list(subject.outputs.values())
         resized = subject.after(chain.call(transforms.cut, subject.graph, shapes, ends))
@@ -99,7 +114,9 @@ def fix_inner_tensor(subject, chain):
 def _fix(subject, chain, name, values, sample):
     """The samples stay in which the tensor has that value. An output may go if others read it."""
     served = {label for each in subject.signatures.values() for label in each.outputs.values()}
-    graph = chain.call(transforms.fix_inputs, subject.graph, {name: values[sample]})
+    graph = chain.call(
+        transforms.fix_inputs, subject.graph, {subject.spelled(name, chain.random): values[sample]}
+    )
     outputs = {
         label: end for label, end in subject.outputs.items() if label in served or _stays(subject, end, graph)
     }
@@ -130,11 +147,12 @@ def freeze(subject, chain):
     if subject.needs_checkpoint or (len(subject.checkpoints) == 1 and random.random() < 0.2):
         options["checkpoint"] = prefix = subject.checkpoints[0]
         if random.random() < 0.3:
-            options["checkpoint"] = graphcore.read_checkpoint(prefix)
+            opened = graphcore.read_checkpoint(prefix)
+            options["checkpoint"] = dict(opened) if random.random() < 0.5 else opened
     done = {"checkpoints": (), "needs_checkpoint": False, "has_stored_table": False}
     if not subject.signatures or random.random() < 0.5:
         outputs = subject.outputs if random.random() < 0.5 else some_outputs(subject, random)
-        graph = chain.call(transforms.freeze, subject.graph, list(outputs.values()), **options)
+        graph = chain.call(transforms.freeze, subject.graph, _spelled(subject, chain, outputs), **options)
         return subject.after(graph, outputs, **done)
     titles = random.sample(list(subject.signatures), random.randint(1, len(subject.signatures)))
     graph = chain.call(transforms.freeze, subject.graph, signature=titles, **options)

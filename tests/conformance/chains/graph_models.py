@@ -73,7 +73,7 @@ def without_variables(m):
     return tf.concat([third, first * weights_for("scale", [], m.recipe.variant), tf.sin(second)], 1)
 
 
-@model("pinned")
+@model("pinned", "trains")
 def trained(m):
     y = dense(m)
     labels = v1.placeholder(tf.float32, m.x.shape, "labels")
@@ -227,3 +227,50 @@ def two_signatures(m):
 def set_by_the_init_op(m):
     scale = m.weights("scale", [3], collections=[v1.GraphKeys.LOCAL_VARIABLES])
     return m.x @ m.weights() * scale
+
+
+@model("pinned")
+def table_in_a_loop(m):
+    words, w = m.input("words"), m.weights("embedding", [5, 3])
+    filler = tf.lookup.TextFileInitializer(m.vocabulary_file(), tf.string, -2, tf.int64, -1)
+    ids = v1.lookup.StaticHashTable(filler, 4)
+
+    def step(i, h):
+        return i + 1, tf.cond(is_positive(m.x), lambda: h + tf.gather(w, ids.lookup(words)), lambda: -h)
+
+    return tf.while_loop(lambda i, _: i < 3, step, [0, m.x])[1]
+
+
+@model()
+def table_from_a_variable(m):
+    values = m.weights("values", [4])
+    filler = tf.lookup.KeyValueTensorInitializer(words_for(m.recipe.variant), tf.convert_to_tensor(values))
+    return m.x + v1.lookup.StaticHashTable(filler, 0.5).lookup(m.input("words"))[:, None]
+
+
+@model("restored_table")
+def mutable_table(m):
+    ids = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 4)
+    m.init_ops.append(ids.insert(words_for(m.recipe.variant), tf.range(4, dtype=tf.int64)))
+    return m.embedded(ids.lookup(m.input("words")))
+
+
+@model("pinned")
+def batch_norm(m):
+    training, image = m.input("training"), tf.reshape(m.x, [-1, 1, 1, 3])
+    scale, shift, mean, variance = (m.weights(name, [3]) for name in ("scale", "shift", "mean", "variance"))
+
+    def normalised(**moments):
+        return v1.nn.fused_batch_norm(image, scale, shift, is_training=not moments, **moments)[0]
+
+    def serving():
+        return tf.cond(is_positive(m.x), lambda: normalised(mean=mean, variance=abs(variance)), lambda: image)
+
+    return tf.where(training, -m.x, m.x) + tf.reshape(tf.cond(training, normalised, serving), [-1, 3])
+
+
+@model()
+def masked(m):
+    kept = tf.boolean_mask(m.x, m.x[:, 0] > 0)
+    values, positions = tf.nn.top_k(m.x @ m.weights(), 2)
+    return {"serving_default": {"y": m.x + tf.reduce_sum(kept, 0), "values": values, "positions": positions}}

@@ -14,7 +14,13 @@ def any_inner_tensor(subject, random):
     names = _candidates(subject) if subject.can_run else []
     if not names:
         return None
-    name, values = random.choice(names), {}
+    name = random.choice(names)
+    values = values_of(subject, name)
+    return (name, values) if values else None
+
+
+def values_of(subject, name):
+    values = {}
     with session_on(subject.graph) as run:
         for sample in subject.fitting_samples():
             try:
@@ -24,9 +30,9 @@ def any_inner_tensor(subject, random):
                     raise
                 continue
             if first.tolist() != second.tolist():  # it is random, or counts the calls
-                return None
+                return {}
             values[sample] = first.astype(object) if first.dtype.kind == "S" else first
-    return (name, values) if values else None
+    return values
 
 
 def _candidates(subject):

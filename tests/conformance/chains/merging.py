@@ -30,7 +30,7 @@ def merge(subject, chain):
     if other.needs_checkpoint:
         other = freeze(other, chain)
     elif random.random() < 0.3:
-        other = chain.attempt(random.choice([freeze, inline, pickled]), other)
+        other = random.choice([freeze, inline, pickled])(other, chain)
     xs = {
         name
         for each in saved.signatures.values()
@@ -40,7 +40,11 @@ def merge(subject, chain):
     mapped = sorted(xs.intersection(other.inputs)) if joint else []
 
     prefix, graph = chain.new_name(), subject.graph
-    if random.random() < 0.5:
+    if random.random() < 0.1:  # the first model moves into a graph of the user's own
+        graph = graphcore.Graph()
+        chain.call(graph.import_graph_def, subject.graph)
+        subject = replace(subject, graph=graph)
+    if random.random() < 0.5 or _function_names(graph) & _function_names(other.graph):
         input_map = {other.tensor(name): subject.tensor(subject.outputs[joint]) for name in mapped}
         chain.call(graphcore.copy_graph, other.graph, graph, prefix, input_map)
     else:
@@ -49,6 +53,11 @@ def merge(subject, chain):
         chain.call(graph.import_graph_def, other.graph, options)
     inputs = {label: name for label, name in other.inputs.items() if label not in mapped}
     return _joined(subject, replace(other, inputs=inputs).after(other.graph), prefix)
+
+
+def _function_names(graph):
+    """Only copy_graph renames a function whose name is taken. The importer refuses, as TensorFlow's does."""
+    return {function.signature.name for function in graph.as_graph_def().library.function}
 
 
 def _can_be_x(subject, label):

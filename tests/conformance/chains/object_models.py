@@ -150,3 +150,30 @@ def keras_recurrent(m):
 def keras_lookup(m):
     lookup = layers.StringLookup(vocabulary=words_for(m.variant))
     return keras_model(m, lambda x, words: x + layers.Embedding(5, 3)(lookup(words)), "x", "words")
+
+
+@model("pinned")
+def keras_attention(m):
+    attention, norm = layers.MultiHeadAttention(2, 2, dropout=0.1), layers.LayerNormalization()
+
+    def connect(x, steps):
+        return x + layers.GlobalAveragePooling1D()(norm(attention(steps, steps, use_causal_mask=True)))
+
+    return keras_model(m, connect, "x", "steps")
+
+
+@model()
+def module_with_a_table_in_a_branch(m):
+    filler = tf.lookup.TextFileInitializer(m.vocabulary_file(), tf.string, -2, tf.int64, -1)
+    m.table = tf.lookup.StaticVocabularyTable(filler, 1)
+    look_up = tf.function(looking_up(m))
+    return lambda x, words, training: {
+        "y": tf.cond(training, lambda: x @ m.w, lambda: look_up(x, words)["y"])
+    }
+
+
+@model()
+def compiled_throughout(m):
+    layer = tf.function(lambda x: x @ m.w, jit_compile=True)
+    step = tf.function(lambda i, h: (i + 1, tf.tanh(layer(h))))
+    return lambda x: {"y": tf.while_loop(lambda i, _: i < 2, step, [0, x])[1]}

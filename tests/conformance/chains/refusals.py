@@ -6,7 +6,12 @@ import re
 _CAUSES = [
     ("a constant holds the old size", r"nodes? pins? the old sizes", "pinned"),
     ("the outputs read what they write", r"Cannot freeze: the outputs write variable", "writes"),
-    ("a variable to fix is written", r"Cannot fix .*variable", "writes"),
+    ("a variable to fix is written", r"Cannot fix variable .* writes it for the outputs", "writes"),
+    (
+        "a variable to fix is an optimiser's slot",
+        r"Cannot fix variable .*ApplyAdam.* needs it as a variable",
+        "trains",
+    ),
 ]
 
 

@@ -2,11 +2,14 @@
 
 import inspect
 import os
+import re
 from collections.abc import Callable
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import tensorflow as tf
+from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from . import graph_models, object_models
@@ -65,12 +68,34 @@ class Shelf:
             folder.mkdir()
             save = _save_graph_model if recipe.name in GRAPH_MODELS else _save_object_model
             saved = save(recipe, folder)
+            _restart_counters(saved.path)
             if recipe.is_fixed:
                 saved = saved._replace(compute=self.get(Recipe(recipe.name, recipe.variant)).compute)
             else:
                 saved = saved._replace(traits=saved.traits - {"pinned"})
             self._saved[recipe] = saved
         return self._saved[recipe]
+
+
+def _restart_counters(path):
+    """Names functions and tables as a new process would, so that the names of two models clash."""
+    if os.path.isdir(path):
+        path, message = Path(path, "saved_model.pb"), saved_model_pb2.SavedModel()
+    else:
+        path, message = Path(path), v1.MetaGraphDef() if path.endswith(".meta") else v1.GraphDef()
+    message.ParseFromString(path.read_bytes())
+    meta_graph = message.meta_graphs[0] if hasattr(message, "meta_graphs") else message
+    graph_def = getattr(meta_graph, "graph_def", message)
+    functions, tables = graph_def.library.function, {}
+    for node in [*graph_def.node, *(node for function in functions for node in function.node_def)]:
+        if "HashTable" in node.op and (name := node.attr["shared_name"].s):
+            node.attr["shared_name"].s = tables.setdefault(name, f"table_{len(tables)}".encode())
+    names = (function.signature.name.rpartition("_") for function in functions)
+    counted = sorted((int(count), stem) for stem, _, count in names if count.isdigit())
+    if renamed := {f'"{stem}_{count}"': f'"{stem}_{at}"' for at, (count, stem) in enumerate(counted)}:
+        text = re.sub(r'"\w+_\d+"', lambda found: renamed.get(found[0], found[0]), str(message))
+        message = text_format.Parse(text, type(message)())
+    path.write_bytes(message.SerializeToString())
 
 
 @contextmanager

@@ -40,25 +40,25 @@ def export_and_load(subject, chain):
         chain.call(subject.graph.export_saved_model, folder, outputs=outputs)
         signatures["serving_default"] = Signature({}, labels)
     exported = subject.after(chain.call(graphcore.load, folder), signatures=signatures)
-    _check_keys(subject, exported)
+    if "serving_default" in signatures:
+        _check_keys(subject.graph.signatures, exported.graph.signatures["serving_default"])
     sent = {label for each in subject.signatures.values() for label in each.inputs.values()}
     _check_served(exported, folder, chain, sent)
     return exported
 
 
-def _check_keys(subject, exported):
-    """An input keeps the key that callers send, unless another input has that key too."""
+def _check_keys(old_signatures, new):
+    """An input keeps the key that callers send. Of several with one key, the default signature's does."""
     sent = {
-        (key, subject.inputs[label])
-        for each in subject.signatures.values()
-        for key, label in each.inputs.items()
+        title: {info.name: key for key, info in each.inputs.items()} for title, each in old_signatures.items()
     }
-    infos = exported.graph.signatures.get("serving_default")
-    taken = {info.name: key for key, info in infos.inputs.items()} if infos else {}
-    for name, key in taken.items():
-        keys = {old for old, tensor in sent if tensor == name}
-        is_shared = any(old in keys and tensor != name for old, tensor in sent)
-        assert not keys or is_shared or key in keys, f"{name} was sent as {keys}, and is now {key}"
+    pairs = {pair for each in sent.values() for pair in each.items()}
+    for key, info in new.inputs.items():
+        keys = {old for name, old in pairs if name == info.name}
+        if info.name in sent.get("serving_default", {}):
+            assert key == sent["serving_default"][info.name], f"{info.name} is now sent as {key}"
+        elif keys and not any(old in keys and name != info.name for name, old in pairs):
+            assert key in keys, f"{info.name} was sent as {keys}, and is now {key}"
 
 
 def _check_served(subject, folder, chain, sent):

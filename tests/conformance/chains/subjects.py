@@ -38,6 +38,20 @@ class Subject:
         except KeyError:
             return False
 
+    def spelled(self, name, random):
+        """A tensor as users may name it: as itself, by its name with or without the port, or by its key."""
+        default = self.graph.signatures.get("serving_default")
+        infos = [*default.inputs.items(), *default.outputs.items()] if default else []
+        keys = [key for key, info in infos if info.name == name and self._is_only_meaning(key, name)]
+        return random.choice([name, name.removesuffix(":0"), self.tensor(name), *sorted(keys)])
+
+    def _is_only_meaning(self, key, name):
+        infos = (
+            side.get(key) for each in self.graph.signatures.values() for side in (each.inputs, each.outputs)
+        )
+        is_node = any(op.name == key for op in self.graph.get_operations())
+        return not is_node and all(info.name == name for info in infos if info is not None)
+
     def feeds_of(self, sample):
         return {name: self.feeds[sample][label] for label, name in self.inputs.items()}
 
