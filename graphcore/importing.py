@@ -83,6 +83,8 @@ def import_into(
         graph._require_open()
         first_node = graph._num_nodes
         graph._model.note_arrival(first_node)
+        if isinstance(source, Graph) and model.bindings:
+            model_of(graph)  # afterwards it would take the state in the source's functions for its own
         had_scalars = first_node and has_scalar_placeholders(graph)
         try:
             importer.run(

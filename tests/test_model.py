@@ -237,3 +237,29 @@ def test_the_command_resizes_only_what_it_keeps(tmp_path):
     run("freeze", tmp_path / "in.pb", *options)
     graph = graphcore.load(tmp_path / "out.pb")
     assert (graph.get_tensor_by_name("y:0").shape.as_list(), value_of(graph, "rate")) == ([None, 2], 0.5)
+
+
+def test_a_function_that_no_node_calls_does_not_tie_two_models_together(tmp_path):
+    """TensorFlow 2 saves a function that makes each table or variable, under the shared name of its node."""
+    dtype = attr("dtype", "type: DT_FLOAT")
+    made = "made", "VarHandleOp", [], dtype + attr("shape", "shape {}") + attr("shared_name", 's: "v"')
+    creator = library(
+        function("creator", [], "n:value:0", made, ("n", "ReadVariableOp", ["made:resource:0"], dtype))
+    )
+    held = 'layer/kernel VarHandleOp | dtype=type: DT_FLOAT; shared_name=s: "v"; '
+    held += "shape=shape { unknown_rank: true }"
+    for path in PLAIN.parent.iterdir():
+        shutil.copy(path, tmp_path)
+    for name in "plain", "sharded":
+        meta = MetaGraphDef(graph_def=sketch(held, extra=creator))
+        (tmp_path / f"{name}.meta").write_bytes(meta.SerializeToString())
+    merged = graphcore.load(tmp_path / "plain.meta")
+    graphcore.copy_graph(graphcore.load(tmp_path / "sharded.meta"), merged, "b")
+    assert np.array_equal(merged.variables["layer/kernel"].value, KERNEL)
+
+
+def test_the_default_signature_keeps_a_key_that_a_merged_model_has_too(tmp_path):
+    graph = meta_graph(*CHAIN, signatures=SIGNATURES)
+    graphcore.copy_graph(meta_graph(*CHAIN, signatures=SIGNATURES), graph, "b")
+    inputs, _ = tensors_of(exported(graph, tmp_path, ["y", "b/y"]))
+    assert inputs == {"features": "x:0", "b/x": "b/x:0"}

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from graphcore._core.importer.importer import Importer
     from graphcore._core.views.elements import Operation
     from graphcore.graph import Graph
+    from graphcore.model.bindings import StateKey
 
 _SHARED_IN_FUNCTION = "a function of one of the merged models names it by a shared name that both have"
 
@@ -93,7 +94,10 @@ def merge_into(
             key: keys[op._id - 1] for node, name, _, key in holders if node >= 0 and (op := imported(name))
         }
         new.bindings |= {new_key: old.bindings[key] for key, new_key in new_keys.items()}
-        for key in (key for node, _, _, key in holders if node < 0):
+        in_functions = [key for node, _, _, key in holders if node < 0]
+        if any(new_keys.get(key, key) != key for key in in_functions):
+            in_functions = _keys_in_called_functions(source, in_functions)
+        for key in in_functions:
             binding = new.bindings.setdefault(key, old.bindings[key])
             if binding.origin.identity != old.bindings[key].origin.identity:
                 new.bindings[key] = binding._replace(fault=_SHARED_IN_FUNCTION)
@@ -103,6 +107,14 @@ def merge_into(
     new.tags = new.tags if first_node else old.tags
     new.sources += [each for each in old.sources if each not in new.sources]
     new.noted_nodes = target._num_nodes
+
+
+def _keys_in_called_functions(graph: Graph, keys: list[StateKey]) -> list[StateKey]:
+    """A TensorFlow 2 model has a function that makes each table, which only its Python loader calls."""
+    from graphcore.transforms.cutting import cut  # that module imports this one
+
+    called = {key for node, _, _, key in state_queries.state_holders(cut(graph)) if node < 0}
+    return [key for key in keys if key in called]
 
 
 def marks_to_save(graph: Graph) -> dict[int, bytes]:

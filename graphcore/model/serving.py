@@ -18,6 +18,7 @@ from graphcore.model.signatures import (
     mend_method,
     served_names,
     tensor_names,
+    with_port,
 )
 
 
@@ -61,6 +62,9 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
         graph, [one.name for one in outputs.values()], set(model.assets), offered
     )
     signature = SignatureDef(method_name=PREDICT, outputs={key: tensor_info(outputs[key]) for key in outputs})
+    # Where inputs of several signatures have one key, that of the default signature keeps it.
+    kept = {key: name for key, info in default.inputs.items() if (name := with_port(info.name)) in needed}
+    known = {name: key for name, key in known.items() if kept.get(key, name) == name}
     add_inputs(signature, keyed(map(graph.get_tensor_by_name, needed), known))
     return signature
 

@@ -26,9 +26,11 @@ _SPARSE_PARTS = ("values_tensor_name", "indices_tensor_name", "dense_shape_tenso
 
 
 def served_names(signatures: Mapping[str, SignatureDef]) -> list[str]:
-    """The default first, and without those that only name an op for the loader."""
+    """The default first, then merged models' defaults. It leaves out those that name an op for the loader."""
     names = (name for name in signatures if not name.startswith("__saved_model_"))
-    return sorted(names, key=lambda name: (name != DEFAULT_SIGNATURE, name))
+    return sorted(
+        names, key=lambda name: (name != DEFAULT_SIGNATURE, not name.endswith(f"/{DEFAULT_SIGNATURE}"), name)
+    )
 
 
 def remap_signatures(signatures: Mapping[str, SignatureDef], follow: Follow) -> dict[str, SignatureDef]:
