@@ -27,6 +27,8 @@ def refusals() -> Iterator[None]:
     except errors.OpError:
         pass
     except (ValueError, TypeError) as error:
+        if "The edit would break the graph" in str(error):  # the edit has a fault, whatever the graph is
+            raise
         trace = error.__traceback__
         while trace and trace.tb_next:
             trace = trace.tb_next

@@ -6,6 +6,7 @@ from graphcore._core.importer.importer import Importer
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.bookkeeping import BookkeepingGraph
 from graphcore.default_graph import DefaultGraph
+from graphcore.errors import OpError
 from graphcore.model.record import Model
 
 TYPE_CHECKING = False  # importing typing would slow every start
@@ -175,8 +176,17 @@ class Graph(BookkeepingGraph):
 
         export_saved_model(self, folder, signatures_for(self, outputs))
 
-    def _fill(self, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]) -> None:
-        """Imports into an empty graph as `load` does."""
+    def _fill(
+        self,
+        graph_def: bytes | memoryview,
+        op_list: bytes,
+        tensors_read: list[str],
+        causes: Mapping[str, str] | None = None,
+    ) -> None:
+        """Imports into an empty graph as `load` does.
+
+        `causes` explains some kinds of fault, such as "shape". Those are raised as a ValueError.
+        """
         for distrusted in ("none", "stale", "all"):  # of the recorded shapes
             importer = Importer(self)
             importer.lenient, importer.ignores_hints = True, distrusted == "all"
@@ -188,9 +198,11 @@ class Graph(BookkeepingGraph):
                 with self._transaction():
                     importer.run(graph_def, op_list=op_list, tensors_read=tensors_read)
                 return
-            except Exception:
+            except Exception as error:
                 # A stale record may fit its own node, and only contradict a later one.
                 if distrusted != "stale" and not (importer.narrowed and importer.stage == b"shape"):
+                    if isinstance(error, OpError) and (cause := (causes or {}).get(importer.stage.decode())):
+                        raise ValueError(f"{cause}: {error}") from None
                     raise
 
     def __copy__(self) -> Graph:

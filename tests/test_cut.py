@@ -163,3 +163,19 @@ def test_devices_are_cleared_in_functions_too():
     expected = graph.as_graph_def()
     expected.node[1].device = expected.library.function[0].node_def[0].device = ""
     assert clear_devices(graph).as_graph_def() == expected != graph.as_graph_def()
+
+
+def test_a_signature_keeps_an_output_whose_sibling_is_cut_off():
+    split = f"parts Split axis x | {T}; num_split=i: 2"
+    graph = loaded(placeholder("x", [4]), const("axis", 0), split, f"a Neg parts | {T}", f"y Exp a | {T}")
+    part = cut(signed(graph, ["x"], ["parts:1", "y"]), ["a"])
+    assert set(part.signatures["serve"].outputs) == {"parts:1", "y"}
+
+
+def test_a_tensor_that_a_node_takes_by_reference_cannot_be_fed():
+    variable = "v VariableV2 | dtype=type: DT_FLOAT; shape=shape {}"
+    graph = loaded(variable, const("one", 1.0), f"set Assign v one | {T}")
+    with pytest.raises(
+        ValueError, match=r"Cannot cut at 'v:0': node 'set' \(Assign\) needs it as a reference"
+    ):
+        cut(graph, ["v"])

@@ -224,3 +224,21 @@ def test_refusals(values, error, words):
     graph = loaded(FLAG, placeholder("count", [], "DT_INT32"), placeholder("handle", [], "DT_RESOURCE"))
     with pytest.raises(error, match=words):
         fix_inputs(graph, values)
+
+
+def test_a_value_that_a_later_node_cannot_take_is_named():
+    graph = loaded(placeholder("x", [6]), const("sizes", [2, 3]), f"y Reshape x sizes | {T}")
+    with pytest.raises(ValueError, match=r"Cannot fix 'sizes:0' to what is given: node 'y' \(Reshape\)"):
+        fix_inputs(graph, {"sizes": [4, 3]})
+
+
+def test_a_variable_can_be_fixed_in_a_graph_that_trains_it():
+    graph = loaded(
+        "w VariableV2 | dtype=type: DT_FLOAT; shape=shape {}",
+        f"read Identity w | {T}",
+        const("rate", 0.1),
+        f"update ApplyGradientDescent w rate read | {T}",
+        f"step Neg rate ^update | {T}",
+        f"y Exp read | {T}",
+    )
+    assert wiring(fix_inputs(graph, {"w": 2.0}))["w"] == "Const"

@@ -180,3 +180,10 @@ def test_recursion_through_a_branch_stays_in_that_branch():
     graph = inlined(["call Loop x"], function("Loop", choice, returns=["y:output:0"]), again, NEGATE)
     assert graph.get_operation_by_name("call/y").type == "If"
     assert graph._function_names() == ["Again", "Negate"]
+
+
+def test_a_call_that_declares_other_results_than_its_function_is_refused():
+    empty = function("f", returns=[], inputs=())
+    caller = f'y PartitionedCall | Tin=list {{ }}; Tout=list {{ {FLOAT} }}; f=func {{ name: "f" }}'
+    with pytest.raises(ValueError, match="'y' declares other results than function 'f'"):
+        transforms.inline_functions(loaded(caller, extra=f"library {{ {empty} }}"))

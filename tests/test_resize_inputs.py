@@ -80,6 +80,14 @@ def test_constants_that_are_operands_pin_too():
     assert pins_of(graph, {"x": [None, 4]}) == {"a": ("bias:0",), "b": ("state:0", "axis:0")}
 
 
+def test_a_random_mask_is_mended_by_its_sizes():
+    noise = "noise RandomUniform sizes | T=type: DT_INT32; dtype=type: DT_FLOAT"
+    graph = loaded(
+        placeholder("x", [3]), const("sizes", [3]), noise, f"mask Floor noise | {T}", f"y Mul x mask | {T}"
+    )
+    assert pins_of(graph, {"x": [5]}) == {"y": ("sizes:0",)}
+
+
 def test_another_input_pins_until_it_is_resized_too():
     graph = loaded(placeholder("x", [3]), placeholder("z", [3]), f"y Pack x z | {T}; N=i: 2")
     assert pins_of(graph, {"x": [None]}) == {"y": ("z:0",)}

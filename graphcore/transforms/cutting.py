@@ -16,7 +16,7 @@ from graphcore.messages import NodeDef
 from graphcore.model.arrivals import model_of
 from graphcore.model.scalar_placeholders import record_scalar_shape
 from graphcore.model.serving import add_inputs, keyed, tensors_in
-from graphcore.transforms.drafts import draft_of, graph_of, stand_in
+from graphcore.transforms.drafts import draft_of, graph_of, require_no_ref_readers, stand_in
 from graphcore.transforms.resizing import resize_inputs
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
 
@@ -51,12 +51,20 @@ def cut(
                 resized[tensor.name] = sizes
         stand_ins.append(stand_in(tensor, _placeholder(tensor, declared)))
     instances, init_ops = Instances(draft, graph._op_list()), model_of(graph).init_ops
-    moved = cut_rows(instances, stand_ins, ends and ends + [f"^{name}" for name in init_ops])
+    moved = cut_rows(
+        instances,
+        stand_ins,
+        ends and ends + [f"^{name}" for name in init_ops],
+        () if ends else _served_ends(graph),
+    )
     if ends and init_ops:
         nodes = (moved.get(end, end).removeprefix("^").partition(":")[0] for end in ends)
         keep_with_initialisers(instances, [name for name in nodes if name in draft], init_ops)
     drop_unused_functions(draft)
-    part = graph_of(draft, graph, moved)
+    require_no_ref_readers(draft, given, "cut at")
+    is_shaped = any(shape is not None for shape in given.values())
+    causes = {"shape": "Cannot give the inputs these shapes"} if is_shaped else {}
+    part = graph_of(draft, graph, moved, causes=causes)
     for tensor in given:
         part._model.assets.pop(moved.get(tensor.name, tensor.name), None)
     new_names = {tensor.name: moved.get(tensor.name, tensor.name) for tensor in given}
@@ -64,6 +72,14 @@ def cut(
     _offer_inputs(part, draft, list(fed.values()))
     resized = {fed[name]: sizes for name, sizes in resized.items() if name in fed}
     return resize_inputs(part, resized) if resized else part
+
+
+def _served_ends(graph: Graph) -> list[str]:
+    """The outputs of signatures that no node reads. Another output of the same node may be read."""
+    names = (name for signature in graph.signatures.values() for name in tensors_in(signature.outputs))
+    return [
+        name for name in names if (tensor := graph._find_tensor(name)) is not None and not tensor.consumers()
+    ]
 
 
 def _end(graph: Graph, named: Named) -> str:

@@ -13,6 +13,7 @@ from graphcore.model.signatures import served_names
 from graphcore.transforms.constant_nodes import constant_node
 from graphcore.transforms.drafts import draft_of, graph_of
 from graphcore.transforms.function_headers import frozen_header
+from graphcore.wording import some
 
 
 def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Graph:
@@ -28,7 +29,10 @@ def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Gra
     for variable in tracer.resources.values():
         variable.is_frozen = variable.key in by_key
         for use in variable.uses if variable.is_frozen else ():
-            if use.written is not variable or (use.top in served and served.keys() & variable.reads):
+            # Without signatures the ends of the graph count as outputs, and one may be a step of training.
+            is_training = "Apply" in use.op and not served_names(graph.signatures)
+            is_served = not is_training and use.top in served and served.keys() & variable.reads
+            if use.written is not variable or is_served:
                 does = (
                     "needs it as a variable" if use.written is not variable else "writes it for the outputs"
                 )
@@ -44,12 +48,13 @@ def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Gra
             node_def.device = graph.get_operation_by_name(node_def.name).device
             draft.put(node_def.SerializeToString(deterministic=True))
     drop_unused_functions(draft)
-    return graph_of(draft, graph)
+    return graph_of(draft, graph, causes={"shape": f"Cannot fix {some(map(repr, values))} to what is given"})
 
 
 def _outputs(graph: Graph) -> list[str]:
     """The nodes that signatures give, or else the ends of the graph that compute numbers."""
     if titles := served_names(graph.signatures):
         return [name for title in titles for name in nodes_in(graph, graph.signatures[title].outputs)]
-    ends = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))
+    finals = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))
+    ends = (end for end in finals if end.op.type != "ReadVariableOp")  # each assignment has such a result
     return [end.op.name for end in ends if end.dtype != string and end.dtype == end.dtype.base_dtype]

@@ -19,9 +19,17 @@ from graphcore.model.variables import Variable
 from graphcore.symbolic_shapes import Shape, Shapes, survey_shapes
 from graphcore.tensors import make_tensor_proto
 from graphcore.transforms.constant_nodes import constant_node
-from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of, require_graph, stand_in
+from graphcore.transforms.drafts import (
+    PLACEHOLDERS,
+    draft_of,
+    graph_of,
+    require_graph,
+    require_no_ref_readers,
+    stand_in,
+)
 from graphcore.transforms.fixed_variables import with_constant_variables
 from graphcore.transforms.function_headers import header_with_arguments, header_without_shapes
+from graphcore.wording import some
 
 
 def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
@@ -57,7 +65,9 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
         header_with_arguments,
     )
     drop_unused_functions(draft)
-    fixed = graph_of(draft, graph, moved, unfed={tensor.name for tensor in protos})
+    require_no_ref_readers(draft, protos, "fix")
+    causes = {"shape": f"Cannot fix {some(repr(tensor.name) for tensor in protos)} to what is given"}
+    fixed = graph_of(draft, graph, moved, unfed={tensor.name for tensor in protos}, causes=causes)
     if outdated:
         restate_shapes(fixed)
     return fixed

@@ -19,7 +19,7 @@ from graphcore.model.signatures import DEFAULT_SIGNATURE, name_fields, served_na
 from graphcore.model.stored_values import StoredValue
 from graphcore.transforms.constant_nodes import constant_node, fix_asset_paths, identity_node
 from graphcore.transforms.cutting import cut
-from graphcore.transforms.drafts import graph_of, require_graph
+from graphcore.transforms.drafts import faults_in_functions, graph_of, require_graph
 from graphcore.transforms.function_headers import frozen_header
 from graphcore.transforms.initial_values import InitialValues, find_initial_values
 from graphcore.transforms.inlining import inline_functions
@@ -151,7 +151,10 @@ def _frozen(
     for table in tables:
         constants += _fill_on_loading(graph, part, table, weights)
 
-    frozen = graph_of(draft, graph, content=with_constants(constants, written(draft)))
+    causes = faults_in_functions(graph, "freeze") | {
+        "shape": "Cannot freeze: the model cannot run on its own values"
+    }
+    frozen = graph_of(draft, graph, content=with_constants(constants, written(draft)), causes=causes)
     frozen._model.init_ops = [name for name in part.init_ops if _does_something(frozen, name)]
     frozen._model.bindings = {key: one._replace(entries=()) for key, one in frozen._model.bindings.items()}
     for name, shape in added.items():  # the node that had it recorded may be gone

@@ -4,7 +4,7 @@ from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.inline import inline_calls
 from graphcore._core.passes.instances import Instances
 from graphcore.graph import Graph
-from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.drafts import draft_of, faults_in_functions, graph_of
 
 
 def inline_functions(graph: Graph) -> Graph:
@@ -16,4 +16,4 @@ def inline_functions(graph: Graph) -> Graph:
     draft = draft_of(graph)
     inline_calls(Instances(draft, graph._op_list()))
     drop_unused_functions(draft)
-    return graph_of(draft, graph)
+    return graph_of(draft, graph, causes=faults_in_functions(graph, "inline"))

@@ -21,6 +21,15 @@ from graphcore.transforms.size_changes import SizeChanges
 from graphcore.transforms.size_requests import Request
 
 _MOST_ROUNDS = 32  # of looking past pins that are not Reshapes
+_RANDOM_OPS = (
+    *("RandomUniform", "RandomStandardNormal", "TruncatedNormal"),
+    *(
+        "StatelessRandomUniform",
+        "StatelessRandomUniformV2",
+        "StatelessRandomNormal",
+        "StatelessRandomNormalV2",
+    ),
+)
 # Inference reads shapes in the attrs of arrays and lists, and the search adds nodes to a graph with loops.
 _LOOP_OPS = ("LoopCond", "TensorArray", "TensorArrayV2", "TensorArrayV3", "TensorListStack")
 
@@ -91,7 +100,7 @@ def _advice(graph: Graph, flat: Graph, pins: list[Pin]) -> Iterator[str]:
         yield "Mend the constants that they read with fix_inputs, such as with -1 for a Reshape's open size."
         yield "If a new value does not fit the old sizes, first resize the inputs to an unknown rank."
     if not all(pin.sources for pin in pins):
-        yield "A node that lists no tensor cannot be mended: cut it away, or build the model again."
+        yield "A node that lists no tensor and still remains cannot be mended: build the model again."
 
 
 def _faults(graph: Graph, survey: Survey, sizes: Request) -> Iterator[Refusal | Requirement]:
@@ -193,9 +202,8 @@ class _Search:
             first, second = sorted(fault.sizes, key=lambda size: isinstance(size, int))
             need = "keeps an old size too" if is_hidden else f"needs {first} == {second}"
             reason = f"node {fault.node!r} ({self._operation(fault.node).type}){inside} {need}"
-        sources = tuple(
-            tensor.name for tensor in self._inputs(fault) if tensor.op.name not in self._following
-        )
+        fixed = (tensor for tensor in self._inputs(fault) if tensor.op.name not in self._following)
+        sources = tuple(_sizes_of_noise(tensor).name for tensor in fixed)
         self._found.setdefault(fault[:3], Pin(fault.node, reason, sources))
 
     def _inputs(self, fault: Refusal | Requirement) -> tuple[Tensor, ...]:
@@ -203,6 +211,16 @@ class _Search:
 
     def _operation(self, name: str) -> Operation:
         return self._graph.get_operation_by_name(name)
+
+
+def _sizes_of_noise(tensor: Tensor) -> Tensor:
+    """A constant cannot stand for a dropout's mask, so this gives the random op's sizes in its place."""
+    source: Tensor | None = tensor
+    while source is not None and tensor.shape.rank and source.op.type != "Merge":
+        if source.op.type in _RANDOM_OPS:
+            return source.op.inputs[0]
+        source = next((each for each in source.op.inputs if each.shape == tensor.shape), None)
+    return tensor
 
 
 def _shown(shape: Shape) -> str:

@@ -47,6 +47,6 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
             list={"shape": [plain_shape(inferred[tensor.name]).as_proto() for tensor in outputs]}
         )
         declare(draft, name, "output_shapes", value.SerializeToString())
-    resized = graph_of(draft, graph)
+    resized = graph_of(draft, graph, causes={"shape": "Cannot give the inputs these shapes"})
     restate_shapes(resized, lambda name: plain_shape(inferred[name]))
     return resized

@@ -24,14 +24,19 @@ from graphcore._core.passes.effects import RANDOM_OPS
 OBSERVERS = {*RANDOM_OPS, *b"Assert CheckNumerics Print PrintV2 ReadVariableOp ResourceGather".split()}
 
 
-def cut(Instances instances not None, list stand_ins, list output_names):
-    """An output is "a:0" or "^a"; None keeps every end of the graph. Gives the tensors that were renamed."""
+def cut(Instances instances not None, list stand_ins, list output_names, served=()):
+    """An output is "a:0" or "^a". None keeps every end of the graph, and the tensors `served`.
+
+    Gives the tensors that were renamed.
+    """
     cdef Rows[Wire] outputs
     draft = instances.graph
     if output_names is None:
         ends = ends_of(draft)
         for i in range(ends.members.count):
             outputs.push(control_wire(ends.members[i]))
+        for name in served:
+            outputs.push(draft.wire_named(name))
     for name in output_names or ():
         outputs.push(draft.wire_named(name))
     cut_off = needed_by(draft, [stand_in[0].rpartition(":")[0] for stand_in in stand_ins], DATA_EDGES)

@@ -94,6 +94,7 @@ cdef class Inliner:
                 f"Node {text_of(row.name)!r} has {row.num_data} inputs, but function {self.body.name!r} "
                 f"takes {self.body.signature.num_inputs}."
             )
+        self.require_declared_results()
         self.scope = bytes_of(row.name) + b"/" if row.name.size <= LONGEST_SCOPE else b"call_%d/" % self.call
         self.arguments.count = 0
         for i in range(row.num_data):
@@ -105,6 +106,20 @@ cdef class Inliner:
                 self.connect(node)
                 self.update_name_attrs(node)
         return self.pass_on_results()
+
+    cdef int require_declared_results(self) except -1:
+        """A partitioned call declares the dtypes of its results itself."""
+        declared, signature = self.draft.attr(self.call, "Tout"), self.body.signature
+        if declared == NULL or self.expansion.instances.op(self.draft, self.call).origin == FUNCTION:
+            return 0
+        count = declared.numbers.count if declared.numbers.items != NULL else 0
+        expected = [base_dtype(declared.numbers.items[i]) for i in range(count)]
+        if expected != [base_dtype(signature.output_dtypes[i]) for i in range(signature.num_outputs)]:
+            raise ValueError(
+                f"Node {self.draft.name_of(self.call)!r} declares other results than function "
+                f"{self.body.name!r} returns."
+            )
+        return 0
 
     cdef int add_gate(self) except -1:
         row, draft = self.draft.nodes[self.call], self.draft
