@@ -32,7 +32,9 @@ def _define_classes(descriptors: Iterable[Descriptor], outer: type[Message] | No
         message_class.__module__ = __name__
         # protobuf's own pickling would look the class up in the default pool.
         copyreg.pickle(message_class, _pickle)
-        if outer is not None:
+        if outer is None:
+            globals()[descriptor.name] = message_class  # `messages.pyi` lists those that are public.
+        else:
             message_class.__qualname__ = f"{outer.__qualname__}.{descriptor.name}"
             setattr(outer, descriptor.name, message_class)
         _define_classes(descriptor.nested_types, message_class)
@@ -48,44 +50,3 @@ def _load_descriptors() -> None:
 _load_descriptors()
 
 DataType = EnumTypeWrapper(POOL.FindEnumTypeByName("tensorflow.DataType"))
-
-AssetFileDef = _CLASSES["tensorflow.AssetFileDef"]
-AttrValue = _CLASSES["tensorflow.AttrValue"]
-BundleEntryProto = _CLASSES["tensorflow.BundleEntryProto"]
-BundleHeaderProto = _CLASSES["tensorflow.BundleHeaderProto"]
-CheckpointState = _CLASSES["tensorflow.CheckpointState"]
-CollectionDef = _CLASSES["tensorflow.CollectionDef"]
-CondContextDef = _CLASSES["tensorflow.CondContextDef"]
-ConfigProto = _CLASSES["tensorflow.ConfigProto"]
-FullTypeDef = _CLASSES["tensorflow.FullTypeDef"]
-FunctionDef = _CLASSES["tensorflow.FunctionDef"]
-FunctionDefLibrary = _CLASSES["tensorflow.FunctionDefLibrary"]
-GPUOptions = _CLASSES["tensorflow.GPUOptions"]
-GradientDef = _CLASSES["tensorflow.GradientDef"]
-GraphDebugInfo = _CLASSES["tensorflow.GraphDebugInfo"]
-GraphDef = _CLASSES["tensorflow.GraphDef"]
-GraphOptions = _CLASSES["tensorflow.GraphOptions"]
-MetaGraphDef = _CLASSES["tensorflow.MetaGraphDef"]
-NameAttrList = _CLASSES["tensorflow.NameAttrList"]
-NodeDef = _CLASSES["tensorflow.NodeDef"]
-OpDef = _CLASSES["tensorflow.OpDef"]
-OpList = _CLASSES["tensorflow.OpList"]
-OptimizerOptions = _CLASSES["tensorflow.OptimizerOptions"]
-QueueRunnerDef = _CLASSES["tensorflow.QueueRunnerDef"]
-ResourceHandleProto = _CLASSES["tensorflow.ResourceHandleProto"]
-RewriterConfig = _CLASSES["tensorflow.RewriterConfig"]
-RunMetadata = _CLASSES["tensorflow.RunMetadata"]
-RunOptions = _CLASSES["tensorflow.RunOptions"]
-SavedModel = _CLASSES["tensorflow.SavedModel"]
-SavedObjectGraph = _CLASSES["tensorflow.SavedObjectGraph"]
-SaverDef = _CLASSES["tensorflow.SaverDef"]
-SignatureDef = _CLASSES["tensorflow.SignatureDef"]
-StructuredValue = _CLASSES["tensorflow.StructuredValue"]
-TensorInfo = _CLASSES["tensorflow.TensorInfo"]
-TensorProto = _CLASSES["tensorflow.TensorProto"]
-TensorShapeProto = _CLASSES["tensorflow.TensorShapeProto"]
-TensorSliceProto = _CLASSES["tensorflow.TensorSliceProto"]
-TrackableObjectGraph = _CLASSES["tensorflow.TrackableObjectGraph"]
-VariableDef = _CLASSES["tensorflow.VariableDef"]
-VersionDef = _CLASSES["tensorflow.VersionDef"]
-WhileContextDef = _CLASSES["tensorflow.WhileContextDef"]

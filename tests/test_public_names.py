@@ -17,6 +17,7 @@ def test_the_stub_lists_what_the_package_offers():
     stub = ast.parse((ROOT / "graphcore/__init__.pyi").read_text())
     imports = [statement for statement in stub.body if isinstance(statement, ast.ImportFrom)]
     listed = {name.name: line.module for line in imports for name in line.names if name.asname}
+    listed |= dict.fromkeys(graphcore.dtypes.__all__, "graphcore.dtypes")  # The stub takes these with a star.
     assert sorted(listed) == dir(graphcore)
     for name, module in listed.items():
         if name not in PATHS:
