@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphcore import dtypes, errors
-from graphcore.files.checkpoints import read_checkpoint, regions, snappy
+from graphcore.files.checkpoints import keep_shards_open, read_checkpoint, regions, snappy
 from graphcore.files.checkpoints.checksums import masked_crc
 from graphcore.files.checkpoints.table import MAGIC
 from graphcore.messages import BundleEntryProto, BundleHeaderProto, TensorSliceProto
@@ -195,3 +196,19 @@ def test_reading_into_given_bytes():
     assert np.frombuffer(room, np.int16).tolist() == [3, 4, 5]
     with pytest.raises(ValueError, match="does not hold 6 bytes"):
         checkpoint.read_into(room, "grid")
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="It counts open files as Linux lists them.")
+def test_shards_stay_open_only_within_a_block():
+    def open_files():
+        return len(os.listdir("/proc/self/fd"))
+
+    checkpoints, before = [read_checkpoint(FIXTURES / "plain") for _ in range(40)], open_files()
+    assert checkpoints[0]["step"] == 2**40
+    assert open_files() == before
+    with pytest.raises(KeyError), keep_shards_open():
+        for checkpoint in checkpoints * 2:
+            assert checkpoint["layer/bias"].tolist() == [1.5, -2]
+        assert before < open_files() < before + len(checkpoints)
+        checkpoints[0]["absent"]
+    assert open_files() == before

@@ -39,14 +39,16 @@ def local_path(path: AnyPath) -> str:
     return rest
 
 
+def translated_error(error: OSError, path: AnyPath) -> errors.OpError:
+    """Returns the OpError that matches an OSError. It names `path`, unless the error names its own."""
+    error_type = errors.exception_type_from_error_code(_CODE_OF_ERRNO.get(error.errno or 0, errors.UNKNOWN))
+    paths = [os.fsdecode(name) for name in (error.filename or path, error.filename2) if name]
+    return error_type(None, None, f"{' -> '.join(paths)}: {error.strerror or error}")
+
+
 @contextmanager
 def translated_errors(path: AnyPath) -> Iterator[None]:
-    """Turns an OSError into the matching OpError, naming `path` unless the error names its own."""
     try:
         yield
     except OSError as error:
-        error_type = errors.exception_type_from_error_code(
-            _CODE_OF_ERRNO.get(error.errno or 0, errors.UNKNOWN)
-        )
-        paths = [os.fsdecode(name) for name in (error.filename or path, error.filename2) if name]
-        raise error_type(None, None, f"{' -> '.join(paths)}: {error.strerror or error}") from None
+        raise translated_error(error, path) from None

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
+from graphcore._core.ops.tensor_values import decode_tensor
 from graphcore.dtypes import DType, as_dtype, string
 from graphcore.messages import TensorProto, is_message
-from graphcore.tensors.casting import cast_exactly
-from graphcore.tensors.layout import Array, array_shape, list_field, numpy_dtype
-from graphcore.tensors.packed_strings import read_lengths, split_strings
+from graphcore.tensors.layout import Array, array_shape, numpy_dtype
 
 # A few bytes can claim any size, because the last value listed repeats to fill the shape.
 MAX_FILLED_BYTES = 2**32
@@ -22,48 +21,26 @@ def make_ndarray(tensor: TensorProto) -> Array:
     """
     if not is_message(tensor, "TensorProto"):
         raise TypeError(f"Expected a TensorProto, not a {type(tensor).__name__}.")
-    dtype = as_dtype(tensor.dtype).base_dtype
-    shape = array_shape(tensor.tensor_shape)
-    if content := tensor.tensor_content:
-        return view_content(content, dtype, shape).copy()
-    return _fill(_listed_values(tensor, dtype), dtype, shape)
+    dtype, shape = as_dtype(tensor.dtype), array_shape(tensor.tensor_shape)
+    # Serialising a message of weights would copy them twice more.
+    if (content := tensor.tensor_content) and len(content) == math.prod(shape) * dtype.size:
+        return np.frombuffer(content, numpy_dtype(dtype)).reshape(shape).copy()
+    array = read_tensor(memoryview(tensor.SerializeToString()), dtype)
+    return array if array.flags.writeable else array.copy()
 
 
-def view_content(content: bytes | memoryview, dtype: DType, shape: tuple[int, ...]) -> Array:
-    count = math.prod(shape)
-    if dtype is string:
-        content = bytes(content)
-        lengths, start = read_lengths(content, count)
-        return split_strings(content, start, lengths).reshape(shape)
+def read_tensor(tensor: memoryview, dtype: DType) -> Array:
+    """Decodes a serialised TensorProto of this dtype. Numbers that are stored whole are not copied."""
     element = numpy_dtype(dtype)
-    if len(content) != count * dtype.size:
-        raise ValueError(
-            f"A tensor of {dtype.name} with shape {list(shape)} needs {count * dtype.size} bytes of content, "
-            f"but has {len(content)}."
-        )
-    return np.frombuffer(content, element).reshape(shape)
-
-
-def _listed_values(tensor: TensorProto, dtype: DType) -> Array:
-    element = numpy_dtype(dtype)
-    field, item = list_field(dtype)
-    listed = getattr(tensor, field)
-    if dtype is string:
-        return np.array(list(listed), dtype=object)
-    if dtype.is_complex and len(listed) % 2:
-        raise ValueError(f"A {dtype.name} tensor lists pairs of numbers, but this one has {len(listed)}.")
-    if field in ("int_val", "half_val"):
-        # These fields are wider than some of the dtypes that use them.
-        return cast_exactly(np.fromiter(listed, np.int32, len(listed)), as_dtype(item)).view(element)
-    return np.fromiter(listed, item, len(listed)).view(element)
+    shape, stored = decode_tensor(tensor, dtype.as_datatype_enum)
+    values = np.array(stored, object) if isinstance(stored, list) else np.frombuffer(stored, element)
+    return _fill(values, dtype.base_dtype, shape)
 
 
 def _fill(values: Array, dtype: DType, shape: tuple[int, ...]) -> Array:
     count = math.prod(shape)
     if values.size == count:
         return values.reshape(shape)
-    if values.size > count:
-        raise ValueError(f"A tensor of shape {list(shape)} has {count} elements, but lists {values.size}.")
     if count * values.itemsize > MAX_FILLED_BYTES:
         raise ValueError(
             f"A tensor of {dtype.name} that lists {values.size} values claims the shape {list(shape)}. "

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from graphcore._core.ops.dtypes import list_field
 from graphcore.dtypes import DType, as_dtype
 from graphcore.messages import TensorProto, is_message
 from graphcore.tensors.conversion import has_own_dtype, to_array
-from graphcore.tensors.layout import Array, list_field, numpy_dtype
+from graphcore.tensors.layout import Array, numpy_dtype, plain_dtype
 
 MAX_CONTENT_BYTES = 2**31 - 1  # protobuf's limit for a message
 
+_FIELD_NAMES = {field.number: field.name for field in TensorProto.DESCRIPTOR.fields}
 _ALWAYS_LISTED = {"string", "bool", "complex64", "complex128", "uint16", "int4", "uint4", "int2", "uint2"}
 
 
@@ -71,7 +73,11 @@ def _encode(array: Array, dtype: DType, sizes: tuple[int, ...]) -> TensorProto:
     if array.size == count > 1 and dtype.name not in _ALWAYS_LISTED:
         tensor.tensor_content = array.tobytes()
         return tensor
-    field, item = list_field(dtype)
+    field = _FIELD_NAMES[list_field(dtype.as_datatype_enum)]
+    # The small floats are listed by their bits, and a complex number as its two parts.
+    item = (
+        np.dtype(f"u{dtype.size}") if field in ("half_val", "float8_val") else plain_dtype(dtype.real_dtype)
+    )
     items = array.ravel()[: min(array.size, count)].view(item)
     if field == "float8_val":
         tensor.float8_val = items.tobytes()

@@ -13,7 +13,7 @@ from graphcore._core.passes.draft import Draft
 from graphcore._core.passes.resources import Resource
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType, as_dtype
-from graphcore.files.checkpoints import read_checkpoint
+from graphcore.files.checkpoints import keep_shards_open, read_checkpoint
 from graphcore.files.local_files import AnyPath
 from graphcore.files.meta_graphs import field_head
 from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
@@ -109,6 +109,7 @@ class Weights:
             )
 
 
+@keep_shards_open()
 def with_constants(constants: list[tuple[NodeDef, StoredValue]], rest: memoryview) -> memoryview:
     """A GraphDef of these Const nodes, then `rest`. Weights are read straight into their place."""
     if not constants:

@@ -5,17 +5,9 @@ from libc.stdint cimport int32_t, int64_t
 from graphcore._core.base.faults cimport fail_on
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport same, text_of
+from graphcore._core.ops.dtypes cimport dtype_name
 from graphcore._core.wire.attrs cimport INT_KIND, NO_KIND, STRING_KIND, TYPE_KIND, describe_kind
 from graphcore._core.wire.fields cimport DT_LAST
-
-from graphcore._core.views.dtype import as_dtype
-
-
-cdef str dtype_name(int dtype):
-    try:
-        return as_dtype(dtype).name
-    except TypeError:
-        return f"dtype number {dtype}"
 
 
 cdef int refuse_dtype(int input, str tensor_name, int found, int wanted) except -1:

@@ -4,8 +4,8 @@ from graphcore._core.base.span cimport Span
 
 
 cdef struct Uniform:
-    bint is_known  # all its elements are one value, which a double holds exactly
-    double value  # of a string, its id in `strings`
+    bint is_known  # All its elements are one value, which a double holds exactly.
+    double value  # For a string, this is its id in `strings`.
     bint is_single
     bint is_scalar
 

@@ -2,8 +2,7 @@
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport known, size
-from graphcore._core.ops.attr_checks cimport dtype_name
-from graphcore._core.views.dtype cimport dtype_of
+from graphcore._core.ops.dtypes cimport dtype_name, element_size
 
 
 cdef int unchanged(Context c) except -1 nogil:
@@ -58,8 +57,7 @@ cdef Dim attr_size(Context c, const char* name) except Dim.ERROR nogil:
 
 
 cdef int dtype_width(int dtype) except -1 nogil:
-    with gil:
-        return dtype_of(dtype).size
+    return element_size(dtype)
 
 
 cdef int require_dtype(const char* contents, int held, int asked) except -1 nogil:

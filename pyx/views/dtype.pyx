@@ -2,60 +2,15 @@
 
 cimport cython
 
+from graphcore._core.ops.dtypes cimport (
+    BOOL, COMPLEX, FLOATING, INTEGER, NARROW, OPAQUE, QUANTIZED, UNSIGNED, dtype_name, dtype_row,
+    element_size,
+)
+from graphcore._core.wire.fields cimport DT_LAST, DT_REF
+
 import sys
 
-
-cdef enum:
-    REF_OFFSET = 100
-
-cdef enum:
-    BOOL = 1
-    FLOATING = 2
-    INTEGER = 4
-    UNSIGNED = 8
-    COMPLEX = 16
-    QUANTIZED = 32
-    NARROW = 64  # a float of 8 bits or fewer, or an integer of fewer than 8
-    OPAQUE = 128  # has no numpy form
-
-# Name, size and traits, in the order of their numbers from 1.
-cdef tuple BASE_DTYPES = (
-    ("float32", 4, FLOATING),
-    ("float64", 8, FLOATING),
-    ("int32", 4, INTEGER),
-    ("uint8", 1, INTEGER | UNSIGNED),
-    ("int16", 2, INTEGER),
-    ("int8", 1, INTEGER),
-    ("string", 0, 0),
-    ("complex64", 8, COMPLEX),
-    ("int64", 8, INTEGER),
-    ("bool", 1, BOOL),
-    ("qint8", 1, QUANTIZED),
-    ("quint8", 1, QUANTIZED),
-    ("qint32", 4, QUANTIZED),
-    ("bfloat16", 2, FLOATING),
-    ("qint16", 2, QUANTIZED),
-    ("quint16", 2, QUANTIZED),
-    ("uint16", 2, INTEGER | UNSIGNED),
-    ("complex128", 16, COMPLEX),
-    ("float16", 2, FLOATING),
-    ("resource", 0, OPAQUE),
-    ("variant", 0, OPAQUE),
-    ("uint32", 4, INTEGER | UNSIGNED),
-    ("uint64", 8, INTEGER | UNSIGNED),
-    ("float8_e5m2", 1, FLOATING | NARROW),
-    ("float8_e4m3fn", 1, FLOATING | NARROW),
-    ("float8_e4m3fnuz", 1, FLOATING | NARROW),
-    ("float8_e4m3b11fnuz", 1, FLOATING | NARROW),
-    ("float8_e5m2fnuz", 1, FLOATING | NARROW),
-    ("int4", 1, INTEGER | NARROW),
-    ("uint4", 1, INTEGER | UNSIGNED | NARROW),
-    ("int2", 1, INTEGER | NARROW),
-    ("uint2", 1, INTEGER | UNSIGNED | NARROW),
-    ("float4_e2m1fn", 1, FLOATING | NARROW),
-)
-
-cdef list by_number = [None] * (REF_OFFSET + len(BASE_DTYPES) + 1)
+cdef list by_number = [None] * (DT_REF + DT_LAST + 1)
 cdef dict by_spelling = {}  # numbers, names, aliases and Python types
 
 
@@ -74,16 +29,16 @@ cdef class DType:
 
     @property
     def _is_ref_dtype(self):
-        return self.as_datatype_enum > REF_OFFSET
+        return self.as_datatype_enum > DT_REF
 
     @property
     def _as_ref(self):
-        return dtype_of(self.as_datatype_enum % REF_OFFSET + REF_OFFSET)
+        return dtype_of(self.as_datatype_enum % DT_REF + DT_REF)
 
     @property
     def base_dtype(self):
         """This dtype without `_ref`."""
-        return dtype_of(self.as_datatype_enum % REF_OFFSET)
+        return dtype_of(self.as_datatype_enum % DT_REF)
 
     @property
     def real_dtype(self):
@@ -114,7 +69,7 @@ cdef class DType:
 
     @property
     def is_unsigned(self):
-        return self.traits & UNSIGNED != 0
+        return self.traits & (UNSIGNED | QUANTIZED) == UNSIGNED  # TensorFlow says False for quint8.
 
     @property
     def is_numeric(self):
@@ -169,7 +124,7 @@ cdef class DType:
     def is_compatible_with(self, other):
         """Whether a tensor of dtype `other` can be given where this one is wanted."""
         cdef int number = as_dtype(other).as_datatype_enum
-        return self.as_datatype_enum == number or self.as_datatype_enum == number % REF_OFFSET
+        return self.as_datatype_enum == number or self.as_datatype_enum == number % DT_REF
 
     def is_subtype_of(self, other):
         return self == other
@@ -252,19 +207,19 @@ cdef number_range(DType dtype):
     return (ml_dtypes.finfo if dtype.traits & FLOATING else ml_dtypes.iinfo)(dtype.as_numpy_dtype)
 
 
-cdef define(int number, str name, int size, int traits):
+cdef define(int number):
     cdef DType dtype = DType.__new__(DType)
     dtype.as_datatype_enum = number
-    dtype.name = name
-    dtype.size = size
-    dtype.traits = traits
-    by_number[number] = by_spelling[number] = by_spelling[name] = dtype
+    dtype.name = dtype_name(number)
+    dtype.size = element_size(number)
+    dtype.traits = dtype_row(number).traits
+    by_number[number] = by_spelling[number] = by_spelling[dtype.name] = dtype
 
 
 cdef define_all():
-    for number, (name, size, traits) in enumerate(BASE_DTYPES, 1):
-        define(number, name, size, traits)
-        define(number + REF_OFFSET, name + "_ref", size, traits)
+    for number in range(1, DT_LAST + 1):
+        define(number)
+        define(number + DT_REF)
     for alias, name in [("half", "float16"), ("float", "float32"), ("double", "float64")]:
         by_spelling[alias] = by_spelling[name]
         by_spelling[alias + "_ref"] = by_spelling[name + "_ref"]

@@ -3,21 +3,15 @@
 A footer points to an index block, whose values point to the data blocks. Damage raises ValueError.
 """
 
-from collections.abc import Iterator
-
+from graphcore._core.wire.checkpoint_table import block_entries, read_varint
 from graphcore.files.checkpoints import snappy
 from graphcore.files.checkpoints.checksums import masked_crc
 from graphcore.files.sniffing import failed_download
-from graphcore.tensors.packed_strings import read_varint
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 FOOTER_SIZE = 48
 TRAILER_SIZE = 5  # after each block: a byte for its compression, and a checksum
 UNCOMPRESSED, SNAPPY = 0, 1
-
-# Keys share prefixes, so a small hostile block could spell out gigabytes. Writers start afresh
-# every 16 keys, which keeps a real block below this.
-MAX_KEY_EXPANSION = 32
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:
@@ -30,12 +24,12 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
     offset, size, _ = _read_handle(footer, after_metadata_handle)
     table: dict[bytes, bytes] = {}
     previous_end = 0
-    for _, handle in _block_entries(_read_block(data, offset, size)):
+    for _, handle in block_entries(_read_block(data, offset, size)):
         offset, size, _ = _read_handle(handle, 0)
         if offset < previous_end:
             raise ValueError(f"The block at byte {offset} overlaps the one before it.")
         previous_end = offset + size + TRAILER_SIZE
-        table.update(_block_entries(_read_block(data, offset, size)))
+        table.update(block_entries(_read_block(data, offset, size)))
     return table
 
 
@@ -54,24 +48,3 @@ def _read_block(data: bytes, offset: int, size: int) -> bytes:
     if data[end] not in (UNCOMPRESSED, SNAPPY):
         raise ValueError(f"The block at byte {offset} has an unknown kind of compression, {data[end]}.")
     return snappy.decompress(data[offset:end]) if data[end] == SNAPPY else data[offset:end]
-
-
-def _block_entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
-    # A block ends with offsets for binary search and their count, which a full scan does not need.
-    end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
-    if end < 0:
-        raise ValueError("A block is too short for its list of offsets.")
-    key = b""
-    position = 0
-    key_budget = MAX_KEY_EXPANSION * len(block)
-    while position < end:
-        shared_size, position = read_varint(block, position)
-        fresh_size, position = read_varint(block, position)
-        value_size, position = read_varint(block, position)
-        value_start = position + fresh_size
-        key_budget -= shared_size + fresh_size
-        if shared_size > len(key) or value_start + value_size > end or key_budget < 0:
-            raise ValueError("An entry claims more bytes than its block can hold.")
-        key = key[:shared_size] + block[position:value_start]
-        position = value_start + value_size
-        yield key, block[value_start:position]

@@ -11,12 +11,11 @@ from graphcore._core.infer.folder cimport (
     Folder, Kernel, holds_dims, holds_reals, holds_sizes, real_of, register_kernel,
 )
 from graphcore._core.infer.frame cimport Value
-from graphcore._core.infer.kernels.items cimport (
-    apply, convert, element_size, extreme_item, number_item, stored_item,
-)
+from graphcore._core.infer.kernels.items cimport apply, convert, extreme_item, number_item, stored_item
 from graphcore._core.infer.kernels.layout cimport View, broadcast_to, copy_view, extent, reshaped, view_whole
 from graphcore._core.infer.kernels.operations cimport Operation
 from graphcore._core.ops.registry cimport builtin_count, builtin_indices
+from graphcore._core.ops.dtypes cimport element_size
 from graphcore._core.wire.fields cimport DT_FLOAT, DT_INT64, DT_UINT32, DT_UINT64, is_integer
 
 cdef Rows[int] OPERATIONS  # by index in the op registry

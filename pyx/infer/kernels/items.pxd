@@ -17,4 +17,3 @@ cdef int64_t number_item(int dtype, int64_t number) noexcept nogil  # a small nu
 cdef int64_t extreme_item(int dtype, bint highest) noexcept nogil
 cdef int64_t item_from_bits(int dtype, int64_t bits) noexcept nogil  # as a tensor stores it
 cdef int64_t stored_item(Folder f, int dtype, int64_t bits) noexcept nogil  # the same, if it can be an item
-cdef int element_size(int dtype) noexcept nogil

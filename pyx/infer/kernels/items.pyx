@@ -13,19 +13,11 @@ from graphcore._core.infer.folder cimport bits_of, holds_dims, holds_reals, hold
 from graphcore._core.infer.kernels.formulas cimport (
     apply_to_expressions, apply_to_ratios, integer_of_ratio, ratio_of_integer,
 )
+from graphcore._core.ops.dtypes cimport element_size
 from graphcore._core.wire.fields cimport (
-    DT_BOOL, DT_DOUBLE, DT_FLOAT, DT_INT16, DT_INT32, DT_INT64, DT_INT8, DT_STRING, DT_UINT16, DT_UINT32,
-    DT_UINT64, DT_UINT8,
+    DT_BOOL, DT_FLOAT, DT_INT16, DT_INT32, DT_INT8, DT_STRING, DT_UINT16, DT_UINT32, DT_UINT64, DT_UINT8,
 )
 from graphcore._core.wire.reader cimport float_from_bits
-
-
-cdef int element_size(int dtype) noexcept nogil:
-    if dtype == DT_INT64 or dtype == DT_UINT64 or dtype == DT_DOUBLE:
-        return 8
-    if dtype == DT_INT32 or dtype == DT_UINT32 or dtype == DT_FLOAT:
-        return 4
-    return 2 if dtype == DT_INT16 or dtype == DT_UINT16 else 1
 
 
 cdef int64_t item_from_bits(int dtype, int64_t bits) noexcept nogil:
