@@ -1,16 +1,17 @@
-"""Keeps the functions of two graphs apart where they share a name. Importing this imports protobuf."""
+"""Renames functions, for `copy_graph` and `diff`. Importing this imports protobuf."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from graphcore.function_equality import functions_equal
 from graphcore.graph import Graph
-from graphcore.messages import AttrValue, FunctionDef, GraphDef, NameAttrList, NodeDef
+from graphcore.messages import AttrValue, GraphDef, NameAttrList
+from graphcore.model.function_equality import functions_equal
 
-_NAMING_ATTRS = ("forward_function_name", "backward_function_name")  # these name a function as text
+_NAMING_ATTRS = ("forward_function_name", "backward_function_name")  # These name a function as text.
 
 
 def with_functions_apart(source: Graph, target: Graph) -> bytes:
-    """The source's GraphDef, with a new name for each function whose name `target` has for another one."""
+    """Serialises `source`, renaming each function whose name `target` uses for a different function."""
     content = source._stored_bytes()
     taken = {name: target._function_definition(name) for name in source._function_names()}
     ours = {name: source._function_definition(name) or b"" for name in taken}
@@ -25,12 +26,11 @@ def with_functions_apart(source: Graph, target: Graph) -> bytes:
     graph_def = GraphDef.FromString(content)
     callers: dict[str, list[str]] = {}
     for function in graph_def.library.function:
-        for callee in {node.op for node in function.node_def} | {
-            one.name for one in _references(function.node_def)
-        }:
+        references = _references(value for node in function.node_def for value in node.attr.values())
+        for callee in {node.op for node in function.node_def} | {one.name for one in references}:
             callers.setdefault(callee, []).append(function.signature.name)
     names: dict[str, str] = {}
-    for name in clashing:  # grows, since a function differs once one that it calls is renamed
+    for name in clashing:  # The list grows, since a function differs once its callee is renamed.
         if name not in names:
             suffix = 1
             while f"{name}_{suffix}" in taken or target._function_definition(f"{name}_{suffix}") is not None:
@@ -38,34 +38,38 @@ def with_functions_apart(source: Graph, target: Graph) -> bytes:
             names[name] = f"{name}_{suffix}"
             taken[names[name]] = None
             clashing += shared.intersection(callers.get(name, ()))
-    _rename_in(graph_def.node, names)
-    for function in graph_def.library.function:
-        _rename_function(function, names)
-    for gradient in graph_def.library.gradient:
-        gradient.function_name = names.get(gradient.function_name, gradient.function_name)
-    for gradient in (*graph_def.library.gradient, *graph_def.library.registered_gradients):
-        gradient.gradient_func = names.get(gradient.gradient_func, gradient.gradient_func)
+    rename_functions(graph_def, names)
     return bytes(graph_def.SerializeToString(deterministic=True))
 
 
-def _rename_function(function: FunctionDef, names: dict[str, str]) -> None:
-    function.signature.name = names.get(function.signature.name, function.signature.name)
-    for value in (function.attr[key] for key in _NAMING_ATTRS if key in function.attr):
-        if new := names.get(value.s.decode(errors="replace")):
-            value.s = new.encode()
-    _rename_in(function.node_def, names)
+def rename_functions(graph_def: GraphDef, names: Mapping[str, str]) -> None:
+    """Renames these functions, and every use of them."""
+    library = graph_def.library
+    nodes = [*graph_def.node, *(node for function in library.function for node in function.node_def)]
+    attrs = [item for owner in (*nodes, *library.function) for item in owner.attr.items()]
+    for key, value in attrs:
+        if key in _NAMING_ATTRS and (name := value.s.decode(errors="replace")) in names:
+            value.s = names[name].encode()
+    places: list[tuple[Iterable[Any], str]] = [
+        (nodes, "op"),
+        (_references(value for _, value in attrs), "name"),
+        ((function.signature for function in library.function), "name"),
+        (library.gradient, "function_name"),
+        ((*library.gradient, *library.registered_gradients), "gradient_func"),
+    ]
+    for messages, field in places:
+        for message in messages:
+            if (name := getattr(message, field)) in names:
+                setattr(message, field, names[name])
 
 
-def _rename_in(nodes: Iterable[NodeDef], names: dict[str, str]) -> None:
-    for node in nodes:
-        node.op = names.get(node.op, node.op)
-    for reference in _references(nodes):
-        reference.name = names.get(reference.name, reference.name)
+def functions_in(value: AttrValue) -> Sequence[NameAttrList]:
+    return [value.func] if value.HasField("func") else value.list.func
 
 
-def _references(nodes: Iterable[NodeDef]) -> Iterator[NameAttrList]:
-    values: list[AttrValue] = [value for node in nodes for value in node.attr.values()]
-    for value in values:  # grows with the attrs of the functions that are named
-        for reference in [value.func] if value.HasField("func") else value.list.func:
-            values += reference.attr.values()
+def _references(values: Iterable[AttrValue]) -> Iterator[NameAttrList]:
+    """Yields the functions that these attrs name, and those that the functions' own attrs name."""
+    for value in values:
+        for reference in functions_in(value):
             yield reference
+            yield from _references(reference.attr.values())

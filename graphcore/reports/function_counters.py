@@ -11,11 +11,11 @@ from itertools import chain
 from typing import Any
 
 from graphcore.messages import AttrValue, FunctionDef, GraphDef, NodeDef
+from graphcore.model.function_names import functions_in, rename_functions
 from graphcore.reports.table_counters import align_initialiser_scope, align_shared_names
 
 _COUNTER = re.compile(r"_\d+")
 SAVE_FUNCTION = "__inference__traced_save"
-_NAMING_ATTRS = ("forward_function_name", "backward_function_name")  # strings that name functions
 # Attrs whose value TensorFlow makes from a counter, and the form that it then has.
 _COUNTED_ATTRS = {
     "_gradient_op_type": re.compile(rb"(PartitionedCall|PartitionedCallUnused|CustomGradient)-\d+"),
@@ -39,7 +39,7 @@ def align_counters(old: GraphDef, new: GraphDef) -> int:
     bodies = [(old.node, new.node), *((before[a].node_def, after[b].node_def) for b, a in old_names.items())]
     new_nodes = chain(new.node, *(function.node_def for function in new.library.function))
     align_shared_names((pair for nodes in bodies for pair in _namesakes(*nodes)), new_nodes)
-    _rename_functions(new, renamed)
+    rename_functions(new, renamed)
     return sum(name != old_name for name, old_name in old_names.items())
 
 
@@ -99,38 +99,8 @@ def _callees(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[s
         yield a.op, b.op
         for key in sorted(a.attr):
             if key in b.attr:
-                functions = _functions_in(a.attr[key]), _functions_in(b.attr[key])
+                functions = functions_in(a.attr[key]), functions_in(b.attr[key])
                 yield from ((x.name, y.name) for x, y in zip(*functions, strict=False))
-
-
-def _functions_in(value: AttrValue) -> Sequence[Any]:
-    return [value.func] if value.HasField("func") else value.list.func
-
-
-def _rename_functions(graph_def: GraphDef, names: Mapping[str, str]) -> None:
-    def rename(message: Any, *fields: str) -> None:
-        for field in fields:
-            if (name := getattr(message, field)) in names:
-                setattr(message, field, names[name])
-
-    def rename_in_attrs(attrs: Mapping[str, AttrValue]) -> None:
-        for key, value in attrs.items():
-            if key in _NAMING_ATTRS and (name := value.s.decode(errors="replace")) in names:
-                value.s = names[name].encode()
-            for function in _functions_in(value):
-                rename(function, "name")
-                rename_in_attrs(function.attr)
-
-    library = graph_def.library
-    for nodes in (graph_def.node, *(function.node_def for function in library.function)):
-        for node in nodes:
-            rename(node, "op")
-            rename_in_attrs(node.attr)
-    for function in library.function:
-        rename(function.signature, "name")
-        rename_in_attrs(function.attr)
-    for gradient in library.gradient:
-        rename(gradient, "function_name", "gradient_func")
 
 
 def _align_function(old: FunctionDef, new: FunctionDef) -> None:

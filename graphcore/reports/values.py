@@ -7,7 +7,8 @@ import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
-from graphcore._core.views.dtype import as_dtype
+from graphcore._core.ops.attr_equality import values_equal
+from graphcore._core.ops.dtypes import dtype_name
 from graphcore.messages import AttrValue, TensorInfo, TensorProto, TensorShapeProto
 from graphcore.tensors.layout import Array
 from graphcore.tensors.reading import make_ndarray
@@ -24,13 +25,13 @@ class Contrast(NamedTuple):
 
 
 def contrast_attrs(before: AttrValue | None, after: AttrValue | None) -> Contrast | None:
-    """None if they are one value, however it is spelled."""
+    """Describes how two attrs differ. Returns None if they are one value, however it is encoded."""
     if before is not None and after is not None:
         if before.HasField("tensor") and after.HasField("tensor"):
             arrays = _decoded(before.tensor), _decoded(after.tensor)
             if arrays[0] is not None and arrays[1] is not None and before.tensor.dtype == after.tensor.dtype:
-                return contrast_arrays(arrays[0], arrays[1], *[_dtype_name(before.tensor.dtype)] * 2)
-        if one_line(before) == one_line(after):
+                return contrast_arrays(arrays[0], arrays[1], *[dtype_name(before.tensor.dtype)] * 2)
+        if values_equal(before, after):
             return None
     shown = [None if value is None else describe_attr(value) for value in (before, after)]
     return Contrast(shown[0], shown[1], "the contents differ" if shown[0] == shown[1] else None)
@@ -79,7 +80,7 @@ def describe_attr(value: AttrValue) -> str:
 def describe_tensor_info(info: TensorInfo) -> str:
     if not info.name:
         return one_line(info)
-    return f"{info.name} {_dtype_name(info.dtype)} {_describe_shape(info.tensor_shape)}"
+    return f"{info.name} {dtype_name(info.dtype)} {_describe_shape(info.tensor_shape)}"
 
 
 def one_line(message: Message) -> str:
@@ -94,14 +95,14 @@ def _describe_item(kind: str, item: Any) -> str:
         case "f":
             return str(np.float32(item))
         case "type":
-            return _dtype_name(item)
+            return dtype_name(item)
         case "shape":
             return _describe_shape(item)
         case "tensor":
             array = _decoded(item)
             if array is not None:
-                return _describe_array(array, _dtype_name(item.dtype))
-            return f"{_dtype_name(item.dtype)} {_describe_shape(item.tensor_shape)}"
+                return _describe_array(array, dtype_name(item.dtype))
+            return f"{dtype_name(item.dtype)} {_describe_shape(item.tensor_shape)}"
         case "func":
             attrs = ", ".join(f"{key}={describe_attr(item.attr[key])}" for key in sorted(item.attr))
             return f"{item.name}[{attrs}]" if attrs else str(item.name)
@@ -119,13 +120,6 @@ def _describe_array(array: Array, dtype: str) -> str:
         return head
     values = ", ".join(repr(each)[1:] if isinstance(each, bytes) else str(each) for each in array.flat)
     return f"{head} ({values})" if array.shape else f"{head} {values}"
-
-
-def _dtype_name(number: int) -> str:
-    try:
-        return as_dtype(number).name
-    except TypeError:
-        return f"dtype {number}"
 
 
 def _decoded(tensor: TensorProto) -> Array | None:

@@ -2,12 +2,13 @@
 
 from libc.stdint cimport int32_t
 
-from graphcore._core.analysis.defaults cimport default_of, same_value
+from graphcore._core.analysis.defaults cimport default_of
 from graphcore._core.base.buffers cimport borrowed_view, view_span
 from graphcore._core.base.faults cimport poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, same, text_of
+from graphcore._core.ops.attr_equality cimport same_value
 from graphcore._core.ops.catalog cimport Catalog
 from graphcore._core.wire.fields cimport FUNCTION_SIGNATURE, LIBRARY_FUNCTION, OP_NAME
 from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read

@@ -4,8 +4,8 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport bytes_of, same, span
-from graphcore._core.wire.attrs cimport MIXED_KIND
+from graphcore._core.base.span cimport bytes_of, span
+from graphcore._core.ops.attr_equality cimport same_value
 from graphcore._core.wire.fields cimport (
     ENTRY_KEY, FUNCTION_NODE, GRAPH_LIBRARY, GRAPH_NODE, LIBRARY_FUNCTION, NODE_ATTR,
 )
@@ -13,20 +13,6 @@ from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, 
 from graphcore._core.wire.scan cimport Scan
 from graphcore._core.wire.validation cimport GRAPH_DEF, validate
 from graphcore._core.wire.writer cimport Writer
-
-
-cdef bint same_value(const Attr* a, const Attr* b) noexcept nogil:
-    if a.kind != b.kind or a.is_list != b.is_list or a.numbers.count != b.numbers.count:
-        return False
-    if a.kind == MIXED_KIND:
-        return same(a.entry, b.entry)
-    for i in range(a.numbers.count):
-        if a.spans == NULL:
-            if a.numbers.items[i] != b.numbers.items[i]:
-                return False
-        elif not same(a.spans[i], b.spans[i]):
-            return False
-    return True
 
 
 cdef int32_t default_of(Catalog catalog, Span op_name, int32_t key) except -2 nogil:
@@ -81,7 +67,7 @@ cdef class Stripper:
         return 0
 
     cdef bint is_default(self, Span name) except -1 nogil:
-        """Of the node scanned last."""
+        """Tells whether this attr of the node scanned last holds its op's default."""
         node = self.scan.nodes[self.scan.nodes.count - 1]
         key = self.scan.attrs.keys.find(name)
         default = default_of(self.catalog, self.scan.ops.name(node.op), key)

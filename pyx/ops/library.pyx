@@ -21,7 +21,7 @@ cdef bint equivalent(Span first, Span second) except -1 nogil:
 
 
 cdef bint equal_as_messages(Span first, Span second) except -1:
-    from graphcore.function_equality import functions_equal  # needs protobuf, which is slow to import
+    from graphcore.model.function_equality import functions_equal  # It imports protobuf, which is slow.
 
     return functions_equal(bytes_of(first), bytes_of(second))
 

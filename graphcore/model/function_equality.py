@@ -1,13 +1,9 @@
 """Whether two functions of one name are the same function. Importing this imports protobuf."""
 
-import math
 from collections.abc import Mapping
 
-from google.protobuf.message import Message
-
-from graphcore.messages import AttrValue, FunctionDef, NodeDef, OpDef, TensorProto
-
-_MOST_EXPANDED = 1 << 22  # elements; a few bytes can claim a trillion
+from graphcore._core.ops.attr_equality import values_equal
+from graphcore.messages import AttrValue, FunctionDef, NodeDef, OpDef
 
 
 def functions_equal(first: bytes, second: bytes) -> bool:
@@ -28,14 +24,10 @@ def functions_equal(first: bytes, second: bytes) -> bool:
     )
 
 
-def _canonical(message: Message) -> bytes:
-    return message.SerializeToString(deterministic=True)
-
-
 def _canonical_signature(signature: OpDef) -> bytes:
     signature.attr.sort(key=lambda attr: attr.name)
     signature.control_output.sort()
-    return _canonical(signature)
+    return bytes(signature.SerializeToString(deterministic=True))
 
 
 def _set_attrs(function: FunctionDef) -> dict[str, AttrValue]:
@@ -56,27 +48,4 @@ def _nodes_equal(a: NodeDef, b: NodeDef) -> bool:
 
 
 def _attrs_equal(a: Mapping[str, AttrValue], b: Mapping[str, AttrValue]) -> bool:
-    return set(a) == set(b) and all(_values_equal(a[key], b[key]) for key in a)
-
-
-def _values_equal(a: AttrValue, b: AttrValue) -> bool:
-    if _canonical(a) == _canonical(b):
-        return True
-    if a.HasField("func") and b.HasField("func"):
-        return a.func.name == b.func.name and _attrs_equal(a.func.attr, b.func.attr)
-    return a.HasField("tensor") and b.HasField("tensor") and _tensors_equal(a.tensor, b.tensor)
-
-
-def _tensors_equal(a: TensorProto, b: TensorProto) -> bool:
-    from graphcore.tensors.reading import make_ndarray
-
-    sizes = [dim.size for dim in a.tensor_shape.dim]
-    if a.dtype != b.dtype or sizes != [dim.size for dim in b.tensor_shape.dim]:
-        return False
-    if math.prod(map(float, sizes)) > max(_MOST_EXPANDED, a.ByteSize(), b.ByteSize()):
-        return False
-    try:
-        x, y = make_ndarray(a), make_ndarray(b)
-    except (TypeError, ValueError):
-        return False
-    return bool(x.tolist() == y.tolist() if x.dtype == object else x.tobytes() == y.tobytes())
+    return set(a) == set(b) and all(values_equal(a[key], b[key]) for key in a)

@@ -1,0 +1,3 @@
+from graphcore.messages import AttrValue
+
+def values_equal(first: AttrValue, second: AttrValue) -> bool: ...
