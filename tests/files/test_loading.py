@@ -11,7 +11,7 @@ import graphcore
 from graphcore.errors import InvalidArgumentError
 from graphcore.messages import SavedModel
 
-EXAMPLE = Path(__file__).parents[1] / "examples/encoder.pb"
+EXAMPLE = Path(__file__).parents[2] / "examples/encoder.pb"
 X = placeholder("x", [None, 4])
 MODEL = sketch(X, f"y Relu x | {T}; {recorded([7, 4])}", f"z MatMul y y | {T}; transpose_b=b: true")
 BINARY, TEXT = MODEL.SerializeToString(), str(MODEL).encode()

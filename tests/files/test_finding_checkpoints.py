@@ -10,7 +10,7 @@ from graphcore import errors, train
 from graphcore.files.checkpoints import read_checkpoint
 from graphcore.messages import MetaGraphDef
 
-FIXTURES = Path(__file__).parent / "data/checkpoints"
+FIXTURES = Path(__file__).parents[1] / "data/checkpoints"
 SHARD = ".data-00000-of-00001"
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 16\n"
 

@@ -6,7 +6,7 @@ from builders import T, placeholder, shape_text, sketch
 import graphcore as tf
 from graphcore.messages import VariableDef
 
-PLAIN = Path(__file__).parent / "data/checkpoints/plain"
+PLAIN = Path(__file__).parents[1] / "data/checkpoints/plain"
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pytest
 from builders import T, const, loaded, placeholder, sketch
 from command_line import run
 from edited import FLOAT, attr, call, function, library
-from test_exporting import exported, model_with_an_asset, tensors_of
-from test_freezing import EXAMPLE, KERNEL, PLAIN, READ, meta_graph, restoring, value_of, variable
+from transforms.test_exporting import exported, model_with_an_asset, tensors_of
+from transforms.test_freezing import EXAMPLE, KERNEL, PLAIN, READ, meta_graph, restoring, value_of, variable
 
 import graphcore
 from graphcore import errors, transforms

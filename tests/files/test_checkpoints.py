@@ -11,7 +11,7 @@ from graphcore.files.checkpoints.checksums import masked_crc
 from graphcore.files.checkpoints.table import MAGIC
 from graphcore.messages import BundleEntryProto, BundleHeaderProto, TensorSliceProto
 
-FIXTURES = Path(__file__).parent / "data/checkpoints"
+FIXTURES = Path(__file__).parents[1] / "data/checkpoints"
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import graphcore
 from graphcore import transforms
 from graphcore.messages import MetaGraphDef, SavedModel
 
-EXAMPLE = Path(__file__).parents[1] / "examples/classifier"
+EXAMPLE = Path(__file__).parents[2] / "examples/classifier"
 CHAIN = [placeholder("x", [None, 2]), f"h Neg x | {T}", f"y Abs h | {T}"]
 LOOKUP = [
     placeholder("word", [], "DT_STRING"),

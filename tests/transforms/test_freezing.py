@@ -11,8 +11,8 @@ import graphcore
 from graphcore import errors, make_ndarray, transforms
 from graphcore.messages import MetaGraphDef, SavedModel
 
-EXAMPLE = Path(__file__).parents[1] / "examples/classifier"
-CHECKPOINTS = Path(__file__).parent / "data/checkpoints"
+EXAMPLE = Path(__file__).parents[2] / "examples/classifier"
+CHECKPOINTS = Path(__file__).parents[1] / "data/checkpoints"
 PLAIN = CHECKPOINTS / "plain"
 KERNEL = [[1, 2, 3], [4, 5, 6]]
 READ = "read ReadVariableOp v | dtype=type: DT_FLOAT"
