@@ -1,6 +1,5 @@
 """TensorFlow runs each model as it was saved, and as we froze, inlined and exported it."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -22,10 +21,10 @@ ANY_DEVICE = v1.ConfigProto(allow_soft_placement=True)
 CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 # What stands in the way of the real signatures that cannot be frozen.
 REFUSED = {
-    "saved_model_adult_rf": "lookup table 'hash_table'.*resource 'SimpleMLCreateModelResource'",
-    "chicago-taxi": "lookup table",
+    "saved_model_adult_rf": "needs the asset .*, which is missing",
+    "chicago-taxi": "needs the asset .*, which is missing",
     "tfma_saved_model": "write variable 'head/metrics/total'",
-    "tft_tf2_saved_model": "lookup table 'hash_table_1'",
+    "tft_tf2_saved_model": "needs the asset .*, which is missing",
     ("regression_savedmodel", "train"): "write variable 'w'",
     ("saved_model_counter", "incr_counter"): "write variable 'counter'",
     ("saved_model_counter", "incr_counter_by"): "write variable 'counter'",
@@ -216,22 +215,21 @@ def test_opencv_runs_a_frozen_keras_model(tmp_path):
     assert_same(dict(zip(keys, net.forward(keys), strict=True)), serve(folder, "serving_default", inputs))
 
 
-def advised_cut(graph, **request):
-    with pytest.raises(ValueError, match="cut the graph") as refusal:
-        transforms.freeze(graph, **request)
-    return re.findall(r"'([^']+:\d+)'", str(refusal.value).partition("cut the graph")[2])
-
-
 @pytest.mark.skipif(not REAL_MODELS, reason="needs the shared graphs")
 @pytest.mark.parametrize("name", ["chicago-taxi", "tft_tf2_saved_model", "saved_model_adult_rf"])
-def test_real_models_freeze_once_they_are_cut_as_advised(name):
+def test_real_models_freeze_with_their_tables_once_they_have_their_assets(tmp_path, name):
     (folder,) = (folder for folder in REAL_MODELS if folder.name == name)
-    graph = graphcore.load(folder)
-    tensors = advised_cut(graph)
-    outputs = [info.name for info in graph.signatures["serving_default"].outputs.values() if info.name]
-    frozen = transforms.freeze(transforms.cut(transforms.inline_functions(graph), tensors, outputs))
-    assert_frozen(frozen)
-    assert not [op for op in ops_of(frozen) if "Table" in op]
+    copy = shutil.copytree(folder, tmp_path / "in", copy_function=shutil.copyfile)
+    copy.chmod(0o755)
+    (copy / "assets").mkdir()
+    for asset in graphcore.load(copy).assets.values():
+        (copy / asset.name).write_text("a\n")
+    frozen = transforms.freeze(graphcore.load(copy))
+    frozen.export_saved_model(tmp_path / "out")
+    exported = graphcore.load(tmp_path / "out")
+    assert exported.init_op is not None
+    assert exported.assets and exported.assets.keys() == frozen.assets.keys()
+    assert all(Path(asset).read_text() == "a\n" for asset in exported.assets.values())
 
 
 @pytest.mark.skipif(not REAL_MODELS, reason="needs the shared graphs")
@@ -266,8 +264,7 @@ def test_a_table_is_served_with_its_asset(tmp_path):
             session, str(tmp_path / "in"), {"x": words}, {"y": y}, v1.tables_initializer()
         )
     graph = graphcore.load(tmp_path / "in")
-    assert advised_cut(graph)
-    transforms.freeze(graph, "init_all_tables", "serving_default").export_saved_model(tmp_path / "out")
+    transforms.freeze(graph).export_saved_model(tmp_path / "out")
     shutil.rmtree(tmp_path / "in")
     (tmp_path / "words.txt").unlink()
     assert serve(tmp_path / "out", "serving_default", {"x": ["c", "b"]})["y"].tolist() == [30, 20]
@@ -296,7 +293,8 @@ def test_a_training_switch_and_a_saver_that_renames(tmp_path, use_resource, cont
         expected = session.run({"y": y}, {x: BATCHES[0], training: False})
         saver = v1.train.Saver({"first": second, "second": first}, sharded=True, reshape=True)
         graph = graphcore.load(saver.save(session, str(tmp_path / "model")))
-    assert advised_cut(graph, outputs="y")
+    with pytest.raises(ValueError, match=r"use fix_inputs .* 'training:0'"):
+        transforms.freeze(graph, "y")
     frozen = transforms.freeze(transforms.fix_inputs(graph, {"training": False}), "y")
     assert_same(run(frozen, {"y": "y:0"}, {"x:0": BATCHES[0]}), expected)
 

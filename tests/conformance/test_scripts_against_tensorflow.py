@@ -209,7 +209,7 @@ def building_in_an_old_graph(tf):
     old = model(tf)
     old.versions.producer = 5
     tf.import_graph_def(old)
-    yield tf.placeholder(tf.int8, []), tf.raw_ops.TopK(input=[1.0], k=1)
+    yield tf.placeholder(tf.int8, [2]), tf.raw_ops.TopK(input=[1.0], k=1)
     yield tf.get_default_graph().graph_def_versions
 
 
