@@ -62,8 +62,10 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
         graph, [one.name for one in outputs.values()], set(model.assets), offered
     )
     signature = SignatureDef(method_name=PREDICT, outputs={key: tensor_info(outputs[key]) for key in outputs})
-    # Where inputs of several signatures have one key, that of the default signature keeps it.
-    kept = {key: name for key, info in default.inputs.items() if (name := with_port(info.name)) in needed}
+    # Where several inputs have one key, that of the foremost signature keeps it.
+    sides = (graph.signatures[title].inputs for title in reversed(served_names(graph.signatures)))
+    pairs = ((key, with_port(info.name)) for side in sides for key, info in side.items())
+    kept = {key: name for key, name in pairs if name in needed and known.get(name) == key}
     known = {name: key for name, key in known.items() if kept.get(key, name) == name}
     add_inputs(signature, keyed(map(graph.get_tensor_by_name, needed), known))
     return signature

@@ -19,6 +19,7 @@ from graphcore.model.serving import add_inputs, keyed, tensors_in
 from graphcore.transforms.drafts import draft_of, graph_of, require_no_ref_readers, stand_in
 from graphcore.transforms.resizing import resize_inputs
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
+from graphcore.wording import some
 
 
 def cut(
@@ -40,16 +41,12 @@ def cut(
     ends = None if outputs is None else [_end(graph, named) for named in listed(outputs)]
     if ends == []:
         raise ValueError("cut needs at least one output.")
-    stand_ins, resized = [], {}
-    for tensor, shape in given.items():
-        declared = tensor.shape
-        if shape is not None:
-            sizes = read_sizes(tensor.name, shape)
-            if narrows(sizes, tensor.shape):
-                declared = plain_shape(sizes)
-            else:
-                resized[tensor.name] = sizes
-        stand_ins.append(stand_in(tensor, _placeholder(tensor, declared)))
+    sizes = {tensor: read_sizes(tensor.name, shape) for tensor, shape in given.items() if shape is not None}
+    # Shapes that narrow one input may fit only the new shape of another, so all are resized together.
+    is_resize = not all(narrows(sizes[tensor], tensor.shape) for tensor in sizes)
+    resized = {tensor.name: sizes[tensor] for tensor in sizes} if is_resize else {}
+    declared = {} if is_resize else {tensor: plain_shape(sizes[tensor]) for tensor in sizes}
+    stand_ins = [stand_in(one, _placeholder(one, declared.get(one, one.shape))) for one in given]
     instances, init_ops = Instances(draft, graph._op_list()), model_of(graph).init_ops
     moved = cut_rows(
         instances,
@@ -62,15 +59,14 @@ def cut(
         keep_with_initialisers(instances, [name for name in nodes if name in draft], init_ops)
     drop_unused_functions(draft)
     require_no_ref_readers(draft, given, "cut at")
-    is_shaped = any(shape is not None for shape in given.values())
-    causes = {"shape": "Cannot give the inputs these shapes"} if is_shaped else {}
+    causes = {"shape": f"Cannot cut at {some(repr(tensor.name) for tensor in given)}"} if given else {}
     part = graph_of(draft, graph, moved, causes=causes)
     for tensor in given:
         part._model.assets.pop(moved.get(tensor.name, tensor.name), None)
     new_names = {tensor.name: moved.get(tensor.name, tensor.name) for tensor in given}
     fed = {old: new for old, new in new_names.items() if _is_placeholder(part, new)}
     _offer_inputs(part, draft, list(fed.values()))
-    resized = {fed[name]: sizes for name, sizes in resized.items() if name in fed}
+    resized = {fed[name]: shape for name, shape in resized.items() if name in fed}
     return resize_inputs(part, resized) if resized else part
 
 

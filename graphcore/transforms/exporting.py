@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from graphcore._core.passes import state_queries
-from graphcore._core.passes.resources import VARIABLE_OPS
+from graphcore._core.passes.resources import VARIABLE_OPS, Resource
 from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
 from graphcore.messages import GraphDef, MetaGraphDef, NodeDef, SignatureDef
 from graphcore.model import serving
 from graphcore.model.arrivals import INIT_SIGNATURE, MAIN_OP_COLLECTION, model_of
+from graphcore.model.record import Model
 from graphcore.model.signatures import DEFAULT_SIGNATURE, served_names
 from graphcore.model.stored_files import Asset
 from graphcore.transforms.drafts import draft_of, graph_of
@@ -84,17 +85,25 @@ def _require_state_kept(graph: Graph, served: list[str]) -> None:
         return
     part = InlinedSubgraph(graph, served + model.init_ops)
     setup, resources = state_queries.upstream(part.draft, model.init_ops), part.tracer.resources.values()
+    steps = {one: {use.op for use in one.uses if use.top in setup} for one in resources}
     set_up = {
         one.key
-        for one in resources
-        if not is_restored(one, model) and any(use.top in setup for use in one.uses)
+        for one, ops in steps.items()
+        if ops and (not is_restored(one, model) or _is_reset(one, ops, model))
     }
     if variables := [repr(name) for _, name, op, key in holders if op in VARIABLE_OPS and key not in set_up]:
         raise ValueError(f"Cannot export a graph with variables: {some(variables)}. Freeze it first.")
-    if restored := [described(one) for one in resources if one.uses and is_restored(one, model)]:
+    if restored := [
+        described(one) for one in resources if one.uses and one.key not in set_up and is_restored(one, model)
+    ]:
         raise ValueError(f"Cannot export: the checkpoint fills {some(restored)}. Freeze the graph first.")
     if empty := [described(one) for one in resources if is_never_filled(one)]:
         raise ValueError(f"Cannot export: no node fills {some(empty)}.")
+
+
+def _is_reset(resource: Resource, ops: set[str], model: Model) -> bool:
+    """Whether the init op assigns a variable that came without a checkpoint, as in an earlier export."""
+    return ops <= {"Assign", "AssignVariableOp"} and model.bindings[resource.key].origin.checkpoint is None
 
 
 def _place(asset: Asset, files: dict[str, str]) -> str:

@@ -179,3 +179,8 @@ def test_a_tensor_that_a_node_takes_by_reference_cannot_be_fed():
         ValueError, match=r"Cannot cut at 'v:0': node 'set' \(Assign\) needs it as a reference"
     ):
         cut(graph, ["v"])
+
+
+def test_inputs_that_narrow_and_inputs_that_change_are_resized_together():
+    graph = loaded(placeholder("x", [2]), placeholder("z", [None]), f"y Add x z | {T}")
+    assert cut(graph, {"x": [3], "z": [3]}).get_tensor_by_name("y:0").shape == [3]

@@ -116,3 +116,15 @@ def test_initialisers_of_a_bare_graph_are_run_on_loading(tmp_path):
 def test_a_table_without_its_initialiser_is_refused(tmp_path):
     with pytest.raises(ValueError, match="no node fills lookup table 'table'"):
         loaded(*LOOKUP).export_saved_model(tmp_path)
+
+
+def test_a_variable_that_the_init_op_sets_can_be_exported_again(tmp_path):
+    nodes = (
+        "v VariableV2 | dtype=type: DT_FLOAT; shape=shape {}",
+        const("one", 1.0),
+        f"set Assign v one | {T}",
+    )
+    meta_graph = MetaGraphDef(graph_def=sketch(*nodes, f"y Neg v | {T}"))
+    meta_graph.collection_def["legacy_init_op"].node_list.value.append("set")
+    graphcore.load(meta_graph.SerializeToString()).export_saved_model(tmp_path / "out", "y")
+    assert graphcore.load(tmp_path / "out").init_op.name == "set"

@@ -142,13 +142,13 @@ def cases(m):
     return tf.switch_case(index, [lambda: m.x @ w, lambda: m.x + tf.gather(w, 1), lambda: m.x])
 
 
-@model("pinned")
+@model("pinned", "lists")
 def loop_over_rows(m):
     w = m.weights()
     return tf.map_fn(lambda row: tf.linalg.matvec(w, row), m.x)
 
 
-@model("pinned")
+@model("pinned", "lists")
 def recurrent(m):
     w, steps = m.weights(), tf.transpose(m.input("steps"), [1, 0, 2])
     return tf.scan(lambda state, step: tf.tanh(state @ w + step), steps, m.x)[-1]
@@ -269,7 +269,7 @@ def batch_norm(m):
     return tf.where(training, -m.x, m.x) + tf.reshape(tf.cond(training, normalised, serving), [-1, 3])
 
 
-@model()
+@model("pinned")
 def masked(m):
     kept = tf.boolean_mask(m.x, m.x[:, 0] > 0)
     values, positions = tf.nn.top_k(m.x @ m.weights(), 2)

@@ -141,7 +141,7 @@ def keras_convolution(m):
     return keras_model(m, tf.keras.Sequential(stack), "x")
 
 
-@model("pinned")
+@model("pinned", "lists")
 def keras_recurrent(m):
     return keras_model(m, lambda x, steps: x + layers.LSTM(3, dropout=0.2)(steps), "x", "steps")
 

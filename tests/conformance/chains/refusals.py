@@ -4,6 +4,7 @@ import re
 
 # A cause, the words that name it, and the trait of the models that have it.
 _CAUSES = [
+    ("a tensor to cut at must be a constant", r"Cannot cut at .*TensorList.* must be a constant", "lists"),
     ("a constant holds the old size", r"nodes? pins? the old sizes", "pinned"),
     ("the outputs read what they write", r"Cannot freeze: the outputs write variable", "writes"),
     ("a variable to fix is written", r"Cannot fix variable .* writes it for the outputs", "writes"),

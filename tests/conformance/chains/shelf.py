@@ -166,6 +166,7 @@ def _names(tensors):
 
 def _save_object_model(recipe, folder):
     build, traits = OBJECT_MODELS[recipe.name]
+    tf.keras.backend.clear_session(free_memory=False)  # so that no name depends on the models built before
     path, parts = str(folder / "model"), object_models.Parts(recipe.variant, folder)
     built = build(parts)
     if isinstance(built, tf.keras.Model):
