@@ -27,8 +27,9 @@ if sys.platform == "win32":
 else:
     OPTIMISATION = os.environ.get("GRAPHCORE_OPTIMISE", "-O2 -g0").split()
     COMPILER_FLAGS = ["-std=c++17", "-fno-exceptions", "-fwrapv", "-Wno-unused-function", *OPTIMISATION]
-    # Nothing here needs the C++ runtime, and loading it would slow every start.
-    LINKER_FLAGS = ["-Wl,--as-needed"] if sys.platform == "linux" else []
+    # Nothing here needs the C++ runtime, and loading it would slow every start. So would mapping each of
+    # the many modules in four segments rather than two.
+    LINKER_FLAGS = ["-Wl,--as-needed", "-Wl,-z,noseparate-code"] if sys.platform == "linux" else []
 
 
 def mirror_declarations() -> None:

@@ -64,3 +64,31 @@ def many_inputs(count: int) -> bytes:
 
 def many_readers(count: int) -> bytes:
     return placeholder("x") + b"".join(node(f"y{i}", "Neg", ["x"]) for i in range(count))
+
+
+def calls(nodes: int, per_function: int = 100) -> bytes:
+    """A chain of calls, each of a function of its own. The functions hold that many nodes in all."""
+    graph_def, last = graphcore.GraphDef.FromString(placeholder("x")), "x"
+    typed, floats = {"T": {"type": 1}}, {"list": {"type": [1]}}
+    for index in range(nodes // per_function):
+        arguments = {"input_arg": [{"name": "a", "type": 1}], "output_arg": [{"name": "b", "type": 1}]}
+        function, inner = graph_def.library.function.add(signature={"name": f"f{index}", **arguments}), "a"
+        for step in range(per_function):
+            inner = function.node_def.add(name=f"n{step}", op="Neg", input=[inner], attr=typed).name + ":y:0"
+        function.ret["b"] = inner
+        attrs = {"Tin": floats, "Tout": floats, "f": {"func": {"name": f"f{index}"}}}
+        last = graph_def.node.add(name=f"call{index}", op="PartitionedCall", input=[last], attr=attrs).name
+    return graph_def.SerializeToString() + node("out", "Identity", [last])
+
+
+def variables(nodes: int, per_variable: int = 100) -> bytes:
+    """A chain in which one node of every so many adds a variable."""
+    held = attr("dtype", type=1) + attr("shape", shape={"dim": [{"size": 4}]})
+    parts = [placeholder("n0")]
+    for index in range(1, nodes):
+        if index % per_variable:
+            parts.append(node(f"n{index}", "Neg", [f"n{index - 1}"]))
+        else:
+            parts.append(node(f"v{index}", "VariableV2", attrs=held))
+            parts.append(node(f"n{index}", "AddV2", [f"n{index - 1}", f"v{index}"]))
+    return b"".join(parts) + node("out", "Identity", [f"n{nodes - 1}"])

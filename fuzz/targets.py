@@ -5,6 +5,9 @@ from random import Random
 from typing import NamedTuple
 
 from fuzz import checkpoints, files, graphs, uses, wire
+from fuzz.verifying import verify_every_edit
+
+verify_every_edit()
 
 
 class Target(NamedTuple):

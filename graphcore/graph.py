@@ -6,7 +6,6 @@ from graphcore._core.importer.importer import Importer
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.bookkeeping import BookkeepingGraph
 from graphcore.default_graph import DefaultGraph
-from graphcore.errors import OpError
 from graphcore.model.record import Model
 
 TYPE_CHECKING = False  # importing typing would slow every start
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
     from graphcore.importing import ImportGraphDefOptions, ImportGraphDefResults
     from graphcore.messages import AttrValue, GraphDef, NodeDef, OpDef, SignatureDef, VersionDef
+    from graphcore.model.functions import FunctionGraph
     from graphcore.model.stored_files import Asset
     from graphcore.model.variables import Variable
     from graphcore.transforms.exporting import Outputs
@@ -53,6 +53,15 @@ class Graph(BookkeepingGraph):
         from graphcore.model.variables import variables_of
 
         return variables_of(self)
+
+    @property
+    def functions(self) -> Mapping[str, FunctionGraph]:
+        """The body of each function, by name. Each is a graph with `inputs` and `outputs`."""
+        from weakref import WeakValueDictionary
+
+        from graphcore.model.functions import Functions
+
+        return Functions(self, vars(self).setdefault("_opened_functions", WeakValueDictionary()))
 
     @property
     def init_op(self) -> Operation | None:
@@ -176,17 +185,8 @@ class Graph(BookkeepingGraph):
 
         export_saved_model(self, folder, signatures_for(self, outputs))
 
-    def _fill(
-        self,
-        graph_def: bytes | memoryview,
-        op_list: bytes,
-        tensors_read: list[str],
-        causes: Mapping[str, str] | None = None,
-    ) -> None:
-        """Imports into an empty graph as `load` does.
-
-        `causes` explains some kinds of fault, such as "shape". Those are raised as a ValueError.
-        """
+    def _fill(self, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]) -> None:
+        """Imports into an empty graph as `load` does."""
         for distrusted in ("none", "stale", "all"):  # of the recorded shapes
             importer = Importer(self)
             importer.lenient, importer.ignores_hints = True, distrusted == "all"
@@ -198,26 +198,36 @@ class Graph(BookkeepingGraph):
                 with self._transaction():
                     importer.run(graph_def, op_list=op_list, tensors_read=tensors_read)
                 return
-            except Exception as error:
+            except Exception:
                 # A stale record may fit its own node, and only contradict a later one.
                 if distrusted != "stale" and not (importer.narrowed and importer.stage == b"shape"):
-                    if isinstance(error, OpError) and (cause := (causes or {}).get(importer.stage.decode())):
-                        raise ValueError(f"{cause}: {error}") from None
                     raise
 
-    def __copy__(self) -> Graph:
-        """A deep copy, since two graphs can share neither their names nor their collections."""
+    def clone(self) -> Graph:
+        """A copy that shares the weights with this graph, and nothing that can be changed."""
+        return self.__deepcopy__({})
+
+    __copy__ = clone
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Graph:
         from copy import deepcopy
 
-        return deepcopy(self)
+        memo[id(self)] = clone = Graph()
+        with self._transaction():
+            clone._copy_rows(self)
+            clone._model = self._model.copy()
+            vars(clone).update(deepcopy(self._plain_state(), memo))
+        return clone
+
+    def _plain_state(self) -> dict[str, Any]:
+        rebuilt = ("_scopes", "_taken_names", "_nodes_named", "_model", "_opened_functions")
+        return {key: value for key, value in vars(self).items() if key not in rebuilt}
 
     def __reduce__(self) -> tuple[Any, ...]:
         from graphcore.model.pickling import pack_model
 
-        rebuilt = ("_scopes", "_taken_names", "_nodes_named", "_model")
         with self._transaction():
-            state = {key: value for key, value in vars(self).items() if key not in rebuilt}
-            state["model"] = pack_model(self)
+            state = self._plain_state() | {"model": pack_model(self)}
             return _unpickle, (self._stored_bytes(), self._op_list(), self._opaque_tensors()), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -81,7 +81,7 @@ def import_into(
 
     with graph._transaction():
         graph._require_open()
-        first_node = graph._num_nodes
+        first_node = graph._num_rows
         graph._model.note_arrival(first_node)
         if isinstance(source, Graph) and model.bindings:
             model_of(graph)  # afterwards it would take the state in the source's functions for its own
@@ -115,7 +115,7 @@ def import_into(
         if not has_scalar_placeholders(graph):  # the graph takes the older of the two versions
             scalars = scalar_placeholders(graph, first_node) if had_scalars else []
             if isinstance(source, Graph) and has_scalar_placeholders(source):
-                names = (op.name for op in scalar_placeholders(source, source._num_nodes))
+                names = (op.name for op in scalar_placeholders(source, source._num_rows))
                 scalars += _imported_operations(graph, importer, names)
             for op in scalars:
                 op.outputs[0].set_shape([])

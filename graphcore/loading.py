@@ -28,5 +28,5 @@ def load(source: PathOrContent, tags: Tags = None) -> Graph:
         error.message = f"{opened.label}: {error.message}"
         raise
     del opened.graph_def  # graphs edited from this one share the source, and must not keep its bytes
-    graph._model = Model.of_file(opened, graph._num_nodes)
+    graph._model = Model.of_file(opened, graph._num_rows)
     return graph

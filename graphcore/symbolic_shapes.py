@@ -57,14 +57,15 @@ class Survey(NamedTuple):
     requirements: list[Requirement]
 
 
-def infer_shapes(graph: Graph, inputs: Inputs | None = None) -> Shapes:
+def infer_shapes(graph: Graph, inputs: Inputs | None = None, *, nested: bool = False) -> Shapes:
     """The shape of every tensor, given those of some: `{"ids": ["batch", 128]}`.
 
     A size is a number, a name or None. Recorded shapes are ignored, and the graph stays as it is.
+    `nested` adds the tensors inside calls, branches and loops, such as "call/Relu:0" or "while/body/add:0".
     Raises ValueError for an input that does not exist, and for sizes that the graph cannot run on.
     """
     given = _read_inputs(graph, inputs)
-    shapes = Shapes(graph, given, replace=False, watch=False)
+    shapes = Shapes(graph, given, nested=nested)
     if shapes._failure is not None:
         raise ValueError(shapes._failure)
     return shapes

@@ -75,7 +75,9 @@ def test_a_restore_op_that_claims_half_a_billion_names():
     model = classifier()
     names = in_restore_function(model, "RestoreV2/tensor_names").attr["value"].tensor
     names.tensor_shape.dim[0].size = 2**29
-    in_restore_function(model, "NoOp").op = "Unheard"  # so that `load` leaves the function alone
+    for node in model.meta_graphs[0].graph_def.node:
+        if node.op == "StatefulPartitionedCall":  # so that `load` leaves the function alone
+            node.attr["_disable_call_shape_inference"].b = True
     with pytest.raises(ValueError, match="tensor_names' claims more names"):
         freeze(model)
 
@@ -99,7 +101,7 @@ def test_edits_refuse_a_body_whose_node_lacks_inputs(op, inputs):
     define(graph_def, "f", [{"name": "short", "op": op, "input": inputs, "attr": {"T": {"type": 1}}}], "x")
     graph = graphcore.load(graph_def.SerializeToString())
     for edit in (transforms.inline_functions, lambda graph: transforms.fix_inputs(graph, {"p": True})):
-        with pytest.raises(ValueError, match=r"In function 'f': node 'short' has \d inputs"):
+        with pytest.raises(ValueError, match=r"In function 'f', node 'short': it has \d inputs"):
             edit(graph)
 
 

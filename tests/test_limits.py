@@ -106,7 +106,7 @@ def test_inlining_many_ops_with_many_outputs():
         body += [f"parts{i} Unpack x | {T}; num=i: {MILLION - i}", f"y{i} Neg parts{i}:output:0 | {T}"]
     graph_def.library.function[0].node_def.extend(sketch(*body).node)
     graph = load(graph_def)
-    with pytest.raises(ValueError, match="claim more than"):
+    with pytest.raises(ValueError, match="functions would have more than"):
         inline_functions(graph)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from graphcore._core.passes.fuse import fuse
 from graphcore._core.views.dtype import DType
 from graphcore._core.views.elements import Tensor
-from graphcore.compat.message_drafts import (
-    draft_of_message,
+from graphcore.compat.unchecked_graphs import (
     message_of,
+    module_of_message,
     node_names,
     with_library_and_versions,
 )
@@ -30,16 +30,16 @@ def fuse_op(
 
     It reads, of each input node in turn, the outputs that the block read. Output node i reads its output i.
     """
-    draft = draft_of_message(graph_def, "graph_def")
-    inputs = node_names(draft, input_nodes, "input_nodes")
-    outputs = node_names(draft, output_nodes, "output_nodes")
+    module = module_of_message(graph_def, "graph_def")
+    inputs = node_names(module, input_nodes, "input_nodes")
+    outputs = node_names(module, output_nodes, "output_nodes")
     fused = NodeDef(name=op_name, op=op_type)
     fused.attr["_output_types"].list.type[:] = [
         getattr(dtype, "as_datatype_enum", dtype) for dtype in output_dtypes
     ]
     fused.attr["_output_quantized"].b = output_quantized
-    fuse(draft, inputs, outputs, fused.name, fused.SerializeToString())
-    return with_library_and_versions(message_of(draft, graph_def))
+    fuse(module, inputs, outputs, fused.name, fused.SerializeToString())
+    return with_library_and_versions(message_of(module, graph_def))
 
 
 def get_placeholders(graph: Graph) -> list[Tensor]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from graphcore import Graph, Operation, TensorShape, import_graph_def
 from graphcore._core.passes import prune
-from graphcore.compat.message_drafts import (
-    draft_of_message,
+from graphcore.compat.unchecked_graphs import (
     message_of,
+    module_of_message,
     node_names,
     with_library_and_versions,
 )
@@ -36,9 +36,9 @@ _CPU_ONLY = {  # op: the attr that decides, and its dtypes
 
 def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
     """The named nodes and all that they need, by data, control or colocation, in their old order."""
-    draft = draft_of_message(graph_def, "graph_def")
-    prune.keep_needed(draft, node_names(draft, dest_nodes, "dest_nodes"))
-    return with_library_and_versions(message_of(draft, graph_def))
+    module = module_of_message(graph_def, "graph_def")
+    prune.keep_needed(module, node_names(module, dest_nodes, "dest_nodes"))
+    return with_library_and_versions(message_of(module, graph_def))
 
 
 def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] | None = None) -> GraphDef:
@@ -46,10 +46,10 @@ def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] 
 
     An output that is an Identity goes too, unless it is in `protected_nodes`.
     """
-    draft = draft_of_message(input_graph, "input_graph")
+    module = module_of_message(input_graph, "input_graph")
     protected = [protected_nodes] if isinstance(protected_nodes, str) else protected_nodes or ()
-    prune.remove_training_nodes(draft, [name.partition(":")[0] for name in protected])
-    lean = message_of(draft, input_graph)
+    prune.remove_training_nodes(module, [name.partition(":")[0] for name in protected])
+    lean = message_of(module, input_graph)
     for field in ("library", "versions"):
         if not getattr(lean, field).ByteSize():  # TensorFlow's result has neither field
             lean.ClearField(field)

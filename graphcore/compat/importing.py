@@ -59,7 +59,7 @@ def import_graph_def(
 def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None) -> Importer:
     with graph.name_scope("import" if name is None else name) as scope:
         input_map = _spelled_map(graph, mapped, name)
-    first = graph._num_nodes
+    first = graph._num_rows
     graph._model.note_arrival(first)
     importer = Importer(graph)
     importer.follows_python = importer.uniquify_names = True

@@ -111,7 +111,7 @@ class ScopedGraph(GraphRows):
 
     def _take_node_names(self) -> None:
         start = self._nodes_named
-        if start == self._num_nodes:
+        if start == self._num_rows:
             return
         new = set(map(str.lower, self._node_names(start))) - self._taken_names
 
@@ -121,7 +121,7 @@ class ScopedGraph(GraphRows):
 
         self._undo.append(undo)
         self._taken_names |= new
-        self._nodes_named = self._num_nodes
+        self._nodes_named = self._num_rows
 
     def device(
         self, device_name_or_function: str | DeviceSpec | DeviceFunction | None

@@ -24,7 +24,7 @@ def model_of(graph: Graph) -> Model:
     """The graph's record, once it covers every node."""
     model = graph._model
     with graph._transaction():
-        model.note_arrival(graph._num_nodes)
+        model.note_arrival(graph._num_rows)
         if model.arrivals:
             holders, marks = sorted(state_queries.state_holders(graph)), graph._marks()
             in_functions = holders[: bisect_left(holders, (0,))]

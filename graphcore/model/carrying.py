@@ -27,7 +27,7 @@ def carry_over(original: Graph, edited: Graph, moved: Mapping[str, str], replace
     """
     old, new = model_of(original), Model()
     new.sources, new.tags, new.other_files = list(old.sources), old.tags, list(old.other_files)
-    new.noted_nodes, new.parsed_signatures = edited._num_nodes, {}
+    new.noted_nodes, new.parsed_signatures = edited._num_rows, {}
     if old.bindings:
         keys = (holder[3] for holder in state_queries.state_holders(edited))
         new.bindings = {key: old.bindings[key] for key in keys if key in old.bindings}
@@ -106,7 +106,7 @@ def merge_into(
     new.other_files += [asset for asset in old.other_files if asset not in new.other_files]
     new.tags = new.tags if first_node else old.tags
     new.sources += [each for each in old.sources if each not in new.sources]
-    new.noted_nodes = target._num_nodes
+    new.noted_nodes = target._num_rows
 
 
 def _keys_in_called_functions(graph: Graph, keys: list[StateKey]) -> list[StateKey]:

@@ -52,7 +52,7 @@ def unpack_model(graph: Graph, state: dict[str, Any]) -> None:
     }
     model.assets = {tensor: Asset(*fields) for tensor, fields in packed["assets"].items()}
     model.other_files = [Asset(*fields) for fields in packed["other_files"]]
-    model.noted_nodes = graph._num_nodes
+    model.noted_nodes = graph._num_rows
 
 
 def _migrate_format_1(graph: Graph, source: Any, signatures: Any, unedited: Graph | None) -> None:
@@ -60,7 +60,7 @@ def _migrate_format_1(graph: Graph, source: Any, signatures: Any, unedited: Grap
     if unedited is not None:
         carry_over(unedited, graph, {}, ())
     elif source is not None:
-        graph._model = Model.of_file(source, graph._num_nodes)
+        graph._model = Model.of_file(source, graph._num_rows)
     graph._model.parsed_signatures = signatures
 
 

@@ -46,6 +46,15 @@ class Model:
         model.arrivals.append(Arrival(range(num_nodes), source))
         return model
 
+    def copy(self) -> Model:
+        """The record for a clone, whose nodes have the same ids."""
+        from copy import copy, deepcopy
+
+        model = Model()
+        vars(model).update({key: copy(value) for key, value in vars(self).items()})
+        model.parsed_signatures = deepcopy(self.parsed_signatures)
+        return model
+
     def note_arrival(self, num_nodes: int) -> None:
         """Takes the nodes that were added since the last call for a model of their own."""
         if num_nodes > self.noted_nodes:

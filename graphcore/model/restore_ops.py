@@ -9,8 +9,8 @@ import re
 from collections import defaultdict
 from functools import cache
 
+from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.passes import state_queries
-from graphcore._core.passes.resources import VARIABLE_OPS
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import string
 from graphcore.graph import Graph
@@ -80,13 +80,13 @@ def _restored_entries(
 
     @cache
     def texts_of(node: str) -> list[str]:
-        return _texts(node, state_queries.constant_of(restoring.draft, node))
+        return _texts(node, state_queries.constant_of(restoring.module, node))
 
     found: dict[StateKey, tuple[str, dict[Entry, None]]] = {}
     for key, resource in restoring.tracer.resources.items():
         for use in resource.uses:
             for file, names, slices, index, is_reshaped, is_fed in (
-                state_queries.restored_inputs(restoring.draft, use.top) or ()
+                state_queries.restored_inputs(restoring.module, use.top) or ()
             ):
                 # A warm start reads one fixed file, whereas a saver is told which file to read.
                 if (savers or is_fed) and index < min(len(texts_of(names)), len(texts_of(slices))):

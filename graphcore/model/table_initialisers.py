@@ -1,18 +1,9 @@
 """Finds the nodes that fill the tables of a graph whose file names no init op."""
 
+from graphcore._core.ops.traits import TABLE_INITIALISER_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.views.elements import Operation
 from graphcore.graph import Graph
-
-TABLE_INITIALISERS = (
-    "InitializeTable",
-    "InitializeTableV2",
-    "InitializeTableFromDataset",
-    "InitializeTableFromTextFile",
-    "InitializeTableFromTextFileV2",
-    "LookupTableImport",
-    "LookupTableImportV2",
-)
 
 
 def find_table_initialisers(graph: Graph, holders: list[int], assets: set[str]) -> list[str]:
@@ -33,6 +24,6 @@ def find_table_initialisers(graph: Graph, holders: list[int], assets: set[str]) 
 
 def _fills_a_table(graph: Graph, op: Operation) -> bool:
     if op.type != "StatefulPartitionedCall":
-        return op.type in TABLE_INITIALISERS
+        return op.type in TABLE_INITIALISER_OPS
     definition = graph._function_definition(op.get_attr("f").name) or b""
-    return any(name.encode() in definition for name in TABLE_INITIALISERS)
+    return any(name.encode() in definition for name in TABLE_INITIALISER_OPS)

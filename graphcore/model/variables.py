@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.passes import state_queries
-from graphcore._core.passes.resources import VARIABLE_OPS
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType

@@ -4,7 +4,6 @@ from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 
 from graphcore._core.analysis.census import Census
-from graphcore._core.analysis.functions import FunctionBody, function_bodies
 from graphcore._core.ops.registry import op_definition
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
@@ -19,24 +18,16 @@ def union(sets: Iterable[int]) -> int:
     return members
 
 
-def functions_reached(bodies: dict[str, FunctionBody], names: Iterable[str]) -> list[str]:
-    """Those of the names that are functions, and all that they call, in the library's order."""
-    found = bodies.keys() & names
-    pending = list(found)
-    while pending:
-        body = bodies[pending.pop()]
-        new = {name for name in (*body.references, *body.ops) if name in bodies and name not in found}
-        found |= new
-        pending += new
-    return [name for name in bodies if name in found]
-
-
 class Anatomy:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, function: str | None = None) -> None:
+        """Given a function, it covers that function's body in place of the graph."""
         self.graph = graph
-        self.nodes = Census(graph)
+        self.nodes = Census(graph, function)
         self.by_op = self.nodes.by_op()
-        self.bodies = function_bodies(graph, op_groups.leftover_kind)
+
+    @cached_property
+    def bodies(self) -> dict[str, "Anatomy"]:
+        return {name: Anatomy(self.graph, name) for name in self.graph._function_names()}
 
     def of_ops(self, ops: Container[str]) -> int:
         return self.where(ops.__contains__)
@@ -51,11 +42,18 @@ class Anatomy:
         return op not in self.bodies and op_definition(op) is None
 
     def functions_of(self, members: int) -> list[str]:
-        """All that these nodes call, however indirectly."""
-        if not self.bodies:
-            return []
-        ops = {op for op, of_op in self.by_op.items() if of_op & members}
-        return functions_reached(self.bodies, self.nodes.references(members) | ops)
+        """All that these nodes call, however indirectly, in the library's order."""
+        found: set[str] = set()
+        pending = [(self, members)] if self.bodies else []
+        while pending:
+            caller, nodes = pending.pop()
+            named = caller.nodes.references(nodes) | {
+                op for op, of_op in caller.by_op.items() if of_op & nodes
+            }
+            new = {name for name in named if name in self.bodies} - found
+            found |= new
+            pending += [(self.bodies[name], -1) for name in new]
+        return [name for name in self.bodies if name in found]
 
     @cached_property
     def scalars(self) -> int:
@@ -105,7 +103,7 @@ class Anatomy:
             if chore := op_groups.chore_of_op(op):
                 chores[chore] |= members
         savers = [
-            name for name, body in self.bodies.items() if "saver" in map(op_groups.chore_of_op, body.ops)
+            name for name, body in self.bodies.items() if "saver" in map(op_groups.chore_of_op, body.by_op)
         ]
         if savers:
             chores["saver"] |= self.nodes.referring_to(savers)

@@ -9,21 +9,16 @@ from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphcore._core.analysis.census import Census
-from graphcore._core.analysis.functions import (
-    FunctionBody,
-    function_bodies,
-    gradient_functions,
-    untyped_arguments,
-)
+from graphcore._core.analysis.libraries import gradient_functions, untyped_arguments
 from graphcore._core.importer.importer import Importer
-from graphcore._core.ops.registry import op_definition, op_names
+from graphcore._core.ops.registry import op_names
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.devices import canonical_name
 from graphcore.errors import NotFoundError, OpError
 from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.sources import explain_damage
 from graphcore.graph import Graph
-from graphcore.reports.anatomy import functions_reached
+from graphcore.reports.anatomy import Anatomy
 from graphcore.reports.missing_files import file_problems
 from graphcore.reports.opening import as_source
 from graphcore.suggestions import nearest_names
@@ -78,7 +73,8 @@ def check(model: Model, tags: Tags = None) -> list[Fault]:
             importer.run(source.graph_def)
     except DamagedMessage as error:
         raise explain_damage(source, error) from None
-    nodes, bodies = Census(graph), function_bodies(graph, lambda op: op_definition(op) is None)
+    anatomy = Anatomy(graph)
+    nodes, bodies = anatomy.nodes, anatomy.bodies
     faults = []
     if len(source.graph_def) > LARGEST_MESSAGE:
         faults.append(_fault("size", f"it has {len(source.graph_def):,} bytes, and a message holds 2 GiB"))
@@ -88,11 +84,12 @@ def check(model: Model, tags: Tags = None) -> list[Fault]:
         for refusal in refusals
         if refusal[1] not in unknown_in_calls or refusal[0] != "shape"
     ]
-    faults += _unknown_in_functions(graph, nodes, bodies, unknown_in_calls)
+    faults += _unknown_in_functions(anatomy, unknown_in_calls)
     faults += _bad_gradients(gradient_functions(graph), bodies)
     for function, body in bodies.items():
         faults += [
-            _fault("name", "an earlier node has the same name", *node, function) for node in body.clashes
+            _fault("name", "an earlier node has the same name", *node, function)
+            for node in body.nodes.labels(body.nodes.name_clashes())
         ]
     for function, argument in untyped_arguments(graph):
         faults.append(
@@ -127,18 +124,18 @@ def _restated(kind: str, name: str | None, error: OpError) -> Fault:
     return _fault(kind, message.lstrip(":, "), name, None if op == "no op" else op)
 
 
-def _unknown_in_functions(
-    graph: Graph, nodes: Census, bodies: dict[str, FunctionBody], callers: set[str | None]
-) -> Iterator[Fault]:
+def _unknown_in_functions(anatomy: Anatomy, callers: set[str | None]) -> Iterator[Fault]:
     """An import stops at the first unknown op of a call. These are all that the same calls reach."""
-    calls = [graph.get_operation_by_name(name) for name in callers if name is not None]
-    for function in functions_reached(bodies, nodes.references(nodes.of(calls)) | {op.type for op in calls}):
-        for node, op, _ in bodies[function].noted:
-            if op not in bodies:
-                yield _fault("op", f"op {op!r} is neither registered nor a function", node, op, function)
+    calls = anatomy.nodes.of(
+        anatomy.graph.get_operation_by_name(name) for name in callers if name is not None
+    )
+    for function in anatomy.functions_of(calls):
+        body = anatomy.bodies[function]
+        for node, op in body.nodes.labels(body.where(anatomy.is_unknown)):
+            yield _fault("op", f"op {op!r} is neither registered nor a function", node, op, function)
 
 
-def _bad_gradients(gradients: dict[str, str], bodies: dict[str, FunctionBody]) -> Iterator[Fault]:
+def _bad_gradients(gradients: dict[str, str], bodies: dict[str, Anatomy]) -> Iterator[Fault]:
     """TensorFlow looks at them only in a library that has functions."""
     if not bodies:
         return
@@ -161,7 +158,7 @@ def _bad_devices(nodes: Census) -> Iterator[Fault]:
             )
 
 
-def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, FunctionBody]) -> list[Fault]:
+def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, Anatomy]) -> list[Fault]:
     names = {"op": [*op_names(), *bodies], "input": graph._node_names()} if faults else {}
     made: dict[tuple[str, str], str] = {}
     for index, fault in enumerate(faults):

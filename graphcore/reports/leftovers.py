@@ -43,12 +43,12 @@ def leftovers_behind(anatomy: Anatomy, outputs: int) -> list[Leftover]:
     # What lies behind a tensor that a signature feeds does not run.
     ends = anatomy.nodes_of(anatomy.declared_inputs)
     needed = anatomy.nodes.upstream(outputs, within=~ends, control=True)
-    suspects = anatomy.where(leftover_kind) & needed
-    found = [
-        Leftover(leftover_kind(op.type) or "", op.name, op.type, None)
-        for op in anatomy.nodes.operations(anatomy.nodes.in_training_mode(suspects))
+    parts = [
+        (None, anatomy, needed),
+        *((name, anatomy.bodies[name], -1) for name in anatomy.functions_of(needed)),
     ]
-    for function in anatomy.functions_of(needed):
-        noted = anatomy.bodies[function].noted
-        found += [Leftover(leftover_kind(op) or "", node, op, function) for node, op, is_on in noted if is_on]
-    return found
+    return [
+        Leftover(leftover_kind(op) or "", node, op, function)
+        for function, part, members in parts
+        for node, op in part.nodes.labels(part.nodes.in_training_mode(part.where(leftover_kind) & members))
+    ]

@@ -1,14 +1,16 @@
 """What the name of an op, or of a scope, says about a node's job."""
 
+from graphcore._core.ops import traits
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-PLACEHOLDERS = _names("Placeholder PlaceholderV2 _Arg _DeviceArg")
+PLACEHOLDERS = traits.PLACEHOLDER_OPS | _names("_Arg _DeviceArg")
 RETURNS = _names("_Retval _DeviceRetval")
-VARIABLES = _names("Variable VariableV2 VarHandleOp")
-CONSTANTS = _names("Const HostConst")
+VARIABLES = traits.VARIABLE_OPS
+CONSTANTS = traits.CONSTANT_OPS
 SHAPE_READERS = _names("Shape ShapeN Size Rank ZerosLike OnesLike VariableShape")
 CHOICES = _names("ArgMax TopK TopKV2")
 LAST_LAYERS = _names("Softmax Sigmoid LogSoftmax") | CHOICES
@@ -20,9 +22,9 @@ LOSS_PRELUDES = _names(
     "Abs Cast ClipByValue Exp GreaterEqual Log Log1p LogSoftmax Maximum Minimum Neg Select SelectV2 Sub"
 )
 # Control flow leaves many of these unread.
-PLUMBING = _names("Exit RefExit RefSwitch Switch")
+PLUMBING = traits.EXIT_OPS | traits.SWITCH_OPS
 # Their further outputs serve gradients or control flow.
-FIRST_OUTPUT_ONLY = _names("Merge RefMerge FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+FIRST_OUTPUT_ONLY = traits.MERGE_OPS | _names("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 
 _PIPELINE_ENDS = (
     "IteratorGetNext",
@@ -33,23 +35,15 @@ _PIPELINE_ENDS = (
 )
 _STAGES = _names("Unstage MapUnstage MapUnstageNoKey OrderedMapUnstage OrderedMapUnstageNoKey RecordInput")
 _SAVERS = _names("Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice MergeV2Checkpoints ShardedFilename")
-_INITIALISERS = _names(
-    "Assign AssignVariableOp IsVariableInitialized VarIsInitializedOp LookupTableImport LookupTableImportV2 "
-    "MakeIterator MultiDeviceIteratorInit"
+_INITIALISERS = (
+    traits.ASSIGNMENT_OPS
+    | traits.TABLE_INITIALISER_OPS
+    | _names("IsVariableInitialized VarIsInitializedOp MakeIterator MultiDeviceIteratorInit")
 )
 _SUMMARIES = ("Audio", "Histogram", "Image", "Merge", "Scalar", "Tensor", "Write")
 _UPDATES = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "ResourceScatter", "Assign")
 _SCATTERS = _names("ScatterAdd ScatterSub ScatterUpdate ScatterNdAdd ScatterNdSub ScatterNdUpdate CountUpTo")
 _GRADIENT_ENDINGS = ("Grad", "GradV2", "GradV3", "BackpropFilter", "BroadcastGradientArgs")
-_RANDOM_WORDS = (
-    "Random",
-    "Multinomial",
-    "TruncatedNormal",
-    "CandidateSampler",
-    "Distorted",
-    "StatefulUniform",
-)
-_NOT_DRAWS = ("Queue", "Dataset", "SeedGenerator", "StatelessRandomGet", "Grad", "Forest")
 
 # The jobs that are no part of a model's answer, in the order in which their outputs rank.
 CHORES = ("update", "gradient", "summary", "assert", "initialiser", "saver")
@@ -62,7 +56,7 @@ def ends_pipeline(op: str) -> bool:
 def chore_of_op(op: str) -> str | None:
     if op in _SAVERS:
         return "saver"
-    if op in _INITIALISERS or op.startswith("InitializeTable"):
+    if op in _INITIALISERS:
         return "initialiser"
     if op.startswith(_SUMMARIES) and "Summary" in op:
         return "summary"
@@ -87,7 +81,7 @@ def leftover_kind(op: str) -> str | None:
     """A batch norm is one only in training mode."""
     if "FusedBatchNorm" in op and "Grad" not in op:
         return "batch norm in training mode"
-    if any(word in op for word in _RANDOM_WORDS) and not any(word in op for word in _NOT_DRAWS):
+    if op in traits.RANDOM_OPS:
         return "random op"
     if ends_pipeline(op):
         return "iterator" if "Iterator" in op else "queue"

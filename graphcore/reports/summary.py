@@ -63,11 +63,11 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
     outputs = Outputs(anatomy)
     ranked = outputs.ranked(most_outputs)
     needed = anatomy.nodes.upstream(outputs.likeliest)
-    ops = Counter({op: members.bit_count() for op, members in anatomy.by_op.items()})
-    devices = Counter(anatomy.nodes.devices())
-    for body in anatomy.bodies.values():
-        ops.update(body.ops)
-        devices.update(body.devices)
+    ops: Counter[str] = Counter()
+    devices: Counter[str] = Counter()
+    for part in (anatomy, *anatomy.bodies.values()):
+        ops.update({op: members.bit_count() for op, members in part.by_op.items()})
+        devices.update(part.nodes.devices())
     inputs, other_inputs = _inputs(anatomy, needed)
     return Summary(
         kind=source.kind if source else "GraphDef",
@@ -78,7 +78,7 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
         producer=graph._versions[0],
         nodes=anatomy.nodes.everything.bit_count(),
         functions=len(anatomy.bodies),
-        function_nodes=sum(sum(body.ops.values()) for body in anatomy.bodies.values()),
+        function_nodes=sum(body.nodes.everything.bit_count() for body in anatomy.bodies.values()),
         signatures={
             name: Signature(*({key: _endpoint(t, "signature") for key, t in side.items()} for side in sides))
             for name, sides in anatomy.signature_tensors.items()

@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphcore._core.analysis.listing import tensor_rows
 from graphcore.lookup import find_tensor
 from graphcore.reports.opening import as_graph
 from graphcore.suggestions import suggestion
-from graphcore.symbolic_shapes import Inputs, Shape, infer_shapes
+from graphcore.symbolic_shapes import Inputs, Shape, Shapes, infer_shapes
 
 if TYPE_CHECKING:
     from graphcore.files.sources import Tags
@@ -28,7 +27,7 @@ class TensorRow(NamedTuple):
 def list_tensors(
     model: Model, patterns: Iterable[str] = (), inputs: Inputs | None = None, tags: Tags = None
 ) -> list[TensorRow]:
-    """Every tensor, or those whose names match a pattern, in the order of the graph.
+    """Every tensor, or those whose names match a pattern, in order and inside functions too.
 
     A pattern with `*`, `?` or `[` must match a whole name, with or without its port; any other may match a
     part. With `inputs` the shapes are those of `infer_shapes`, and without, the graph's own.
@@ -38,19 +37,16 @@ def list_tensors(
         pattern: _compiled(pattern).search
         for pattern in ([patterns] if isinstance(patterns, str) else patterns)
     }
-    with graph._transaction():  # the rows and the shapes must be those of one state of the graph
-        given = {find_tensor(graph, name).name: shape for name, shape in (inputs or {}).items()}
-        shapes = infer_shapes(graph, given) if given else None
-        rows = tensor_rows(graph)
+    given = {find_tensor(graph, name).name: shape for name, shape in (inputs or {}).items()}
+    # Without inputs a refusal is no error: the graph was accepted, and its own shapes are listed.
+    shapes = infer_shapes(graph, given, nested=True) if given else Shapes(graph, {}, nested=True)
+    rows = shapes._listing(with_own_shapes=not given)
     for pattern, matches in tests.items():
         if not any(matches(row[0]) for row in rows):
-            raise ValueError(
-                f"No tensor matches {pattern!r}.{suggestion(pattern.strip('*'), graph._node_names())}"
-            )
+            nodes = (row[0].rpartition(":")[0] for row in rows)
+            raise ValueError(f"No tensor matches {pattern!r}.{suggestion(pattern.strip('*'), nodes)}")
     return [
-        TensorRow(name, op, dtype, shape if shapes is None else shapes[name])
-        for name, op, dtype, shape in rows
-        if not tests or any(matches(name) for matches in tests.values())
+        TensorRow(*row) for row in rows if not tests or any(matches(row[0]) for matches in tests.values())
     ]
 
 

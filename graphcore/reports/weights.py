@@ -23,7 +23,8 @@ def count_parameters(anatomy: Anatomy, needed: int) -> Parameters:
     were_variables = nodes.sources(anatomy.by_op.get("Identity", 0))
     fixed = Counter(nodes.elements(constants & needed & (were_variables | ~anatomy.scalars)))
     for function in anatomy.functions_of(needed):
-        fixed.update(anatomy.bodies[function].constants)
+        body = anatomy.bodies[function]
+        fixed.update(body.nodes.stored_elements(body.of_ops(op_groups.CONSTANTS)))
     in_constants = {dtype: count for dtype, count in fixed.items() if _holds_weights(dtype)}
     in_variables = nodes.elements(variables & needed)
     size = sum(

@@ -16,7 +16,7 @@ from graphcore.model.serving import serve_also
 from graphcore.model.signatures import served_names
 from graphcore.transforms import freeze
 from graphcore.transforms.constant_nodes import fix_asset_paths
-from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.edit import Edit
 from graphcore.transforms.exporting import export_saved_model, signatures_for
 
 
@@ -69,9 +69,9 @@ def write_model(
         ]
         return Written(graph, SAVED_MODEL, freezes, lost)
     if assets := graph.assets:
-        draft = draft_of(graph)
-        fix_asset_paths(draft, assets)
-        graph = graph_of(draft, graph)
+        edit = Edit(graph)
+        fix_asset_paths(edit, assets)
+        graph = edit.finish()
     graph.save(path)
     parts = {
         "variables": needs_weights and not freezes,

@@ -1,17 +1,17 @@
 """Opens the function of a loop or branch as a graph of its own, to follow a resize into it."""
 
-from collections.abc import Iterator
-
+from graphcore._core.ops.traits import CASE_OPS, IF_OPS, WHILE_OPS
+from graphcore._core.passes.edits import put_nodes
+from graphcore._core.passes.functions import varying_arguments
+from graphcore._core.passes.inline import inline_calls
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.errors import OpError
 from graphcore.graph import Graph
 from graphcore.messages import FunctionDef, GraphDef, NameAttrList, NodeDef
 from graphcore.tensors import make_tensor_proto
-from graphcore.transforms.inlining import inline_functions
 from graphcore.transforms.size_changes import SizeChanges, before_copies
 
-LOOPS = ("While", "StatelessWhile")
-BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+LOOPS = tuple(sorted(WHILE_OPS))
+BRANCHES = tuple(sorted(IF_OPS | CASE_OPS))
 CALL = "call"  # the node that gives the function's results, and the scope of the function's nodes
 
 
@@ -33,26 +33,30 @@ def unstacked(tensor: Tensor) -> Tensor:
 
 
 def open_body(caller: SizeChanges, op: Operation, function: NameAttrList) -> SizeChanges | None:
-    """The function with its calls inlined, as in a loop's first iteration. None if it cannot be imported."""
-    graph_def = GraphDef(versions=caller.graph.graph_def_versions)
-    graph_def.library.function.extend(_needed_functions(caller.graph, function.name))
-    if not graph_def.library.function:
+    """The function with its calls inlined, as in a loop's first iteration. None if it is not sound."""
+    header = caller.graph._function_definition(function.name, header_only=True)
+    if header is None:
         return None
-    given = arguments_of(op)
-    invariants = _invariants(caller.graph, op) if op.type in LOOPS else set(range(len(given)))
-    fed: dict[str, Tensor] = {}
-    for position, tensor in enumerate(given):
-        fed |= _add_argument(graph_def, f"argument_{position}", tensor, position in invariants)
-    call = graph_def.node.add(name=CALL, op="StatefulPartitionedCall")
-    call.input.extend(f"argument_{position}" for position in range(len(given)))
+    graph, graph_def, given = Graph(), GraphDef(), arguments_of(op)
+    graph._copy_rows(caller.graph, with_nodes=False)
+    call = NodeDef(
+        name=CALL, op="StatefulPartitionedCall", input=[f"argument_{at}" for at in range(len(given))]
+    )
     call.attr["f"].func.CopyFrom(function)
     call.attr["Tin"].list.type.extend(tensor.dtype.as_datatype_enum for tensor in given)
-    call.attr["Tout"].list.type.extend(arg.type for arg in graph_def.library.function[0].signature.output_arg)
-    graph = Graph()
+    call.attr["Tout"].list.type.extend(
+        arg.type for arg in FunctionDef.FromString(header).signature.output_arg
+    )
+    fed: dict[str, Tensor] = {}
     try:
-        graph._fill(graph_def.SerializeToString(), caller.graph._op_list(), [])
-        graph = inline_functions(graph)
-    except (OpError, ValueError):
+        varying = varying_arguments(graph._module, functions_of(op)[0].name) if op.type in LOOPS else set()
+        for position, tensor in enumerate(given):
+            fed |= _add_argument(graph_def, call.input[position], tensor, position not in varying)
+        graph_def.node.append(call)
+        put_nodes(graph._module, graph_def.SerializeToString())
+        inline_calls(graph._module)
+        graph._commit("The function does not fit its arguments")
+    except (KeyError, ValueError):
         return None
     old = {name: caller.before[tensor.name] for name, tensor in fed.items()}
     new = {name: caller.after[tensor.name] for name, tensor in fed.items()}
@@ -77,40 +81,3 @@ def _add_argument(graph_def: GraphDef, name: str, tensor: Tensor, is_invariant: 
         unstack.attr["element_dtype"].type = placeholder.attr["dtype"].type
         unstack.attr["shape_type"].type = any_shape.attr["dtype"].type
     return {placeholder.name: rows}
-
-
-def _invariants(graph: Graph, loop: Operation) -> set[int]:
-    """The positions of the arguments that a loop's body hands back untouched."""
-    body = FunctionDef.FromString(graph._function_definition(functions_of(loop)[0].name) or b"")
-    copies = {f"{node.name}:output:0": node.input[0] for node in body.node_def if _is_copy(node)}
-    found = set()
-    pairs = zip(body.signature.input_arg, body.signature.output_arg, strict=False)
-    for position, (argument, result) in enumerate(pairs):
-        source, left = body.ret.get(result.name, ""), len(copies)
-        while source in copies and left:
-            source, left = copies[source], left - 1
-        if source == argument.name:
-            found.add(position)
-    return found
-
-
-def _is_copy(node: NodeDef) -> bool:
-    return node.op == "Identity" and bool(node.input)
-
-
-def _needed_functions(graph: Graph, name: str) -> Iterator[FunctionDef]:
-    """The function of that name, and then all that it may call."""
-    pending, seen = [name], {name}
-    while pending:
-        if definition := graph._function_definition(pending.pop()):
-            function = FunctionDef.FromString(definition)
-            yield function
-            callees = {callee for node in function.node_def for callee in _callees(node)} - seen
-            seen |= callees
-            pending += sorted(callees)
-
-
-def _callees(node: NodeDef) -> Iterator[str]:
-    yield node.op
-    for value in node.attr.values():
-        yield from (function.name for function in (value.func, *value.list.func) if function.name)

@@ -2,10 +2,10 @@
 
 import os
 
-from graphcore._core.passes.draft import Draft
 from graphcore.dtypes import string
 from graphcore.messages import NodeDef, TensorProto
 from graphcore.model.stored_files import Asset
+from graphcore.transforms.edit import Edit
 
 
 def constant_node(value: TensorProto, name: str = "") -> NodeDef:
@@ -21,11 +21,11 @@ def identity_node(name: str, tensor: str, dtype: int) -> NodeDef:
     return node_def
 
 
-def fix_asset_paths(draft: Draft, assets: dict[str, Asset]) -> None:
+def fix_asset_paths(edit: Edit, assets: dict[str, Asset]) -> None:
     """Only a SavedModel's loader feeds these paths, so a bare GraphDef has to hold them."""
     for tensor, asset in assets.items():
-        if (name := tensor.removesuffix(":0")) in draft:
+        if (name := tensor.removesuffix(":0")) in edit:
             path = TensorProto(
                 dtype=string.as_datatype_enum, tensor_shape={}, string_val=[os.fsencode(asset)]
             )
-            draft.put(constant_node(path, name).SerializeToString(deterministic=True))
+            edit.put(constant_node(path, name))

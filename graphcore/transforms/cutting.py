@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from graphcore._core.passes.cut import cut as cut_rows
-from graphcore._core.passes.cut import needed_among
-from graphcore._core.passes.draft import Draft
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.initialisers import keep_with_initialisers
-from graphcore._core.passes.instances import Instances
+from graphcore._core.passes.state_queries import unfed_placeholders
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
@@ -16,7 +14,7 @@ from graphcore.messages import NodeDef
 from graphcore.model.arrivals import model_of
 from graphcore.model.scalar_placeholders import record_scalar_shape
 from graphcore.model.serving import add_inputs, keyed, tensors_in
-from graphcore.transforms.drafts import draft_of, graph_of, require_no_ref_readers, stand_in
+from graphcore.transforms.edit import Edit
 from graphcore.transforms.resizing import resize_inputs
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
 from graphcore.wording import some
@@ -33,7 +31,7 @@ def cut(
     can: "split:1" becomes "split_1:0". The steps of the init op that fill the tables of the part stay too.
     ValueError for a tensor inside a loop.
     """
-    draft = draft_of(graph)
+    edit = Edit(graph)
     if isinstance(inputs, Mapping):
         given = by_tensor(graph, inputs)
     else:
@@ -46,26 +44,26 @@ def cut(
     is_resize = not all(narrows(sizes[tensor], tensor.shape) for tensor in sizes)
     resized = {tensor.name: sizes[tensor] for tensor in sizes} if is_resize else {}
     declared = {} if is_resize else {tensor: plain_shape(sizes[tensor]) for tensor in sizes}
-    stand_ins = [stand_in(one, _placeholder(one, declared.get(one, one.shape))) for one in given]
-    instances, init_ops = Instances(draft, graph._op_list()), model_of(graph).init_ops
+    stand_ins = {one.name: _placeholder(one, declared.get(one, one.shape)) for one in given}
+    init_ops = model_of(graph).init_ops
     moved = cut_rows(
-        instances,
+        edit.module,
         stand_ins,
         ends and ends + [f"^{name}" for name in init_ops],
         () if ends else _served_ends(graph),
     )
     if ends and init_ops:
         nodes = (moved.get(end, end).removeprefix("^").partition(":")[0] for end in ends)
-        keep_with_initialisers(instances, [name for name in nodes if name in draft], init_ops)
-    drop_unused_functions(draft)
-    require_no_ref_readers(draft, given, "cut at")
-    causes = {"shape": f"Cannot cut at {some(repr(tensor.name) for tensor in given)}"} if given else {}
-    part = graph_of(draft, graph, moved, causes=causes)
+        keep_with_initialisers(edit.module, [name for name in nodes if name in edit], init_ops)
+    drop_unused_functions(edit.module)
+    edit.require_no_ref_readers(given, "cut at")
+    cause = f"Cannot cut at {some(repr(tensor.name) for tensor in given)}" if given else None
+    part = edit.finish(moved, shape_cause=cause)
     for tensor in given:
         part._model.assets.pop(moved.get(tensor.name, tensor.name), None)
     new_names = {tensor.name: moved.get(tensor.name, tensor.name) for tensor in given}
     fed = {old: new for old, new in new_names.items() if _is_placeholder(part, new)}
-    _offer_inputs(part, draft, list(fed.values()))
+    _offer_inputs(part, list(fed.values()))
     resized = {fed[name]: shape for name, shape in resized.items() if name in fed}
     return resize_inputs(part, resized) if resized else part
 
@@ -96,11 +94,10 @@ def _is_placeholder(graph: Graph, name: str) -> bool:
     return tensor is not None and tensor.op.type == "Placeholder"
 
 
-def _offer_inputs(part: Graph, draft: Draft, fed: list[str]) -> None:
+def _offer_inputs(part: Graph, fed: list[str]) -> None:
     """Adds to each signature the new placeholders that its outputs need, keyed by their names."""
     for signature in part.signatures.values():
         offered = set(tensors_in(signature.inputs))
-        ends = [name.rpartition(":")[0] for name in tensors_in(signature.outputs)]
-        candidates = [name.removesuffix(":0") for name in fed if name not in offered]
-        needed = (part.get_tensor_by_name(f"{name}:0") for name in needed_among(draft, ends, candidates))
+        reached = set(unfed_placeholders(part, tensors_in(signature.outputs), set()))
+        needed = (part.get_tensor_by_name(name) for name in fed if name in reached and name not in offered)
         add_inputs(signature, keyed(needed, {}, signature.inputs))

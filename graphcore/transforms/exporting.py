@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
+from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.passes import state_queries
-from graphcore._core.passes.resources import VARIABLE_OPS, Resource
+from graphcore._core.passes.resources import Resource
 from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
@@ -15,7 +16,7 @@ from graphcore.model.arrivals import INIT_SIGNATURE, MAIN_OP_COLLECTION, model_o
 from graphcore.model.record import Model
 from graphcore.model.signatures import DEFAULT_SIGNATURE, served_names
 from graphcore.model.stored_files import Asset
-from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.edit import Edit
 from graphcore.transforms.refusals import is_restored
 from graphcore.transforms.state import InlinedSubgraph, described, is_never_filled
 from graphcore.wording import some
@@ -84,7 +85,7 @@ def _require_state_kept(graph: Graph, served: list[str]) -> None:
     if not holders:
         return
     part = InlinedSubgraph(graph, served + model.init_ops)
-    setup, resources = state_queries.upstream(part.draft, model.init_ops), part.tracer.resources.values()
+    setup, resources = state_queries.upstream(part.module, model.init_ops), part.tracer.resources.values()
     steps = {one: {use.op for use in one.uses if use.top in setup} for one in resources}
     set_up = {
         one.key
@@ -124,8 +125,8 @@ def _with_unknown_ranks_spelled(graph: Graph) -> Graph:
     unclear = [op.node_def for op in unranked if not op.get_attr("shape").unknown_rank]
     if not unclear:
         return graph
-    draft = draft_of(graph)
+    edit = Edit(graph)
     for node_def in unclear:
         node_def.attr["shape"].shape.unknown_rank = True
-        draft.put(node_def.SerializeToString())
-    return graph_of(draft, graph)
+        edit.put(node_def)
+    return edit.finish()

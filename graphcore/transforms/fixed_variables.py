@@ -3,7 +3,6 @@
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.freeze import freeze_variables
 from graphcore._core.passes.functions import drop_unused_functions
-from graphcore._core.passes.instances import Instances
 from graphcore._core.passes.resources import Tracer
 from graphcore.dtypes import string
 from graphcore.graph import Graph
@@ -11,21 +10,21 @@ from graphcore.messages import TensorProto
 from graphcore.model.serving import nodes_in
 from graphcore.model.signatures import served_names
 from graphcore.transforms.constant_nodes import constant_node
-from graphcore.transforms.drafts import draft_of, graph_of
+from graphcore.transforms.edit import Edit
 from graphcore.transforms.function_headers import frozen_header
 from graphcore.wording import some
 
 
 def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Graph:
     """The nodes that initialise, restore or train these variables lose that effect."""
-    draft = draft_of(graph)
-    tracer = Tracer(Instances(draft, graph._op_list()))
+    edit = Edit(graph)
+    tracer = Tracer(edit.module)
     by_key = {
         key: values[name]
         for node, name, _, key in state_queries.state_holders(graph)
         if node >= 0 and name in values
     }
-    served = state_queries.upstream(draft, _outputs(graph))
+    served = state_queries.upstream(edit.module, _outputs(graph))
     for variable in tracer.resources.values():
         variable.is_frozen = variable.key in by_key
         for use in variable.uses if variable.is_frozen else ():
@@ -44,11 +43,11 @@ def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Gra
     freeze_variables(tracer, frozen_header, prunes_control_edges=False)
     for key, value in by_key.items():
         for holder in tracer.resources[key].holders:
-            node_def = constant_node(value, state_queries.name_at(draft, holder))
+            node_def = constant_node(value, edit.module.graph.name_of(holder))
             node_def.device = graph.get_operation_by_name(node_def.name).device
-            draft.put(node_def.SerializeToString(deterministic=True))
-    drop_unused_functions(draft)
-    return graph_of(draft, graph, causes={"shape": f"Cannot fix {some(map(repr, values))} to what is given"})
+            edit.put(node_def)
+    drop_unused_functions(edit.module)
+    return edit.finish(shape_cause=f"Cannot fix {some(map(repr, values))} to what is given")
 
 
 def _outputs(graph: Graph) -> list[str]:

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from graphcore._core.ops.traits import INPUT_OPS, VARIABLE_OPS
 from graphcore._core.passes.fix import fix
 from graphcore._core.passes.functions import drop_unused_functions
-from graphcore._core.passes.instances import Instances
 from graphcore._core.passes.invalidate_shapes import forget_shapes
-from graphcore._core.passes.resources import VARIABLE_OPS
 from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
@@ -19,14 +18,7 @@ from graphcore.model.variables import Variable
 from graphcore.symbolic_shapes import Shape, Shapes, survey_shapes
 from graphcore.tensors import make_tensor_proto
 from graphcore.transforms.constant_nodes import constant_node
-from graphcore.transforms.drafts import (
-    PLACEHOLDERS,
-    draft_of,
-    graph_of,
-    require_graph,
-    require_no_ref_readers,
-    stand_in,
-)
+from graphcore.transforms.edit import Edit, require_graph
 from graphcore.transforms.fixed_variables import with_constant_variables
 from graphcore.transforms.function_headers import header_with_arguments, header_without_shapes
 from graphcore.wording import some
@@ -46,11 +38,11 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     }:
         graph = with_constant_variables(graph, variables)
         protos = by_tensor(graph, protos)
-    draft = draft_of(graph)
+    edit = Edit(graph)
     shapes = {tensor: TensorShape(proto.tensor_shape) for tensor, proto in protos.items()}
     outdated = [tensor.op.name for tensor, shape in shapes.items() if _may_change_shapes(tensor, shape)]
     if outdated:
-        forget_shapes(draft, outdated, header_without_shapes)
+        forget_shapes(edit.module, outdated, header_without_shapes)
     served = [
         name.rpartition(":")[0]
         for signature in graph.signatures.values()
@@ -58,16 +50,16 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
         for name in tensor_names(info)
     ]
     moved = fix(
-        Instances(draft, graph._op_list()),
-        [stand_in(tensor, constant_node(proto)) for tensor, proto in protos.items()],
-        [name for name in served if name in draft],
+        edit.module,
+        {tensor.name: constant_node(proto) for tensor, proto in protos.items()},
+        [name for name in served if name in edit],
         _LazyShapes(graph, shapes).of,
         header_with_arguments,
     )
-    drop_unused_functions(draft)
-    require_no_ref_readers(draft, protos, "fix")
-    causes = {"shape": f"Cannot fix {some(repr(tensor.name) for tensor in protos)} to what is given"}
-    fixed = graph_of(draft, graph, moved, unfed={tensor.name for tensor in protos}, causes=causes)
+    drop_unused_functions(edit.module)
+    edit.require_no_ref_readers(protos, "fix")
+    cause = f"Cannot fix {some(repr(tensor.name) for tensor in protos)} to what is given"
+    fixed = edit.finish(moved, unfed={tensor.name for tensor in protos}, shape_cause=cause)
     if outdated:
         restate_shapes(fixed)
     return fixed
@@ -86,7 +78,7 @@ def _value_for(tensor: Tensor, value: Any) -> TensorProto:
     if proto.dtype != dtype.as_datatype_enum:
         raise TypeError(f"Cannot fix {tensor.name!r}, of dtype {dtype.name}, to a TensorProto of another.")
     shape = TensorShape(proto.tensor_shape)
-    if (variable or tensor.op.type in PLACEHOLDERS) and not declared.shape.is_compatible_with(shape):
+    if (variable or tensor.op.type in INPUT_OPS) and not declared.shape.is_compatible_with(shape):
         raise ValueError(
             f"Cannot fix {tensor.name!r}, of shape {declared.shape}, to a value of shape {shape}."
         )
@@ -95,7 +87,7 @@ def _value_for(tensor: Tensor, value: Any) -> TensorProto:
 
 def _may_change_shapes(tensor: Tensor, shape: TensorShape) -> bool:
     """Recorded shapes hold for whatever a placeholder is fed, but may rest on another tensor's value."""
-    if tensor.op.type in PLACEHOLDERS:
+    if tensor.op.type in INPUT_OPS:
         return False
     may_be_sizes = tensor.dtype.is_integer or (tensor.op.type == "Const" and not tensor.dtype.is_bool)
     return may_be_sizes or not tensor.shape.is_compatible_with(shape)
@@ -108,7 +100,7 @@ class _LazyShapes:
         self._graph, self._fixed = graph, fixed
 
     def of(self, node: int, port: int) -> Shape:
-        if node >= self._graph._num_nodes:
+        if node >= self._graph._num_rows:
             return None
         return self._shapes[self._graph._tensor_at(node, port).name]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import partial
 
 from graphcore._core.passes import state_queries
-from graphcore._core.passes.freeze import freeze_variables, move_name_to_producer, take_variables
+from graphcore._core.passes.edits import put_nodes
+from graphcore._core.passes.freeze import freeze_variables, frozen_holders, move_name_to_producer
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.resources import Resource
-from graphcore._core.passes.writing import written
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
 from graphcore.lookup import Named, UnknownNameError, find_output, find_tensor, listed
@@ -16,17 +16,16 @@ from graphcore.messages import NodeDef, SignatureDef, TensorProto
 from graphcore.model import serving
 from graphcore.model.arrivals import model_of
 from graphcore.model.signatures import DEFAULT_SIGNATURE, name_fields, served_names
-from graphcore.model.stored_values import StoredValue
 from graphcore.transforms.constant_nodes import constant_node, fix_asset_paths, identity_node
 from graphcore.transforms.cutting import cut
-from graphcore.transforms.drafts import faults_in_functions, graph_of, require_graph
+from graphcore.transforms.edit import fault_in_functions, require_graph
 from graphcore.transforms.function_headers import frozen_header
 from graphcore.transforms.initial_values import InitialValues, find_initial_values
 from graphcore.transforms.inlining import inline_functions
 from graphcore.transforms.output_names import name_after_keys
 from graphcore.transforms.refusals import is_restored, require_freezable
 from graphcore.transforms.state import InlinedSubgraph, is_table
-from graphcore.transforms.weights import GivenCheckpoint, Weights, with_constants
+from graphcore.transforms.weights import Constant, GivenCheckpoint, Weights, constants_as_graph_def
 from graphcore.wording import some
 
 
@@ -108,8 +107,8 @@ def _frozen(
     nodes = nodes + [name for each in signatures.values() for name in serving.nodes_in(graph, each.inputs)]
     ends = [name for each in signatures.values() for name in serving.nodes_in(graph, each.outputs)]
     part, initial = _freezable(graph, nodes + ends, advises=True)
-    draft, resources = part.draft, part.tracer.resources.values()
-    added = name_after_keys(signatures.values(), graph, draft)
+    resources = part.tracer.resources.values()
+    added = name_after_keys(signatures.values(), graph, part)
     nodes += [
         name.partition(":")[0] for each in signatures.values() for name in serving.tensors_in(each.outputs)
     ]
@@ -117,30 +116,34 @@ def _frozen(
     for variable, source in initial.computed.items():
         variable.is_frozen = False
         value = (
-            None if source in model.assets else state_queries.constant_of(draft, source.rpartition(":")[0])
+            None
+            if source in model.assets
+            else state_queries.constant_of(part.module, source.rpartition(":")[0])
         )
-        for name in map(partial(state_queries.name_at, draft), variable.holders):
+        for name in map(part.module.graph.name_of, variable.holders):
             if value is None:
-                draft.put(identity_node(name, source, variable.dtype).SerializeToString())
+                part.put(identity_node(name, source, variable.dtype))
             else:
-                draft.put(constant_node(TensorProto.FromString(value), name).SerializeToString())
+                part.put(constant_node(TensorProto.FromString(value), name))
     for name in added:
-        move_name_to_producer(draft, name, lambda old: old not in added and not graph._find_operation(old))
-    # What is left of the init op is needed as it is, since the tracer no longer knows the draft.
-    state_queries.keep_upstream(draft, nodes + part.init_ops)
-    fix_asset_paths(draft, model.assets)
-    drop_unused_functions(draft)
+        move_name_to_producer(
+            part.module, name, lambda old: old not in added and not graph._find_operation(old)
+        )
+    # What is left of the init op is needed as it is, since the tracer no longer knows the graph.
+    state_queries.keep_upstream(part.module, nodes + part.init_ops)
+    fix_asset_paths(part, model.assets)
+    drop_unused_functions(part.module)
 
-    holders = take_variables(part.tracer)
-    tables = [one for one in resources if is_table(one) and is_restored(one, model) and one.name in draft]
+    holders = frozen_holders(part.tracer)
+    tables = [one for one in resources if is_table(one) and is_restored(one, model) and one.name in part]
     # An init op that draws variables at random only runs their initialisers, so its constants count for
     # nothing unless the checkpoint agrees.
     doubted = [
-        one for one in initial.computed if initial.drawn and is_restored(one, model) and one.name in draft
+        one for one in initial.computed if initial.drawn and is_restored(one, model) and one.name in part
     ]
     weights = Weights([*dict.fromkeys(holder[0] for holder in holders), *tables, *doubted], model, checkpoint)
     for variable in doubted:
-        weights.require_same(variable, draft)
+        weights.require_same(variable, part.module)
     constants = [
         (
             NodeDef(name=name, op="Const", device=device, input=[f"^{one}" for one in controls]),
@@ -148,13 +151,14 @@ def _frozen(
         )
         for variable, name, device, controls in holders
     ]
-    for table in tables:
-        constants += _fill_on_loading(graph, part, table, weights)
-
-    causes = faults_in_functions(graph, "freeze") | {
-        "shape": "Cannot freeze: the model cannot run on its own values"
-    }
-    frozen = graph_of(draft, graph, content=with_constants(constants, written(draft)), causes=causes)
+    fillers = [_fill_on_loading(graph, part, table, weights, constants) for table in tables]
+    put_nodes(part.module, constants_as_graph_def(constants))
+    part.put(*fillers)
+    part.init_ops += [node.name for node in fillers]
+    frozen = part.finish(
+        cause=fault_in_functions(graph, "freeze"),
+        shape_cause="Cannot freeze: the model cannot run on its own values",
+    )
     frozen._model.init_ops = [name for name in part.init_ops if _does_something(frozen, name)]
     frozen._model.bindings = {key: one._replace(entries=()) for key, one in frozen._model.bindings.items()}
     for name, shape in added.items():  # the node that had it recorded may be gone
@@ -191,24 +195,23 @@ def _cut_helps(graph: Graph, nodes: list[str], tensors: list[str]) -> bool:
 
 
 def _fill_on_loading(
-    graph: Graph, part: InlinedSubgraph, table: Resource, weights: Weights
-) -> list[tuple[NodeDef, StoredValue]]:
-    """Adds an init op that fills a table as the checkpoint would. Gives the constants that it reads."""
+    graph: Graph, part: InlinedSubgraph, table: Resource, weights: Weights, constants: list[Constant]
+) -> NodeDef:
+    """Gives an init op that fills a table as the checkpoint would. Appends the constants that it reads."""
     holder = graph._find_operation(table.name)
     if holder is None or any(
-        use.top in state_queries.upstream(part.draft, part.init_ops) for use in table.uses
+        use.top in state_queries.upstream(part.module, part.init_ops) for use in table.uses
     ):
         raise ValueError(
             f"Cannot freeze: both the checkpoint and a function or init op fill the table {table.name!r}."
         )
     dtypes = [holder.get_attr("key_dtype"), holder.get_attr("value_dtype")]
     keys, values, name = (
-        part.draft.unused_name(f"{table.name}/{end}") for end in ("keys", "values", "import")
+        part.module.graph.unused_name(f"{table.name}/{end}") for end in ("keys", "values", "import")
     )
     op = "LookupTableImportV2" if table.op.endswith("V2") else "LookupTableImport"
     node = NodeDef(name=name, op=op, input=[table.name, keys, values])
     node.attr["Tin"].type, node.attr["Tout"].type = (dtype.as_datatype_enum for dtype in dtypes)
-    part.draft.put(node.SerializeToString(deterministic=True))
-    part.init_ops.append(name)
-    constants = (NodeDef(name=constant, op="Const") for constant in (keys, values))
-    return list(zip(constants, weights.of_table(table, dtypes), strict=True))
+    stored = zip((keys, values), weights.of_table(table, dtypes), strict=True)
+    constants += [(NodeDef(name=constant, op="Const"), value) for constant, value in stored]
+    return node

@@ -19,21 +19,21 @@ def find_initial_values(part: InlinedSubgraph, served: list[str], model: Model) 
     found = InitialValues({}, set())
     if not part.init_ops:
         return found
-    serving = state_queries.upstream(part.draft, served)
+    serving = state_queries.upstream(part.module, served)
     variables = (one for one in part.tracer.resources.values() if one.is_variable and len(one.uses) == 1)
     sources = {
         variable: source
         for variable in variables
         if variable.uses[0].top not in serving
-        and (source := state_queries.assigned_from(part.draft, variable.uses[0].top))
+        and (source := state_queries.assigned_from(part.module, variable.uses[0].top))
     }
     holders = {holder for variable in sources for holder in variable.holders}
     for variable, source in sources.items():
-        needs, is_drawn, is_pure = describe_value(part.instances, source.rpartition(":")[0])
+        needs, is_drawn, is_pure = describe_value(part.module, source.rpartition(":")[0])
         if not needs.isdisjoint(variable.holders):
             continue
         # A loader feeds the path of an asset to the init op alone.
-        holds_path = any(f"{state_queries.name_at(part.draft, node)}:0" in model.assets for node in needs)
+        holds_path = any(f"{part.module.graph.name_of(node)}:0" in model.assets for node in needs)
         if is_drawn and variable.key in model.bindings and model.bindings[variable.key].entries:
             found.drawn.add(variable)
         elif is_pure and needs.isdisjoint(holders) and not (holds_path and serving.keys() & variable.reads):

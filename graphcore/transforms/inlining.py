@@ -2,9 +2,8 @@
 
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.inline import inline_calls
-from graphcore._core.passes.instances import Instances
 from graphcore.graph import Graph
-from graphcore.transforms.drafts import draft_of, faults_in_functions, graph_of
+from graphcore.transforms.edit import Edit, fault_in_functions
 
 
 def inline_functions(graph: Graph) -> Graph:
@@ -13,7 +12,7 @@ def inline_functions(graph: Graph) -> Graph:
     Node `n` of the function that `call` calls becomes `call/n`, and `call` passes on the results.
     Side effects keep their order. ValueError for a recursive function, or past the limit on growth.
     """
-    draft = draft_of(graph)
-    inline_calls(Instances(draft, graph._op_list()))
-    drop_unused_functions(draft)
-    return graph_of(draft, graph, causes=faults_in_functions(graph, "inline"))
+    edit = Edit(graph)
+    inline_calls(edit.module)
+    drop_unused_functions(edit.module)
+    return edit.finish(cause=fault_in_functions(graph, "inline"))

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterable
 
-from graphcore._core.passes.draft import Draft
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.messages import SignatureDef
 from graphcore.model.signatures import name_fields
 from graphcore.transforms.constant_nodes import identity_node
+from graphcore.transforms.edit import Edit
 
 
-def name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, draft: Draft) -> dict[str, TensorShape]:
+def name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edit) -> dict[str, TensorShape]:
     """Adds a node for each output that has another name than its key. Gives their names and shapes."""
     added: dict[str, TensorShape] = {}
     names: dict[tuple[str, str], str] = {}  # by the wanted name and the tensor
     # TensorFlow 2's loader takes two names that differ only in case for one.
-    taken = set(map(str.lower, draft.node_names()))
+    taken = set(map(str.lower, edit.module.graph.node_names()))
     for signature in signatures:
         for key in sorted(signature.outputs):
             fields = list(name_fields(signature.outputs[key]))
@@ -29,7 +29,7 @@ def name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, draft: Dra
                 if (wanted, tensor.name) not in names:
                     name = names[wanted, tensor.name] = _free_name(wanted, taken)
                     node = identity_node(name, tensor.name, tensor.dtype.base_dtype.as_datatype_enum)
-                    draft.put(node.SerializeToString())
+                    edit.put(node)
                     added[name] = tensor.shape
                 setattr(holder, field, f"{names[wanted, tensor.name]}:0")
     return added

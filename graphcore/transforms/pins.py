@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from graphcore._core.ops.traits import INPUT_OPS
 from graphcore._core.passes.invalidate_shapes import dependents
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.symbolic_size import SymbolicSize
@@ -13,7 +14,7 @@ from graphcore.messages import NodeDef
 from graphcore.symbolic_shapes import Refusal, Requirement, Shape, Shapes, Survey, survey_shapes
 from graphcore.tensors import make_tensor_proto
 from graphcore.tensors.static_values import small_value
-from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of
+from graphcore.transforms.edit import Edit
 from graphcore.transforms.inlining import inline_functions
 from graphcore.transforms.loop_counts import ARRAY_READS
 from graphcore.transforms.silent_pins import functions_have_suspects, silent_pins
@@ -80,7 +81,8 @@ def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape], copy: Callable[
                 pins.append(Pin(op.name, f"node {op.name!r} ({op.type}) {problem}", names))
     if not pins and not fails:
         return survey.shapes
-    pins.sort(key=lambda pin: flat.get_operation_by_name(pin.node)._id)
+    positions = {op.name: position for position, op in enumerate(flat.get_operations())}
+    pins.sort(key=lambda pin: positions[pin.node])
     asked = ", ".join(f"{name!r} as {_shown(shape)}" for name, shape in sizes.asked.items())
     lines = [f"  {pin.reason}{_sources_shown(flat, pin)}" for pin in pins]
     count = "1 node pins" if len(pins) == 1 else f"{len(pins)} nodes pin"
@@ -94,9 +96,9 @@ def _advice(graph: Graph, flat: Graph, pins: list[Pin]) -> Iterator[str]:
     names = [*(pin.node for pin in pins), *(op.name for op in sources)]
     if any(graph._find_operation(name) is None for name in names):
         yield "These are the names after inline_functions, so do that first."
-    if any(op.type in PLACEHOLDERS for op in sources):
+    if any(op.type in INPUT_OPS for op in sources):
         yield "Resize the inputs that they read too."
-    if any(op.type not in PLACEHOLDERS for op in sources):
+    if any(op.type not in INPUT_OPS for op in sources):
         yield "Mend the constants that they read with fix_inputs, such as with -1 for a Reshape's open size."
         yield "If a new value does not fit the old sizes, first resize the inputs to an unknown rank."
     if not all(pin.sources for pin in pins):
@@ -114,8 +116,8 @@ class _Search:
     """A pin gives its output the old size, and so hides those after it. This mends each to look past it."""
 
     def __init__(self, graph: Graph, sizes: Request) -> None:
-        self._graph, self._sizes, self._draft = graph, sizes, draft_of(graph)
-        self._following = dependents(self._draft, [name.removesuffix(":0") for name in sizes.asked])
+        self._graph, self._sizes, self._edit = graph, sizes, Edit(graph)
+        self._following = dependents(self._edit.module, [name.removesuffix(":0") for name in sizes.asked])
         self._found: dict[tuple[str, str | None, str | None], Pin] = {}
 
     def pins(self) -> list[Pin]:
@@ -128,7 +130,7 @@ class _Search:
 
     def _look_past(self, before: Shapes) -> None:
         reshapes = [op for op in self._graph._operations_of_type("Reshape") if self._open(op, before)]
-        probe, given = graph_of(self._draft, self._graph), dict(self._sizes.traced)
+        probe, given = self._edit.finish(), dict(self._sizes.traced)
         for _ in range(_MOST_ROUNDS):
             survey, count = survey_shapes(probe, given), len(given)
             for need in survey.requirements:
@@ -165,13 +167,12 @@ class _Search:
             axis for axis, size in enumerate(sizes) if any(old and size % old == 0 for old in old_sizes)
         )
         sizes[0 if -1 in written else next(equal, next(multiple, 0))] = -1
-        constant = NodeDef(name=self._draft.unused_name(f"{reshape.name}/opened"), op="Const")
+        constant = NodeDef(name=self._edit.module.graph.unused_name(f"{reshape.name}/opened"), op="Const")
         constant.attr["dtype"].type = target.dtype.as_datatype_enum
         constant.attr["value"].tensor.CopyFrom(make_tensor_proto(sizes, target.dtype))
         node_def = reshape.node_def
         node_def.input[1] = constant.name
-        self._draft.put(constant.SerializeToString())
-        self._draft.put(node_def.SerializeToString())
+        self._edit.put(constant, node_def)
         return True
 
     def _mended_inputs(self, need: Requirement, shapes: Shapes) -> dict[str, Shape]:

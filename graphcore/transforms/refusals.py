@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection
 
+from graphcore._core.ops.traits import INPUT_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.idle_writes import observed_reads
 from graphcore._core.passes.resources import Resource, Use
 from graphcore.graph import Graph
 from graphcore.model.arrivals import model_of
 from graphcore.model.record import Model
-from graphcore.transforms.drafts import PLACEHOLDERS
 from graphcore.transforms.state import InlinedSubgraph, described, is_never_filled, is_table
 from graphcore.wording import some
 
@@ -58,26 +58,26 @@ def _tensors_to_cut_at(
     part: InlinedSubgraph, nodes: list[str], observed: dict[Resource, list[int]]
 ) -> list[str]:
     """The values that come out of these resources. None if a cut there would take the model away."""
-    ops = state_queries.upstream(part.draft, nodes)
+    ops = state_queries.upstream(part.module, nodes)
     tops: list[int] = []
     for resource, reads in observed.items():
         uses = [use.top for use in resource.uses if not use.is_in_function]
         if any(ops.get(top) not in _PLAIN_READS for top in set(reads).difference(uses) if top in ops):
             return []
         tops += [top for top in uses + reads if top in ops]
-    tensors = state_queries.tensors_read_from(part.draft, dict.fromkeys(tops))
+    tensors = state_queries.tensors_read_from(part.module, dict.fromkeys(tops))
     computing = {
         node
-        for node, op in state_queries.upstream(part.draft, nodes, by_data=True).items()
+        for node, op in state_queries.upstream(part.module, nodes, by_data=True).items()
         if op not in _PASSING_OPS
     }
-    cut_off = state_queries.upstream(part.draft, [name.rpartition(":")[0] for name in tensors], by_data=True)
+    cut_off = state_queries.upstream(part.module, [name.rpartition(":")[0] for name in tensors], by_data=True)
     return tensors if computing.difference(cut_off) else []
 
 
 def _advice_on_training(part: InlinedSubgraph, graph: Graph) -> str:
-    inputs = (op.outputs[0] for kind in PLACEHOLDERS for op in graph._operations_of_type(kind))
-    flags = [one for one in inputs if one.dtype.is_bool and not one.shape.rank and one.op.name in part.draft]
+    inputs = (op.outputs[0] for kind in INPUT_OPS for op in graph._operations_of_type(kind))
+    flags = [one for one in inputs if one.dtype.is_bool and not one.shape.rank and one.op.name in part]
     if not flags:
         return ""
     guess = some((repr(flag.name) for flag in flags), " or ")

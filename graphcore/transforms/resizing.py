@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from graphcore._core.ops.traits import INPUT_OPS
 from graphcore._core.passes.invalidate_shapes import declare, forget_shapes
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
@@ -10,7 +11,7 @@ from graphcore.messages import AttrValue
 from graphcore.model.scalar_placeholders import RECORDED_SCALAR, has_scalar_placeholders
 from graphcore.model.signatures import restate_shapes
 from graphcore.symbolic_shapes import Shape
-from graphcore.transforms.drafts import PLACEHOLDERS, draft_of, graph_of
+from graphcore.transforms.edit import Edit
 from graphcore.transforms.function_headers import header_without_shapes
 from graphcore.transforms.pins import shapes_unless_pinned
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
@@ -22,11 +23,11 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
     A size is a number, or None if it is open; a name is an open size that is the same wherever it stands.
     PinnedSizeError, a ValueError, lists the nodes that are right only at the old sizes.
     """
-    draft = draft_of(graph)
+    edit = Edit(graph)
     wanted: dict[str, Shape] = {}
     outdated = []
     for tensor, shape in by_tensor(graph, shapes).items():
-        if tensor.op.type not in PLACEHOLDERS:
+        if tensor.op.type not in INPUT_OPS:
             raise ValueError(
                 f"Cannot resize {tensor.name!r}: its op is {tensor.op.type}, not Placeholder. "
                 "transforms.cut can make it an input, of any shape."
@@ -34,19 +35,27 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
         wanted[tensor.name] = read_sizes(tensor.name, shape)
         if not narrows(wanted[tensor.name], tensor.shape):
             outdated.append(tensor.op.name)
-    declaring = forget_shapes(draft, outdated, header_without_shapes)
-    inferred = shapes_unless_pinned(graph, wanted, partial(graph_of, draft, graph) if outdated else None)
+    declaring = forget_shapes(edit.module, outdated, header_without_shapes)
+    inferred = shapes_unless_pinned(
+        graph, wanted, partial(_without_shapes, graph, outdated) if outdated else None
+    )
     for name, sizes in wanted.items():
         value = AttrValue(shape=plain_shape(sizes).as_proto())
-        declare(draft, name.removesuffix(":0"), "shape", value.SerializeToString())
+        declare(edit.module, name.removesuffix(":0"), "shape", value.SerializeToString())
         if sizes == () and not has_scalar_placeholders(graph):
-            declare(draft, name.removesuffix(":0"), "_output_shapes", RECORDED_SCALAR)
+            declare(edit.module, name.removesuffix(":0"), "_output_shapes", RECORDED_SCALAR)
     for name in declaring:
         outputs = graph.get_operation_by_name(name).outputs
         value = AttrValue(
             list={"shape": [plain_shape(inferred[tensor.name]).as_proto() for tensor in outputs]}
         )
-        declare(draft, name, "output_shapes", value.SerializeToString())
-    resized = graph_of(draft, graph, causes={"shape": "Cannot give the inputs these shapes"})
+        declare(edit.module, name, "output_shapes", value.SerializeToString())
+    resized = edit.finish(shape_cause="Cannot give the inputs these shapes")
     restate_shapes(resized, lambda name: plain_shape(inferred[name]))
     return resized
+
+
+def _without_shapes(graph: Graph, outdated: list[str]) -> Graph:
+    edit = Edit(graph)
+    forget_shapes(edit.module, outdated, header_without_shapes)
+    return edit.finish()

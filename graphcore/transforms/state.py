@@ -3,21 +3,19 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from graphcore._core.ops.traits import TABLE_INITIALISER_OPS
 from graphcore._core.passes import state_queries
-from graphcore._core.passes.draft import Draft
 from graphcore._core.passes.initialisers import keep_with_initialisers
 from graphcore._core.passes.inline import inline_calls
-from graphcore._core.passes.instances import Instances
 from graphcore._core.passes.resources import Resource, Tracer
 from graphcore.graph import Graph
-from graphcore.model.table_initialisers import TABLE_INITIALISERS
-from graphcore.transforms.drafts import draft_of
+from graphcore.transforms.edit import Edit
 
-_TABLE_FILLERS = (*TABLE_INITIALISERS, "LookupTableInsert", "LookupTableInsertV2")
+_TABLE_FILLERS = (*TABLE_INITIALISER_OPS, "LookupTableInsert", "LookupTableInsertV2")
 
 
-class InlinedSubgraph:
-    """A draft of what some nodes need, or of the whole graph, with its calls inlined.
+class InlinedSubgraph(Edit):
+    """An edit that keeps what some nodes need, or the whole graph, with its calls inlined.
 
     The steps of `init_ops` that set up what those nodes use stay too.
     """
@@ -29,26 +27,24 @@ class InlinedSubgraph:
         init_ops: Iterable[str] = (),
         keeps_compiled_calls: bool = False,
     ) -> None:
-        self.draft: Draft = draft_of(graph)
-        self.instances = Instances(self.draft, graph._op_list())
-        self.instances.keeps_compiled_calls = keeps_compiled_calls
+        super().__init__(graph)
         self.init_ops = list(init_ops)
         if nodes is not None:
             self.keep(nodes)
-        inline_calls(self.instances)
+        inline_calls(self.module, keeps_compiled_calls)
         if nodes is not None:
             self.keep(nodes)
 
     def keep(self, nodes: list[str]) -> None:
         if self.init_ops:
-            keep_with_initialisers(self.instances, nodes, self.init_ops)
-            self.init_ops = [name for name in self.init_ops if name in self.draft]
+            keep_with_initialisers(self.module, nodes, self.init_ops)
+            self.init_ops = [name for name in self.init_ops if name in self]
         else:
-            state_queries.keep_upstream(self.draft, nodes)
+            state_queries.keep_upstream(self.module, nodes)
 
     @cached_property
     def tracer(self) -> Tracer:
-        return Tracer(self.instances)
+        return Tracer(self.module)
 
 
 def is_table(resource: Resource) -> bool:

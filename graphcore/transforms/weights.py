@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from graphcore._core.base.buffers import Block
+from graphcore._core.ir.module import Module
 from graphcore._core.passes import state_queries
-from graphcore._core.passes.draft import Draft
 from graphcore._core.passes.resources import Resource
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType, as_dtype
@@ -25,6 +25,7 @@ from graphcore.tensors.layout import array_shape
 from graphcore.transforms.state import described
 from graphcore.wording import some
 
+Constant = tuple[NodeDef, StoredValue]  # the node has no attrs yet
 GivenCheckpoint = AnyPath | Mapping[str, Any] | None
 
 # Field numbers, from a GraphDef inwards: node, attr, an entry's value, tensor, tensor_content.
@@ -96,9 +97,9 @@ class Weights:
         except ValueError as error:
             raise ValueError(f"Cannot freeze {described(resource)}: {error}") from None
 
-    def require_same(self, variable: Resource, draft: Draft) -> None:
+    def require_same(self, variable: Resource, module: Module) -> None:
         """Refuses a variable whose stored value is not that of the constant which the init op sets it to."""
-        stored, constant = self.of_variable(variable), state_queries.constant_of(draft, variable.name)
+        stored, constant = self.of_variable(variable), state_queries.constant_of(module, variable.name)
         value = TensorProto.FromString(constant or b"")
         fits = (value.dtype, array_shape(value.tensor_shape)) == (variable.dtype, stored.shape)
         if not fits or not np.array_equal(stored.read(), make_ndarray(value)):
@@ -110,19 +111,16 @@ class Weights:
 
 
 @keep_shards_open()
-def with_constants(constants: list[tuple[NodeDef, StoredValue]], rest: memoryview) -> memoryview:
-    """A GraphDef of these Const nodes, then `rest`. Weights are read straight into their place."""
-    if not constants:
-        return rest
+def constants_as_graph_def(constants: list[Constant]) -> memoryview:
+    """Weights are read straight into their place."""
     heads = [_head(*constant) for constant in constants]
-    whole = memoryview(Block(sum(len(head) + size for head, size in heads) + len(rest)))
+    whole = memoryview(Block(sum(len(head) + size for head, size in heads)))
     at = 0
     for (_, value), (head, size) in zip(constants, heads, strict=True):
         whole[at : at + len(head)] = head
         at += len(head) + size
         if size:
             value.read_into(whole[at - size : at])
-    whole[at:] = rest
     return whole.toreadonly()
 
 

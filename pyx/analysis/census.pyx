@@ -1,189 +1,343 @@
-"""Picks out and counts nodes by what they are."""
+"""Picks out, follows and counts the nodes of a graph or of a function's body.
+
+Python holds a set of nodes as an int with a bit for each node, and so has &, | and ~ for free.
+"""
+
+import math
 
 from libc.stdint cimport int64_t
 
-from graphcore._core.analysis.flow cimport Flow
-from graphcore._core.analysis.functions cimport add_functions_named, leaves_training_on
-from graphcore._core.analysis.node_set cimport NodeSet
+from graphcore._core.analysis.comparison cimport label, same_node
 from graphcore._core.base.names cimport ABSENT, NameMap
-from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport Span, bytes_of, span, spells, text_of, text_span
+from graphcore._core.base.span cimport Span, bytes_of, bytes_span, span, text_of, text_span
 from graphcore._core.dims.dim cimport value
-from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.ops.definition cimport ENTER
-from graphcore._core.wire.attrs cimport COLOCATION_KEY, MIXED_KIND, NO_KIND, STRING_KIND, Attr
-from graphcore._core.wire.fields cimport DT_RESOURCE, base_dtype
+from graphcore._core.ir.attrs cimport colocation, find_attr, given_attr
+from graphcore._core.ir.order cimport is_back_edge, ordered
+from graphcore._core.ir.walks cimport ALL_EDGES, DATA_EDGES
+from graphcore._core.ops.traits cimport ENTER, EXIT
+from graphcore._core.wire.attrs cimport BOOL_KIND, COLOCATION_KEY, FUNC_KIND, MIXED_KIND, NO_KIND, TENSOR_KIND
+from graphcore._core.wire.fields cimport (
+    DIM_SIZE, DT_RESOURCE, FUNC_NAME, SHAPE_DIM, TENSOR_DTYPE, TENSOR_SHAPE, base_dtype,
+)
+from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, number_field, read
+
+ctypedef bint (*Test)(Census census, int32_t node, int64_t wanted) except -1
 
 
-cdef class Census(Flow):
-    def by_op(self):
-        """The set of nodes of each op."""
-        cdef list sets = [None] * self.ir.catalog.ops.count
-        found = {}
-        self.node_set(0)
+cdef object packed(NodeSet nodes):
+    return int.from_bytes(bytes_of(span(nodes.bits.items, nodes.bits.count)), "little")
+
+
+cdef class Census:
+    def __cinit__(self, Workspace graph not None, str function=None):
+        graph.wait()
+        self.graph, self.ir = graph, graph.ir
+        if function is not None:
+            graph.lock.hold()
+            try:
+                self.ir = graph.module.body_of(graph.module.function_named(function))
+            finally:
+                graph.lock.release()
+        self.count, operations = self.ir.nodes.count, NodeSet(self.ir)
         for node in range(self.count):
-            op = self.ir.nodes[node].signature.op
+            if self.ir.is_operation(node):
+                operations.add(node)
+        self.everything = packed(operations)
+
+    cdef NodeSet node_set(self, members):
+        cdef bytes bits = (self.everything & members).to_bytes(self.count // 8 + 1, "little")
+        nodes, data = NodeSet(self.ir), bytes_span(bits)
+        self.graph.wait()
+        if self.ir.nodes.count < self.count:
+            raise RuntimeError("the import that added these nodes was undone")
+        for byte in range(data.size):
+            for bit in range(8 if data.data[byte] else 0):
+                if data.data[byte] >> bit & 1:
+                    nodes.add(8 * byte + bit)
+        return nodes
+
+    cdef NodeSet in_order(self, members):
+        chosen = self.node_set(members)
+        count = ordered(self.ir)
+        if self.ir.positions.count:  # Otherwise the rows are in order already.
+            chosen.members.count = 0
+            for position in range(count):
+                if chosen.has(self.ir.node_at(position)):
+                    chosen.members.push(self.ir.node_at(position))
+        return chosen
+
+    cdef int measure_depths(self) except -1:
+        if self.depths.count < self.count:
+            nodes = self.in_order(-1)
+            self.depths.pad(self.ir.nodes.count, 0)
+            for i in range(nodes.members.count):
+                node = nodes.members[i]
+                for index in range(self.ir.nodes[node].num_inputs):
+                    if not is_back_edge(self.ir, node, index):
+                        source = self.ir.source(node, index)
+                        self.depths[node] = max(self.depths[node], self.depths[source] + 1)
+        return 0
+
+    def of(self, operations):
+        found = self.node_set(0)
+        for op in operations:
+            if op.graph is not self.graph or not 0 < op._id <= self.count:
+                raise ValueError(f"{op!r} is not of this graph.")
+            found.add(op._id - 1)
+        return packed(found)
+
+    def operations(self, members):
+        chosen = self.in_order(members)
+        return [(<object>self.graph)._operation_at(chosen.members[i]) for i in range(chosen.members.count)]
+
+    def labels(self, members):
+        """Gives the name and op of each node, in the order of their rows."""
+        chosen = self.node_set(members)
+        return [label(self.ir, chosen.members[i]) for i in range(chosen.members.count)]
+
+    def depths_of(self, members):
+        """They come in the order of `operations`."""
+        self.measure_depths()
+        chosen = self.in_order(members)
+        return [self.depths[chosen.members[i]] for i in range(chosen.members.count)]
+
+    def deepest(self, members, Py_ssize_t most):
+        """Gives at most that many nodes. Of equally deep ones it takes the earliest."""
+        cdef Rows[int32_t] room  # by depth: first how many there are, then how many to take
+        self.measure_depths()
+        chosen, found = self.in_order(members), NodeSet(self.ir)
+        room.pad(self.count, 0)
+        for i in range(chosen.members.count):
+            room[self.depths[chosen.members[i]]] += 1
+        for depth in range(self.count - 1, -1, -1):
+            room[depth] = min(<Py_ssize_t>room[depth], most)
+            most -= room[depth]
+        for i in range(chosen.members.count):
+            if room[self.depths[chosen.members[i]]] > 0:
+                room[self.depths[chosen.members[i]]] -= 1
+                found.add(chosen.members[i])
+        return packed(found)
+
+    def readers(self, members, bint control=False):
+        """Gives the nodes with a data input from these. With `control`, any input counts."""
+        chosen, found = self.node_set(members), NodeSet(self.ir)
+        for i in range(chosen.members.count):
+            found.add_readers(chosen.members[i], ALL_EDGES if control else DATA_EDGES)
+        return packed(found) & self.everything
+
+    def sources(self, members, bint control=False):
+        chosen, found = self.node_set(members), NodeSet(self.ir)
+        for i in range(chosen.members.count):
+            found.add_sources(chosen.members[i], ALL_EDGES if control else DATA_EDGES)
+        return packed(found) & self.everything
+
+    def downstream(self, members, within=-1, bint control=False):
+        """Gives these nodes, and all that they lead to on paths that stay `within` a set."""
+        found = bounded(self, members, within)
+        found.spread_downstream(ALL_EDGES if control else DATA_EDGES)
+        return packed(found) & self.everything
+
+    def upstream(self, members, within=-1, bint control=False):
+        found = bounded(self, members, within)
+        found.spread_upstream(ALL_EDGES if control else DATA_EDGES)
+        return packed(found) & self.everything
+
+    def by_op(self):
+        """Gives the set of nodes of each op."""
+        cdef list sets = [None] * self.ir.catalog.ops.count
+        nodes, found = self.node_set(-1), {}
+        for i in range(nodes.members.count):
+            op = self.ir.op(nodes.members[i])
             if sets[op.id] is None:
-                sets[op.id] = found.setdefault(text_of(op.name), self.node_set(0))
-            (<NodeSet>sets[op.id]).add(node)
-        return {name: (<NodeSet>members).packed() for name, members in found.items()}
+                sets[op.id] = found.setdefault(text_of(op.name), NodeSet(self.ir))
+            (<NodeSet>sets[op.id]).add(nodes.members[i])
+        return {name: packed(members) for name, members in found.items()}
 
     def by_scope(self, classify):
-        """Sets of nodes by what `classify` calls any of their scopes. It gets names less their `_12`."""
+        """Groups nodes by what `classify` calls any of their scopes. It gets names less their `_12`."""
         cdef int64_t start
         cdef list sets = []
         found, words = {}, NameMap()
-        self.graph.hold()
+        self.graph.lock.hold()
         try:
-            self.node_set(0)
-            for node in range(self.count):
-                name, start = self.ir.names.name(node), 0
+            nodes = self.node_set(-1)
+            for i in range(nodes.members.count):
+                name, start = self.ir.names.name(nodes.members[i]), 0
                 for end in range(name.size):
                     if name.data[end] != c"/":
                         continue
                     word = words.intern(without_number(span(name.data + start, end - start)))
                     start = end + 1
                     if word == len(sets):
-                        label = classify(text_of(words.name(word)))
-                        if label is not None and label not in found:
-                            found[label] = self.node_set(0)
-                        sets.append(found.get(label))
+                        kind = classify(text_of(words.name(word)))
+                        sets.append(None if kind is None else found.setdefault(kind, NodeSet(self.ir)))
                     if sets[word] is not None:
-                        (<NodeSet>sets[word]).add(node)
+                        (<NodeSet>sets[word]).add(nodes.members[i])
         finally:
-            self.graph.release()
-        return {label: (<NodeSet>members).packed() for label, members in found.items()}
+            self.graph.lock.release()
+        return {kind: packed(members) for kind, members in found.items()}
 
     def of_dtype(self, int dtype):
-        """By their first output, as `scalars` is."""
-        found = self.node_set(0)
-        for node in range(self.count):
-            row = &self.ir.nodes[node]
-            if row.signature.num_outputs and base_dtype(self.ir.outputs[row.first_output].dtype) == dtype:
-                found.add(node)
-        return found.packed()
+        """Like `scalars`, it goes by a node's first output."""
+        return select(self, -1, has_dtype, dtype)
 
     def with_outputs(self):
-        found = self.node_set(0)
-        for node in range(self.count):
-            if self.ir.nodes[node].signature.num_outputs:
-                found.add(node)
-        return found.packed()
-
-    def inside_loops(self):
-        """Those whose outputs have a value for each iteration, and so cannot be fetched."""
-        cdef Rows[int64_t] levels
-        cdef int64_t level
-        found = self.node_set(0)
-        for node in range(self.count):
-            op, level = self.ir.nodes[node].signature.op, 0
-            for i in range(self.source_starts[node], self.source_starts[node + 1]):
-                if self.source_links[i].node < node:
-                    level = max(level, levels[self.source_links[i].node])
-            level += (op.role == ENTER) - (spells(op.name, "Exit") or spells(op.name, "RefExit"))
-            levels.push(level)
-            if level > 0:
-                found.add(node)
-        return found.packed()
+        return select(self, -1, has_dtype, ABSENT)
 
     def scalars(self):
-        found, refiner = self.node_set(0), self.graph.refiner
-        for node in range(self.count):
-            row = &self.ir.nodes[node]
-            if row.signature.num_outputs and refiner.context.rank(refiner.facts[row.first_output].shape) == 0:
-                found.add(node)
-        return found.packed()
+        return select(self, -1, has_rank, 0)
 
     def in_training_mode(self, members):
-        """Those whose `is_training` is not false."""
-        chosen, found, attrs = self.node_set(members), self.node_set(0), self.ir.catalog.attrs
-        for node in range(self.count):
-            row = &self.ir.nodes[node]
-            if chosen.has(node) and leaves_training_on(attrs, row.first_attr, row.num_attrs):
+        """Gives those whose `is_training` is not false."""
+        return select(self, members, leaves_training_on, 0)
+
+    def on_device(self, str device not None):
+        return select(self, -1, has_device, self.ir.catalog.devices.find(text_span(device)))
+
+    def with_odd_colocation(self):
+        """Gives those whose `_class` attr is anything but a list of text."""
+        return select(self, -1, has_odd_colocation, 0)
+
+    def name_clashes(self):
+        """Gives the nodes that differ from an earlier node of the same name."""
+        found = self.node_set(0)
+        for i in range(self.ir.namesakes.count):
+            node = self.ir.namesakes[i]
+            first = self.ir.find(self.ir.names.name(node))
+            if self.ir.is_operation(first) and not same_node(self.ir, first, self.ir, node):
                 found.add(node)
-        return found.packed()
+        return packed(found)
+
+    def inside_loops(self):
+        """Gives those whose outputs have a value for each iteration, and so cannot be fetched."""
+        cdef Rows[int32_t] levels
+        nodes, found = self.in_order(-1), NodeSet(self.ir)
+        levels.pad(self.ir.nodes.count, 0)
+        for i in range(nodes.members.count):
+            node = nodes.members[i]
+            for index in range(self.ir.nodes[node].num_inputs):
+                levels[node] = max(levels[node], levels[self.ir.source(node, index)])
+            levels[node] += <int>self.ir.has_trait(node, ENTER) - <int>self.ir.has_trait(node, EXIT)
+            if levels[node] > 0:
+                found.add(node)
+        return packed(found)
 
     def references(self, members):
-        """The names of the functions that the attrs of these nodes name."""
+        """Gives the names of the functions that the attrs of these nodes name."""
         chosen, names = self.node_set(members), set()
-        for node in range(self.count):
-            if chosen.has(node):
-                row = &self.ir.nodes[node]
-                add_functions_named(self.ir.catalog.attrs, row.first_attr, row.num_attrs, names)
+        for i in range(chosen.members.count):
+            add_functions_named(self.ir, chosen.members[i], names)
         return names
 
     def referring_to(self, functions):
-        found, names = self.node_set(0), set()
         cdef frozenset wanted = frozenset(functions)
-        for node in range(self.count):
-            row = &self.ir.nodes[node]
-            add_functions_named(self.ir.catalog.attrs, row.first_attr, row.num_attrs, names)
+        nodes, found, names = self.node_set(-1), NodeSet(self.ir), set()
+        for i in range(nodes.members.count):
+            add_functions_named(self.ir, nodes.members[i], names)
             if names:
                 if not wanted.isdisjoint(names):
-                    found.add(node)
+                    found.add(nodes.members[i])
                 names.clear()
-        return found.packed()
+        return packed(found)
 
     def devices(self):
-        """How many nodes name each."""
+        """Counts the nodes that name each device."""
         cdef Rows[int64_t] counts
-        self.node_set(0)
-        counts.pad(self.ir.devices.keys.count, 0)
-        for node in range(self.count):
-            counts[self.ir.nodes[node].device] += 1
-        names = self.ir.devices
+        nodes, names = self.node_set(-1), self.ir.catalog.devices
+        counts.pad(names.keys.count, 0)
+        for i in range(nodes.members.count):
+            counts[self.ir.nodes[nodes.members[i]].device] += 1
         return {text_of(names.name(id)): counts[id] for id in range(1, counts.count) if counts[id]}
 
-    def on_device(self, str device not None):
-        found, id = self.node_set(0), self.ir.devices.find(text_span(device))
-        for node in range(self.count):
-            if self.ir.nodes[node].device == id:
-                found.add(node)
-        return found.packed()
-
-    def with_odd_colocation(self):
-        """Those whose `_class` attr is anything but a list of text."""
-        found, attrs = self.node_set(0), self.ir.catalog.attrs
-        for node in range(self.count):
-            row = &self.ir.nodes[node]
-            id = attrs.find(row.first_attr, row.num_attrs, COLOCATION_KEY)
-            if id != ABSENT and not lists_text(&attrs.rows[id]):
-                found.add(node)
-        return found.packed()
-
     def elements(self, members):
-        """How many these constants and variables hold, by dtype number."""
-        chosen, refiner, totals = self.node_set(members), self.graph.refiner, {}
-        for node in range(self.count):
-            row = &self.ir.nodes[node]
-            if not chosen.has(node) or row.signature.num_outputs == 0:
+        """Counts what these constants and variables of the graph itself hold, by dtype number."""
+        chosen, pool, totals = self.node_set(members), self.graph.refiner.context, {}
+        for i in range(chosen.members.count if self.ir is self.graph.ir else 0):
+            row = self.ir.nodes[chosen.members[i]]
+            if row.num_outputs == 0:
                 continue
-            facts = refiner.facts[row.first_output]
+            facts = self.graph.refiner.facts[row.first_output]
             dtype, shape = base_dtype(self.ir.outputs[row.first_output].dtype), facts.shape
             if dtype == DT_RESOURCE:
-                dtype = refiner.context.handle_dtype(facts.handle, 0)
-                shape = refiner.context.handle_shape(facts.handle, 0)
-            if refiner.context.fully_known(shape):
-                totals[dtype] = totals.get(dtype, 0) + size_of(self, shape)
+                dtype, shape = pool.handle_dtype(facts.handle, 0), pool.handle_shape(facts.handle, 0)
+            if pool.fully_known(shape):
+                sizes = [value(pool.at(shape, axis)) for axis in range(pool.rank(shape))]
+                totals[dtype] = totals.get(dtype, 0) + math.prod(sizes)
+        return totals
+
+    def stored_elements(self, members):
+        """Counts the same from the values of constants, for a body. Scalars are left out."""
+        chosen, totals = self.node_set(members), {}
+        for i in range(chosen.members.count):
+            attr, sizes = given_attr(self.ir, chosen.members[i], "value", TENSOR_KIND), []
+            if attr == NULL or attr.is_list:
+                continue
+            r = read(bytes_field(attr.spans[0], TENSOR_SHAPE))
+            dtype = number_field(attr.spans[0], TENSOR_DTYPE)
+            while next_field(&r) and len(sizes) < 256:
+                if holds(&r, SHAPE_DIM, BYTES):
+                    sizes.append(max(number_field(r.bytes, DIM_SIZE), 0))
+            if sizes:
+                totals[dtype] = totals.get(dtype, 0) + math.prod(sizes)
         return totals
 
 
-cdef bint lists_text(const Attr* attr) except -1:
-    if attr.kind != STRING_KIND or not attr.is_list:
-        return attr.kind == NO_KIND or attr.kind == MIXED_KIND
-    try:
-        for i in range(attr.numbers.count):
-            bytes_of(attr.spans[i]).decode()
-    except UnicodeDecodeError:
+cdef NodeSet bounded(Census census, members, within):
+    found = census.node_set(members)
+    found.within = None if within == -1 else census.node_set(within)
+    return found
+
+
+cdef object select(Census census, members, Test test, int64_t wanted):
+    chosen, found = census.node_set(members), NodeSet(census.ir)
+    for i in range(chosen.members.count):
+        if test(census, chosen.members[i], wanted):
+            found.add(chosen.members[i])
+    return packed(found)
+
+
+cdef bint has_dtype(Census census, int32_t node, int64_t dtype) except -1:
+    """ABSENT stands for any dtype."""
+    row = &census.ir.nodes[node]
+    return row.num_outputs and dtype in (ABSENT, base_dtype(census.ir.outputs[row.first_output].dtype))
+
+
+cdef bint has_rank(Census census, int32_t node, int64_t rank) except -1:
+    row, refiner = &census.ir.nodes[node], census.graph.refiner
+    if row.num_outputs == 0 or census.ir is not census.graph.ir:
         return False
-    return True
+    return refiner.context.rank(refiner.facts[row.first_output].shape) == rank
 
 
-cdef object size_of(Flow flow, Shape shape):
-    cdef object size = 1
-    for axis in range(flow.graph.refiner.context.rank(shape)):
-        size *= value(flow.graph.refiner.context.at(shape, axis))
-    return size
+cdef bint has_device(Census census, int32_t node, int64_t device) except -1:
+    return census.ir.nodes[node].device == device
+
+
+cdef bint leaves_training_on(Census census, int32_t node, int64_t unused) except -1:
+    attr = given_attr(census.ir, node, "is_training", BOOL_KIND)
+    return attr == NULL or attr.is_list or attr.numbers.items[0] != 0
+
+
+cdef bint has_odd_colocation(Census census, int32_t node, int64_t unused) except -1:
+    id, groups = find_attr(census.ir, node, COLOCATION_KEY), colocation(census.ir, node)
+    if groups == NULL:
+        return id != ABSENT and census.ir.attrs.rows[id].kind not in (NO_KIND, MIXED_KIND)
+    try:
+        for i in range(groups.numbers.count):
+            bytes_of(groups.spans[i]).decode()
+    except UnicodeDecodeError:
+        return True
+    return False
+
+
+cdef int add_functions_named(IrGraph graph, int32_t node, set names) except -1:
+    row = graph.nodes[node]
+    for at in range(row.first_attr, row.first_attr + row.num_attrs):
+        attr = &graph.attrs.rows[graph.attrs.lists[at]]
+        if attr.kind == FUNC_KIND and not attr.is_private:
+            for i in range(attr.numbers.count):
+                names.add(text_of(bytes_field(attr.spans[i], FUNC_NAME)))
+    return 0
 
 
 cdef inline Span without_number(Span word) noexcept:

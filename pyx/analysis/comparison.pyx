@@ -2,37 +2,36 @@
 
 from libc.stdint cimport int32_t
 
-from graphcore._core.analysis.defaults cimport default_of
-from graphcore._core.base.buffers cimport borrowed_view, view_span
+from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.faults cimport poll_signals
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, same, text_of
+from graphcore._core.ir.attrs cimport find_attr
+from graphcore._core.ir.body cimport Body
+from graphcore._core.ir.module cimport Module, read_function
+from graphcore._core.ir.rows cimport NAMED_OUTPUTS
+from graphcore._core.ir.walks cimport NodeSet
 from graphcore._core.ops.attr_equality cimport same_value
-from graphcore._core.ops.catalog cimport Catalog
 from graphcore._core.wire.fields cimport FUNCTION_SIGNATURE, LIBRARY_FUNCTION, OP_NAME
 from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
-from graphcore._core.wire.scan cimport CONTROL, Scan, ScannedNode, source_name
+from graphcore._core.wire.scan cimport CONTROL
+
+from graphcore._core.ir.module import unchecked_module
 
 
 cdef class Comparison:
-    """Holds the bytes that its sides were read from."""
-
-    cdef Catalog catalog
-    cdef list owners
+    cdef Module tables  # that both sides use, so that equal attrs have equal ids
     cdef frozenset ignored
 
     def __cinit__(self, ignored_attrs):
-        self.catalog, self.owners, self.ignored = Catalog(), [], frozenset(ignored_attrs)
+        self.tables, self.ignored = Module(), frozenset(ignored_attrs)
 
     def ignores(self, attr_name):
         return attr_name in self.ignored
 
     def read_graph(self, graph_def):
-        self.owners.append(memoryview(graph_def))
-        side = Side(self)
-        side.scan.read_graph(view_span(self.owners[-1]))
-        return side
+        cdef Module module = unchecked_module(graph_def, self.tables)
+        return Side(module, module.graph)
 
     def compare(self, Side a not None, Side b not None):
         """The (name, op) of nodes that only `a` has, likewise for `b`, and (name, op, changes) of others.
@@ -40,57 +39,47 @@ cdef class Comparison:
         A change is (part, attr name, before, after). An attr's values are serialised AttrValues, which may
         be two spellings of one value, or None.
         """
-        cdef Rows[char] is_paired
-        if a.comparison is not self or b.comparison is not self:
+        old, new = a.graph, b.graph
+        if old.catalog is not self.tables.catalog or new.catalog is not self.tables.catalog:
             raise ValueError("the sides are of another comparison")
-        is_paired.pad(b.scan.nodes.count, False)
-        namesakes = b.namesakes()
+        paired, namesakes = NodeSet(new), {}  # The second has the later nodes of a name, last first.
+        for i in reversed(range(new.namesakes.count)):
+            namesakes.setdefault(new.find(new.names.name(new.namesakes[i])), []).append(new.namesakes[i])
         removed, changed = [], []
-        for node in range(a.scan.nodes.count):
+        for node in range(old.nodes.count):
             poll_signals(node)
-            other = b.scan.names.find(a.scan.names.name(node))
-            if other != ABSENT and is_paired[other]:
+            if not old.is_operation(node):
+                continue
+            other = new.find(old.names.name(node))
+            if other != ABSENT and (paired.has(other) or not new.is_operation(other)):
                 rest = namesakes.get(other)
                 other = rest.pop() if rest else ABSENT
             if other == ABSENT:
-                removed.append(a.label(node))
+                removed.append(label(old, node))
                 continue
-            is_paired[other] = True
-            if not same(a.scan.nodes[node].bytes, b.scan.nodes[other].bytes):
-                changes = self.changes(a, &a.scan.nodes[node], b, &b.scan.nodes[other])
-                if changes:
-                    changed.append((*b.label(other), changes))
-        return removed, [b.label(node) for node in range(is_paired.count) if not is_paired[node]], changed
+            paired.add(other)
+            changes = None if same_node(old, node, new, other) else self.changes(old, node, new, other)
+            if changes:
+                changed.append((*label(new, other), changes))
+        unpaired = [node for node in range(new.nodes.count) if not paired.has(node)]
+        added = [label(new, node) for node in unpaired if new.is_operation(node)]
+        return removed, added, changed
 
-    cdef list changes(self, Side a, const ScannedNode* old, Side b, const ScannedNode* new):
-        changes = []
-        old_op, new_op = a.scan.ops.name(old.op), b.scan.ops.name(new.op)
-        if not same(old_op, new_op):
-            changes.append(("op", None, text_of(old_op), text_of(new_op)))
-        if not same_inputs(a.scan, old, b.scan, new):
-            for part, before, after in zip(("inputs", "control inputs"), a.inputs(old), b.inputs(new)):
-                if before != after:
-                    changes.append((part, None, before, after))
-        old_device, new_device = a.scan.devices.name(old.device), b.scan.devices.name(new.device)
-        if not same(old_device, new_device):
-            changes.append(("device", None, text_of(old_device), text_of(new_device)))
-        attrs = self.catalog.attrs
+    cdef list changes(self, IrGraph a, int32_t node, IrGraph b, int32_t other):
+        parts = zip(("op", "inputs", "control inputs", "device"), described(a, node), described(b, other))
+        changes = [(part, None, before, after) for part, before, after in parts if before != after]
+        attrs, old, new = a.attrs, a.nodes[node], b.nodes[other]
         for at in range(old.first_attr, old.first_attr + old.num_attrs):
-            id = attrs.lists[at]
-            key = attrs.rows[id].key
-            other = attrs.find(new.first_attr, new.num_attrs, key)
-            if other == ABSENT:
-                other = default_of(self.catalog, new_op, key)
-            self.note_attr(key, id, other, changes)
+            key = attrs.rows[attrs.lists[at]].key
+            self.note_attr(key, attrs.lists[at], find_attr(b, other, key), changes)
         for at in range(new.first_attr, new.first_attr + new.num_attrs):
-            id = attrs.lists[at]
-            key = attrs.rows[id].key
+            key = attrs.rows[attrs.lists[at]].key
             if attrs.find(old.first_attr, old.num_attrs, key) == ABSENT:
-                self.note_attr(key, default_of(self.catalog, old_op, key), id, changes)
+                self.note_attr(key, find_attr(a, node, key), attrs.lists[at], changes)
         return changes
 
     cdef int note_attr(self, int32_t key, int32_t old, int32_t new, list changes) except -1:
-        attrs = self.catalog.attrs
+        attrs = self.tables.catalog.attrs
         if old == new or (old != ABSENT and new != ABSENT and same_value(&attrs.rows[old], &attrs.rows[new])):
             return 0
         name = text_of(attrs.keys.name(key))
@@ -102,67 +91,69 @@ cdef class Comparison:
         cdef Span found
         if attr == ABSENT:
             return None
-        self.catalog.attrs.value_of(attr, &found)
+        self.tables.catalog.attrs.value_of(attr, &found)
         return borrowed_view(found, self)
 
 
 cdef class Side:
     """The nodes of a graph or of a function."""
 
-    cdef Comparison comparison
-    cdef Scan scan
+    cdef Module module
+    cdef IrGraph graph
 
-    def __cinit__(self, Comparison comparison not None):
-        self.comparison, self.scan = comparison, Scan(comparison.catalog.attrs)
+    def __cinit__(self, Module module not None, IrGraph graph not None):
+        self.module, self.graph = module, graph
 
     @property
     def library(self):
-        return borrowed_view(self.scan.library, self)
+        return borrowed_view(self.module.unread_library, self)
 
     @property
     def versions(self):
-        return borrowed_view(self.scan.versions, self)
+        return borrowed_view(self.module.unread_versions, self)
 
     def functions(self):
-        """Each function's FunctionDef and nodes, by name."""
+        """Gives each function's FunctionDef and nodes, by name."""
         found = {}
-        r = read(self.scan.library)
+        r = read(self.module.unread_library)
         while next_field(&r):
             if holds(&r, LIBRARY_FUNCTION, BYTES):
-                body = Side(self.comparison)
-                body.scan.read_function(r.bytes)
+                body = read_function(self.module.catalog, self.module.journal, r.bytes)
                 name = text_of(bytes_field(bytes_field(r.bytes, FUNCTION_SIGNATURE), OP_NAME))
-                found[name] = borrowed_view(r.bytes, self), body
+                found[name] = borrowed_view(r.bytes, self), Side(self.module, body)
         return found
 
-    cdef tuple label(self, int32_t node):
-        return text_of(self.scan.names.name(node)), text_of(self.scan.ops.name(self.scan.nodes[node].op))
 
-    cdef dict namesakes(self):
-        """The later nodes of each name that repeats, last first, by the first such node."""
-        found = {}
-        for i in range(self.scan.repeats.count - 1, -1, -1):
-            node = self.scan.repeats[i]
-            found.setdefault(self.scan.names.find(self.scan.names.name(node)), []).append(node)
-        return found
-
-    cdef tuple inputs(self, const ScannedNode* node):
-        data, controls = [], set()
-        for i in range(node.first_input, node.first_input + node.num_inputs):
-            input = &self.scan.inputs[i]
-            name = text_of(source_name(input))
-            if input.port == CONTROL:
-                controls.add(name)
-            else:
-                data.append(f"{name}:{input.port}" if input.port else name)
-        return data, sorted(controls)
+cdef tuple label(IrGraph graph, int32_t node):
+    return graph.node_name(node), text_of(graph.op(node).name)
 
 
-cdef bint same_inputs(Scan a, const ScannedNode* old, Scan b, const ScannedNode* new) noexcept:
-    if old.num_inputs != new.num_inputs:
+cdef tuple described(IrGraph graph, int32_t node):
+    """Gives a node's op, data inputs, control inputs and device as text."""
+    row, data = graph.nodes[node], []
+    for i in range(row.num_data):
+        edge = graph.input(node, i)
+        ending = text_of((<Body>graph).port_name(edge)) if isinstance(graph, Body) else f":{edge.port}"
+        data.append(graph.node_name(edge.node) + ending.removesuffix(":0"))
+    controls = sorted({graph.node_name(graph.source(node, i)) for i in range(row.num_data, row.num_inputs)})
+    return text_of(graph.op(node).name), data, controls, text_of(graph.catalog.devices.name(row.device))
+
+
+cdef bint same_node(IrGraph a, int32_t old, IrGraph b, int32_t new) except -1:
+    x, y = a.nodes[old], b.nodes[new]
+    if a.op(old) != b.op(new) or x.device != y.device:
         return False
-    for i in range(old.num_inputs):
-        x, y = &a.inputs[old.first_input + i], &b.inputs[new.first_input + i]
-        if x.port != y.port or not same(source_name(x), source_name(y)):
+    if x.num_inputs != y.num_inputs or x.num_attrs != y.num_attrs:
+        return False
+    for i in range(x.num_inputs):
+        first, second = a.input(old, i), b.input(new, i)
+        if first.port != second.port or not same(a.names.name(first.node), b.names.name(second.node)):
+            return False
+        if a.nodes[first.node].flags & NAMED_OUTPUTS and first.port != CONTROL:
+            if not same((<Body>a).port_name(first), (<Body>b).port_name(second)):
+                return False
+    for i in range(x.num_attrs):
+        mine, theirs = a.attrs.lists[x.first_attr + i], a.attrs.lists[y.first_attr + i]
+        if mine != theirs and not same(a.attrs.rows[mine].entry, a.attrs.rows[theirs].entry):
             return False
     return True

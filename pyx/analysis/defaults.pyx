@@ -1,11 +1,12 @@
 """Attrs that hold their op's default, and taking them out of a GraphDef."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport bytes_of, span
+from graphcore._core.base.span cimport Span, bytes_of, span
 from graphcore._core.ops.attr_equality cimport same_value
+from graphcore._core.ops.catalog cimport Catalog
 from graphcore._core.wire.fields cimport (
     ENTRY_KEY, FUNCTION_NODE, GRAPH_LIBRARY, GRAPH_NODE, LIBRARY_FUNCTION, NODE_ATTR,
 )

@@ -2,10 +2,11 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from graphcore._core.analysis.flow cimport Flow
+from graphcore._core.analysis.census cimport Census, packed
 from graphcore._core.base.names cimport ABSENT, NameMap
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, same, span, text_of, text_span
+from graphcore._core.wire.scan cimport CONTROL
 
 
 cdef enum:
@@ -26,27 +27,26 @@ cdef struct Entry:
 cdef class ScopeTree:
     """Entries are numbers, and 0 is the root. A node that is named as a scope lies within that scope."""
 
-    cdef Flow flow
+    cdef Census census
     cdef NameMap scopes
     cdef Rows[Entry] entries  # a parent comes before its children; the scopes come first, by id
 
-    def __cinit__(self, Flow flow not None, members):
-        self.flow, self.scopes = flow, NameMap()
-        chosen = flow.node_set(members)
+    def __cinit__(self, Census census not None, members):
+        self.census, self.scopes = census, NameMap()
+        census.measure_depths()
+        chosen = census.in_order(members)
         self.scopes.intern(span(NULL, 0))
         self.entries.push(Entry(ABSENT, 0, ABSENT, ABSENT, ABSENT, 0, 0))
-        for node in range(flow.count):
-            if chosen.has(node):
-                self.scope_around(flow.ir.names.name(node))
-        for node in range(flow.count):
-            if chosen.has(node):
-                name = flow.ir.names.name(node)
-                parent = self.scopes.find(name)
-                self.add(node, ABSENT, parent if parent != ABSENT else self.scope_around(name))
+        for i in range(chosen.members.count):
+            self.scope_around(census.ir.names.name(chosen.members[i]))
+        for i in range(chosen.members.count):
+            name = census.ir.names.name(chosen.members[i])
+            parent = self.scopes.find(name)
+            self.add(chosen.members[i], ABSENT, parent if parent != ABSENT else self.scope_around(name))
         for id in range(self.entries.count - 1, 0, -1):
             entry = &self.entries[id]
             if entry.node != ABSENT:
-                entry.size, entry.depth = 1, flow.depths[entry.node]
+                entry.size, entry.depth = 1, census.depths[entry.node]
             above = &self.entries[entry.parent]
             above.size, above.depth = above.size + entry.size, max(above.depth, entry.depth)
             entry.next_sibling, above.first_child = above.first_child, id
@@ -71,10 +71,10 @@ cdef class ScopeTree:
 
     def name(self, id):
         entry = self.entry(id)
-        self.flow.node_set(0)
+        self.census.node_set(0)
         if entry.node == ABSENT:
             return text_of(self.scopes.name(entry.scope))
-        return self.flow.ir.node_name(entry.node)
+        return self.census.ir.node_name(entry.node)
 
     def size(self, id):
         return self.entry(id).size
@@ -94,7 +94,7 @@ cdef class ScopeTree:
         cdef Rows[int32_t] pending
         for id in ids:
             pending.push(self.entry(id) - self.entries.items)
-        found = self.flow.node_set(0)
+        found = self.census.node_set(0)
         while pending.count:
             pending.count -= 1
             entry = &self.entries[pending[pending.count]]
@@ -104,41 +104,40 @@ cdef class ScopeTree:
             while child != ABSENT:
                 pending.push(child)
                 child = self.entries[child].next_sibling
-        return found.packed()
+        return packed(found)
 
 
-def edges_between(Flow flow not None, list groups not None):
+def edges_between(Census census not None, list groups not None):
     """(from, to) by index of the sets -> the first few tensors that pass; none if only control does."""
     cdef Rows[int32_t] group_of
     cdef dict edges = {}
     cdef list tensors
-    group_of.pad(flow.count, ABSENT)
+    ir, nodes = census.ir, census.in_order(-1)
+    group_of.pad(ir.nodes.count, ABSENT)
     for index, members in enumerate(groups):
-        chosen = flow.node_set(members)
-        for node in range(flow.count):
-            if chosen.has(node):
-                group_of[node] = index
-    flow.node_set(0)
-    for node in range(flow.count):
-        row = &flow.ir.nodes[node]
-        for i in range(row.signature.num_inputs + row.num_controls if group_of[node] != ABSENT else 0):
-            is_data, read = i < row.signature.num_inputs, flow.ir.input(node, i)
-            source = flow.ir.outputs[read].node if is_data else read
-            if source >= flow.count or group_of[source] == ABSENT or group_of[source] == group_of[node]:
+        chosen = census.node_set(members)
+        for i in range(chosen.members.count):
+            group_of[chosen.members[i]] = index
+    for at in range(nodes.members.count):
+        node = nodes.members[at]
+        for i in range(ir.nodes[node].num_inputs if group_of[node] != ABSENT else 0):
+            edge = ir.input(node, i)
+            if edge.node >= census.count or group_of[edge.node] in (ABSENT, group_of[node]):
                 continue
-            tensors = edges.setdefault((group_of[source], group_of[node]), [])
-            if is_data and len(tensors) < MOST_TENSORS and read not in tensors:
-                tensors.append(read)
-    return {pair: [flow.graph.tensor(tensor) for tensor in tensors] for pair, tensors in edges.items()}
+            tensors = edges.setdefault((group_of[edge.node], group_of[node]), [])
+            if edge.port != CONTROL and len(tensors) < MOST_TENSORS and (edge.node, edge.port) not in tensors:
+                tensors.append((edge.node, edge.port))
+    tensor_at = (<object>census.graph)._tensor_at
+    return {pair: [tensor_at(*each) for each in tensors] for pair, tensors in edges.items()}
 
 
-def within_scope(Flow flow not None, str scope not None):
+def within_scope(Census census not None, str scope not None):
     """The set of the nodes that have this name, or lie under it."""
     wanted = text_span(scope)
-    found = flow.node_set(0)
-    for node in range(flow.count):
-        name = flow.ir.names.name(node)
+    found = census.node_set(0)
+    for node in range(census.count):
+        name = census.ir.names.name(node)
         if name.size == wanted.size or (name.size > wanted.size and name.data[wanted.size] == c"/"):
             if same(span(name.data, wanted.size), wanted):
                 found.add(node)
-    return found.packed()
+    return packed(found)

@@ -6,7 +6,7 @@ from graphcore._core.base.span cimport Span
 
 
 cdef struct ArenaMark:
-    int32_t blocks
+    int32_t blocks  # with those that have been handed over
     size_t next  # addresses as numbers, so that Python can hold a mark
     size_t end
 
@@ -15,6 +15,7 @@ cdef struct ArenaMark:
 cdef class Arena:
     # Memory that never moves. It is freed newest first, by rewinding to a mark.
     cdef Rows[void*] blocks
+    cdef int32_t handed_over  # blocks
     cdef uint8_t* next
     cdef uint8_t* end
 
@@ -30,3 +31,5 @@ cdef class Arena:
     cdef ArenaMark mark(self) noexcept nogil
     cdef void rewind(self, ArenaMark mark) noexcept nogil
     cdef void clear(self) noexcept nogil
+    # Moves all memory so far to a new arena, which others can keep alive. No rewind frees it any more.
+    cdef Arena hand_over(self)

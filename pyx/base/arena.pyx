@@ -32,13 +32,23 @@ cdef class Arena:
         return 0
 
     cdef ArenaMark mark(self) noexcept nogil:
-        return ArenaMark(self.blocks.count, <size_t>self.next, <size_t>self.end)
+        return ArenaMark(self.handed_over + self.blocks.count, <size_t>self.next, <size_t>self.end)
 
     cdef void rewind(self, ArenaMark mark) noexcept nogil:
-        while self.blocks.count > mark.blocks:
+        while self.blocks.count > max(mark.blocks - self.handed_over, 0):
             self.blocks.count -= 1
             free(self.blocks[self.blocks.count])
-        self.next, self.end = <uint8_t*>mark.next, <uint8_t*>mark.end
+        self.next = self.end = NULL
+        if self.blocks.count:
+            self.next, self.end = <uint8_t*>mark.next, <uint8_t*>mark.end
 
     cdef void clear(self) noexcept nogil:
         self.rewind(ArenaMark(0, 0, 0))
+
+    cdef Arena hand_over(self):
+        cdef Arena heir = Arena()
+        heir.blocks.copy_from(self.blocks)
+        self.handed_over += self.blocks.count
+        self.blocks.count = 0
+        self.next = self.end = NULL
+        return heir

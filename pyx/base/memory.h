@@ -73,6 +73,15 @@ struct Rows {
     return 0;
   }
 
+  int copy_from(const Rows& other) {
+    count = 0;
+    if (other.count == 0) return 0;
+    // The copy is mostly made to be edited, and its first new row should not move it.
+    if (reserve(int64_t{other.count} + (SANITIZED ? 0 : other.count / 8)) < 0) return -1;
+    memcpy(items, other.items, sizeof(T) * static_cast<size_t>(count = other.count));
+    return 0;
+  }
+
   void release() {
     free(items);
     items = nullptr;

@@ -25,6 +25,7 @@ cdef class NameMap:
     # Open addressing. A slot is 0, or an id + 1 in the bits of `mask` and hash bits in the rest.
     cdef Rows[uint32_t] slots
     cdef uint32_t mask
+    cdef bint has_hidden_keys
     cdef uint64_t[2] secrets  # the same for every map in the process, so a Key suits them all
 
     cdef inline Span name(self, int32_t id) noexcept nogil:
@@ -61,3 +62,7 @@ cdef class NameMap:
     cdef int index(self, Rows[int32_t]* repeats=*) except -1 nogil
     cdef int resize(self, int64_t count) except -1 nogil
     cdef void truncate(self, int32_t count) noexcept nogil
+    # A hidden key keeps its id, but is not found. `hide` says whether it was found before.
+    cdef bint hide(self, int32_t id) noexcept nogil
+    cdef void show(self, int32_t id) noexcept nogil
+    cdef NameMap copy(self)

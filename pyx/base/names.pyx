@@ -54,26 +54,55 @@ cdef class NameMap:
         return 0
 
     cdef int resize(self, int64_t count) except -1 nogil:
+        cdef Rows[uint32_t] old  # where some keys are hidden, only the slots say which are not
         cdef int64_t size = 16
         while size <= 2 * count:
             size *= 2
+        if self.has_hidden_keys:
+            old.copy_from(self.slots)
         self.slots.extend(size - self.slots.count)
         memset(self.slots.items, 0, size * sizeof(uint32_t))
-        self.mask = size - 1
-        for id in range(self.indexed):
+        old_mask, self.mask = self.mask, size - 1
+        for at in range(old.count):
+            if old[at]:
+                self.show((old[at] & old_mask) - 1)
+        for id in range(0 if self.has_hidden_keys else self.indexed):
             expect_key(self, <int64_t>id + LOOK_AHEAD)
-            occupy(self.slots.items, self.mask, self.keys[id].hash, id)
+            self.show(id)
         return 0
 
     cdef void truncate(self, int32_t count) noexcept nogil:
-        # Slots are filled in order of id, so emptying them newest first breaks no probe.
+        had_hidden_keys = self.has_hidden_keys
         while self.indexed > count:
-            at = self.keys[self.indexed - 1].hash & self.mask
-            while self.slots[at] & self.mask != <uint32_t>self.indexed:
-                at = (at + 1) & self.mask
-            self.slots[at] = 0
             self.indexed -= 1
-        self.keys.count = count
+            self.hide(self.indexed)
+        self.keys.count, self.has_hidden_keys = count, had_hidden_keys
+
+    cdef bint hide(self, int32_t id) noexcept nogil:
+        cdef uint32_t hole = self.keys[id].hash & self.mask, at
+        while self.slots[hole] & self.mask != <uint32_t>(id + 1):
+            if self.slots[hole] == 0:
+                return False
+            hole = (hole + 1) & self.mask
+        # Each later key of the run that a search would now miss moves back into the hole.
+        at = (hole + 1) & self.mask
+        while self.slots[at]:
+            home = self.keys[(self.slots[at] & self.mask) - 1].hash
+            if (at - home) & self.mask >= (at - hole) & self.mask:
+                self.slots[hole], hole = self.slots[at], at
+            at = (at + 1) & self.mask
+        self.slots[hole], self.has_hidden_keys = 0, True
+        return True
+
+    cdef void show(self, int32_t id) noexcept nogil:
+        occupy(self.slots.items, self.mask, self.keys[id].hash, id)
+
+    cdef NameMap copy(self):
+        cdef NameMap copy = NameMap()
+        copy.keys.copy_from(self.keys)
+        copy.slots.copy_from(self.slots)
+        copy.indexed, copy.mask, copy.has_hidden_keys = self.indexed, self.mask, self.has_hidden_keys
+        return copy
 
 
 cdef inline void expect_key(NameMap names, int64_t id) noexcept nogil:

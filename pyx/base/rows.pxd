@@ -14,4 +14,5 @@ cdef extern from "base/memory.h" namespace "graphcore" nogil:
         int32_t push(const T& row) except -1  # returns the row's index
         T* extend(int64_t more) except NULL  # returns the first new row, uninitialised
         int pad(int64_t count, const T& row) except -1
+        int copy_from(const Rows[T]& other) except -1
         void release()

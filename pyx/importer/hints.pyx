@@ -7,13 +7,12 @@ wider, or a record that has proved stale, they are in doubt, and are not applied
 from graphcore._core.base.faults cimport fail, forgive_refusal
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport literal, spells, text_span
-from graphcore._core.dims.dim cimport known
+from graphcore._core.base.span cimport literal, text_span
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping, UncheckedStep
-from graphcore._core.infer.context cimport Context
-from graphcore._core.ops.definition cimport OPAQUE
-from graphcore._core.wire.attrs cimport HINTS_KEY, NO_KIND, SHAPE_KIND
+from graphcore._core.infer.recorded_shapes cimport knows_more, narrow, recorded_attr
+from graphcore._core.ops.traits cimport PLACEHOLDER, traits_of
+from graphcore._core.wire.attrs cimport HINTS_KEY, SHAPE_KIND
 
 
 cdef int mark_hints_stale(Job job, int32_t node) except -1 nogil:
@@ -24,15 +23,6 @@ cdef int mark_hints_stale(Job job, int32_t node) except -1 nogil:
 
 cdef inline bint has_stale_hints(Job job, int32_t node) noexcept nogil:
     return node < job.stale_hints.count and job.stale_hints[node]
-
-
-cdef bint knows_more(Context c, Shape old, Shape new) noexcept nogil:
-    if c.rank(old) != c.rank(new):
-        return c.has_rank(old) and not c.has_rank(new)
-    for axis in range(c.rank(old)):
-        if known(c.at(old, axis)) and not known(c.at(new, axis)):
-            return True
-    return False
 
 
 cdef bint declares_more(Job job, const Mapping* mapping, int32_t key, Shape given) except -1 nogil:
@@ -48,18 +38,18 @@ cdef bint declares_more(Job job, const Mapping* mapping, int32_t key, Shape give
 
 cdef bint widens(Job job, const Mapping* mapping) except -1 nogil:
     """Is less known of the tensor that is fed than of the one that it replaces?"""
-    if mapping.key_node == ABSENT or mapping.port >= job.ir.nodes[mapping.node].signature.num_outputs:
+    if mapping.key_node == ABSENT or mapping.port >= job.ir.nodes[mapping.node].num_outputs:
         return False
     given = job.refiner.facts[job.ir.nodes[mapping.node].first_output + mapping.port].shape
     placed = job.order.placed[mapping.key_node]
     if placed >= 0:
-        if mapping.key_port >= job.ir.nodes[placed].signature.num_outputs:
+        if mapping.key_port >= job.ir.nodes[placed].num_outputs:
             return False
         replaced = job.ir.nodes[placed].first_output + mapping.key_port
         if has_stale_hints(job, mapping.key_node):
             return True
         return knows_more(job.refiner.context, job.refiner.facts[replaced].shape, given)
-    if spells(job.scan.ops.name(job.scan.nodes[mapping.key_node].op), "Placeholder"):
+    if traits_of(job.scan.ops.name(job.scan.nodes[mapping.key_node].op)) & PLACEHOLDER:
         if declares_more(job, mapping, job.attrs.keys.find(literal("shape")), given):
             return True
     return declares_more(job, mapping, HINTS_KEY, given)
@@ -86,7 +76,7 @@ cdef Shape read_hint(Job job, int32_t attr, int32_t port) except Shape.ERROR nog
 
 
 cdef int check_hints(Job job, int32_t attr) except -1 nogil:
-    """Of the newest node. It leaves them in the node's outputs."""
+    """Checks the last node's `_output_shapes` against its inferred shapes, and stores them on its outputs."""
     row = &job.ir.nodes[job.ir.nodes.count - 1]
     if job.attrs.rows[attr].numbers.count < row.signature.num_outputs:
         fail(
@@ -107,12 +97,9 @@ cdef int check_hints(Job job, int32_t attr) except -1 nogil:
 
 cdef int apply_hints(Job job, int32_t node) except -1 nogil:
     row = &job.ir.nodes[job.order.placed[node]]
-    id = job.attrs.find(row.first_attr, row.num_attrs, HINTS_KEY)
-    attr = &job.attrs.rows[id]
-    if attr.kind != NO_KIND and not (attr.is_list and attr.kind == SHAPE_KIND):  # none is an empty list
+    id = recorded_attr(job.ir, job.order.placed[node])
+    if id == ABSENT:
         return 0
-    if row.signature.op.origin == OPAQUE:
-        return 0  # other runtimes have nothing else to go by
     job.attrs.replace(&row.first_attr, &row.num_attrs, HINTS_KEY, ABSENT)
     if job.ignores_hints:
         return 0
@@ -125,11 +112,7 @@ cdef int apply_hints(Job job, int32_t node) except -1 nogil:
         if has_stale_hints(job, node):
             job.ir.outputs[tensor].hint = Shape.ERROR
             continue
-        hint, inferred = job.ir.outputs[tensor].hint, job.refiner.facts[tensor].shape
-        if knows_more(job.refiner.context, hint, inferred):
-            # Tensors share a recorded shape, but must not share its unknowns.
-            hint = job.refiner.context.with_fresh_unknowns(hint)
-            job.refiner.facts[tensor].shape = job.refiner.context.merge(inferred, hint)
+        if narrow(job.refiner.context, &job.refiner.facts[tensor], job.ir.outputs[tensor].hint):
             job.narrowed = True
             job.narrowing.pad(job.scan.nodes.count, False)
             job.narrowing[node] = True

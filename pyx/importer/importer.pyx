@@ -11,7 +11,7 @@ from graphcore._core.importer.job cimport Job
 from graphcore._core.importer.naming cimport check_name, choose_name, settle_prefix, take_colocated_devices
 from graphcore._core.importer.placing cimport declared_outputs, place_nodes
 from graphcore._core.importer.remapping cimport add_mapping, find_mapping, resolve_inputs
-from graphcore._core.ir.graph cimport Versions
+from graphcore._core.ir.module cimport Versions
 from graphcore._core.wire.fields cimport VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER, VERSION_PRODUCER
 from graphcore._core.wire.reader cimport VARINT, next_field, next_number, number_field, read, repeated
 from graphcore._core.wire.scan cimport HAS_HINTS, HAS_INVALID_NAME, parse_input, source_name
@@ -42,18 +42,19 @@ cdef class Importer(Job):
         bytes op_list=b"", list tensors_read=None,
     ):
         """`graph_def` is a buffer that will not change. `place` maps each device to the one to use."""
-        if self.has_run or self.graph.depth == 0:
+        if self.has_run or self.module.journal.depth == 0:
             raise RuntimeError("an importer runs once, within a transaction")
         self.graph.wait()
         self.graph.require_changeable()
         self.has_run = True
         view = memoryview(graph_def)
-        self.graph.owners += [view, op_list]
+        self.catalog.owners += [view, op_list]
         self.source, self.prefix, self.tensors_read = view_span(view), text_span(prefix), tensors_read
         self.first_node, self.first_attr = self.ir.nodes.count, self.attrs.rows.count
         self.taken = self.graph.name_index
-        self.graph.bodies.skips_unknown_ops = self.lenient
-        self.graph._in_callback = True
+        self.refiner.is_lenient = self.lenient
+        self.ir.note_growth()
+        self.graph.lock.in_callback = True
         try:
             self.catalog.add_file_ops(bytes_span(op_list))
             with nogil:
@@ -65,7 +66,7 @@ cdef class Importer(Job):
             with nogil:
                 import_nodes(self)
         finally:
-            self.graph._in_callback = False
+            self.graph.lock.in_callback = False
             self.refiner.finish()
         self.succeeded = True
 
@@ -78,18 +79,18 @@ cdef class Importer(Job):
             except ValueError as error:
                 refuse(str(error))
         for name in control_dependencies:
-            node = self.ir.names.find(text_span(name))
+            node = self.ir.find(text_span(name))
             if node == ABSENT:
                 refuse(f"the control dependency {name!r} names no node of the graph")
             self.controls.push(node)
         for id in range(self.scan.devices.keys.count):
             device = text_of(self.scan.devices.name(id))
             placed = device if place is None else place(device)
-            self.devices.push(self.ir.devices.intern_copy(text_span(placed), self.attrs.arena))
+            self.devices.push(self.catalog.devices.intern_copy(text_span(placed), self.attrs.arena))
         return 0
 
     cdef int require_results(self) except -1:
-        if not self.succeeded or self.graph.depth == 0 or self.ir.nodes.count < self.first_node:
+        if not self.succeeded or self.module.journal.depth == 0 or self.ir.nodes.count < self.first_node:
             raise RuntimeError("the import has no results")
         return 0
 
@@ -110,7 +111,7 @@ cdef class Importer(Job):
             node, port = self.mappings[mapping].node, self.mappings[mapping].port
         else:
             node, port = self.find_node(text_of(source_name(&wanted))), wanted.port
-        if port >= self.ir.nodes[node].signature.num_outputs:
+        if port >= self.ir.nodes[node].num_outputs:
             refuse(f"{name!r} is to be returned, but {self.ir.node_name(node)!r} has no output {port}")
         return node, port
 
@@ -140,8 +141,8 @@ cdef int scan(Job job, int32_t unused) except -1 nogil:
     job.scan.read_graph((<Importer>job).source)
     if job.first_node:
         job.taken.catch_up()
-    elif job.prefix.size == 0 and job.ir.debug_info.size == 0:
-        job.ir.debug_info = job.scan.debug_info
+    elif job.prefix.size == 0 and job.module.debug_info.size == 0:
+        job.module.debug_info = job.scan.debug_info
     return 0
 
 
@@ -149,10 +150,10 @@ cdef int merge_versions(Job job, int32_t unused) except -1 nogil:
     job.stage = "version"
     job.producer = <int32_t>number_field(job.scan.versions, VERSION_PRODUCER)
     min_consumer = <int32_t>number_field(job.scan.versions, VERSION_MIN_CONSUMER)
-    job.ir.versions = Versions(
-        min(job.ir.versions.producer, job.producer), max(job.ir.versions.min_consumer, min_consumer)
+    job.module.versions = Versions(
+        min(job.module.versions.producer, job.producer), max(job.module.versions.min_consumer, min_consumer)
     )
-    job.refiner.context.producer = job.ir.versions.producer
+    job.refiner.context.producer = job.module.versions.producer
     with gil:
         return check_versions(job, min_consumer)
 
@@ -162,7 +163,7 @@ cdef int check_versions(Job job, int32_t min_consumer) except -1:
     listed = set()
     while next_number(&bad_consumers):
         listed.add(<int32_t>bad_consumers.number)
-    job.ir.bad_consumers |= listed
+    job.module.bad_consumers |= listed
     if job.producer < 0:
         raise ValueError(f"the GraphDef's producer version is {job.producer}, which is negative")
     if min_consumer > GRAPH_DEF_VERSION:
@@ -176,8 +177,17 @@ cdef int merge_library_entry(Job job, int32_t unused) except -1 nogil:
     return job.catalog.library.merge((<Importer>job).library_entry)
 
 
+cdef int write_back_bodies(Job job) except -1 with gil:
+    """Functions of one name are compared by their definitions, which an edit may have left behind."""
+    for function in range(job.module.own_bodies.count):
+        job.module.definition(function)
+    return 0
+
+
 cdef int merge_library(Job job) except -1 nogil:
     job.stage = "function"
+    if job.scan.library.size and job.module.own_bodies.count:
+        write_back_bodies(job)
     r = read(job.scan.library)
     start = r.at
     while next_field(&r):  # one by one, so that a collected fault does not cost the rest
@@ -185,7 +195,8 @@ cdef int merge_library(Job job) except -1 nogil:
         job.attempt(merge_library_entry, ABSENT)
         start = r.at
     if job.catalog.library.functions.count:
-        job.ir.versions.min_consumer = max(job.ir.versions.min_consumer, <int32_t>FIRST_WITH_FUNCTIONS)
+        versions = &job.module.versions
+        versions.min_consumer = max(versions.min_consumer, <int32_t>FIRST_WITH_FUNCTIONS)
     return 0
 
 

@@ -6,10 +6,11 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.name_index cimport NameIndex
+from graphcore._core.importer.scan_order cimport Order
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.infer.refiner cimport Refiner
-from graphcore._core.ir.graph cimport BackEdge, IrGraph
-from graphcore._core.ir.scan_order cimport Order
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.module cimport Module
 from graphcore._core.ops.catalog cimport Catalog
 from graphcore._core.ops.definition cimport Op
 from graphcore._core.wire.attrs cimport AttrTable
@@ -30,12 +31,18 @@ cdef struct Mapping:  # an entry of the input map
     bint is_read
 
 
+cdef struct BackEdge:  # one that is still open
+    int32_t reader  # a scanned node
+    int32_t input  # index of Scan.inputs
+
+
 ctypedef int (*Step)(Job job, int32_t node) except -1 nogil
 
 
 cdef class Job:
     # The state of one import, which the importer's modules share.
     cdef Workspace graph
+    cdef Module module
     cdef IrGraph ir
     cdef Catalog catalog
     cdef AttrTable attrs

@@ -11,7 +11,7 @@ from graphcore.errors import InvalidArgumentError, OpError
 cdef class Job:
     def __cinit__(self, Workspace graph not None):
         self.graph, self.ir, self.catalog, self.refiner = graph, graph.ir, graph.catalog, graph.refiner
-        self.attrs = self.catalog.attrs
+        self.module, self.attrs = graph.module, self.catalog.attrs
         self.scan = Scan(self.attrs)
         self.order = Order(self.scan)
         self.text, self.scratch = Writer(), Arena()

@@ -33,15 +33,17 @@ cdef class NameIndex:
 
     cdef int catch_up(self) except -1 nogil:
         while self.covered < self.ir.nodes.count:
-            add_scopes(self.scopes, self.ir.names.name(self.covered))
             node = &self.ir.nodes[self.covered]
+            self.covered += 1
+            if self.ir.is_removed(self.covered - 1):
+                continue
+            add_scopes(self.scopes, self.ir.names.name(self.covered - 1))
             for at in range(node.first_attr, node.first_attr + node.num_attrs):
                 attr = &self.ir.catalog.attrs.rows[self.ir.catalog.attrs.lists[at]]
                 if attr.key == FRAME_NAME_KEY and names_something(attr):
                     self.frames.intern(attr.spans[0])
                 elif attr.key == SHARED_NAME_KEY and names_something(attr):
                     self.resources.intern(attr.spans[0])
-            self.covered += 1
         return 0
 
     cdef bint is_taken(self, Namespace space, Span name) noexcept nogil:

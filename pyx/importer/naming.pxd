@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.importer.job cimport Job, Step
-from graphcore._core.ir.graph cimport Node
+from graphcore._core.ir.rows cimport Node
 
 
 cdef int settle_prefix(Job job, int32_t unused) except -1 nogil

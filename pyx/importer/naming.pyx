@@ -4,19 +4,16 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, after, literal, span, starts_with
+from graphcore._core.base.span cimport Span, after, literal, span
 from graphcore._core.importer.name_index cimport (
     FRAMES, NODES, RESOURCES, Namespace, add_scopes, names_something,
 )
 from graphcore._core.importer.remapping cimport find_mapping
+from graphcore._core.ir.attrs cimport colocated_name, colocation
 from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND, Attr,
 )
 from graphcore._core.wire.scan cimport CONTROL, HAS_SHARED_NAME, is_valid_name
-
-
-cdef enum:
-    LOCATION_SIZE = 5  # of "loc:@"
 
 
 cdef int check_name(Job job, int32_t node) except -1 nogil:
@@ -62,7 +59,7 @@ cdef int choose_name(Job job, int32_t node) except -1 nogil:
             while not suffix or is_own_name(job, after(job.taken.candidate.written(), job.prefix.size)):
                 suffix = job.taken.free_suffix(NODES, name, suffix + 1)
             name = job.taken.candidate.written()
-        elif job.ir.names.find(name) != ABSENT:
+        elif job.ir.find(name) != ABSENT:
             fail_on(name, "the graph already has a node named {name}")
         elif job.prefix.size == 0 and not job.extends_graph:
             fail_on(name, "the graph already has a scope named {name}")
@@ -89,6 +86,7 @@ cdef Span replacement_name(Job job, Span skipped) noexcept nogil:
 
 cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) except -1 nogil:
     cdef bint names_another = False
+    cdef Span name
     groups = colocation_of(job, row)
     if groups == NULL:
         return False
@@ -96,17 +94,16 @@ cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) ex
     start = job.text.begin(LIST_FIELD)
     for i in range(groups.numbers.count):
         group = groups.spans[i]
-        if not starts_with(group, "loc:@"):
+        if not colocated_name(group, &name):
             job.text.bytes_field(STRING_KIND, group)
             continue
-        name = after(group, LOCATION_SIZE)
         target = job.scan.names.find(name)
         if target == ABSENT and job.validate_colocation_constraints:
             fail_on(name, "it is colocated with {name}, which the GraphDef does not have")
         names_another |= target != node
         if job.names.count:
             item = job.text.begin(STRING_KIND)
-            job.text.raw(span(group.data, LOCATION_SIZE))
+            job.text.raw(literal("loc:@"))
             if target == ABSENT:
                 job.text.raw(job.prefix)
                 job.text.raw(name)
@@ -123,13 +120,12 @@ cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) ex
 
 
 cdef int take_colocated_devices(Job job) except -1 nogil:
+    cdef Span name
     for i in range(job.colocated.count):
-        row = &job.ir.nodes[job.colocated[i]]
-        groups = colocation_of(job, row)
+        row, groups = &job.ir.nodes[job.colocated[i]], colocation(job.ir, job.colocated[i])
         for group in range(groups.numbers.count):
-            if row.device == 0 and starts_with(groups.spans[group], "loc:@"):
-                target = job.ir.names.find(after(groups.spans[group], LOCATION_SIZE))
-                row.device = job.ir.nodes[target].device if target != ABSENT else 0
+            if row.device == 0 and colocated_name(groups.spans[group], &name) and job.ir.find(name) != ABSENT:
+                row.device = job.ir.nodes[job.ir.find(name)].device
     return 0
 
 

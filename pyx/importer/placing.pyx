@@ -8,17 +8,16 @@ from graphcore._core.base.span cimport span, text_of, text_span
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.hints cimport apply_hints, propagate_stale_hints
-from graphcore._core.importer.job cimport FIRST_MAPPING
+from graphcore._core.importer.job cimport FIRST_MAPPING, BackEdge
 from graphcore._core.importer.naming cimport follow_colocation, separate_shared_names
-from graphcore._core.importer.remapping cimport find_mapping, mapped_tensor
+from graphcore._core.importer.remapping cimport find_mapping, push_mapped_edge
+from graphcore._core.importer.scan_order cimport SKIPPED, WAITING
 from graphcore._core.infer.frame cimport Facts
-from graphcore._core.ir.graph cimport BackEdge, Edge, Node
-from graphcore._core.ir.scan_order cimport SKIPPED, WAITING
-from graphcore._core.ops.attr_checks cimport refuse_dtype
+from graphcore._core.ir.checking cimport check_input
+from graphcore._core.ir.rows cimport Edge, Node
 from graphcore._core.ops.catalog cimport MAX_OUTPUTS, Signature
 from graphcore._core.ops.definition cimport OPAQUE, Op
 from graphcore._core.wire.attrs cimport NO_KIND
-from graphcore._core.wire.fields cimport DT_INVALID, DT_REF, DT_VARIANT
 from graphcore._core.wire.scan cimport (
     CONTROL, HAS_COLOCATION, HAS_EMPTY_ATTR, HAS_EXTRA_FIELDS, HAS_HINTS, HAS_SHARED_NAME, Input, parse_input,
     source_name,
@@ -66,7 +65,10 @@ cdef int refuse_cycle(Job job, int32_t node) except -1 nogil:
 cdef int place(Job job, int32_t index) except -1 nogil:
     scanned = &job.scan.nodes[index]
     device = job.devices[scanned.device]
-    row = Node(NULL, job.ir.edges.count, 0, 0, scanned.first_attr, scanned.num_attrs, device, ABSENT)
+    row = Node(
+        NULL, job.ir.edges.count, scanned.num_data, 0, 0, 0, scanned.first_attr, scanned.num_attrs, device,
+        ABSENT, 0,
+    )
     if is_skipped(job, index):
         return job.order.finish(index, SKIPPED)
     if scanned.flags & HAS_COLOCATION:
@@ -81,9 +83,9 @@ cdef int place(Job job, int32_t index) except -1 nogil:
     row.signature = signature_of(job, index, &row)
     job.stage = "dtype"
     for i in range(row.signature.num_inputs):
-        check_dtype(job, i, job.ir.edges[row.first_edge + i].source, row.signature.input_dtypes[i])
+        check_dtype(job, i, job.ir.edges[row.first_edge + i], row.signature.input_dtypes[i])
     if scanned.flags & HAS_EXTRA_FIELDS:
-        row.extras = job.ir.extras.push(scanned.bytes)
+        row.extras = job.catalog.extras.push(scanned.bytes)
     node = add(job, index, &row)
     if job.validate_shape:
         job.stage = "shape"
@@ -97,9 +99,7 @@ cdef int place(Job job, int32_t index) except -1 nogil:
 
 
 cdef inline int32_t add(Job job, int32_t index, Node* row) except -1 nogil:
-    job.ir.require_room(row.signature.num_outputs)
-    job.ir.names.append(job.final_name(index))
-    node = job.ir.add_node(row)
+    node = job.ir.append(row, job.final_name(index))
     job.refiner.add_facts()
     job.order.finish(index, node)
     return node
@@ -119,7 +119,7 @@ cdef int stand_in(Job job, int32_t index) except -1 nogil:
     name = job.scan.ops.name(job.scan.nodes[index].op)
     op = job.catalog.op(name, OPAQUE, ABSENT, span(name.data, 0))
     signature = job.catalog.opaque_signature(op, 0, outputs_read(job, index))
-    row = Node(signature, 0, 0, 0, 0, 0, job.devices[job.scan.nodes[index].device], ABSENT)
+    row = Node(signature, 0, 0, 0, 0, 0, 0, 0, job.devices[job.scan.nodes[index].device], ABSENT, 0)
     return add(job, index, &row)
 
 
@@ -199,22 +199,22 @@ cdef int is_skipped(Job job, int32_t index) except -1 nogil:
 
 
 cdef int32_t declared_outputs(Job job, int32_t index) except -1 nogil:
-    """Of a node whose inputs do not matter."""
+    """Counts a node's outputs from its op and attrs, without checking its inputs."""
     scanned = &job.scan.nodes[index]
     op = job.catalog.find_op(job.scan.ops.name(scanned.op))
     if op.origin == OPAQUE:
-        row = Node(NULL, 0, 0, 0, scanned.first_attr, scanned.num_attrs, 0, ABSENT)
+        row = Node(NULL, 0, 0, 0, 0, 0, scanned.first_attr, scanned.num_attrs, 0, ABSENT, 0)
         return signature_of(job, index, &row).num_outputs
     return job.catalog.signature(op, scanned.first_attr, scanned.num_attrs, -1).num_outputs
 
 
-cdef inline Edge data_edge(Job job, const Input* input) noexcept nogil:
-    """From a placed node. Its source is ABSENT if that has no such output."""
+cdef inline Edge placed_edge(Job job, const Input* input) noexcept nogil:
+    """Gives the edge from a placed node, or one from ABSENT if that has no such output."""
     node = job.order.placed[input.source]
-    if node < 0 or input.port >= job.ir.nodes[node].signature.num_outputs:
-        return Edge(ABSENT, False)
+    if node < 0 or input.port >= job.ir.nodes[node].num_outputs:
+        return Edge(ABSENT, 0, False)
     renamed = <bint>(job.names.count and job.names[input.source].size != job.prefix.size + input.name_size)
-    return Edge(job.ir.nodes[node].first_output + input.port, input.spells_port or renamed)
+    return Edge(node, input.port, input.port_size > 0 or renamed)
 
 
 cdef int refuse_port(const Input* input) except -1 nogil:
@@ -228,15 +228,15 @@ cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
     for i in range(scanned.first_input, first_control):
         input = &job.scan.inputs[i]
         if input.source <= FIRST_MAPPING:
-            mapping = FIRST_MAPPING - input.source
-            job.ir.edges.push(Edge(mapped_tensor(job, mapping), job.mappings[mapping].spells_port))
+            push_mapped_edge(job, FIRST_MAPPING - input.source)
         elif input.source == ABSENT or input.port == CONTROL:  # already reported
-            job.ir.edges.push(Edge(ABSENT, False))
+            job.ir.edges.push(Edge(ABSENT, 0, False))
         elif job.order.placed[input.source] == WAITING:
-            job.back_edges.push(BackEdge(index, i, job.ir.edges.push(Edge(ABSENT, False))))
+            job.ir.edges.push(Edge(ABSENT, 0, False))
+            job.back_edges.push(BackEdge(index, i))
         else:
-            edge = data_edge(job, input)
-            if edge.source == ABSENT:
+            edge = placed_edge(job, input)
+            if edge.node == ABSENT:
                 refuse_port(input)
             job.ir.edges.push(edge)
             follows_imported = True
@@ -244,57 +244,55 @@ cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
     for i in range(first_control, scanned.first_input + scanned.num_inputs):
         source = job.scan.inputs[i].source
         if source <= FIRST_MAPPING:
-            job.ir.add_control_edge(first, job.mappings[FIRST_MAPPING - source].node)
+            add_control_edge(job, first, job.mappings[FIRST_MAPPING - source].node)
         elif source != ABSENT and job.order.placed[source] == SKIPPED:
             wait_for_replacements(job, first, source)
         elif source != ABSENT:
-            job.ir.add_control_edge(first, job.order.placed[source])
+            add_control_edge(job, first, job.order.placed[source])
             follows_imported = True
     for i in range(first, job.ir.edges.count):
-        job.ir.edges[i].spells_port = not job.extends_graph
+        job.ir.edges[i].is_spelled = not job.extends_graph
     if job.follows_python or not follows_imported:
         for i in range(job.controls.count):
-            job.ir.add_control_edge(first, job.controls[i])
-    row.num_controls = job.ir.edges.count - first
+            add_control_edge(job, first, job.controls[i])
+    row.num_inputs = job.ir.edges.count - row.first_edge
+    return 0
+
+
+cdef int add_control_edge(Job job, int32_t first, int32_t source) except -1 nogil:
+    """Adds it to the node being built, whose control edges start at `first`, unless it has that one."""
+    if source >= job.graph.last_control_edges.count:
+        job.graph.last_control_edges.pad(source + 1, ABSENT)
+    edge = job.graph.last_control_edges[source]
+    if not (first <= edge < job.ir.edges.count and job.ir.edges[edge].node == source):
+        job.graph.last_control_edges[source] = job.ir.edges.push(Edge(source, CONTROL, False))
     return 0
 
 
 cdef int wait_for_replacements(Job job, int32_t first, int32_t skipped) except -1 nogil:
     for port in range(declared_outputs(job, skipped)):
         mapping = find_mapping(job, job.scan.names.name(skipped), port)
-        job.ir.add_control_edge(first, job.mappings[mapping].node)
+        add_control_edge(job, first, job.mappings[mapping].node)
     return 0
 
 
 cdef int close_back_edge(Job job, int32_t reader) except -1 nogil:
     input = &job.scan.inputs[job.closing.input]
     job.stage = "input"
-    edge = data_edge(job, input)
-    if edge.source == ABSENT:
+    edge = placed_edge(job, input)
+    if edge.node == ABSENT:
         refuse_port(input)
     row = &job.ir.nodes[job.order.placed[reader]]
-    position = job.closing.edge - row.first_edge
+    position = job.closing.input - job.scan.nodes[reader].first_input
     job.stage = "dtype"
-    check_dtype(job, position, edge.source, row.signature.input_dtypes[position])
-    job.ir.edges[job.closing.edge] = edge
+    check_dtype(job, position, edge, row.signature.input_dtypes[position])
+    job.ir.edges[row.first_edge + position] = edge
     return 0
 
 
-cdef inline int check_dtype(Job job, int32_t position, int32_t tensor, int32_t wanted) except -1 nogil:
-    if tensor == ABSENT or job.ir.outputs[tensor].dtype == wanted:
+cdef inline int check_dtype(Job job, int32_t position, Edge edge, int32_t wanted) except -1 nogil:
+    if edge.node == ABSENT or job.ir.outputs[job.ir.tensor(edge)].dtype == wanted:
         return 0
-    return reconcile_dtypes(job, position, tensor, wanted)
-
-
-cdef int reconcile_dtypes(Job job, int32_t position, int32_t tensor, int32_t wanted) except -1 nogil:
-    output = &job.ir.outputs[tensor]
-    if wanted == DT_INVALID or output.dtype == wanted + DT_REF:
-        return 0
-    signature = job.ir.nodes[output.node].signature
-    if signature.op.origin == OPAQUE and output.node >= job.first_node:
-        # Its readers decide. After a fault even they may differ, and that is no further fault.
-        if output.dtype == DT_VARIANT or output.dtype + DT_REF == wanted or job.faults is not None:
-            output.dtype = (<int32_t*>signature.output_dtypes)[job.ir.port(tensor)] = wanted
-            return 0
-    with gil:
-        return refuse_dtype(position, job.ir.tensor_name(tensor), output.dtype, wanted)
+    # After a fault even the readers of an unknown op may differ, and that is no further fault.
+    cdef bint is_forgiven = job.faults is not None and job.ir.op(edge.node).origin == OPAQUE
+    return 0 if is_forgiven else check_input(job.ir, position, edge, wanted, job.first_node)

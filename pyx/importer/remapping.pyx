@@ -4,12 +4,13 @@ from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span, text_of
 from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping, UncheckedStep
+from graphcore._core.ir.rows cimport Edge
 from graphcore._core.wire.scan cimport CONTROL, HAS_DATA_AFTER_CONTROL, Input, parse_input, source_name
 
 
 cdef int32_t add_mapping(Job job, Span key, Span value) except -1 nogil:
     read, given = parse_input(key), parse_input(value)
-    node = job.ir.names.find(source_name(&given))
+    node = job.ir.find(source_name(&given))
     if node == ABSENT or (read.port == CONTROL) != (given.port == CONTROL):
         with gil:
             raise ValueError(
@@ -35,14 +36,14 @@ cdef int32_t find_mapping(Job job, Span node_name, int32_t port) noexcept nogil:
     return ABSENT if pair[0] == ABSENT else job.mapping_keys.find(span(pair, sizeof(pair)))
 
 
-cdef int32_t mapped_tensor(Job job, int32_t mapping) except -1 nogil:
-    node, port = job.mappings[mapping].node, job.mappings[mapping].port
-    if port >= job.ir.nodes[node].signature.num_outputs:
+cdef int push_mapped_edge(Job job, int32_t id) except -1 nogil:
+    mapping = &job.mappings[id]
+    if mapping.port >= job.ir.nodes[mapping.node].num_outputs:
         fail_on(
-            job.ir.names.name(node), "an input is mapped to output {} of {name}, which has {}",
-            port, job.ir.nodes[node].signature.num_outputs,
+            job.ir.names.name(mapping.node), "an input is mapped to output {} of {name}, which has {}",
+            mapping.port, job.ir.nodes[mapping.node].num_outputs,
         )
-    return job.ir.nodes[node].first_output + port
+    return job.ir.edges.push(Edge(mapping.node, mapping.port, mapping.spells_port))
 
 
 cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
@@ -56,7 +57,7 @@ cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
                 input.source = job.scan.names.find(source_name(input))
             if input.source != ABSENT:
                 continue
-            old = job.ir.names.find(source_name(input)) if job.extends_graph else ABSENT
+            old = job.ir.find(source_name(input)) if job.extends_graph else ABSENT
             if old == ABSENT:
                 if job.faults is not None:
                     (<UncheckedStep>refuse_missing)(job, i)
@@ -64,7 +65,7 @@ cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
                 elif missing == ABSENT:
                     missing = i
                 continue
-            mapping = set_mapping(job, input, old, input.port, input.spells_port)
+            mapping = set_mapping(job, input, old, input.port, input.port_size > 0)
         input.source = FIRST_MAPPING - mapping
         job.mappings[mapping].is_read = True
     if node.flags & HAS_DATA_AFTER_CONTROL:

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.frame cimport Facts
@@ -11,6 +12,7 @@ from graphcore._core.infer.frame cimport Facts
 
 cdef struct Call:
     int32_t body
+    const Span* function  # the attr's value that names it; NULL if it is the node's op
     const Facts* arguments
     const int32_t* sources  # for each argument, the caller's tensor that has its value, or ABSENT
     Facts* results

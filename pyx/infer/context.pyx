@@ -7,7 +7,7 @@ from graphcore._core.dims.dim cimport known, value
 from graphcore._core.infer.folder cimport holds_dims
 from graphcore._core.infer.partial_shapes cimport partial_shape, shape_spelled_by
 from graphcore._core.ir.graph cimport IrGraph
-from graphcore._core.ops.definition cimport ENTER
+from graphcore._core.ops.traits cimport ENTER
 from graphcore._core.wire.fields cimport DT_DOUBLE, DT_FLOAT, DT_STRING
 
 
@@ -43,8 +43,8 @@ cdef class Context(Folder):
         if tensor >= 0 and not self.symbolic:
             # TensorFlow looks through an Enter only when it feeds the node directly.
             producer = (<IrGraph>self.frame.ir).outputs[tensor].node
-            if (<IrGraph>self.frame.ir).nodes[producer].signature.op.role == ENTER:
-                tensor = (<IrGraph>self.frame.ir).input(producer, 0)
+            if (<IrGraph>self.frame.ir).has_trait(producer, ENTER):
+                tensor = (<IrGraph>self.frame.ir).input_tensor(producer, 0)
         found = self.evaluate(tensor)
         return found if self.sees(found) else <const Value*>&self.unseen
 

@@ -6,7 +6,8 @@ from graphcore._core.base.span cimport Span, literal, same
 from graphcore._core.dims.handles cimport Handle, Handles
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.frame cimport Facts, Frame, facts_of
-from graphcore._core.ir.graph cimport Edge, IrGraph, Node
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.rows cimport Edge, Node
 from graphcore._core.ops.catalog cimport Catalog, Signature
 from graphcore._core.wire.attrs cimport BOOL_KIND, INT_KIND, STRING_KIND, TENSOR_KIND, Attr, Ints
 
@@ -38,7 +39,7 @@ cdef class Cursor(Handles):
         """The tensor that an input reads; ABSENT for a back edge that is still open."""
         if not 0 <= index < self.num_inputs:
             fail("it has no input {}", index)
-        return self.edges[index].source
+        return (<IrGraph>self.frame.ir).tensor(self.edges[index])
 
     cdef inline Shape input(self, int64_t index) except Shape.ERROR nogil:
         cdef int32_t tensor = self.source(index)

@@ -4,8 +4,10 @@ from graphcore._core.base.faults cimport fail, forgive_refusal
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport is_unknown, known
+from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.graph cimport IrGraph
-from graphcore._core.ops.definition cimport ARGUMENT, REGISTERED
+from graphcore._core.ir.rows cimport ARGUMENT
+from graphcore._core.ops.definition cimport REGISTERED
 from graphcore._core.ops.registry cimport builtin_count, builtin_indices
 from graphcore._core.wire.attrs cimport TENSOR_KIND
 from graphcore._core.wire.fields cimport DT_STRING, TENSOR_SHAPE, base_dtype
@@ -46,8 +48,8 @@ cdef int advance(Folder f) except -1 nogil:
     request = &f.requests[f.requests.count - 1]
     f.move_to(request.frame, (<IrGraph>request.frame.ir).outputs[request.tensor].node)
     op = f.signature.op
-    if op.role == ARGUMENT:
-        return pass_argument(f, request.tensor)
+    if f.row.flags & ARGUMENT and f.frame.caller != NULL:
+        return pass_argument(f)
     if op.origin != REGISTERED or 2 * op.index >= KERNELS.count:
         return conclude(f)
     entry = &KERNELS[2 * op.index + f.symbolic]
@@ -77,13 +79,14 @@ cdef int advance(Folder f) except -1 nogil:
     return conclude(f)
 
 
-cdef int pass_argument(Folder f, int32_t tensor) except -1 nogil:
+cdef int pass_argument(Folder f) except -1 nogil:
     f.frame.read_argument_values = True
-    source = f.frame.arguments[tensor - f.frame.first_tensor]
-    if source != ABSENT:
-        f.results[0].value = facts_of(f.frame.caller, source).value
-        if f.results[0].value == NULL:
-            return f.requests.push(Request(f.frame.caller, source, 0))
+    for i in range(f.num_outputs):  # they are concluded together
+        source = f.frame.arguments[(<Body>f.frame.ir).first_positions[f.node] + i]
+        if source != ABSENT and f.results[i].value == NULL:
+            f.results[i].value = facts_of(f.frame.caller, source).value
+            if f.results[i].value == NULL:
+                return f.requests.push(Request(f.frame.caller, source, 0))
     return conclude(f)
 
 

@@ -25,16 +25,15 @@ cdef struct Facts:
 
 
 cdef struct Frame:  # the facts of a graph, or of one call of a function body
-    void* ir
-    Facts* facts  # by tensor id less first_tensor
-    int32_t first_tensor  # a body's arguments are its first tensors
+    void* ir  # the graph or the body
+    Facts* facts  # by tensor
     Frame* caller  # NULL for the graph, and then the rest means nothing
     const int32_t* arguments  # the caller's tensor for each, or ABSENT
     int32_t call_node
-    int32_t body
     int32_t depth
+    int32_t scope  # for nested shapes: its id among the calls that are kept
     bint read_argument_values
 
 
 cdef inline Facts* facts_of(const Frame* frame, int32_t tensor) noexcept nogil:
-    return frame.facts + (tensor - frame.first_tensor)
+    return frame.facts + tensor

@@ -13,7 +13,8 @@ from graphcore._core.dims.shapes cimport MAX_RANK
 from graphcore._core.infer.folder cimport holds_dims
 from graphcore._core.infer.frame cimport facts_of
 from graphcore._core.ir.graph cimport IrGraph
-from graphcore._core.ops.definition cimport ENTER, REGISTERED
+from graphcore._core.ops.definition cimport REGISTERED
+from graphcore._core.ops.traits cimport ENTER
 from graphcore._core.wire.fields cimport DT_INT32, DT_INT64
 
 
@@ -41,8 +42,8 @@ cdef Shape shape_spelled_by(Folder f, const Value* seen, Shape vector) except Sh
 cdef const Value* direct_value(Folder f, int32_t tensor) except NULL nogil:
     if tensor >= 0:
         producer = (<IrGraph>f.frame.ir).outputs[tensor].node
-        if (<IrGraph>f.frame.ir).nodes[producer].signature.op.role == ENTER:
-            tensor = (<IrGraph>f.frame.ir).input(producer, 0)
+        if (<IrGraph>f.frame.ir).has_trait(producer, ENTER):
+            tensor = (<IrGraph>f.frame.ir).input_tensor(producer, 0)
     return f.evaluate(tensor)
 
 

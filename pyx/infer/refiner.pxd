@@ -9,9 +9,11 @@ from graphcore._core.infer.call_memo cimport Call, CallMemo
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.frame cimport Facts, Frame
 from graphcore._core.infer.rulebook cimport run_rule
-from graphcore._core.ir.functions cimport Bodies, Body
+from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.graph cimport IrGraph
-from graphcore._core.ops.definition cimport CALL, FUNCTION, REGISTERED
+from graphcore._core.ir.module cimport Module
+from graphcore._core.ops.definition cimport FUNCTION, REGISTERED
+from graphcore._core.ops.traits cimport CALL
 
 
 cdef enum:  # past either, a call has unknown shapes
@@ -23,7 +25,8 @@ cdef class Refiner:
     # Runs each node's rule, and follows calls into function bodies.
     cdef Context context
     cdef IrGraph ir
-    cdef Bodies bodies
+    cdef Module module
+    cdef bint is_lenient  # else a called function with an unknown op or an empty attr is refused
     cdef CallMemo memo
     cdef Rows[Facts] facts  # by tensor of the graph
     cdef Frame graph
@@ -31,26 +34,27 @@ cdef class Refiner:
     cdef int64_t spent
 
     cdef inline int add_facts(self) except -1 nogil:
-        """Unknown ones, for the store's new tensors."""
+        """Adds unknown ones for the graph's new tensors."""
         self.facts.pad(self.ir.outputs.count, Facts(Shape.UNKNOWN, Handle.NONE, NULL))
         self.graph.facts = self.facts.items
         return 0
 
     cdef inline int infer(self, Frame* frame, int32_t node) except -1 nogil:
         self.context.move_to(frame, node)
-        if self.context.signature.op.role == CALL or self.context.signature.op.origin == FUNCTION:
+        if self.context.signature.op.traits & CALL or self.context.signature.op.origin == FUNCTION:
             return self.infer_call()
         return run_rule(self.context) if self.context.signature.op.origin == REGISTERED else 0
 
     # These work on the context's current node, and leave the context there.
     cdef int infer_call(self) except -1 nogil
     cdef int32_t body_of(self, const Span* function) except -2 nogil  # ABSENT if it cannot be entered
-    cdef Call* prepare_call(self, int32_t body, int32_t first_input) except NULL nogil  # on the stack
+    cdef Call* prepare_call(self, int32_t body, const Span* function, int32_t first_input) except NULL nogil
     cdef int run_call(self, Call* call) except -1 nogil
 
-    cdef int infer_body(self, Frame* frame, const Body* body) except -1 nogil
+    cdef int infer_body(self, Frame* frame, const Call* call) except -1 nogil
     cdef str describe_failure(self)  # where the context stands, and on what shapes
     cdef void start(self, int64_t nodes) noexcept nogil  # of an import or inference, of so many nodes
     cdef void finish(self) noexcept nogil  # drops what serves only one import
+    cdef int copy_from(self, Refiner origin) except -1
     cdef mark(self)
     cdef rewind(self, mark)

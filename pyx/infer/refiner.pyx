@@ -6,12 +6,15 @@ from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport text_of
 from graphcore._core.dims.shapes cimport FREE_ROOM, ROOM_PER_NODE
-from graphcore._core.infer.frame cimport facts_of
-from graphcore._core.ops.catalog cimport Signature
+from graphcore._core.ir.checking cimport describe_node
+from graphcore._core.ir.module cimport body_at
+from graphcore._core.ir.order cimport ordered
+from graphcore._core.ir.rows cimport VALUE_USED
 from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport base_dtype
 
 from graphcore._core.families import import_families
+from graphcore.errors import NotFoundError
 
 import_families()
 
@@ -21,49 +24,63 @@ cdef enum:
 
 
 cdef inline bint is_exhausted(Refiner r) noexcept nogil:
-    return r.spent + r.bodies.spent > CALL_BUDGET or r.context.is_cramped()
+    return r.spent + r.module.spent > CALL_BUDGET or r.context.is_cramped()
 
 
-cdef bint can_enter(Refiner r, int32_t id) noexcept nogil:
+cdef int32_t entered(Refiner r, int32_t id) except -2 nogil:
+    """The body, or ABSENT if it is recursive or lies too deep."""
     cdef const Frame* frame = r.context.frame
-    if id == ABSENT or r.bodies.rows[id].returns == NULL:
-        return False
-    if frame.depth >= MAX_CALL_DEPTH:
-        return False
-    while frame.caller != NULL:
-        if frame.body == id:
-            return False
+    if id == ABSENT or frame.depth >= MAX_CALL_DEPTH:
+        return ABSENT
+    while frame != NULL:
+        if frame.ir == body_at(r.module, id):
+            return ABSENT
         frame = frame.caller
-    return True
+    return id if is_sound(r, <Body>body_at(r.module, id)) else refuse_body(r, <Body>body_at(r.module, id))
+
+
+cdef inline bint is_sound(Refiner r, Body body) noexcept nogil:
+    return body.is_checked and (r.is_lenient or body.unknown_node == body.empty_attr_node == ABSENT)
+
+
+cdef int32_t refuse_body(Refiner r, Body body) except -2 with gil:
+    """A lenient import passes over a function whose faults may come from an op that it does not know."""
+    node = body.empty_attr_node if body.unknown_node == ABSENT else body.unknown_node
+    if node == ABSENT or (r.is_lenient and body.unknown_node == ABSENT):
+        if body.fault is not None:
+            raise ValueError(body.fault)
+    if r.is_lenient:
+        return ABSENT
+    place = f"in function {text_of(body.name)!r}, node {body.node_name(node)!r}"
+    if body.unknown_node == ABSENT:
+        raise ValueError(f"{place}: one of its attrs has no value")
+    raise NotFoundError(None, None, f"{place}: op {text_of(body.op(node).name)!r} is not registered")
 
 
 cdef class Refiner:
-    def __cinit__(self, IrGraph ir not None, Bodies bodies not None):
-        self.ir, self.bodies = ir, bodies
+    def __cinit__(self, Module module not None, IrGraph ir not None):
+        self.module, self.ir, self.is_lenient = module, ir, True
         self.context = Context()
-        self.context.catalog = ir.catalog
-        self.context.producer = ir.versions.producer
+        self.context.catalog = module.catalog
+        self.context.producer = module.versions.producer
         self.memo = CallMemo(self.context)
         self.stack = Arena()
-        self.graph.ir = <void*>ir
+        self.graph.ir, self.graph.scope = <void*>ir, ABSENT
 
     cdef int infer_call(self) except -1 nogil:
-        cdef int32_t body
+        cdef const Span* function = NULL
         if is_exhausted(self):
             return 0
         if self.context.has_attr("_disable_call_shape_inference"):
             if self.context.attr_bool("_disable_call_shape_inference"):
                 return 0
-        if self.context.signature.op.origin == FUNCTION:
-            body = self.bodies.of_signature(self.context.signature)
-            self.context.move_to(self.context.frame, self.context.node)  # building a body moves rows
-            body = body if can_enter(self, body) else ABSENT
-        else:
-            body = self.body_of(self.context.single_attr("f", FUNC_KIND).spans)
+        if self.context.signature.op.origin != FUNCTION:
+            function = self.context.single_attr("f", FUNC_KIND).spans
+        body = entered(self, self.module.called_by(<IrGraph>self.context.frame.ir, self.context.node))
         if body == ABSENT:
             return 0
         top = self.stack.mark()
-        call = self.prepare_call(body, 0)
+        call = self.prepare_call(body, function, 0)
         self.run_call(call)
         for i in range(call.num_results):
             self.context.results[i] = call.results[i]
@@ -71,16 +88,11 @@ cdef class Refiner:
         return 0
 
     cdef int32_t body_of(self, const Span* function) except -2 nogil:
-        if is_exhausted(self):
-            return ABSENT
-        frame = self.context.frame
-        outer = self.bodies.rows[frame.body].signature if frame.caller != NULL else <const Signature*>NULL
-        body = self.bodies.of_reference(function, outer)
-        self.context.move_to(frame, self.context.node)
-        return body if can_enter(self, body) else ABSENT
+        return <int32_t>ABSENT if is_exhausted(self) else entered(self, self.module.referred_to(function[0]))
 
-    cdef Call* prepare_call(self, int32_t body, int32_t first_input) except NULL nogil:
-        signature = self.bodies.rows[body].signature
+    cdef Call* prepare_call(self, int32_t body, const Span* function, int32_t first_input) except NULL nogil:
+        """The call lies on the stack."""
+        signature = (<Body>body_at(self.module, body)).signature
         count, given = signature.num_inputs, self.context.num_inputs - first_input
         if count > given:
             fail("its function takes {} arguments, but is given {}", count, given)
@@ -98,43 +110,19 @@ cdef class Refiner:
             sources[i] = self.context.source(input)
             if self.context.input_dtype(input) != base_dtype(signature.input_dtypes[i]):
                 sources[i] = ABSENT
-        call[0] = Call(body, arguments, sources, arguments + count, count, signature.num_outputs)
+        call[0] = Call(body, function, arguments, sources, arguments + count, count, signature.num_outputs)
         return call
 
     cdef int run_call(self, Call* call) except -1 nogil:
         recalled = self.memo.recall(call)
         self.spent += self.memo.key.count // 64
-        if recalled:
-            return 0
-        body = self.bodies.rows[call.body]
-        caller, node = self.context.frame, self.context.node
-        top = self.stack.mark()
-        frame = <Frame*>self.stack.allocate(sizeof(Frame))
-        count = body.past_tensor - body.first_tensor
-        facts = <Facts*>self.stack.allocate(count * sizeof(Facts))
-        frame[0] = Frame(
-            <void*>self.bodies.ir, facts, body.first_tensor, caller, call.sources, node, call.body,
-            caller.depth + 1, False,
-        )
-        unknown = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
-        for i in range(count):
-            facts[i] = call.arguments[i] if i < call.num_arguments else unknown
-        self.spent += body.cost
-        poll_signals(self.spent)
-        self.infer_body(frame, &body)
-        for i in range(call.num_results):
-            call.results[i] = facts_of(frame, body.returns[i])[0]
-            if not self.context.symbolic:
-                call.results[i].value = NULL  # TensorFlow sees no values through a call
-        if not frame.read_argument_values:
-            self.memo.remember(call)
-        self.context.move_to(caller, node)
-        self.stack.rewind(top)
-        return 0
+        return 0 if recalled else run_body(self, call, <Body>body_at(self.module, call.body))
 
-    cdef int infer_body(self, Frame* frame, const Body* body) except -1 nogil:
-        for node in range(body.first_node + body.signature.num_inputs, body.past_node):
-            self.infer(frame, node)
+    cdef int infer_body(self, Frame* frame, const Call* call) except -1 nogil:
+        for position in range(ordered(<IrGraph>frame.ir)):
+            node = (<IrGraph>frame.ir).node_at(position)
+            if (<IrGraph>frame.ir).is_operation(node):
+                self.infer(frame, node)
         return 0
 
     cdef str describe_failure(self):
@@ -146,9 +134,8 @@ cdef class Refiner:
         shown += ["..."] * (c.num_inputs > INPUTS_SHOWN)
         text = f", given {'shapes' if len(shown) > 1 else 'shape'} {' '.join(shown)}" if shown else ""
         while frame.caller != NULL:
-            function = text_of(self.bodies.rows[frame.body].signature.op.name)
-            op_name = text_of(self.bodies.ir.nodes[node].signature.op.name)
-            text = f": in function {function!r}, node {self.bodies.ir.node_name(node)!r} ({op_name}){text}"
+            body = <Body>frame.ir
+            text = f": in function {text_of(body.name)!r}, {describe_node(body, node)}{text}"
             node, frame = frame.call_node, frame.caller
         return text
 
@@ -156,14 +143,50 @@ cdef class Refiner:
         self.context.room = FREE_ROOM + ROOM_PER_NODE * nodes
 
     cdef void finish(self) noexcept nogil:
+        for i in range(0 if self.context.symbolic else self.context.evaluated.count):
+            row = &self.ir.nodes[self.ir.outputs[self.context.evaluated[i]].node]
+            row.flags |= VALUE_USED
         self.context.forget_values(self.facts.items)
         self.memo.clear()
         self.stack.clear()
-        self.spent = self.bodies.spent = 0
+        self.spent = self.module.spent = 0
         self.context.room = INT64_MAX
+
+    cdef int copy_from(self, Refiner origin) except -1:
+        self.facts.copy_from(origin.facts)
+        self.context.cells.copy_from(origin.context.cells)
+        self.context.handle_items.copy_from(origin.context.handle_items)
+        self.context.unknowns = origin.context.unknowns
+        return self.add_facts()
 
     cdef mark(self):
         return self.facts.count, self.context.cells.count, self.context.handle_items.count
 
     cdef rewind(self, mark):
         self.facts.count, self.context.cells.count, self.context.handle_items.count = mark
+
+
+cdef int run_body(Refiner r, Call* call, Body body) except -1 nogil:
+    caller, node = r.context.frame, r.context.node
+    top = r.stack.mark()
+    frame = <Frame*>r.stack.allocate(sizeof(Frame))
+    facts = <Facts*>r.stack.allocate(body.outputs.count * sizeof(Facts))
+    frame[0] = Frame(<void*>body, facts, caller, call.sources, node, caller.depth + 1, ABSENT, False)
+    for tensor in range(body.outputs.count):
+        facts[tensor] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+    for i in range(body.arguments.count):
+        row, first = &body.nodes[body.arguments[i]], body.first_positions[body.arguments[i]]
+        for port in range(row.num_outputs):
+            facts[row.first_output + port] = call.arguments[first + port]
+    r.spent += body.cost
+    poll_signals(r.spent)
+    r.infer_body(frame, call)
+    for i in range(call.num_results):
+        call.results[i] = facts[body.tensor(body.results[i])]
+        if not r.context.symbolic:
+            call.results[i].value = NULL  # TensorFlow sees no values through a call
+    if not frame.read_argument_values:
+        r.memo.remember(call)
+    r.context.move_to(caller, node)
+    r.stack.rewind(top)
+    return 0

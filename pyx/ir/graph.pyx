@@ -1,74 +1,59 @@
-"""The row store."""
-
-cimport cython
+"""A graph's rows, and the mutators that change them."""
 
 from graphcore._core.base.faults cimport fail
-from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport literal, text_of
+from graphcore._core.base.span cimport literal, text_of, text_span
+from graphcore._core.ir.journal cimport EDGE_ROW, GROWTH, HIDDEN_NAME, NODE_ROW, OUTPUT_ROW, SHOWN_NAME
+from graphcore._core.ir.rows cimport CHANGED, GROWN, NAMED_OUTPUTS
 from graphcore._core.wire.scan cimport CONTROL, parse_input, source_name
 
-from graphcore._core.ops.registry import GRAPH_DEF_VERSION
 
-
-@cython.final
 cdef class IrGraph:
-    def __cinit__(self, Catalog catalog not None):
-        self.catalog = catalog
+    def __cinit__(self, Catalog catalog not None, Journal journal not None):
+        self.catalog, self.attrs, self.journal = catalog, catalog.attrs, journal
         self.names = NameMap()
-        self.devices = NameMap()
-        self.devices.intern(literal(""))
-        self.versions = Versions(GRAPH_DEF_VERSION, 0)
-        self.bad_consumers = frozenset()
 
-    cdef int check_size(self, int64_t tensors) except -1 nogil:
+    def __contains__(self, str name not None):
+        node = self.find(text_span(name))
+        return node != ABSENT and self.is_operation(node)
+
+    def name_of(self, int32_t node):
+        if not 0 <= node < self.nodes.count:
+            raise IndexError(f"the graph has no node {node}")
+        return self.node_name(node)
+
+    def node_names(self, int32_t start=0):
+        return [self.node_name(node) for node in range(start, self.nodes.count) if self.is_operation(node)]
+
+    def unused_name(self, str name not None):
+        wanted = text_span(name)
+        self.free_name(&wanted)
+        return text_of(wanted)
+
+    cdef int require_room(self, int64_t tensors) except -1 nogil:
         limit = FREE_TENSORS + TENSORS_PER_NODE * <int64_t>self.nodes.count
         if self.outputs.count + tensors > limit:
             fail("the graph would have {} tensors; the limit is {}", self.outputs.count + tensors, limit)
         return 0
 
-    cdef int add_control_edge(self, int32_t first, int32_t source) except -1 nogil:
-        if source >= self.last_control_edges.count:
-            self.last_control_edges.pad(source + 1, ABSENT)
-        edge = self.last_control_edges[source]
-        if not (first <= edge < self.edges.count and self.edges[edge].source == source):
-            self.last_control_edges[source] = self.edges.push(Edge(source, False))
-        return 0
-
-    cdef int32_t find_attr(self, int32_t node, int32_t key) noexcept nogil:
-        row = &self.nodes[node]
-        given = self.catalog.attrs.find(row.first_attr, row.num_attrs, key)
-        if given == ABSENT:
-            for i in range(row.signature.op.num_attrs):
-                if row.signature.op.attrs[i].key == key:
-                    return row.signature.attrs[i]
-        return given
+    cdef int32_t find(self, Span name) noexcept nogil:
+        node = self.names.find(name)
+        return <int32_t>ABSENT if node == ABSENT or self.is_removed(node) else node
 
     cdef int32_t find_tensor(self, Span name) noexcept nogil:
         parsed = parse_input(name)
-        node = self.names.find(source_name(&parsed))
-        if node == ABSENT or parsed.port == CONTROL or parsed.port >= self.nodes[node].signature.num_outputs:
+        node = self.find(source_name(&parsed))
+        if node == ABSENT or not 0 <= parsed.port < self.nodes[node].num_outputs:
             return ABSENT
         return self.nodes[node].first_output + parsed.port
 
-    cdef Node* change(self, int32_t node) except NULL nogil:
-        """A row to edit, within a transaction. Runs of edges and attrs are replaced, never edited."""
-        self.changes.push(NodeChange(node, self.nodes[node]))
-        return &self.nodes[node]
+    cdef int32_t node_named(self, str name) except -1:
+        if name not in self:
+            raise KeyError(name)
+        return self.find(text_span(name))
 
-    cdef int add_control_input(self, int32_t node, int32_t source) except -1 nogil:
-        for i in range(self.nodes[node].num_controls):
-            if self.control_input(node, i) == source:
-                return 0
-        row = self.change(node)
-        first, past = row.first_edge, row.first_edge + row.signature.num_inputs + row.num_controls
-        self.edges.reserve(past - first + 1)
-        if past != self.edges.count:
-            row.first_edge = self.edges.count
-            for edge in range(first, past):
-                self.edges.push(self.edges[edge])
-        self.edges.push(Edge(source, False))
-        row.num_controls += 1
-        return 0
+    cdef Edge edge_named(self, str name) except *:
+        input = parse_input(text_span(name))
+        return Edge(self.node_named(text_of(source_name(&input))), input.port, input.port == CONTROL)
 
     cdef str node_name(self, int32_t node):
         return text_of(self.names.name(node))
@@ -76,19 +61,272 @@ cdef class IrGraph:
     cdef str tensor_name(self, int32_t tensor):
         return f"{self.node_name(self.outputs[tensor].node)}:{self.port(tensor)}"
 
-    cdef mark(self):
-        return (
-            self.nodes.count, self.edges.count, self.outputs.count, self.extras.count,
-            self.devices.keys.count, self.changes.count, self.versions, self.bad_consumers,
-            self.debug_info.size,
-        )
+    cdef str edge_name(self, Edge edge):
+        return f"{self.node_name(edge.node)}:{edge.port}"
 
-    cdef rewind(self, mark):
-        nodes, self.edges.count, self.outputs.count, self.extras.count = mark[:4]
-        devices, changes, self.versions, self.bad_consumers, self.debug_info.size = mark[4:]
-        while self.changes.count > changes:
-            self.changes.count -= 1
-            self.nodes[self.changes[self.changes.count].index] = self.changes[self.changes.count].before
-        self.nodes.count = nodes
-        self.names.truncate(nodes)
-        self.devices.truncate(devices)
+    cdef int free_name(self, Span* name) except -1 nogil:
+        cdef int64_t suffix = 0
+        self.attrs.scratch.size = 0
+        self.attrs.scratch.raw(name[0])
+        while self.names.find(self.attrs.scratch.written()) != ABSENT:
+            suffix += 1
+            self.attrs.scratch.size = name.size
+            self.attrs.scratch.raw(literal("_"))
+            self.attrs.scratch.decimal(suffix)
+        name[0] = self.attrs.scratch.written()
+        return self.attrs.arena.keep(name)
+
+    cdef int link_uses(self) except -1 nogil:
+        if self.linked == 0:
+            self.first_uses.count = 0
+        self.first_uses.pad(self.nodes.count, ABSENT)
+        self.uses.pad(self.edges.count, Use(ABSENT, ABSENT, ABSENT))
+        for node in range(self.linked, self.nodes.count):
+            row = &self.nodes[node]
+            for edge in range(row.first_edge, 0 if row.flags & REMOVED else row.first_edge + row.num_inputs):
+                link(self, node, edge)
+        self.linked = self.nodes.count
+        return 0
+
+    cdef int note_growth(self) except -1 nogil:
+        self.revision += 1
+        if self.journal.depth:
+            change = self.journal.note(<void*>self, GROWTH, self.nodes.count)
+            change.node.first_edge, change.node.first_output = self.edges.count, self.outputs.count
+        return 0
+
+    cdef int32_t add(self, Span name, const Op* op) except -1 nogil:
+        key = self.names.key(name)
+        self.note_growth()
+        take_name(self, key)
+        row = Node(self.catalog.blanks[op.id], self.edges.count, 0, 0, 0, 0, 0, 0, 0, ABSENT, 0)
+        node = self.append(&row, key)
+        self.names.index()
+        self.change(node)
+        return node
+
+    cdef int32_t add_copy(self, Span name, IrGraph origin, int32_t node) except -1 nogil:
+        original = origin.nodes[node]
+        copy = self.add(name, original.signature.op)
+        row = &self.nodes[copy]
+        row.signature, row.device, row.extras = original.signature, original.device, original.extras
+        row.first_attr, row.num_attrs = original.first_attr, original.num_attrs
+        return copy
+
+    cdef int remove(self, int32_t node) except -1 nogil:
+        row = self.change(node)
+        for edge in range(row.first_edge, row.first_edge + row.num_inputs):
+            unlink(self, node, edge)
+        row.flags |= REMOVED
+        self.order_is_stale = True
+        return 0
+
+    cdef int rename(self, int32_t node, Span name) except -1 nogil:
+        if self.former_names is None:
+            start_renaming(self)
+        self.renamed.pad(self.former_names.intern(self.names.name(node)) + 1, node)
+        self.hide_name(node)
+        key = self.names.key(name)
+        take_name(self, key)
+        if self.journal.depth:
+            self.journal.note(<void*>self, HIDDEN_NAME, node).name = self.names.keys[node]
+        self.names.keys[node] = key
+        self.names.show(node)
+        self.revision += 1
+        return 0
+
+    cdef int hide_name(self, int32_t node) except -1 nogil:
+        if self.names.hide(node) and self.journal.depth:
+            self.journal.note(<void*>self, SHOWN_NAME, node).name = self.names.keys[node]
+        return 0
+
+    cdef int set_op(self, int32_t node, const Op* op) except -1 nogil:
+        row = self.change(node)
+        row.signature = self.catalog.blanks[op.id]
+        row.flags &= ~NAMED_OUTPUTS
+        return 0
+
+    cdef int set_attr(self, int32_t node, int32_t key, int32_t attr) except -1 nogil:
+        if attr == self.attrs.find(self.nodes[node].first_attr, self.nodes[node].num_attrs, key):
+            return 0
+        row, start = self.change(node), self.attrs.lists.count
+        for at in range(row.first_attr, row.first_attr + row.num_attrs):
+            if self.attrs.rows[self.attrs.lists[at]].key != key:
+                self.attrs.lists.push(self.attrs.lists[at])
+        if attr != ABSENT:
+            self.attrs.lists.push(attr)
+        row.first_attr, row.num_attrs = start, self.attrs.lists.count - start
+        return 0
+
+    cdef int clear_attrs(self, int32_t node) except -1 nogil:
+        row = self.change(node)
+        row.num_attrs, row.extras = 0, ABSENT
+        return 0
+
+    cdef int add_input(self, int32_t node, Edge edge) except -1 nogil:
+        row = self.change(node)
+        if not row.flags & GROWN or row.num_inputs & (row.num_inputs - 1) == 0:
+            move_edges(self, node)
+        at = row.first_edge + row.num_inputs
+        if edge.port != CONTROL:
+            if row.num_data < row.num_inputs:  # the first control edge makes way
+                unlink(self, node, row.first_edge + row.num_data)
+                write_edge(self, node, at, self.edges[row.first_edge + row.num_data])
+            at = row.first_edge + row.num_data
+            row.num_data += 1
+        row.num_inputs += 1
+        return write_edge(self, node, at, edge)
+
+    cdef int set_input(self, int32_t node, int32_t index, Edge edge) except -1 nogil:
+        old = self.input(node, index)
+        if old.node == edge.node and old.port == edge.port:
+            return 0
+        at = self.change(node).first_edge + index
+        unlink(self, node, at)
+        return write_edge(self, node, at, edge)
+
+    cdef int keep_inputs(self, int32_t node, int32_t count) except -1 nogil:
+        if count < self.nodes[node].num_inputs:
+            row = self.change(node)
+            for edge in range(row.first_edge + count, row.first_edge + row.num_inputs):
+                unlink(self, node, edge)
+            row.num_inputs, row.num_data = count, min(count, row.num_data)
+        return 0
+
+    cdef int replace_uses(self, Edge old, Edge new) except -1 nogil:
+        self.link_uses()
+        edge = self.first_uses[old.node]
+        while edge != ABSENT:
+            use = self.uses[edge]
+            if self.edges[edge].port == old.port:
+                self.set_input(use.reader, edge - self.nodes[use.reader].first_edge, new)
+            edge = use.next
+        return 0
+
+    cdef int bypass(self, int32_t node) except -1 nogil:
+        self.link_uses()
+        edge = self.first_uses[node]
+        while edge != ABSENT:
+            use, port = self.uses[edge], self.edges[edge].port
+            if port != CONTROL:
+                self.set_input(use.reader, edge - self.nodes[use.reader].first_edge, self.input(node, port))
+            edge = use.next
+        return 0
+
+    cdef int set_hint(self, int32_t tensor, Shape hint) except -1 nogil:
+        return self.set_output(tensor, Output(self.outputs[tensor].node, self.outputs[tensor].dtype, hint))
+
+    cdef int set_output(self, int32_t tensor, Output output) except -1 nogil:
+        if self.journal.depth:
+            self.journal.note(<void*>self, OUTPUT_ROW, tensor).output = self.outputs[tensor]
+        self.outputs[tensor] = output
+        return 0
+
+    cdef Node* edit(self, int32_t node) except NULL nogil:
+        self.revision += 1
+        if self.journal.depth:
+            self.journal.note(<void*>self, NODE_ROW, node).node = self.nodes[node]
+        return &self.nodes[node]
+
+    cdef Node* change(self, int32_t node) except NULL nogil:
+        row = self.edit(node)
+        if not row.flags & CHANGED:
+            self.changed.push(node)
+            row.flags |= CHANGED
+        return row
+
+    cdef void undo(self, const Change* change) noexcept:
+        self.revision += 1
+        self.linked = 0  # the use lists are built again on next need
+        self.order_is_stale |= self.positions.count > 0
+        self.former_names, self.renamed.count = None, 0
+        if change.kind == NODE_ROW:
+            self.nodes[change.index] = change.node
+        elif change.kind == EDGE_ROW:
+            self.edges[change.index] = change.edge
+        elif change.kind == OUTPUT_ROW:
+            self.outputs[change.index] = change.output
+        elif change.kind == GROWTH:
+            self.edges.count, self.outputs.count = change.node.first_edge, change.node.first_output
+            self.nodes.count = change.index
+            self.names.truncate(change.index)
+            self.positions.count = min(self.positions.count, change.index)
+        else:
+            self.names.hide(change.index)
+            self.names.keys[change.index] = change.name
+            if change.kind == SHOWN_NAME:
+                self.names.show(change.index)
+
+    cdef int copy_from(self, IrGraph origin) except -1:
+        self.names = origin.names.copy()
+        self.is_checked, self.order_is_stale = origin.is_checked, origin.order_is_stale
+        self.revision = origin.revision
+        self.nodes.copy_from(origin.nodes)
+        self.edges.copy_from(origin.edges)
+        self.outputs.copy_from(origin.outputs)
+        self.namesakes.copy_from(origin.namesakes)
+        self.order.copy_from(origin.order)
+        self.positions.copy_from(origin.positions)
+        return self.changed.copy_from(origin.changed)
+
+
+cdef int start_renaming(IrGraph graph) except -1 with gil:
+    graph.former_names = NameMap()
+    return 0
+
+
+cdef int take_name(IrGraph graph, Key name) except -1 nogil:
+    """A removed node gives up its name to the next node that wants it."""
+    holder = graph.names.find_key(name)
+    return graph.hide_name(holder) if holder != ABSENT and graph.is_removed(holder) else 0
+
+
+cdef inline void link(IrGraph graph, int32_t reader, int32_t edge) noexcept nogil:
+    source = graph.edges[edge].node
+    if source != ABSENT:
+        graph.uses[edge] = Use(reader, ABSENT, graph.first_uses[source])
+        if graph.first_uses[source] != ABSENT:
+            graph.uses[graph.first_uses[source]].previous = edge
+        graph.first_uses[source] = edge
+
+
+cdef inline void unlink(IrGraph graph, int32_t reader, int32_t edge) noexcept nogil:
+    if reader >= graph.linked or graph.is_removed(reader):
+        return
+    use = graph.uses[edge]
+    if use.previous == ABSENT:
+        graph.first_uses[graph.edges[edge].node] = use.next
+    else:
+        graph.uses[use.previous].next = use.next
+    if use.next != ABSENT:
+        graph.uses[use.next].previous = use.previous
+
+
+cdef int write_edge(IrGraph graph, int32_t reader, int32_t at, Edge edge) except -1 nogil:
+    """Fills a slot that is in no use list."""
+    if graph.journal.depth:
+        graph.journal.note(<void*>graph, EDGE_ROW, at).edge = graph.edges[at]
+    graph.edges[at] = edge
+    graph.order_is_stale |= graph.position(edge.node) >= graph.position(reader)
+    if reader < graph.linked and not graph.is_removed(reader):
+        graph.first_uses.pad(graph.nodes.count, ABSENT)
+        graph.uses.pad(graph.edges.count, Use(ABSENT, ABSENT, ABSENT))
+        link(graph, reader, at)
+    return 0
+
+
+cdef int move_edges(IrGraph graph, int32_t node) except -1 nogil:
+    """Moves a node's edges to the end of the table, with room up to the next power of two."""
+    cdef int64_t room = 1
+    row, start = &graph.nodes[node], graph.edges.count
+    while room <= row.num_inputs:
+        room *= 2
+    graph.note_growth()
+    graph.edges.pad(start + room, Edge(ABSENT, 0, False))
+    was_stale = graph.order_is_stale
+    for i in range(row.num_inputs):
+        unlink(graph, node, row.first_edge + i)
+        write_edge(graph, node, start + i, graph.edges[row.first_edge + i])
+    row.first_edge, graph.order_is_stale = start, was_stale
+    row.flags |= GROWN
+    return 0

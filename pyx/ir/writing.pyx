@@ -1,4 +1,4 @@
-"""Serialises a graph."""
+"""Serialises nodes and function bodies."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -9,60 +9,42 @@ from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.faults cimport poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport literal, span
-from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.ir.graph cimport Node
+from graphcore._core.ir.body cimport Body
+from graphcore._core.ir.order cimport ordered
+from graphcore._core.ir.rows cimport ARGUMENT, MISSING, NAMED_OUTPUTS, Edge, Node
 from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.wire.attrs cimport HINTS_KEY, LIST_FIELD, SHAPE_KIND
 from graphcore._core.wire.fields cimport (
-    ENTRY_KEY, ENTRY_VALUE, GRAPH_DEBUG_INFO, GRAPH_LIBRARY, GRAPH_NODE, GRAPH_VERSIONS, NODE_ATTR,
-    NODE_DEVICE, NODE_INPUT, NODE_NAME, NODE_OP, VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER,
-    VERSION_PRODUCER,
+    ENTRY_KEY, ENTRY_VALUE, FUNCTION_CONTROL_RET, FUNCTION_NODE, FUNCTION_RET, NODE_ATTR, NODE_DEVICE,
+    NODE_INPUT, NODE_NAME, NODE_OP,
 )
 from graphcore._core.wire.reader cimport BYTES, next_field, read
 from graphcore._core.wire.writer cimport varint_size
 
 
 cdef enum:
-    LARGEST_COPIED_ATTR = 1 << 14
+    LARGEST_COPY = 1 << 14  # bytes
 
 
 @cython.final
-cdef class Exporter:
-    def __cinit__(self, Workspace graph not None):
-        self.graph, self.ir = graph, graph.ir
-        self.out, self.node = Writer(), Writer()
-        self.mark_key = self.ir.catalog.attrs.keys.find(literal(MARK))
+cdef class GraphWriter:
+    def __cinit__(self, IrGraph graph not None):
+        self.graph, self.spells_ports = graph, not graph.is_checked
+        self.out, self.node, self.nested = Writer(), Writer(), []
+        self.mark_key = graph.attrs.keys.find(literal(MARK))
 
-    cdef int write_graph(self) except -1 nogil:
-        for node in range(self.ir.nodes.count):
-            poll_signals(node)
-            self.write_node(node, True)
-        start = self.out.begin(GRAPH_LIBRARY)
-        self.ir.catalog.library.write(self.out)
-        if self.out.size == start:
-            self.out.size -= 2
-        else:
-            self.out.end(start)
-        start = self.out.begin(GRAPH_VERSIONS)
-        if self.ir.versions.producer:
-            self.out.number_field(VERSION_PRODUCER, self.ir.versions.producer)
-        if self.ir.versions.min_consumer:
-            self.out.number_field(VERSION_MIN_CONSUMER, self.ir.versions.min_consumer)
-        with gil:
-            write_bad_consumers(self)
-        self.out.end(start)
-        if self.ir.debug_info.size and not self.with_defaults:
-            self.out.bytes_field(GRAPH_DEBUG_INFO, self.ir.debug_info)
-        return 0
-
-    cdef int write_node(self, int32_t node, bint as_field) except -1 nogil:
-        row = &self.ir.nodes[node]
+    cdef int write_node(self, int32_t node, int field) except -1 nogil:
+        row = &self.graph.nodes[node]
         self.node.size = self.large_attrs.count = 0
-        self.node.bytes_field(NODE_NAME, self.ir.names.name(node))
+        self.node.bytes_field(NODE_NAME, self.graph.names.name(node))
         self.node.bytes_field(NODE_OP, row.signature.op.name)
-        write_inputs(self, row)
+        for i in range(row.num_data):
+            if self.graph.source(node, i) != ABSENT:
+                write_input(self, NODE_INPUT, self.graph.input(node, i))
+        if row.num_inputs > row.num_data:
+            write_control_inputs(self, node)
         if row.device:
-            self.node.bytes_field(NODE_DEVICE, self.ir.devices.name(row.device))
+            self.node.bytes_field(NODE_DEVICE, self.graph.catalog.devices.name(row.device))
         write_attrs(self, row)
         if node < self.marks.count and self.marks[node].size:
             entry = self.node.begin(NODE_ATTR)
@@ -70,62 +52,112 @@ cdef class Exporter:
             self.node.bytes_field(ENTRY_VALUE, self.marks[node])
             self.node.end(entry)
         if row.extras != ABSENT:
-            write_extras(self.node, self.ir.extras[row.extras])
+            copy_fields(self.graph.catalog.extras[row.extras], (2 << NODE_ATTR) - 1, self.node)
         size = self.node.size
         for i in range(self.large_attrs.count):
             size += 1 + varint_size(self.large_attrs[i].size) + self.large_attrs[i].size
-        if as_field:
-            self.out.field_head(GRAPH_NODE, size)
+        if field:
+            self.out.field_head(field, size)
         self.out.raw(self.node.written())
         for i in range(self.large_attrs.count):
-            self.out.field_head(NODE_ATTR, self.large_attrs[i].size)
-            self.splices.push(Splice(self.out.size, self.large_attrs[i]))
+            self.write_field(NODE_ATTR, self.large_attrs[i])
         return 0
 
+    cdef int write_nodes(self, int field) except -1 nogil:
+        for position in range(ordered(self.graph)):
+            poll_signals(position)
+            node = self.graph.node_at(position)
+            flags = self.graph.nodes[node].flags
+            if self.graph.is_operation(node) or not (self.in_function or flags & MISSING):
+                self.write_node(node, field)
+        return 0
+
+    cdef int write_function(self, Span definition) except -1:
+        cdef Body body = self.graph
+        self.in_function = True
+        write_header(definition, self.out)
+        self.write_nodes(FUNCTION_NODE)
+        for i in range(body.returns.count):
+            node = body.returns[i]
+            if body.is_removed(node) or body.nodes[node].num_inputs == 0:
+                continue
+            self.node.size = 0
+            self.node.bytes_field(ENTRY_KEY, body.names.name(node))
+            if body.nodes[node].num_data:
+                write_input(self, ENTRY_VALUE, body.input(node, 0))
+            else:
+                self.node.bytes_field(ENTRY_VALUE, body.names.name(body.source(node, 0)))
+            field = FUNCTION_RET if body.nodes[node].num_data else FUNCTION_CONTROL_RET
+            self.out.bytes_field(field, self.node.written())
+        return 0
+
+    cdef int write_field(self, int field, Span bytes) except -1 nogil:
+        self.out.field_head(field, bytes.size)
+        return append(self, bytes)
+
+    cdef int write_nested(self, int field, GraphWriter inner) except -1:
+        self.nested.append(inner)
+        self.out.field_head(field, inner.size())
+        for i in range(count_pieces(inner)):
+            append(self, piece(inner, i))
+        return 0
+
+    cdef int64_t size(self) noexcept nogil:
+        cdef int64_t size = self.out.size
+        for i in range(self.splices.count):
+            size += self.splices[i].bytes.size
+        return size
+
     cdef bytes joined(self):
-        cdef int64_t size = 0, count = 2 * <int64_t>self.splices.count + 1
-        for i in range(count):
-            size += piece(self, i).size
-        result = PyBytes_FromStringAndSize(NULL, size)
+        result = PyBytes_FromStringAndSize(NULL, self.size())
         cdef char* at = PyBytes_AS_STRING(result)
         with nogil:
-            for i in range(count):
+            for i in range(count_pieces(self)):
                 if piece(self, i).size:
                     memcpy(at, piece(self, i).data, piece(self, i).size)
                     at += piece(self, i).size
         return result
 
     cdef list pieces(self):
-        return [borrowed_view(piece(self, i), self) for i in range(2 * <int64_t>self.splices.count + 1)]
+        return [borrowed_view(piece(self, i), self) for i in range(count_pieces(self))]
 
 
-cdef int write_bad_consumers(Exporter e) except -1:
-    for version in sorted(e.ir.bad_consumers):
-        e.out.number_field(VERSION_BAD_CONSUMERS, version)
-    return 0
+cdef inline int append(GraphWriter w, Span bytes) except -1 nogil:
+    return w.splices.push(Splice(w.out.size, bytes)) if bytes.size > LARGEST_COPY else w.out.raw(bytes)
 
 
-cdef Span piece(Exporter e, int64_t index) noexcept nogil:
-    """What was written and the splices, by turns."""
+cdef inline int64_t count_pieces(GraphWriter w) noexcept nogil:
+    return 2 * <int64_t>w.splices.count + 1
+
+
+cdef Span piece(GraphWriter w, int64_t index) noexcept nogil:
+    """The pieces are what was written and the splices, by turns."""
     if index % 2:
-        return e.splices[index // 2].bytes
-    start = e.splices[index // 2 - 1].at if index else 0
-    end = e.splices[index // 2].at if index // 2 < e.splices.count else e.out.size
-    return span(e.out.data + start, end - start)
+        return w.splices[index // 2].bytes
+    start = w.splices[index // 2 - 1].at if index else 0
+    end = w.splices[index // 2].at if index // 2 < w.splices.count else w.out.size
+    return span(w.out.data + start, end - start)
 
 
-cdef int write_inputs(Exporter e, const Node* row) except -1 nogil:
-    for i in range(row.signature.num_inputs):
-        edge = e.ir.edges[row.first_edge + i]
-        if edge.source == ABSENT:
-            continue
-        start = e.node.begin(NODE_INPUT)
-        e.node.raw(e.ir.names.name(e.ir.outputs[edge.source].node))
-        if e.ir.port(edge.source) or (edge.spells_port and e.spells_ports):
-            e.node.raw(literal(":"))
-            e.node.decimal(e.ir.port(edge.source))
-        e.node.end(start)
-    return write_control_inputs(e, row) if row.num_controls else 0
+cdef int write_input(GraphWriter w, int field, Edge edge) except -1 nogil:
+    cdef int32_t port = edge.port
+    start, source = w.node.begin(field), &w.graph.nodes[edge.node]
+    w.node.raw(w.graph.names.name(edge.node))
+    cdef bint has_index = port or (edge.is_spelled and w.spells_ports)
+    if w.in_function and source.flags & NAMED_OUTPUTS:
+        w.node.raw((<Body>w.graph).port_name(edge))
+        has_index = False
+    elif w.in_function and not source.flags & ARGUMENT:
+        arg, has_index = source.signature.op.outputs, True
+        while port >= w.graph.catalog.arg_length(source.signature, arg):
+            port -= w.graph.catalog.arg_length(source.signature, arg)
+            arg += 1
+        w.node.raw(literal(":"))
+        w.node.raw(arg.name)
+    if has_index:
+        w.node.raw(literal(":"))
+        w.node.decimal(port)
+    return w.node.end(start)
 
 
 cdef int compare_names(const void* first, const void* second) noexcept nogil:
@@ -134,73 +166,75 @@ cdef int compare_names(const void* first, const void* second) noexcept nogil:
     return order if order else (a.size > b.size) - (a.size < b.size)
 
 
-cdef int write_control_inputs(Exporter e, const Node* row) except -1 nogil:
+cdef int write_control_inputs(GraphWriter w, int32_t node) except -1 nogil:
     cdef Rows[Span] names
-    first = row.first_edge + row.signature.num_inputs
-    for at in range(first, first + row.num_controls):
-        if e.ir.edges[at].source != ABSENT:
-            names.push(e.ir.names.name(e.ir.edges[at].source))
+    for i in range(w.graph.nodes[node].num_data, w.graph.nodes[node].num_inputs):
+        if w.graph.source(node, i) != ABSENT:
+            names.push(w.graph.names.name(w.graph.source(node, i)))
     # TensorFlow shows them sorted in a GraphDef, but as they came in a single node.
-    if names.count > 1 and e.with_defaults and not e.spells_ports:
+    if names.count > 1 and w.with_defaults and not w.spells_ports:
         qsort(names.items, names.count, sizeof(Span), compare_names)
     for i in range(names.count):
-        start = e.node.begin(NODE_INPUT)
-        e.node.raw(literal("^"))
-        e.node.raw(names[i])
-        e.node.end(start)
+        start = w.node.begin(NODE_INPUT)
+        w.node.raw(literal("^"))
+        w.node.raw(names[i])
+        w.node.end(start)
     return 0
 
 
-cdef inline int write_attr(Exporter e, int32_t id) except -1 nogil:
-    entry = e.ir.catalog.attrs.rows[id].entry
-    if entry.size > LARGEST_COPIED_ATTR:
-        return e.large_attrs.push(entry)
-    return e.node.bytes_field(NODE_ATTR, entry)
+cdef inline int write_attr(GraphWriter w, int32_t id) except -1 nogil:
+    entry = w.graph.attrs.rows[id].entry
+    return w.large_attrs.push(entry) if entry.size > LARGEST_COPY else w.node.bytes_field(NODE_ATTR, entry)
 
 
-cdef bint records_shapes(Exporter e, const Node* row) noexcept nogil:
-    for tensor in range(row.first_output, row.first_output + row.signature.num_outputs):
-        if e.recorded != NO_SHAPES and e.ir.outputs[tensor].hint != Shape.ERROR:
+cdef bint records_shapes(GraphWriter w, const Node* row) noexcept nogil:
+    for tensor in range(row.first_output, row.first_output + (0 if w.pool is None else row.num_outputs)):
+        hint = w.graph.outputs[tensor].hint
+        if hint != Shape.ERROR or (w.shapes.count and row.signature.op.origin != OPAQUE):
             return True
-    if row.signature.op.origin == OPAQUE or e.recorded != ALL_SHAPES:
-        return False
-    return row.signature.num_outputs > 0
+    return False
 
 
-cdef int write_attrs(Exporter e, const Node* row) except -1 nogil:
-    records = records_shapes(e, row)
+cdef int write_attrs(GraphWriter w, const Node* row) except -1 nogil:
+    records = records_shapes(w, row)
     for at in range(row.first_attr, row.first_attr + row.num_attrs):
-        id = e.ir.catalog.attrs.lists[at]
-        key = e.ir.catalog.attrs.rows[id].key
-        if not (records and key == HINTS_KEY) and not (e.hides_marks and key == e.mark_key):
-            write_attr(e, id)
+        id = w.graph.attrs.lists[at]
+        key = w.graph.attrs.rows[id].key
+        if not (records and key == HINTS_KEY) and not (w.hides_marks and key == w.mark_key):
+            write_attr(w, id)
     op = row.signature.op
-    for i in range(op.num_attrs if e.with_defaults else 0):
-        if e.ir.catalog.attrs.find(row.first_attr, row.num_attrs, op.attrs[i].key) == ABSENT:
-            write_attr(e, row.signature.attrs[i])
-    return write_shapes(e, row) if records else 0
+    for i in range(op.num_attrs if w.with_defaults else 0):
+        given = w.graph.attrs.find(row.first_attr, row.num_attrs, op.attrs[i].key)
+        if given == ABSENT and op.attrs[i].default_value != ABSENT:
+            write_attr(w, op.attrs[i].default_value)
+    return write_shapes(w, row) if records else 0
 
 
-cdef int write_shapes(Exporter e, const Node* row) except -1 nogil:
-    entry = e.node.begin(NODE_ATTR)
-    e.node.bytes_field(ENTRY_KEY, e.ir.catalog.attrs.keys.name(HINTS_KEY))
-    value = e.node.begin(ENTRY_VALUE)
-    shapes = e.node.begin(LIST_FIELD)
-    for tensor in range(row.first_output, row.first_output + row.signature.num_outputs):
-        shape = e.ir.outputs[tensor].hint if e.recorded == HINTS else e.graph.refiner.facts[tensor].shape
-        start = e.node.begin(SHAPE_KIND)
-        e.graph.refiner.context.write_proto(Shape.UNKNOWN if shape == Shape.ERROR else shape, e.node)
-        e.node.end(start)
-    e.node.end(shapes)
-    e.node.end(value)
-    return e.node.end(entry)
+cdef int write_shapes(GraphWriter w, const Node* row) except -1 nogil:
+    entry = w.node.begin(NODE_ATTR)
+    w.node.bytes_field(ENTRY_KEY, w.graph.attrs.keys.name(HINTS_KEY))
+    value = w.node.begin(ENTRY_VALUE)
+    shapes = w.node.begin(LIST_FIELD)
+    for tensor in range(row.first_output, row.first_output + row.num_outputs):
+        shape = w.shapes[tensor] if w.shapes.count else w.graph.outputs[tensor].hint
+        start = w.node.begin(SHAPE_KIND)
+        w.pool.write_proto(Shape.UNKNOWN if shape == Shape.ERROR else shape, w.node)
+        w.node.end(start)
+    w.node.end(shapes)
+    w.node.end(value)
+    return w.node.end(entry)
 
 
-cdef int write_extras(Writer out, Span node_def) except -1 nogil:
-    r = read(node_def)
+cdef int write_header(Span function_def, Writer out) except -1 nogil:
+    return copy_fields(function_def, 1 << FUNCTION_NODE | 1 << FUNCTION_RET | 1 << FUNCTION_CONTROL_RET, out)
+
+
+cdef int copy_fields(Span message, unsigned int left_out, Writer out) except -1 nogil:
+    """Copies the fields of a message, less those whose number is a bit of `left_out`."""
+    r = read(message)
     start = r.at
     while next_field(&r):
-        if r.tag >> 3 > NODE_ATTR or r.tag & 7 != BYTES:
+        if r.tag & 7 != BYTES or r.tag >> 3 > 31 or not left_out >> (r.tag >> 3) & 1:
             out.raw(span(start, r.at - start))
         start = r.at
     return 0

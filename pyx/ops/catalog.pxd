@@ -14,7 +14,7 @@ cdef enum:
     MAX_OUTPUTS = 1 << 20  # of one node
 
 
-cdef struct Signature:  # an op with its attrs settled, shared by all the nodes that agree on them
+cdef struct Signature:  # an op with its attrs checked, shared by all the nodes that agree on them
     const Op* op
     const int32_t* input_dtypes
     const int32_t* output_dtypes
@@ -27,18 +27,25 @@ cdef struct Signature:  # an op with its attrs settled, shared by all the nodes 
 
 @cython.final
 cdef class Catalog:
-    # What a graph knows of ops. Op and Signature rows lie in the attr table's arena and never move.
+    # The tables that a graph shares with its function bodies. Op and Signature rows lie in the attr
+    # table's arena and never move.
     cdef AttrTable attrs
     cdef Library library
+    cdef NameMap devices  # the id 0 is no device
+    cdef Rows[Span] extras  # NodeDefs, for the fields that a node's row does not hold
+    cdef list owners  # of the bytes that spans point into
+    cdef list shared_arenas  # that copies of this catalog point into as well
     cdef NameMap file_op_names  # definitions that came with a MetaGraphDef
     cdef Rows[Span] file_ops
     cdef NameMap op_keys
     cdef Rows[Op*] ops
+    cdef Rows[Signature*] blanks  # by op id: no inputs or outputs, for a node that is not checked
     cdef NameMap signature_keys
     cdef Rows[Signature*] signatures
     cdef Rows[int32_t] signature_key
     cdef Writer op_key
     cdef int64_t claimed  # dtypes in long lists, which a few bytes can ask for
+    cdef int64_t listed_in_bodies  # likewise, tensors in the long lists of function bodies
 
     cdef int add_file_ops(self, Span op_list) except -1 nogil
     cdef const Op* find_op(self, Span name) except NULL nogil  # opaque if nothing defines it
@@ -59,5 +66,6 @@ cdef class Catalog:
     cdef const int32_t* list_dtypes(
         self, const Signature* signature, const Arg* args, int32_t count, int32_t total
     ) except NULL nogil
+    cdef Catalog copy(self)
     cdef mark(self)
     cdef rewind(self, mark)

@@ -5,10 +5,11 @@ from libc.string cimport memset
 
 from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport span
+from graphcore._core.base.span cimport literal, span
 from graphcore._core.ops.attr_checks cimport check_attr
-from graphcore._core.ops.definition cimport FROM_FILE, FUNCTION, OPAQUE, ORDINARY, REGISTERED, decode_op
+from graphcore._core.ops.definition cimport FROM_FILE, FUNCTION, OPAQUE, REGISTERED, decode_op
 from graphcore._core.ops.registry cimport find_registered
+from graphcore._core.ops.traits cimport traits_of
 from graphcore._core.wire.attrs cimport TENSOR_KIND
 from graphcore._core.wire.fields cimport DT_REF, DT_VARIANT, OP_LIST_OP, OP_NAME
 from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
@@ -34,6 +35,9 @@ cdef class Catalog:
     def __cinit__(self):
         self.attrs = AttrTable()
         self.library = Library(self.attrs.arena)
+        self.devices = NameMap()
+        self.devices.intern(literal(""))
+        self.owners, self.shared_arenas = [], []
         self.file_op_names = NameMap()
         self.op_keys = NameMap()
         self.signature_keys = NameMap()
@@ -66,6 +70,7 @@ cdef class Catalog:
     cdef const Op* op(self, Span name, Origin origin, int32_t index, Span definition) except NULL nogil:
         self.op_key.size = 0
         self.op_key.bytes_field(<int>origin + 1, name)
+        self.op_key.varint(index + 1)
         id = self.op_keys.find(self.op_key.written())
         if id != ABSENT:
             return self.ops[id]
@@ -73,9 +78,10 @@ cdef class Catalog:
         decode_op(definition, self.attrs, op)
         op.name, op.origin, op.index = name, origin, index
         self.attrs.arena.keep(&op.name)
-        if origin != REGISTERED:
-            op.role = ORDINARY
+        op.traits = traits_of(name) if origin == REGISTERED else 0
+        self.blanks.reserve(1)
         op.id = self.ops.push(op)
+        self.blanks.push(self.opaque_signature(op, 0, 0))
         self.op_keys.intern_copy(self.op_key.written(), self.attrs.arena)
         return op
 
@@ -103,10 +109,10 @@ cdef class Catalog:
         id = self.signature_keys.find(span(key, length * sizeof(int32_t)))
         if id != ABSENT:
             return self.signatures[id]
-        settled = self.build_signature(op, first_attr, num_attrs, num_inputs)
-        self.signatures.push(settled)
+        built = self.build_signature(op, first_attr, num_attrs, num_inputs)
+        self.signatures.push(built)
         self.signature_keys.intern_copy(span(key, length * sizeof(int32_t)), self.attrs.arena)
-        return settled
+        return built
 
     cdef Signature* build_signature(
         self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
@@ -188,14 +194,36 @@ cdef class Catalog:
                 at += 1
         return dtypes
 
+    cdef Catalog copy(self):
+        cdef Catalog copy = Catalog()
+        if self.attrs.arena.blocks.count:
+            self.shared_arenas.append(self.attrs.arena.hand_over())
+        copy.owners, copy.shared_arenas = list(self.owners), list(self.shared_arenas)
+        copy.attrs, copy.devices, copy.claimed = self.attrs.copy(), self.devices.copy(), self.claimed
+        copy.listed_in_bodies = self.listed_in_bodies
+        copy.library = self.library.copy(copy.attrs.arena)
+        copy.file_op_names, copy.op_keys = self.file_op_names.copy(), self.op_keys.copy()
+        copy.signature_keys = self.signature_keys.copy()
+        copy.extras.copy_from(self.extras)
+        copy.file_ops.copy_from(self.file_ops)
+        copy.ops.copy_from(self.ops)
+        copy.blanks.copy_from(self.blanks)
+        copy.signatures.copy_from(self.signatures)
+        return copy
+
     cdef mark(self):
-        attrs, library = self.attrs.mark(), self.library.mark()
-        return attrs, library, self.file_ops.count, self.ops.count, self.signatures.count, self.claimed
+        counts = self.extras.count, self.file_ops.count, self.ops.count, self.signatures.count, self.claimed
+        tables = self.attrs.mark(), self.library.mark()
+        return *tables, self.devices.keys.count, len(self.owners), counts, self.listed_in_bodies
 
     cdef rewind(self, mark):
-        attrs, library, self.file_ops.count, self.ops.count, self.signatures.count, self.claimed = mark
+        attrs, library, devices, owners, counts, self.listed_in_bodies = mark
+        self.extras.count, self.file_ops.count, self.ops.count, self.signatures.count, self.claimed = counts
+        self.blanks.count = self.ops.count
+        self.devices.truncate(devices)
         self.file_op_names.truncate(self.file_ops.count)
         self.op_keys.truncate(self.ops.count)
         self.signature_keys.truncate(self.signatures.count)
         self.library.rewind(library)
         self.attrs.rewind(attrs)
+        del self.owners[owners:]

@@ -10,15 +10,6 @@ cdef enum Origin:
     FROM_FILE  # a MetaGraphDef's own list of ops
     OPAQUE  # nothing is known but the name
 
-cdef enum Role:  # ops that the structure of a graph depends on
-    ORDINARY
-    ENTER
-    MERGE
-    NEXT_ITERATION
-    CALL  # of the function in attr `f`
-    ARGUMENT  # of a function body
-
-
 cdef struct Arg:
     Span name
     int32_t dtype
@@ -52,9 +43,8 @@ cdef struct Op:
     int32_t index  # in the registry or the library, by origin
     int32_t removed_in  # the first producer version that may not use it; 0 for none
     Origin origin
-    Role role
+    int32_t traits  # none unless it is registered
     bint is_stateful
 
 
-cdef Role role_of(Span name) noexcept nogil
 cdef int decode_op(Span definition, AttrTable table, Op* op) except -1 nogil

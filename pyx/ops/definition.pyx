@@ -22,10 +22,9 @@ cdef enum:
 
 
 cdef int decode_op(Span definition, AttrTable table, Op* op) except -1 nogil:
-    """Fills in all but the op's id, index and origin."""
+    """Fills in all but the op's id, index, origin and traits."""
     op.definition = definition
     op.name = bytes_field(definition, OP_NAME)
-    op.role = role_of(op.name)
     op.is_stateful = number_field(definition, OP_IS_STATEFUL) != 0
     op.removed_in = <int32_t>number_field(bytes_field(definition, OP_DEPRECATION), DEPRECATION_VERSION)
     op.num_attrs = 0
@@ -42,18 +41,6 @@ cdef int decode_op(Span definition, AttrTable table, Op* op) except -1 nogil:
     op.inputs = decode_args(op, OP_INPUT, table, &op.num_inputs)
     op.outputs = decode_args(op, OP_OUTPUT, table, &op.num_outputs)
     return 0
-
-
-cdef Role role_of(Span name) noexcept nogil:
-    if spells(name, "Enter") or spells(name, "RefEnter"):
-        return ENTER
-    if spells(name, "Merge") or spells(name, "RefMerge") or spells(name, "_XlaMerge"):
-        return MERGE
-    if spells(name, "NextIteration") or spells(name, "RefNextIteration"):
-        return NEXT_ITERATION
-    if spells(name, "PartitionedCall") or spells(name, "StatefulPartitionedCall"):
-        return CALL
-    return ORDINARY
 
 
 cdef int kind_named(Span name) noexcept nogil:

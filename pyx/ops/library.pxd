@@ -5,17 +5,17 @@ from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span
-from graphcore._core.wire.writer cimport Writer
 
 
 cdef struct Function:
     Span definition
     Span signature
+    bint is_removed
 
 
 @cython.final
 cdef class Library:
-    # A graph's functions. Bodies are left as bytes until a call is inferred.
+    # A graph's functions. A removed one keeps its id, and its name is hidden.
     cdef Arena arena
     cdef NameMap names
     cdef Rows[Function] functions  # by id in `names`
@@ -26,6 +26,6 @@ cdef class Library:
     cdef int merge(self, Span library) except -1 nogil
     cdef int add_function(self, Span definition) except -1 nogil
     cdef int add_gradient(self, Span gradient) except -1 nogil
-    cdef int write(self, Writer out, const char* kept=*) except -1 nogil
+    cdef Library copy(self, Arena arena)
     cdef mark(self)
     cdef rewind(self, mark)

@@ -56,7 +56,7 @@ cdef class Library:
         elif 0 <= find_registered(name, &unused) < builtin_count():
             fail_on(name, "function {name} has the name of an op")
         else:
-            self.functions.push(Function(definition, signature))
+            self.functions.push(Function(definition, signature, False))
             self.names.intern(name)
         return 0
 
@@ -72,18 +72,13 @@ cdef class Library:
             fail_on(name, "function {name} is given two different gradients")
         return 0
 
-    cdef int write(self, Writer out, const char* kept=NULL) except -1 nogil:
-        """The fields of a FunctionDefLibrary. `kept` has a flag for each function."""
-        for id in range(self.functions.count):
-            if kept == NULL or kept[id]:
-                out.bytes_field(LIBRARY_FUNCTION, self.functions[id].definition)
-        for id in range(self.gradients.count):
-            function = self.names.find(self.differentiated.name(id))
-            if kept == NULL or function == ABSENT or kept[function]:
-                out.bytes_field(LIBRARY_GRADIENT, self.gradients[id])
-        for id in range(self.registered_gradients.keys.count):
-            out.bytes_field(LIBRARY_REGISTERED_GRADIENT, self.registered_gradients.name(id))
-        return 0
+    cdef Library copy(self, Arena arena):
+        cdef Library copy = Library(arena)
+        copy.names, copy.differentiated = self.names.copy(), self.differentiated.copy()
+        copy.registered_gradients = self.registered_gradients.copy()
+        copy.functions.copy_from(self.functions)
+        copy.gradients.copy_from(self.gradients)
+        return copy
 
     cdef mark(self):
         return self.functions.count, self.gradients.count, self.registered_gradients.keys.count

@@ -3,43 +3,44 @@
 cimport cython
 
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.passes.draft cimport DROPPED, control_wire, tensor_wire
-from graphcore._core.passes.effects cimport may_skip_outputs
-from graphcore._core.passes.flow cimport is_enter, is_exit, is_merge, is_next_iteration, is_switch
-from graphcore._core.passes.retyping cimport add_helper, add_identity, number_attr
-from graphcore._core.wire.attrs cimport TYPE_KIND
+from graphcore._core.ir.attrs cimport number_attr, set_dtype
+from graphcore._core.ir.order cimport ordered
+from graphcore._core.ir.rows cimport control_edge, data_edge
+from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER, EXIT, LOOP_COND, MERGE, NEXT_ITERATION, SWITCH
+from graphcore._core.passes.edits cimport add_helper, add_identity
 from graphcore._core.wire.fields cimport DT_BOOL
 from graphcore._core.wire.scan cimport CONTROL
 
 
 cdef inline Place outermost() noexcept:
-    return Place(0, ABSENT, control_wire(ABSENT))
+    return Place(0, ABSENT, control_edge(ABSENT))
 
 
-cdef bint closes_loop(Draft draft, int32_t node) noexcept:
-    for i in range(draft.nodes[node].num_data):
-        if is_next_iteration(draft, draft.input(node, i).node):
+cdef bint closes_loop(IrGraph graph, int32_t node) noexcept:
+    for i in range(graph.nodes[node].num_data):
+        if graph.has_trait(graph.source(node, i), NEXT_ITERATION):
             return True
     return False
 
 
 @cython.final
 cdef class Conditions:
-    def __cinit__(self, Draft draft not None):
-        self.draft = draft
+    def __cinit__(self, IrGraph graph not None):
+        self.graph = graph
 
     cdef int visit(self, int32_t node) except -1:
-        self.places.pad(self.draft.nodes.count, outermost())
+        if self.places.count < self.graph.nodes.count:
+            self.places.pad(self.graph.nodes.count, outermost())
         place = self.deepest_input(node)
-        if is_enter(self.draft, node):
-            place = Place(place.depth + 1, node, control_wire(node))
-        elif is_exit(self.draft, node) and place.loop != ABSENT:
+        if self.graph.has_trait(node, ENTER):
+            place = Place(place.depth + 1, node, control_edge(node))
+        elif self.graph.has_trait(node, EXIT) and place.loop != ABSENT:
             place = self.deepest_input(place.loop)
-        elif is_merge(self.draft, node) and closes_loop(self.draft, node):
-            place.gate = control_wire(node)
-        elif is_merge(self.draft, node) and self.draft.nodes[node].num_data > 1:
-            for i in range(self.draft.nodes[node].num_data):
-                arriving = self.of_wire(self.draft.input(node, i))
+        elif self.graph.has_trait(node, MERGE) and closes_loop(self.graph, node):
+            place.gate = control_edge(node)
+        elif self.graph.has_trait(node, MERGE) and self.graph.nodes[node].num_data > 1:
+            for i in range(self.graph.nodes[node].num_data):
+                arriving = self.of_edge(self.graph.input(node, i))
                 if arriving.depth < place.depth:
                     place = arriving
             if place.gate.port != CONTROL:
@@ -47,42 +48,42 @@ cdef class Conditions:
         self.places[node] = place
         return 0
 
-    cdef Place of_wire(self, Wire wire) noexcept:
-        if wire.node >= self.places.count:
+    cdef Place of_edge(self, Edge edge) noexcept:
+        if edge.node >= self.places.count:
             return outermost()
-        place = self.places[wire.node]
-        if wire.port != CONTROL and may_skip_outputs(self.draft, wire.node):
-            return Place(place.depth + 1, place.loop, wire)
+        place = self.places[edge.node]
+        if edge.port != CONTROL and self.graph.has_trait(edge.node, ANY_SWITCH):
+            return Place(place.depth + 1, place.loop, edge)
         return place
 
     cdef Place deepest_input(self, int32_t node) noexcept:
         deepest = outermost()
-        for i in range(self.draft.nodes[node].num_inputs):
-            wire = self.draft.input(node, i)
-            if not self.draft.nodes[wire.node].flags & DROPPED:
-                place = self.of_wire(wire)
+        for i in range(self.graph.nodes[node].num_inputs):
+            edge = self.graph.input(node, i)
+            if not self.graph.is_removed(edge.node):
+                place = self.of_edge(edge)
                 if place.depth > deepest.depth:
                     deepest = place
         return deepest
 
     cdef int confine(self, int32_t node, Place place) except -1:
-        draft, gate = self.draft, place.gate
+        graph, gate = self.graph, place.gate
         if gate.port == CONTROL:
-            return draft.add_input(node, gate)
-        dtype = number_attr(draft, gate.node, "T")
-        if is_switch(draft, gate.node) and not draft.is_op(draft.input(gate.node, 1).node, "LoopCond"):
-            predicate = draft.input(gate.node, 1)
-            if self.of_wire(predicate).depth == place.depth - 1:  # so the Switch's data need not be kept
-                switch, dtype = add_helper(draft, node, b"switch", "Switch"), DT_BOOL
-                draft.set_number(switch, "T", TYPE_KIND, dtype)
-                draft.add_input(switch, predicate)
-                draft.add_input(switch, predicate)
-                gate = tensor_wire(switch, gate.port)
-        return draft.add_input(node, control_wire(add_identity(draft, node, b"pivot", gate, dtype)))
+            return graph.add_input(node, gate)
+        dtype = number_attr(graph, gate.node, "T")
+        if graph.has_trait(gate.node, SWITCH) and not graph.has_trait(graph.source(gate.node, 1), LOOP_COND):
+            predicate = graph.input(gate.node, 1)
+            if self.of_edge(predicate).depth == place.depth - 1:  # so the Switch's data need not be kept
+                switch, dtype = add_helper(graph, node, b"switch", "Switch"), DT_BOOL
+                set_dtype(graph, switch, "T", dtype)
+                graph.add_input(switch, predicate)
+                graph.add_input(switch, predicate)
+                gate = data_edge(switch, gate.port)
+        return graph.add_input(node, control_edge(add_identity(graph, node, b"pivot", gate, dtype)))
 
 
-cdef Conditions conditions_of(Draft graph):
+cdef Conditions conditions_of(IrGraph graph):
     conditions = Conditions(graph)
-    for node in range(graph.nodes.count):
-        conditions.visit(node)
+    for position in range(ordered(graph)):
+        conditions.visit(graph.node_at(position))
     return conditions

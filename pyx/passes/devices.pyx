@@ -1,24 +1,21 @@
 """Removes what says where nodes run."""
 
-from graphcore._core.base.span cimport literal
-from graphcore._core.passes.draft cimport Draft
-from graphcore._core.passes.functions cimport open_function, open_library, store_function
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.module cimport Module
 
 
-cdef bint clear_nodes(Draft draft) noexcept nogil:
+cdef bint clear_nodes(IrGraph graph) except -1:
     cdef bint found = False
-    for node in range(draft.nodes.count):
-        if draft.nodes[node].device.size:
-            draft.set_device(node, literal(""))
-            found = True
+    for node in range(graph.nodes.count):
+        if graph.nodes[node].device:
+            graph.edit(node).device, found = 0, True
     return found
 
 
-def clear_devices(Draft graph not None):
-    """Of every node, in functions too."""
-    clear_nodes(graph)
-    open_library(graph)
-    for function in range(graph.library.functions.count):
-        body = open_function(graph, function)
+def clear_devices(Module module not None):
+    """Clears the device of every node, in functions too."""
+    clear_nodes(module.graph)
+    for function in module.function_ids():
+        body = module.body_of(function)
         if clear_nodes(body):
-            store_function(body)
+            module.store(body)

@@ -1,27 +1,15 @@
 """Side effects and their order."""
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t
 
-cimport cython
-
-from graphcore._core.base.faults cimport fail
-from graphcore._core.base.names cimport ABSENT, NameMap
-from graphcore._core.base.span cimport bytes_span
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport starts_with
+from graphcore._core.ir.order cimport ordered
+from graphcore._core.ir.rows cimport RETURN, control_edge
 from graphcore._core.ops.definition cimport OPAQUE
-from graphcore._core.passes.draft cimport DROPPED, RETURN, control_wire, tensor_wire
-from graphcore._core.passes.flow cimport is_enter, is_next_iteration, is_switch
-from graphcore._core.passes.reach cimport Readers
-from graphcore._core.passes.rewiring cimport Redirects
+from graphcore._core.ops.traits cimport RANDOM, STARTS_CONDITION
 from graphcore._core.wire.fields cimport DT_RESOURCE
-
-# Their state is their own, so no other node can tell when they ran.
-RANDOM_OPS = (
-    b"Multinomial ParameterizedTruncatedNormal RandomGamma RandomPoisson RandomPoissonV2 RandomShuffle "
-    b"RandomStandardNormal RandomUniform RandomUniformInt TruncatedNormal"
-).split()
-cdef NameMap random_ops = NameMap()
-for name in RANDOM_OPS:
-    random_ops.intern(bytes_span(name))
 
 
 cdef bint holds_state(const Op* op) noexcept:
@@ -37,101 +25,53 @@ cdef bint touches_state(const Op* op) noexcept:
     return op.origin == OPAQUE or (op.is_stateful and not holds_state(op))
 
 
-cdef bint is_random(Draft draft, int32_t node) noexcept:
-    return random_ops.find(draft.nodes[node].op) != ABSENT
+cdef bint draws_at_random(const Op* op) noexcept:
+    """The ops named Stateful keep their state in a variable instead."""
+    return op.traits & RANDOM and op.is_stateful and not starts_with(op.name, "Stateful")
 
 
-cdef bint may_skip_outputs(Draft draft, int32_t node) noexcept:
-    return is_switch(draft, node) or draft.is_op(node, "_SwitchN")
+cdef int thin_controls(IrGraph graph, int32_t node, NodeSet ordering, Rows[int32_t]* relays) except -1:
+    kept = first = graph.nodes[node].num_data
+    for i in range(first, graph.nodes[node].num_inputs):
+        source = graph.source(node, i)
+        if relays.items[source] != ABSENT and not graph.nodes[node].flags & RETURN:
+            source = relays.items[source]
+        is_check = graph.is_op(source, "EnsureShape")  # It has no state, but is run for its check.
+        is_repeat = kept > first and graph.source(node, kept - 1) == source
+        if (ordering.has(source) or is_check) and not is_repeat:
+            graph.set_input(node, kept, control_edge(source))
+            kept += 1
+    return graph.keep_inputs(node, kept)
 
 
-cdef bint starts_condition(Draft draft, int32_t node) noexcept:
-    return may_skip_outputs(draft, node) or is_enter(draft, node)
+cdef bint reads_any(IrGraph graph, int32_t node, NodeSet sources) noexcept:
+    for i in range(graph.nodes[node].num_data):
+        if sources.has(graph.source(node, i)):
+            return True
+    return False
 
 
-cdef inline bint is_awaited(Draft draft, int32_t node) noexcept:
-    return not draft.nodes[node].flags & DROPPED and not is_next_iteration(draft, node)
-
-
-cdef int list_in_order(Draft draft, Rows[int32_t]* order) except -1:
-    cdef Rows[int32_t] waits
-    cdef int32_t done = order.count, expected = order.count
-    readers = Readers(draft)
-    waits.pad(draft.nodes.count, 0)
-    for node in range(draft.nodes.count):
-        if not draft.nodes[node].flags & DROPPED:
-            expected += 1
-            for i in range(draft.nodes[node].num_inputs):
-                waits[node] += is_awaited(draft, draft.input(node, i).node)
-            if waits[node] == 0:
-                order.push(node)
-    while done < order.count:
-        node = order.items[done]
-        done += 1
-        for at in range(readers.starts[node], readers.starts[node + 1] if is_awaited(draft, node) else 0):
-            reader = readers.readings[at].node
-            waits[reader] -= 1
-            if waits[reader] == 0:
-                order.push(reader)
-    return 0 if done == expected else fail("A function's nodes form a cycle.")
-
-
-@cython.final
-cdef class ControlEdgePruner:
-    cdef Draft draft
-    cdef Rows[uint8_t] matters  # by node: it has or follows a side effect or a condition
+cdef NodeSet prune_control_edges(IrGraph graph, NodeSet harmless):
     cdef Rows[int32_t] relays  # by node: the one control input that is all it adds to an order, or ABSENT
-
-    cdef int thin_controls(self, int32_t node) except -1:
-        row = &self.draft.nodes[node]
-        kept = row.num_data
-        for i in range(row.num_data, row.num_inputs):
-            source = self.draft.input(node, i).node
-            if self.relays[source] != ABSENT and not row.flags & RETURN:
-                source = self.relays[source]
-            # It is not stateful, yet it is run for its check alone.
-            is_check = self.draft.is_op(source, "EnsureShape")
-            is_repeat = kept > row.num_data and self.draft.input(node, kept - 1).node == source
-            if (self.matters[source] or is_check) and not is_repeat:
-                self.draft.set_input(node, kept, control_wire(source))
-                kept += 1
-        while row.num_inputs > kept:
-            self.draft.remove_input(node, row.num_inputs - 1)
-        return 0
-
-    cdef bint data_matters(self, int32_t node) noexcept:
-        for i in range(self.draft.nodes[node].num_data):
-            if self.matters[self.draft.input(node, i).node]:
-                return True
-        return False
-
-
-cdef NodeSet prune_control_edges(Instances instances, Draft draft, NodeSet harmless):
-    cdef Rows[int32_t] order
-    list_in_order(draft, &order)
-    state, effects, bypasses = ControlEdgePruner(), NodeSet(draft), Redirects(draft)
-    state.draft = draft
-    state.matters.pad(draft.nodes.count, False)
-    state.relays.pad(draft.nodes.count, ABSENT)
-    for at in range(order.count):
-        node = order[at]
-        state.thin_controls(node)
-        row = draft.nodes[node]
+    effects, ordering = NodeSet(graph), NodeSet(graph)  # The second have or follow an effect or a condition.
+    relays.pad(graph.nodes.count, ABSENT)
+    for position in range(ordered(graph)):
+        node = graph.node_at(position)
+        thin_controls(graph, node, ordering, &relays)
+        row = graph.nodes[node]
         if row.flags & RETURN and row.num_inputs == 0:
-            draft.drop(node)
-        if not draft.is_written(node):
+            graph.remove(node)
+        if not graph.is_operation(node):
             continue
-        if touches_state(instances.op(draft, node)) and not harmless.has(node) and not is_random(draft, node):
+        if touches_state(graph.op(node)) and not harmless.has(node) and not draws_at_random(graph.op(node)):
             effects.add(node)
         controls = row.num_inputs - row.num_data
-        if effects.has(node) or starts_condition(draft, node) or state.data_matters(node):
-            state.matters[node] = True
+        if effects.has(node) or graph.has_trait(node, STARTS_CONDITION) or reads_any(graph, node, ordering):
+            ordering.add(node)
         elif controls:
-            state.matters[node] = True
-            if controls == 1 and (draft.is_op(node, "Identity") or draft.is_op(node, "NoOp")):
-                state.relays[node] = draft.input(node, row.num_data).node
-        elif draft.is_op(node, "IdentityN"):
-            for port in range(row.num_data):
-                bypasses.add(tensor_wire(node, port), draft.input(node, port))
-    bypasses.apply()
+            ordering.add(node)
+            if controls == 1 and (graph.is_op(node, "Identity") or graph.is_op(node, "NoOp")):
+                relays[node] = graph.source(node, row.num_data)
+        elif graph.is_op(node, "IdentityN"):
+            graph.bypass(node)
     return effects

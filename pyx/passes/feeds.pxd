@@ -4,13 +4,13 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.rows cimport Edge
 from graphcore._core.passes.conditions cimport Conditions, Place
-from graphcore._core.passes.draft cimport Draft, Wire
-from graphcore._core.passes.rewiring cimport Redirects
 
 
 cdef struct Feed:
-    Wire tensor
+    Edge tensor
     int32_t node  # that stands in for it
     Place place  # of the tensor
 
@@ -18,15 +18,15 @@ cdef struct Feed:
 @cython.final
 cdef class Feeds:
     # Making it adds the stand-ins and moves the readers.
-    cdef Draft draft
+    cdef IrGraph graph
     cdef Conditions conditions  # of the graph as it was
-    cdef Redirects redirects
     cdef Rows[Feed] rows
     cdef list names  # of the tensors
+    cdef dict stand_ins  # by the node and port of each edge that has moved
 
-    # Once all is dropped that will be: stand-ins take the places, and if they can the names, of the nodes
-    # that they replace. Gives the new name of each tensor that could not keep its own.
+    # Call it once all is removed that will be. Stand-ins take the names of the nodes that they replace, if
+    # they can. It gives the new name of each tensor that could not keep its own.
     cdef dict finish(self)
 
 
-cdef str loop_name(Draft draft, Place place)
+cdef str loop_name(IrGraph graph, Place place)

@@ -2,59 +2,66 @@
 
 cimport cython
 
-from graphcore._core.base.names cimport ABSENT
+from graphcore._core.ir.attrs cimport text_attr
+from graphcore._core.ir.order cimport ordered, set_order
+from graphcore._core.ir.rows cimport control_edge, data_edge
+from graphcore._core.ir.walks cimport NodeSet
 from graphcore._core.passes.conditions cimport conditions_of
-from graphcore._core.passes.draft cimport control_wire, tensor_wire
-from graphcore._core.passes.retyping cimport text_attr
+from graphcore._core.passes.edits cimport put_node
+from graphcore._core.wire.scan cimport CONTROL
 
 
-cdef enum:
-    STAND_IN = -2
-
-
-cdef str loop_name(Draft draft, Place place):
-    return text_attr(draft, place.loop, "frame_name").decode(errors="backslashreplace")
+cdef str loop_name(IrGraph graph, Place place):
+    return text_attr(graph, place.loop, "frame_name").decode(errors="backslashreplace")
 
 
 @cython.final
 cdef class Feeds:
-    def __cinit__(self, Draft draft not None, list stand_ins not None):
-        """Each is a tensor's name, whether its node has no other output, and a NodeDef without a name."""
-        self.draft, self.names = draft, []
-        self.conditions, self.redirects = conditions_of(draft), Redirects(draft)
-        for name, is_only_output, node_def in stand_ins:
-            tensor = draft.wire_named(name)
-            node_def.name = draft.unused_name(f"{draft.name_of(tensor.node)}_{tensor.port}")
-            draft.put(node_def.SerializeToString(deterministic=True))
-            node = draft.node_named(node_def.name)
-            self.names.append(name)
-            self.rows.push(Feed(tensor, node, self.conditions.of_wire(tensor)))
-            self.redirects.add(tensor, tensor_wire(node, 0))
-            if is_only_output:
-                self.redirects.add(control_wire(tensor.node), control_wire(node))
-                draft.drop(tensor.node)
-        self.redirects.apply()
+    def __cinit__(self, IrGraph graph not None, dict node_defs not None):
+        """`node_defs` maps the name of each tensor to a NodeDef that has no name yet."""
+        self.graph, self.names, self.stand_ins = graph, list(node_defs), {}
+        self.conditions, count = conditions_of(graph), ordered(graph)
+        for name, node_def in node_defs.items():
+            tensor = graph.edge_named(name)
+            node_def.name = graph.unused_name(f"{graph.node_name(tensor.node)}_{tensor.port}")
+            node = put_node(graph, node_def.SerializeToString(deterministic=True))
+            graph.edit(node).device = graph.nodes[tensor.node].device
+            self.rows.push(Feed(tensor, node, self.conditions.of_edge(tensor)))
+        if self.rows.count:
+            place_in_order(self, count)
+        for i in range(self.rows.count):
+            tensor, node = self.rows[i].tensor, self.rows[i].node
+            graph.replace_uses(tensor, data_edge(node, 0))
+            self.stand_ins[tensor.node, tensor.port] = node
+            if graph.nodes[tensor.node].num_outputs == 1:
+                graph.replace_uses(control_edge(tensor.node), control_edge(node))
+                self.stand_ins[tensor.node, CONTROL] = node
+                graph.remove(tensor.node)
 
     cdef dict finish(self):
-        cdef Rows[int32_t] first, next  # the feeds of each node, as a linked list
-        draft, moved = self.draft, {}
-        first.pad(draft.nodes.count, ABSENT)
-        next.pad(self.rows.count, ABSENT)
-        for i in reversed(range(self.rows.count)):
+        graph, moved = self.graph, {}
+        for i in range(self.rows.count):
             feed = self.rows[i]
-            next[i], first[feed.tensor.node] = first[feed.tensor.node], i
-            first[feed.node] = STAND_IN
-            if not draft.is_written(feed.node):
+            if graph.is_removed(feed.node):
                 continue
-            if feed.tensor.port == 0 and not draft.is_written(feed.tensor.node):
-                draft.rename(feed.node, draft.nodes[feed.tensor.node].name)
+            if feed.tensor.port == 0 and graph.is_removed(feed.tensor.node):
+                graph.rename(feed.node, graph.names.name(feed.tensor.node))
             else:
-                moved[self.names[i]] = f"{draft.name_of(feed.node)}:0"
-        for node in range(draft.nodes.count):
-            at = first[node]
-            if at != STAND_IN:
-                while at != ABSENT:
-                    draft.order.push(self.rows[at].node)
-                    at = next[at]
-                draft.order.push(node)
+                moved[self.names[i]] = f"{graph.node_name(feed.node)}:0"
         return moved
+
+
+cdef int place_in_order(Feeds feeds, int32_t old_nodes) except -1:
+    """Lists each stand-in just before the node whose tensor it stands for."""
+    cdef Rows[int32_t] order
+    graph, fed, stand_ins = feeds.graph, NodeSet(feeds.graph), {}
+    for i in range(feeds.rows.count):
+        fed.add(feeds.rows[i].tensor.node)
+        stand_ins.setdefault(feeds.rows[i].tensor.node, []).append(feeds.rows[i].node)
+    for position in range(old_nodes):
+        node = graph.node_at(position)
+        if fed.has(node):
+            for stand_in in stand_ins[node]:
+                order.push(stand_in)
+        order.push(node)
+    return set_order(graph, &order)

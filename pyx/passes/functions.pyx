@@ -1,131 +1,90 @@
-"""Opens, stores and drops a draft's functions."""
+"""Finds the functions that nodes use, and drops the others."""
 
 cimport cython
 
-from graphcore._core.base.buffers cimport view_span
-from graphcore._core.base.faults cimport fail_on
-from graphcore._core.base.names cimport ABSENT, NameMap
-from graphcore._core.base.span cimport bytes_of, bytes_span, literal, span, spells
-from graphcore._core.ops.library cimport Function
-from graphcore._core.passes.draft cimport ARGUMENT, RETURN, DraftNode, Wire
-from graphcore._core.passes.writing cimport copy_fields, written
+from graphcore._core.base.faults cimport fail
+from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport bytes_of, bytes_span, span, spells, text_span
+from graphcore._core.ir.attrs cimport set_bytes, set_list, text_attr
+from graphcore._core.ops.definition cimport REGISTERED
+from graphcore._core.ops.traits cimport CALL, CASE, IF_ELSE, WHILE
 from graphcore._core.wire.attrs cimport FUNC_KIND, STRING_KIND
 from graphcore._core.wire.fields cimport (
-    ARG_NAME, ENTRY_KEY, ENTRY_VALUE, FUNCTION_CONTROL_RET, FUNCTION_NODE, FUNCTION_RET, FUNCTION_SIGNATURE,
-    FUNC_ATTR, FUNC_NAME, GRADIENT_FUNCTION, OP_INPUT, OP_NAME, OP_OUTPUT,
+    ENTRY_KEY, ENTRY_VALUE, FUNCTION_ATTR, FUNC_ATTR, FUNC_NAME, GRADIENT_FUNCTION, REGISTERED_FUNCTION,
+    REGISTERED_OP_TYPE,
 )
-from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, message_field, next_field, read
-from graphcore._core.wire.scan cimport CONTROL, Scan, parse_input
+from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
 from graphcore._core.wire.writer cimport Writer
 
 
 cdef enum:
-    FUNCTION_ATTR = 5  # of FunctionDef
-    REGISTERED_FUNCTION = 1  # of RegisteredGradient
-    REGISTERED_OP_TYPE = 2
+    MOST_EXTRA_INSTANCES = 1 << 16  # beyond a few for each function
 
 
-cdef int open_library(Draft graph) except -1 nogil:
-    if not graph.library_is_open:
-        graph.library_is_open = True
-        graph.library.merge(graph.source_library)
-    return 0
-
-
-cdef Draft open_function(Draft graph, int32_t function):
-    open_library(graph)
-    stored = graph.library.functions[function]
-    body, scan, header = Draft(outer=graph), Scan(graph.attrs), Writer()
-    copy_fields(stored.definition, 1 << FUNCTION_NODE | 1 << FUNCTION_RET | 1 << FUNCTION_CONTROL_RET, header)
-    body.owners.append(header)
-    body.header = header.written()
-    scan.read_function(stored.definition)
-    body.take_nodes(scan)
-    r = read(stored.signature)
-    while next_field(&r):
-        if holds(&r, OP_INPUT, BYTES):
-            name = bytes_field(r.bytes, ARG_NAME)
-            if body.find(name) != ABSENT:
-                fail_on(name, "A function uses the name {name} twice.")
-            argument = body.add(name, literal(""))
-            body.nodes[argument].flags = ARGUMENT
-            body.arguments.push(argument)
-    for node in range(scan.nodes.count):
-        body.take_inputs(node, scan, node)
-    read_returns(body, stored)
+cdef Body sound_body(Module module, int32_t id):
+    if id == ABSENT:
+        return None
+    if module.instances.count > MOST_EXTRA_INSTANCES + 4 * module.catalog.library.functions.count:
+        fail("The graph's functions are used in over {} different ways.", MOST_EXTRA_INSTANCES)
+    cdef Body body = module.bodies[id]
+    if body.fault is not None:
+        raise ValueError(f"{body.fault[0].upper()}{body.fault[1:]}")
     return body
 
 
-cdef int32_t add_return(Draft body, Span name) except -1:
-    """Results have names of their own, which no input can mean."""
-    nothing = span(NULL, 0)
-    node = body.nodes.push(DraftNode(name, nothing, nothing, nothing, 0, 0, 0, 0, 0, 0, RETURN))
-    body.returns.push(node)
-    return node
-
-
-cdef int read_returns(Draft body, Function stored) except -1:
-    cdef Wire wire
-    cdef int32_t node
-    outputs = NameMap()
-    r = read(stored.signature)
-    while next_field(&r):
-        if holds(&r, OP_OUTPUT, BYTES):
-            name = bytes_field(r.bytes, ARG_NAME)
-            if outputs.intern(name) == body.returns.count:
-                add_return(body, name)
-    r = read(stored.definition)
-    while next_field(&r):
-        if not holds(&r, FUNCTION_RET, BYTES) and not holds(&r, FUNCTION_CONTROL_RET, BYTES):
-            continue
-        name, input = bytes_field(r.bytes, ENTRY_KEY), parse_input(bytes_field(r.bytes, ENTRY_VALUE))
-        if holds(&r, FUNCTION_CONTROL_RET, BYTES):
-            node, input.port = add_return(body, name), CONTROL
-        elif outputs.find(name) != ABSENT:
-            node = body.returns[outputs.find(name)]
-        else:
-            continue
-        body.resolve(&input, &wire)
-        body.clear_inputs(node)
-        body.add_input(node, wire)
-    return 0
-
-
-cdef int32_t store_function(Draft body) except -1:
-    cdef Function stored
-    view = written(body)
-    body.owners.append(view)
-    stored.definition = view_span(view)
-    message_field(stored.definition, FUNCTION_SIGNATURE, body.attrs.arena, &stored.signature)
-    function = body.library.names.intern(bytes_field(stored.signature, OP_NAME))
-    body.library.functions.pad(function + 1, stored)
-    body.library.functions[function] = stored
-    return function
-
-
-cdef int add_callee(Draft draft, Span name, Rows[int32_t]* callees) except -1 nogil:
-    function = draft.library.names.find(name)
+cdef int add_callee(IrGraph graph, Span name, Rows[int32_t]* callees) except -1 nogil:
+    function = graph.catalog.library.names.find(name)
     return 0 if function == ABSENT else callees.push(function)
 
 
-cdef int add_callees_of_attr(Draft draft, int32_t id, Rows[int32_t]* callees) except -1 nogil:
+cdef int add_callees_of_attr(IrGraph graph, int32_t id, Rows[int32_t]* callees) except -1 nogil:
     """It recurses on nested attrs, which validation has limited."""
-    attr = draft.attrs.rows[id]
+    attr = graph.attrs.rows[id]
     for i in range(attr.numbers.count if attr.kind == FUNC_KIND else 0):
-        add_callee(draft, bytes_field(attr.spans[i], FUNC_NAME), callees)
+        add_callee(graph, bytes_field(attr.spans[i], FUNC_NAME), callees)
         r = read(attr.spans[i])
         while next_field(&r):
             if holds(&r, FUNC_ATTR, BYTES):
-                add_callees_of_attr(draft, draft.attrs.intern(r.bytes), callees)
+                add_callees_of_attr(graph, graph.attrs.intern(r.bytes), callees)
     return 0
 
 
-cdef int list_callees(Draft draft, int32_t node, Rows[int32_t]* callees) except -1 nogil:
-    row = &draft.nodes[node]
-    add_callee(draft, row.op, callees)
+cdef int list_callees(IrGraph graph, int32_t node, Rows[int32_t]* callees) except -1 nogil:
+    row = &graph.nodes[node]
+    if graph.op(node).origin != REGISTERED and graph.is_operation(node):
+        add_callee(graph, graph.op(node).name, callees)
     for at in range(row.first_attr, row.first_attr + row.num_attrs):
-        add_callees_of_attr(draft, draft.attrs.lists[at], callees)
+        if graph.attrs.rows[graph.attrs.lists[at]].kind == FUNC_KIND:
+            add_callees_of_attr(graph, graph.attrs.lists[at], callees)
     return 0
+
+
+cdef tuple function_keys(IrGraph graph, int32_t node):
+    if graph.has_trait(node, IF_ELSE):
+        return b"then_branch", b"else_branch"
+    if graph.has_trait(node, WHILE):
+        return b"cond", b"body"
+    return (b"branches",) if graph.has_trait(node, CASE) else (b"f",) if graph.has_trait(node, CALL) else ()
+
+
+cdef int set_functions(IrGraph graph, int32_t node, bytes key, list references) except -1:
+    if key == b"branches":
+        return set_list(graph, node, key, FUNC_KIND, references)
+    return set_bytes(graph, node, key, FUNC_KIND, references[0])
+
+
+cdef bytes reference_to(str function):
+    out = Writer()
+    out.bytes_field(FUNC_NAME, text_span(function))
+    return bytes_of(out.written())
+
+
+cdef str unused_function_name(Module module, str wanted):
+    name, number = wanted, 0
+    while module.catalog.library.names.find(text_span(name)) != ABSENT:
+        number += max(1, number // 8)  # Steps of 1 would take quadratic time for many copies of a function.
+        name = f"{wanted}_{number if number < 16 else module.catalog.library.functions.count + number}"
+    return name
 
 
 cdef Span function_attr(Span definition, const char* key) noexcept:
@@ -143,60 +102,61 @@ cdef bytes interface_of(Span definition):
 
 @cython.final
 cdef class Usage:
-    cdef Draft graph
+    cdef Module module
     cdef Rows[int32_t] pending
     cdef dict versions  # functions by their interface
     cdef dict custom_gradients  # function names by the `_gradient_op_type` that asks for them
 
-    def __cinit__(self, Draft graph):
-        self.graph, self.versions, self.custom_gradients = graph, {}, {}
-        for id in range(graph.library.functions.count):
-            self.versions.setdefault(interface_of(graph.library.functions[id].definition), []).append(id)
+    def __cinit__(self, Module module):
+        library = module.catalog.library
+        self.module, self.versions, self.custom_gradients = module, {}, {}
+        for id in range(library.functions.count):
+            if not library.functions[id].is_removed:
+                self.versions.setdefault(interface_of(library.functions[id].definition), []).append(id)
         self.versions.pop(b"", None)
-        for id in range(graph.library.registered_gradients.keys.count):
-            entry = graph.library.registered_gradients.name(id)
+        for id in range(library.registered_gradients.keys.count):
+            entry = library.registered_gradients.name(id)
             op_type = bytes_of(bytes_field(entry, REGISTERED_OP_TYPE))
             self.custom_gradients[op_type] = bytes_of(bytes_field(entry, REGISTERED_FUNCTION))
 
-    cdef int add_nodes(self, Draft draft) except -1:
-        for node in range(draft.nodes.count):
-            if not draft.is_written(node):
+    cdef int add_nodes(self, IrGraph graph) except -1:
+        for node in range(graph.nodes.count):
+            if not graph.is_operation(node):
                 continue
-            list_callees(draft, node, &self.pending)
+            list_callees(graph, node, &self.pending)
             if self.custom_gradients:
-                op_type = draft.attr(node, "_gradient_op_type")
-                if op_type != NULL and op_type.kind == STRING_KIND:
-                    name = self.custom_gradients.get(bytes_of(op_type.spans[0]), b"")
-                    add_callee(draft, bytes_span(name), &self.pending)
+                name = self.custom_gradients.get(text_attr(graph, node, "_gradient_op_type"), b"")
+                add_callee(graph, bytes_span(name), &self.pending)
         return 0
 
     cdef int add_function(self, int32_t function) except -1:
-        library = self.graph.library
-        self.add_nodes(open_function(self.graph, function))
+        library, body = self.module.catalog.library, self.module.body_of(function)
+        self.add_nodes(body)
         gradient = library.differentiated.find(library.names.name(function))
         if gradient != ABSENT:
-            add_callee(self.graph, bytes_field(library.gradients[gradient], GRADIENT_FUNCTION), &self.pending)
+            add_callee(body, bytes_field(library.gradients[gradient], GRADIENT_FUNCTION), &self.pending)
         for version in self.versions.pop(interface_of(library.functions[function].definition), ()):
             self.pending.push(version)
         return 0
 
 
-cpdef drop_unused_functions(Draft graph):
-    open_library(graph)
-    if graph.library.functions.count == 0:
+def drop_unused_functions(Module module not None):
+    """Keeps those that nodes need, with their gradients and their other `api_implements` versions."""
+    unused = set(module.function_ids())
+    if not unused:
         return
-    graph.kept_functions.count = 0
-    graph.kept_functions.pad(graph.library.functions.count, False)
-    usage = Usage(graph)
-    usage.add_nodes(graph)
+    usage = Usage(module)
+    usage.add_nodes(module.graph)
     while usage.pending.count:
         usage.pending.count -= 1
         function = usage.pending[usage.pending.count]
-        if not graph.kept_functions[function]:
-            graph.kept_functions[function] = True
+        if function in unused:
+            unused.remove(function)
             usage.add_function(function)
-    registered, graph.library.registered_gradients = graph.library.registered_gradients, NameMap()
-    for id in range(registered.keys.count):
-        function = graph.library.names.find(bytes_field(registered.name(id), REGISTERED_FUNCTION))
-        if function == ABSENT or graph.kept_functions[function]:
-            graph.library.registered_gradients.intern(registered.name(id))
+    module.remove_functions(unused)
+
+
+def varying_arguments(Module module not None, str name not None):
+    """Gives the positions of the arguments that a loop's body does not hand back untouched."""
+    body = sound_body(module, module.own_body(module.function_named(name)))
+    return {i for i in range(body.results.count) if not (body.is_checked and body.hands_back(i))}

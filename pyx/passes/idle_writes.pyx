@@ -3,8 +3,9 @@
 Call counters are such variables, and so is the seed that Keras 3 steps on each call of some layers.
 """
 
-from graphcore._core.passes.effects cimport may_skip_outputs, touches_state
-from graphcore._core.passes.reach cimport ALL_EDGES, DATA_EDGES, NodeSet, needed_by
+from graphcore._core.ir.walks cimport ALL_EDGES, DATA_EDGES, NodeSet, needed_by
+from graphcore._core.ops.traits cimport ANY_SWITCH
+from graphcore._core.passes.effects cimport touches_state
 from graphcore._core.passes.resources cimport READS, WRITES, Resource, Scope, Step, Tracer, Use
 
 
@@ -16,19 +17,19 @@ def observed_reads(Tracer tracer not None, list outputs, list actions):
     cdef Resource variable
     cdef Step step
     cdef Use use
-    draft = tracer.instances.graph
+    graph = tracer.module.graph
     written = [variable for variable in tracer.resources.values() if variable.is_frozen and variable.uses]
     if not written:
         return {}
-    accesses = NodeSet(draft)
+    accesses = NodeSet(graph)
     for step in (<Scope>tracer.scopes[-1]).steps:
         if (step.action == READS or step.action == WRITES) and (<Resource>step.inputs[0]).is_frozen:
             accesses.add(step.node)
-    observed, performed = needed_by(draft, outputs, DATA_EDGES), needed_by(draft, actions, ALL_EDGES)
-    wanted = needed_by(draft, outputs, 0)
-    for node in range(draft.nodes.count):
-        if draft.is_written(node) and not accesses.has(node):
-            if touches_state(tracer.instances.op(draft, node)) or may_skip_outputs(draft, node):
+    observed, performed = needed_by(graph, outputs, DATA_EDGES), needed_by(graph, actions, ALL_EDGES)
+    wanted = needed_by(graph, outputs, 0)
+    for node in range(graph.nodes.count):
+        if graph.is_operation(node) and not accesses.has(node):
+            if touches_state(graph.op(node)) or graph.has_trait(node, ANY_SWITCH):
                 observed.add(node)
     observed.spread_upstream(DATA_EDGES)
     found = {}

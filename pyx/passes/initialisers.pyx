@@ -2,35 +2,34 @@
 
 from libc.stdint cimport int32_t
 
-from graphcore._core.passes.draft cimport Draft
-from graphcore._core.passes.effects cimport is_random, touches_state
-from graphcore._core.passes.instances cimport Instances
-from graphcore._core.passes.reach cimport ALL_EDGES, DATA_EDGES, NodeSet, Readers, needed_by
+from graphcore._core.ir.attrs cimport number_attr
+from graphcore._core.ir.module cimport Module
+from graphcore._core.ir.walks cimport ALL_EDGES, DATA_EDGES, NodeSet, needed_by
+from graphcore._core.passes.effects cimport draws_at_random, touches_state
 from graphcore._core.passes.resources cimport Resource, Tracer, Use
-from graphcore._core.passes.retyping cimport number_attr
 
 
-def keep_with_initialisers(Instances instances not None, list names, list init_ops):
+def keep_with_initialisers(Module module not None, list names, list init_ops):
     """Drops all that these nodes do not need, but for the steps of `init_ops` that set up what they use."""
-    draft = instances.graph
-    needed, setup = needed_by(draft, names, ALL_EDGES), needed_by(draft, init_ops, ALL_EDGES)
-    groups, steps = NodeSet(draft), NodeSet(draft)
+    graph = module.graph
+    needed, setup = needed_by(graph, names, ALL_EDGES), needed_by(graph, init_ops, ALL_EDGES)
+    groups, steps = NodeSet(graph), NodeSet(graph)
     for name in init_ops:
-        sort_into(groups, steps, draft.node_named(name))
+        sort_into(groups, steps, graph.node_named(name))
     while groups.spread < groups.members.count:
         group = groups.members[groups.spread]
         groups.spread += 1
-        for i in range(draft.nodes[group].num_inputs):
-            sort_into(groups, steps, draft.input(group, i).node)
+        for i in range(graph.nodes[group].num_inputs):
+            sort_into(groups, steps, graph.source(group, i))
     if steps.members.count:
-        needed_by(draft, names + init_ops, ALL_EDGES).drop_others()
-        add_needed_steps(Tracer(instances), needed, setup, steps, groups)
-    needed.drop_others()
+        needed_by(graph, names + init_ops, ALL_EDGES).remove_others()
+        add_needed_steps(Tracer(module), needed, setup, steps, groups)
+    needed.remove_others()
 
 
 cdef int sort_into(NodeSet groups, NodeSet steps, int32_t node) except -1:
     """An init op is a tree of NoOps, whose leaves are its steps."""
-    return groups.add(node) if groups.draft.is_op(node, "NoOp") else steps.add(node)
+    return groups.add(node) if groups.graph.is_op(node, "NoOp") else steps.add(node)
 
 
 cdef int add_needed_steps(
@@ -39,7 +38,7 @@ cdef int add_needed_steps(
     cdef Resource resource
     cdef Use use
     cdef int32_t count = -1
-    readers, affected = Readers(needed.draft), NodeSet(needed.draft)
+    affected = NodeSet(needed.graph)
     while count < needed.members.count:  # a step may use further state, such as the path of an asset
         count = needed.members.count
         for resource in tracer.resources.values():
@@ -47,7 +46,7 @@ cdef int add_needed_steps(
                 for use in resource.uses:
                     if setup.has(use.top):
                         affected.add(use.top)
-        affected.spread_downstream(readers, ALL_EDGES)
+        affected.spread_downstream(ALL_EDGES)
         for i in range(steps.members.count):
             if affected.has(steps.members[i]):
                 needed.add(steps.members[i])
@@ -58,18 +57,18 @@ cdef int add_needed_steps(
     return 0
 
 
-def describe_value(Instances instances not None, str name not None):
+def describe_value(Module module not None, str name not None):
     """Says what a node's value rests on, beside constants and the variables that it reads.
 
     Gives the nodes that it needs, whether one of them draws without a seed, and whether all of them are pure.
     """
-    cdef Draft draft = instances.graph
+    graph = module.graph
     cdef bint is_drawn = False, is_pure = True
-    nodes, found = needed_by(draft, [name], DATA_EDGES), set()
+    nodes, found = needed_by(graph, [name], DATA_EDGES), set()
     for i in range(nodes.members.count):
         node = nodes.members[i]
         found.add(node)
-        is_seeded = number_attr(draft, node, "seed") != 0 or number_attr(draft, node, "seed2") != 0
-        is_drawn |= is_random(draft, node) and not is_seeded
-        is_pure &= draft.is_op(node, "ReadVariableOp") or not touches_state(instances.op(draft, node))
+        is_seeded = number_attr(graph, node, "seed") != 0 or number_attr(graph, node, "seed2") != 0
+        is_drawn |= draws_at_random(graph.op(node)) and not is_seeded
+        is_pure &= graph.is_op(node, "ReadVariableOp") or not touches_state(graph.op(node))
     return found, is_drawn, is_pure

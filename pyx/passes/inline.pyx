@@ -10,22 +10,27 @@ from libc.stdint cimport int32_t, uint8_t
 from graphcore._core.base.faults cimport poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport bytes_of, bytes_span, literal, text_of
+from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of
+from graphcore._core.ir.attrs cimport (
+    colocated_name, colocation, list_attr, number_attr, remove_attr, set_bytes, set_dtype, set_list,
+    text_attr,
+)
+from graphcore._core.ir.body cimport Body
+from graphcore._core.ir.checking cimport describe_node
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.module cimport Module
+from graphcore._core.ir.rows cimport ARGUMENT, NAMED_OUTPUTS, Edge, control_edge
 from graphcore._core.ops.definition cimport FUNCTION
-from graphcore._core.passes.draft cimport ARGUMENT, Draft, Wire, control_wire
-from graphcore._core.passes.effects cimport may_skip_outputs
-from graphcore._core.passes.flow cimport is_enter
-from graphcore._core.passes.functions cimport list_callees
+from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER
+from graphcore._core.passes.edits cimport add_helper, add_identity, change_op
+from graphcore._core.passes.effects cimport holds_state
+from graphcore._core.passes.functions cimport list_callees, sound_body
 from graphcore._core.passes.inline_budget cimport (
     CONDITIONAL, FOLLOWS_STATE, RETURNED, STATEFUL, Expansion, Outline,
 )
-from graphcore._core.passes.instances cimport Instance, Instances
-from graphcore._core.passes.retyping cimport (
-    add_helper, add_identity, change_op, number_attr, set_text, set_types, text_attr,
-)
-from graphcore._core.wire.attrs cimport LIST_FIELD, STRING_KIND, TYPE_KIND
+from graphcore._core.wire.attrs cimport STRING_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport base_dtype
-from graphcore._core.wire.scan cimport CONTROL
+from graphcore._core.wire.scan cimport CONTROL, is_valid_name
 from graphcore._core.wire.writer cimport Writer
 
 
@@ -33,72 +38,80 @@ cdef enum:
     LONGEST_SCOPE = 256  # else names would grow with the depth of calls
 
 
-def inline_calls(Instances instances not None):
-    """In the graph, and in the functions that it still needs, such as the bodies of loops."""
+def inline_calls(Module module not None, bint keeps_compiled_calls=False):
+    """Inlines in the graph, and in the functions that it still needs, such as the bodies of loops.
+
+    `keeps_compiled_calls` leaves alone each call that XLA must compile.
+    """
     cdef Rows[int32_t] needed
-    cdef Instance body
-    expansion, seen = Expansion(instances), set()
-    Inliner(expansion, instances.graph).run(&needed)
+    cdef Body body
+    if module.catalog.library.functions.count == 0:
+        return
+    expansion, seen, edited = Expansion(module, keeps_compiled_calls), set(), []
+    Inliner(expansion, module.graph).run(&needed)
     while needed.count:
         needed.count -= 1
         function = needed[needed.count]
-        op = instances.catalog.find_op(instances.graph.library.names.name(function))
-        if function in seen or op.num_attrs:  # what such a function calls can differ from use to use
+        if function in seen:
             continue
         seen.add(function)
-        body = instances.open((function,))
-        if Inliner(expansion, body.draft).run(&needed):
-            instances.store(body)
+        body = sound_body(module, module.own_body(function))
+        if body.is_checked:  # What a function with open attrs calls can differ from use to use.
+            body = module.editable_copy(body)
+            if Inliner(expansion, body).run(&needed):
+                edited.append(body)
+    for body in edited:  # Until now, outlines have relied on the bodies as they were.
+        module.store(body)
 
 
 @cython.final
 cdef class Inliner:
     cdef Expansion expansion
-    cdef Draft draft
+    cdef IrGraph graph
     cdef Rows[uint8_t] traits  # by node
     # Of the call in hand:
     cdef int32_t call
     cdef bytes scope
+    cdef Writer name
     cdef Outline outline
-    cdef Instance body
-    cdef Rows[Wire] arguments
+    cdef Body body
+    cdef Rows[Edge] arguments
     cdef Rows[int32_t] copies  # by node of the body
     cdef int32_t gate  # or ABSENT
     cdef bint gates_all  # else only stateful nodes wait for the gate
 
-    def __cinit__(self, Expansion expansion, Draft draft):
-        self.expansion, self.draft = expansion, draft
+    def __cinit__(self, Expansion expansion, IrGraph graph):
+        self.expansion, self.graph, self.name = expansion, graph, Writer()
 
     cdef bint run(self, Rows[int32_t]* needed) except -1:
         """Appends the functions that are still referred to, and says whether there was a call."""
-        top = self.expansion.plan(self.draft)
-        for node in range(top.traits.count):
-            self.traits.push(top.traits[node])
+        top = self.expansion.plan(self.graph)
+        self.traits.copy_from(top.traits)
         calls = list(top.calls)
         for call, callee in calls:  # grows as nested calls are copied
             self.call, self.outline = call, self.expansion.outlines[callee]
             self.inline()
             for inner, inner_callee in self.outline.calls:
                 calls.append((self.copies[inner], inner_callee))
-        for node in range(self.draft.nodes.count):
+        for node in range(self.graph.nodes.count):
             # The gradient of a function depends on the calls in it, which can have gradients of their own.
-            if self.draft.is_written(node) and not self.draft.is_op(node, "SymbolicGradient"):
-                list_callees(self.draft, node, needed)
+            if self.graph.is_operation(node) and not self.graph.is_op(node, "SymbolicGradient"):
+                list_callees(self.graph, node, needed)
         return bool(calls)
 
     cdef int inline(self) except -1:
         self.body = self.outline.body
-        row = self.draft.nodes[self.call]
+        row, name = self.graph.nodes[self.call], self.graph.names.name(self.call)
         if row.num_data != self.body.signature.num_inputs:
             raise ValueError(
-                f"Node {text_of(row.name)!r} has {row.num_data} inputs, but function {self.body.name!r} "
+                f"Node {text_of(name)!r} has {row.num_data} inputs, but function {text_of(self.body.name)!r} "
                 f"takes {self.body.signature.num_inputs}."
             )
         self.require_declared_results()
-        self.scope = bytes_of(row.name) + b"/" if row.name.size <= LONGEST_SCOPE else b"call_%d/" % self.call
+        self.scope = bytes_of(name) + b"/" if name.size <= LONGEST_SCOPE else b"call_%d/" % self.call
         self.arguments.count = 0
         for i in range(row.num_data):
-            self.arguments.push(self.draft.input(self.call, i))
+            self.arguments.push(self.graph.input(self.call, i))
         self.add_gate()
         self.copy_nodes()
         for node in range(self.copies.count):
@@ -109,133 +122,150 @@ cdef class Inliner:
 
     cdef int require_declared_results(self) except -1:
         """A partitioned call declares the dtypes of its results itself."""
-        declared, signature = self.draft.attr(self.call, "Tout"), self.body.signature
-        if declared == NULL or self.expansion.instances.op(self.draft, self.call).origin == FUNCTION:
+        signature = self.body.signature
+        if self.graph.op(self.call).origin == FUNCTION:
             return 0
-        count = declared.numbers.count if declared.numbers.items != NULL else 0
-        expected = [base_dtype(declared.numbers.items[i]) for i in range(count)]
+        expected = [base_dtype(dtype) for dtype in list_attr(self.graph, self.call, "Tout", TYPE_KIND)]
         if expected != [base_dtype(signature.output_dtypes[i]) for i in range(signature.num_outputs)]:
             raise ValueError(
-                f"Node {self.draft.name_of(self.call)!r} declares other results than function "
-                f"{self.body.name!r} returns."
+                f"Node {self.graph.node_name(self.call)!r} declares other results than function "
+                f"{text_of(self.body.name)!r} returns."
             )
         return 0
 
     cdef int add_gate(self) except -1:
-        row, draft = self.draft.nodes[self.call], self.draft
+        row, graph = self.graph.nodes[self.call], self.graph
         self.gate = ABSENT
         self.gates_all = row.num_inputs > row.num_data or self.traits[self.call] & CONDITIONAL
         for i in range(row.num_data, row.num_inputs):
-            self.hold_for(draft.input(self.call, i).node)
-        for argument in range(self.body.draft.arguments.count):
-            is_awaited_anyway = self.outline.traits[self.body.draft.arguments[argument]] & RETURNED
+            self.hold_for(graph.source(self.call, i))
+        for index in range(self.body.arguments.count):
+            argument = self.body.arguments[index]
+            is_awaited_anyway = self.outline.traits[argument] & RETURNED
+            first = self.body.first_positions[argument]
             awaited = CONDITIONAL
             if self.outline.is_stateful or not is_awaited_anyway:
                 awaited |= FOLLOWS_STATE
-            for i in range(self.body.first_positions[argument], self.body.first_positions[argument + 1]):
+            for i in range(first, first + self.body.nodes[argument].num_outputs):
                 source = self.arguments[i].node
                 if not self.traits[source] & awaited:
                     continue
-                if may_skip_outputs(draft, source):  # a control edge from it is live in either branch
+                if graph.has_trait(source, ANY_SWITCH):  # a control edge from it is live in either branch
                     dtype = self.body.signature.input_dtypes[i]
-                    source = add_identity(draft, self.call, b"input_%d" % i, self.arguments[i], dtype)
+                    source = add_identity(graph, self.call, b"input_%d" % i, self.arguments[i], dtype)
                 self.hold_for(source)
         return 0
 
     cdef int hold_for(self, int32_t source) except -1:
         if self.gate == ABSENT:
-            self.gate = add_helper(self.draft, self.call, b"inputs_ready", "NoOp")
-        return self.draft.add_input(self.gate, control_wire(source))
+            self.gate = add_helper(self.graph, self.call, b"inputs_ready", "NoOp")
+        return self.graph.add_input(self.gate, control_edge(source))
 
     cdef int copy_nodes(self) except -1:
-        origin, draft = self.body.draft, self.draft
+        origin, graph = self.body, self.graph
         self.copies.count = 0
         self.copies.pad(origin.nodes.count, ABSENT)
         for node in range(origin.nodes.count):
-            if not origin.is_written(node):
+            if not origin.is_operation(node):
                 continue
-            scoped = self.scope + bytes_of(origin.nodes[node].name)
-            name = bytes_span(scoped)
-            draft.free_name(&name)
-            copy = self.copies[node] = draft.add_copy(name, origin, node)
+            self.name.size = 0
+            self.name.raw(bytes_span(self.scope))
+            self.name.raw(origin.names.name(node))
+            name = self.name.written()
+            self.require_importable(node, name)
+            graph.free_name(&name)
+            copy = self.copies[node] = graph.add_copy(name, origin, node)
             poll_signals(copy)
-            if draft.nodes[copy].device.size == 0:
-                draft.set_device(copy, draft.nodes[self.call].device)
+            if graph.nodes[copy].device == 0:
+                graph.edit(copy).device = graph.nodes[self.call].device
             self.traits.pad(copy + 1, 0)
             self.traits[copy] = self.outline.traits[node] | self.traits[self.call] & CONDITIONAL
         return 0
 
-    cdef Wire copy_of(self, Wire wire) except *:
-        origin = self.body.draft
-        if wire.output != ABSENT:
+    cdef int require_importable(self, int32_t node, Span name) except -1:
+        """An import refuses in the graph itself some things that it lets pass in a function."""
+        removed_in = self.body.op(node).removed_in
+        if not is_valid_name(name, True):
+            fault = "its name is not valid outside a function"
+        elif 0 < removed_in <= self.expansion.module.versions.producer:
+            fault = f"its op was removed in GraphDef version {removed_in}"
+        else:
+            return 0
+        raise ValueError(
+            f"Cannot inline function {text_of(self.body.name)!r}: {describe_node(self.body, node)}: {fault}."
+        )
+
+    cdef Edge copy_of(self, Edge edge) except *:
+        origin = self.body
+        if origin.nodes[edge.node].flags & NAMED_OUTPUTS and edge.port != CONTROL:
             raise ValueError(
-                f"Function {self.body.name!r} cannot be inlined: op {text_of(origin.nodes[wire.node].op)!r} "
-                "has no definition, so its outputs cannot be numbered. register_op gives it one."
+                f"Function {text_of(self.body.name)!r} cannot be inlined: "
+                f"op {text_of(origin.op(edge.node).name)!r} has no definition, so its outputs cannot be "
+                "numbered. register_op gives it one."
             )
-        if origin.nodes[wire.node].flags & ARGUMENT:
-            return self.arguments[self.body.position(wire)]
-        wire.node = self.copies[wire.node]
-        return wire
+        if origin.nodes[edge.node].flags & ARGUMENT:
+            return self.arguments[self.body.argument_position(edge)]
+        edge.node = self.copies[edge.node]
+        return edge
 
     cdef int connect(self, int32_t node) except -1:
         cdef bint is_first = True  # it waits for no other copy
-        origin = self.body.draft
+        origin = self.body
         for i in range(origin.nodes[node].num_inputs):
-            wire = origin.input(node, i)
-            is_argument = origin.nodes[wire.node].flags & ARGUMENT
+            edge = origin.input(node, i)
+            is_argument = origin.nodes[edge.node].flags & ARGUMENT
             is_first &= is_argument != 0
-            if not is_argument or wire.port != CONTROL:  # the gate stands for all arguments
-                self.draft.add_input(self.copies[node], self.copy_of(wire))
+            if not is_argument or edge.port != CONTROL:  # the gate stands for all arguments
+                self.graph.add_input(self.copies[node], self.copy_of(edge))
         if self.gate != ABSENT and (is_first if self.gates_all else self.outline.traits[node] & STATEFUL):
-            self.draft.add_input(self.copies[node], control_wire(self.gate))
+            self.graph.add_input(self.copies[node], control_edge(self.gate))
         return 0
 
     cdef int update_name_attrs(self, int32_t node) except -1:
         """Mends the attrs that depend on names."""
-        origin, draft, copy = self.body.draft, self.draft, self.copies[node]
-        if is_enter(draft, copy):
-            frame = self.scope + text_attr(draft, copy, "frame_name")
-            set_text(draft, copy, "frame_name", bytes_span(frame))
-        is_its_name = draft.is_op(copy, "VariableV2") or number_attr(draft, copy, "use_node_name_sharing")
-        if is_its_name and not text_attr(draft, copy, "shared_name"):
-            set_text(draft, copy, "shared_name", origin.nodes[node].name)
-        groups = origin.colocation(node)
+        cdef Span name
+        origin, graph, copy = self.body, self.graph, self.copies[node]
+        if graph.has_trait(copy, ENTER):
+            frame = self.scope + text_attr(graph, copy, "frame_name")
+            set_bytes(graph, copy, "frame_name", STRING_KIND, frame)
+        if holds_state(graph.op(copy)) and not text_attr(graph, copy, "shared_name"):
+            if graph.is_op(copy, "VariableV2") or number_attr(graph, copy, "use_node_name_sharing"):
+                set_bytes(graph, copy, "shared_name", STRING_KIND, bytes_of(origin.names.name(node)))
+        groups = colocation(origin, node)
         if groups == NULL:
             return 0
-        out = Writer()
-        start = out.begin(LIST_FIELD)
+        kept = []
         for i in range(groups.numbers.count):
-            other = origin.group_node(groups.spans[i])
+            other = origin.find(name) if colocated_name(groups.spans[i], &name) else ABSENT
             if other != ABSENT and self.copies[other] != ABSENT:
-                group = b"loc:@" + bytes_of(draft.nodes[self.copies[other]].name)
-                out.bytes_field(STRING_KIND, bytes_span(group))
-        if out.size == start:
-            return draft.remove_attr(copy, "_class")
-        out.end(start)
-        return draft.set_attr(copy, literal("_class"), out.written())
+                kept.append(b"loc:@" + bytes_of(graph.names.name(self.copies[other])))
+        remove_attr(graph, copy, "_class")
+        return set_list(graph, copy, "_class", STRING_KIND, kept) if kept else 0
 
     cdef int pass_on_results(self) except -1:
-        origin, draft, signature = self.body.draft, self.draft, self.body.signature
+        origin, graph, signature = self.body, self.graph, self.body.signature
         # A function used as an op runs all its stateful nodes; a partitioned call only those it returns.
-        runs_all = self.expansion.instances.op(draft, self.call).origin == FUNCTION
+        runs_all = graph.op(self.call).origin == FUNCTION
+        graph.keep_inputs(self.call, 0)
         if signature.num_outputs == 0:
-            change_op(draft, self.call, "NoOp")
+            change_op(graph, self.call, "NoOp")
         elif signature.num_outputs == 1:
-            change_op(draft, self.call, "Identity")
-            draft.set_number(self.call, "T", TYPE_KIND, base_dtype(signature.output_dtypes[0]))
+            change_op(graph, self.call, "Identity")
+            set_dtype(graph, self.call, "T", signature.output_dtypes[0])
         else:
-            change_op(draft, self.call, "IdentityN")
+            change_op(graph, self.call, "IdentityN")
             dtypes = [signature.output_dtypes[i] for i in range(signature.num_outputs)]
-            set_types(draft, self.call, "T", dtypes)
+            set_list(graph, self.call, "T", TYPE_KIND, dtypes)
         for i in range(signature.num_outputs):
-            draft.add_input(self.call, self.copy_of(self.body.results[i]))
+            graph.add_input(self.call, self.copy_of(self.body.results[i]))
         for i in range(origin.returns.count):
-            if origin.nodes[origin.returns[i]].num_inputs > origin.nodes[origin.returns[i]].num_data:
-                self.finish_after(self.copies[origin.input(origin.returns[i], 0).node])
+            row = &origin.nodes[origin.returns[i]]
+            if row.num_inputs > row.num_data and not origin.is_removed(origin.returns[i]):
+                self.finish_after(self.copies[origin.source(origin.returns[i], 0)])
         for node in range(origin.nodes.count if runs_all else 0):
             if self.outline.traits[node] & (STATEFUL | RETURNED | CONDITIONAL) == STATEFUL:
                 self.finish_after(self.copies[node])
         return self.finish_after(self.gate)
 
     cdef int finish_after(self, int32_t node) except -1:
-        return 0 if node == ABSENT else self.draft.add_input(self.call, control_wire(node))
+        return 0 if node == ABSENT else self.graph.add_input(self.call, control_edge(node))

@@ -4,8 +4,9 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.passes.draft cimport Draft
-from graphcore._core.passes.instances cimport Instance, Instances
+from graphcore._core.ir.body cimport Body
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.module cimport Module
 
 
 cdef enum:  # traits of a node
@@ -17,7 +18,7 @@ cdef enum:  # traits of a node
 
 @cython.final
 cdef class Outline:  # of a graph or a body, as it was before inlining
-    cdef Instance body  # None for a graph
+    cdef Body body  # None for a graph
     cdef Rows[uint8_t] traits  # by node
     cdef bint is_stateful
     cdef list calls  # pairs of a node and its callee
@@ -27,10 +28,11 @@ cdef class Outline:  # of a graph or a body, as it was before inlining
 
 @cython.final
 cdef class Expansion:
-    cdef Instances instances
+    cdef Module module
+    cdef bint keeps_compiled_calls
     cdef dict outlines  # by callee; their bodies are never changed
     cdef int64_t parts_left
     cdef int64_t size_left
 
     # Outlines it and all that it calls. ValueError for recursion, or if the calls so far grow too large.
-    cdef Outline plan(self, Draft draft)
+    cdef Outline plan(self, IrGraph graph)

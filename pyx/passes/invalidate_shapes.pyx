@@ -3,96 +3,94 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport bytes_of, bytes_span, literal, starts_with, text_span
-from graphcore._core.passes.draft cimport Draft
-from graphcore._core.passes.flow cimport is_enter, is_switch
-from graphcore._core.passes.functions cimport list_callees, open_function, open_library, store_function
-from graphcore._core.passes.reach cimport DATA_EDGES, NodeSet, Readers, needed_by
-from graphcore._core.wire.attrs cimport LIST_FIELD, SHAPE_KIND
-from graphcore._core.wire.fields cimport SHAPE_UNKNOWN_RANK
-from graphcore._core.wire.writer cimport Writer
+from graphcore._core.base.span cimport bytes_span, starts_with
+from graphcore._core.ir.attrs cimport clear_hints, list_attr, remove_attr, set_list, set_value
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.module cimport Module
+from graphcore._core.ir.walks cimport DATA_EDGES, NodeSet, needed_by
+from graphcore._core.ops.traits cimport CASE, ENTER, IF_ELSE, SWITCH, WHILE
+from graphcore._core.passes.functions cimport list_callees
+from graphcore._core.wire.attrs cimport SHAPE_KIND
 
-CONTROL_FLOW = frozenset(b"If StatelessIf Case StatelessCase While StatelessWhile".split())
-
-
-def dependents(Draft draft not None, names):
-    """The names of these nodes, and of all whose shapes may depend on theirs."""
-    nodes = downstream(draft, names)
-    return {draft.name_of(nodes.members[i]) for i in range(nodes.members.count)}
+UNKNOWN_RANK = b"\x18\x01"  # as a TensorShapeProto
 
 
-def forget_shapes(Draft graph not None, names, new_header):
-    """Of those nodes, and of the functions that they run. Gives the ones that declare `output_shapes`.
+def dependents(Module module not None, names):
+    """Gives the names of these nodes, and of all whose shapes may depend on theirs."""
+    nodes = downstream(module.graph, names)
+    return {module.graph.node_name(nodes.members[i]) for i in range(nodes.members.count)}
 
-    `new_header` is `function_headers.header_without_shapes`.
+
+def forget_shapes(Module module not None, names, new_header):
+    """Forgets the shapes of those nodes, and of the functions that they run.
+
+    It gives the nodes that declare `output_shapes`. `new_header` is `function_headers.header_without_shapes`.
     """
     cdef Rows[int32_t] pending
-    open_library(graph)
+    graph = module.graph
     nodes, declaring, done = downstream(graph, names), [], set()
     for i in range(nodes.members.count):
         list_callees(graph, nodes.members[i], &pending)
         if forget(graph, nodes.members[i]):
-            declaring.append(graph.name_of(nodes.members[i]))
+            declaring.append(graph.node_name(nodes.members[i]))
     while pending.count:
         pending.count -= 1
         function = pending[pending.count]
         if function in done:
             continue
         done.add(function)
-        body = open_function(graph, function)
+        body = module.body_of(function)
         for node in range(body.nodes.count):
-            list_callees(body, node, &pending)
-            forget(body, node)
-        header = new_header(bytes_of(body.header))
-        body.header = bytes_span(header)
-        store_function(body)
+            if body.is_operation(node):
+                list_callees(body, node, &pending)
+                forget(body, node)
+        module.store(body, new_header(module.header(function)))
+    for node in range(graph.nodes.count if done else 0):  # Other nodes may run the same functions.
+        pending.count = 0
+        list_callees(graph, node, &pending)
+        if pending.count:
+            graph.change(node)
     return declaring
 
 
-def declare(Draft draft not None, str name not None, str key not None, bytes attr_value not None):
+def declare(Module module not None, str name not None, str key not None, bytes attr_value not None):
     """Sets an attr of a node."""
-    draft.set_attr(draft.node_named(name), text_span(key), bytes_span(attr_value))
+    set_value(module.graph, module.graph.node_named(name), key.encode(), bytes_span(attr_value))
 
 
-cdef bint is_store(Draft draft, int32_t node) noexcept:
+cdef bint is_store(IrGraph graph, int32_t node) noexcept:
     """An op of a stack or a TensorArray. What is read from one depends on what was written, by no edge."""
-    return starts_with(draft.nodes[node].op, "Stack") or starts_with(draft.nodes[node].op, "TensorArray")
+    op = graph.op(node)
+    return starts_with(op.name, "Stack") or starts_with(op.name, "TensorArray")
 
 
-cdef NodeSet downstream(Draft draft, names):
+cdef NodeSet downstream(IrGraph graph, names):
     cdef int32_t seen = 0
-    nodes, readers = needed_by(draft, names, 0), Readers(draft)
-    nodes.spread = 0
+    nodes = needed_by(graph, names, 0)
     while seen < nodes.members.count:
-        nodes.spread_downstream(readers, DATA_EDGES)
+        nodes.spread_downstream(DATA_EDGES)
         node = nodes.members[seen]
         seen += 1
-        if is_store(draft, node) and draft.nodes[node].num_data:
-            handle = draft.input(node, 0).node
-            while is_enter(draft, handle) or is_switch(draft, handle) or draft.is_op(handle, "Identity"):
-                handle = draft.input(handle, 0).node
-            if is_store(draft, handle):
+        if is_store(graph, node) and graph.nodes[node].num_data:
+            handle = graph.source(node, 0)
+            while graph.has_trait(handle, ENTER | SWITCH) or graph.is_op(handle, "Identity"):
+                handle = graph.source(handle, 0)
+            if is_store(graph, handle):
                 nodes.add(handle)
     return nodes
 
 
-cdef bint forget(Draft draft, int32_t node) except -1:
+cdef bint forget(IrGraph graph, int32_t node) except -1:
     """True if it declares the shapes of its outputs."""
-    draft.remove_attr(node, "_output_shapes")
-    if is_store(draft, node):
-        draft.remove_attr(node, "element_shape")
-        draft.remove_attr(node, "element_shape_except0")
-    if draft.is_op(node, "TensorListStack"):
-        draft.remove_attr(node, "num_elements")
-    declared = draft.attr(node, "output_shapes")
-    if declared == NULL or not declared.numbers.count or bytes_of(draft.nodes[node].op) not in CONTROL_FLOW:
+    clear_hints(graph, node)
+    if is_store(graph, node):
+        remove_attr(graph, node, "element_shape")
+        remove_attr(graph, node, "element_shape_except0")
+    if graph.is_op(node, "TensorListStack"):
+        remove_attr(graph, node, "num_elements")
+    if not graph.has_trait(node, IF_ELSE | CASE | WHILE):
         return False
-    out = Writer()  # a While that declares nothing claims to keep its inputs' shapes
-    shapes = out.begin(LIST_FIELD)
-    for _ in range(declared.numbers.count):
-        shape = out.begin(SHAPE_KIND)
-        out.number_field(SHAPE_UNKNOWN_RANK, True)
-        out.end(shape)
-    out.end(shapes)
-    draft.set_attr(node, literal("output_shapes"), out.written())
-    return True
+    count = len(list_attr(graph, node, "output_shapes", SHAPE_KIND))
+    if count:  # A While that declares nothing claims to keep its inputs' shapes.
+        set_list(graph, node, "output_shapes", SHAPE_KIND, [UNKNOWN_RANK] * count)
+    return count > 0

@@ -8,7 +8,8 @@ from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.passes.draft cimport Draft, Wire
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.rows cimport Edge
 
 
 cdef struct Range:
@@ -38,11 +39,12 @@ cdef inline bint has_same_shape(Range a, Range b) noexcept:
 
 @cython.final
 cdef class Ranges:
-    cdef Draft draft
+    cdef IrGraph graph
     cdef NameMap strings
     cdef Rows[Range] rows  # by node: of its first output
+    cdef Rows[int32_t] rule_ids  # by op id, to save looking up the name for each node
     cdef dict results  # lists of ranges, by call
 
     cdef int visit(self, int32_t node) except -1  # after its inputs
-    cdef Range of_wire(self, Wire wire) except *
+    cdef Range of_edge(self, Edge edge) except *
     cdef Range of_input(self, int32_t node, int32_t index) except *

@@ -5,10 +5,10 @@ from libc.math cimport fabs, floor, trunc
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_span
-from graphcore._core.passes.flow cimport is_switch
-from graphcore._core.passes.retyping cimport number_attr
+from graphcore._core.ir.attrs cimport given_attr, number_attr
+from graphcore._core.ops.traits cimport SWITCH
 from graphcore._core.passes.splat_constants cimport read_uniform
-from graphcore._core.wire.attrs cimport TENSOR_KIND
+from graphcore._core.wire.attrs cimport INT_KIND, TENSOR_KIND
 from graphcore._core.wire.fields cimport (
     DT_BFLOAT16, DT_BOOL, DT_DOUBLE, DT_FLOAT, DT_HALF, DT_INT32, DT_INT64,
 )
@@ -42,6 +42,7 @@ cdef enum Rule:
     BROADCAST
 
 
+cdef int32_t UNSEEN = -2
 cdef NameMap op_names = NameMap()
 cdef Rows[Rule] rules  # by id in op_names
 OPS = {
@@ -81,13 +82,17 @@ for op_rule, names in OPS.items():
 
 @cython.final
 cdef class Ranges:
-    def __cinit__(self, Draft draft not None, NameMap strings not None):
-        self.draft, self.strings, self.results = draft, strings, {}
+    def __cinit__(self, IrGraph graph not None, NameMap strings not None):
+        self.graph, self.strings, self.results = graph, strings, {}
 
     cdef int visit(self, int32_t node) except -1:
-        while self.rows.count < self.draft.nodes.count:
+        while self.rows.count < self.graph.nodes.count:
             self.rows.push(unknown_range(self.rows.count, 0))
-        id = op_names.find(self.draft.nodes[node].op)
+        op = self.graph.op(node)
+        self.rule_ids.pad(op.id + 1, UNSEEN)
+        if self.rule_ids[op.id] == UNSEEN:
+            self.rule_ids[op.id] = op_names.find(op.name)
+        id = self.rule_ids[op.id]
         if id == ABSENT:
             return 0
         if rules[id] == CONSTANT:
@@ -98,19 +103,19 @@ cdef class Ranges:
             self.rows[node] = of_unary(self, node, rules[id])
         return 0
 
-    cdef Range of_wire(self, Wire wire) except *:
-        if wire.output != ABSENT or wire.node >= self.rows.count:  # an unknown op's ports have no numbers
+    cdef Range of_edge(self, Edge edge) except *:
+        if edge.node >= self.rows.count:
             return unknown_range(ABSENT, 0)
-        if self.results and wire.node in self.results and wire.port < len(self.results[wire.node]):
-            return self.results[wire.node][wire.port]
-        if wire.port == 0 or is_switch(self.draft, wire.node):
-            return self.rows[wire.node]
-        return unknown_range(wire.node, wire.port)
+        if self.results and edge.node in self.results and edge.port < len(self.results[edge.node]):
+            return self.results[edge.node][edge.port]
+        if edge.port == 0 or self.graph.has_trait(edge.node, SWITCH):
+            return self.rows[edge.node]
+        return unknown_range(edge.node, edge.port)
 
     cdef Range of_input(self, int32_t node, int32_t index) except *:
-        if index >= self.draft.nodes[node].num_data:  # a list may be empty
+        if index >= self.graph.nodes[node].num_data:  # a list may be empty
             return unknown_range(node, 0)
-        return self.of_wire(self.draft.input(node, index))
+        return self.of_edge(self.graph.input(node, index))
 
 
 cdef double steps_per_unit(int dtype) noexcept:
@@ -143,9 +148,9 @@ cdef void decide(Range* result, bint is_true, bint is_false) noexcept:
 
 cdef Range of_constant(Ranges r, int32_t node) except *:
     result = unknown_range(node, 0)
-    value = r.draft.attr(node, "value")
-    if value != NULL and value.kind == TENSOR_KIND and not value.is_list:
-        uniform = read_uniform(value.spans[0], r.strings, r.draft.attrs.arena)
+    value = given_attr(r.graph, node, "value", TENSOR_KIND)
+    if value != NULL and not value.is_list:
+        uniform = read_uniform(value.spans[0], r.strings, r.graph.attrs.arena)
         result.is_known, result.low, result.high = uniform.is_known, uniform.value, uniform.value
         result.is_single, result.is_scalar = uniform.is_single, uniform.is_scalar
     return result
@@ -157,30 +162,30 @@ cdef void take_shape(Range* result, Range other) noexcept:
 
 
 cdef Range of_unary(Ranges r, int32_t node, Rule rule) except *:
-    draft = r.draft
+    graph = r.graph
     a = result = r.of_input(node, rule == FILLED)
     if rule == SAME:
         return result
     if rule == FILLED or rule == UNIFORM or rule == REARRANGED:
         take_shape(&result, unknown_range(node, 0))
         index = rule == REARRANGED
-        if index < draft.nodes[node].num_data and draft.is_op(draft.input(node, index).node, "Shape"):
-            if not draft.is_op(node, "Tile") and not draft.is_op(node, "ExpandDims"):
-                take_shape(&result, r.of_input(draft.input(node, index).node, 0))
+        if index < graph.nodes[node].num_data and graph.is_op(graph.source(node, index), "Shape"):
+            if not graph.is_op(node, "Tile") and not graph.is_op(node, "ExpandDims"):
+                take_shape(&result, r.of_input(graph.source(node, index), 0))
     if rule == SQUEEZED or rule == REDUCED:
-        axes = draft.attr(node, "squeeze_dims")
+        axes = given_attr(graph, node, "squeeze_dims", INT_KIND)
         take_shape(&result, unknown_range(node, 0))
         result.is_single = a.is_single
         loses_all_axes = rule == SQUEEZED and (axes == NULL or not axes.numbers.count)
         result.is_scalar = a.is_scalar or (a.is_single and loses_all_axes)
         result.is_known &= rule == SQUEEZED or a.is_single  # any other may be empty
     elif rule == UNIFORM:
-        dtype = number_attr(draft, node, "dtype") or DT_FLOAT
+        dtype = number_attr(graph, node, "dtype") or DT_FLOAT
         result.is_fixed, result.is_random = False, True
         bound(&result, 0, 1 - 1 / steps_per_unit(dtype) if steps_per_unit(dtype) else -1, dtype)
     elif rule == ONES:
         result.is_fixed = result.is_random = False
-        bound(&result, 1, 1, number_attr(draft, node, "T"))
+        bound(&result, 1, 1, number_attr(graph, node, "T"))
     elif rule == SAME_SHAPE or not a.is_known:
         result.is_known = False
     elif rule == FLOOR:
@@ -188,12 +193,12 @@ cdef Range of_unary(Ranges r, int32_t node, Rule rule) except *:
     elif rule == NOT:
         result.low, result.high = 1 - a.high, 1 - a.low
     elif rule == CAST:
-        dtype = number_attr(draft, node, "DstT")
+        dtype = number_attr(graph, node, "DstT")
         if dtype == DT_BOOL:
             decide(&result, a.low > 0 or a.high < 0, a.low == a.high == 0)
         elif steps_per_unit(dtype):
             bound(&result, a.low, a.high, dtype)
-            result.is_known &= not number_attr(draft, node, "Truncate")
+            result.is_known &= not number_attr(graph, node, "Truncate")
         else:
             bound(&result, trunc(a.low), trunc(a.high), dtype)
     return result
@@ -213,7 +218,7 @@ cdef Range of_binary(Ranges r, int32_t node, Rule rule) except *:
         elif a.is_known and b.is_known and a.low == a.high and b.low == b.high:
             decide(&result, not decisive, decisive)
     elif a.is_known and b.is_known and rule <= DIVIDE:
-        calculate(&result, rule, a, b, number_attr(r.draft, node, "T"))
+        calculate(&result, rule, a, b, number_attr(r.graph, node, "T"))
     elif a.is_known and b.is_known and rule != BROADCAST:
         compare(&result, rule, a, b)
     return result

@@ -3,8 +3,10 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from graphcore._core.passes.draft cimport Draft
-from graphcore._core.passes.instances cimport Instance, Instances
+from graphcore._core.ir.body cimport Body
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.module cimport Module
+from graphcore._core.ir.walks cimport NodeSet
 
 
 cdef enum Action:
@@ -19,7 +21,7 @@ cdef enum Action:
 
 @cython.final
 cdef class Resource:
-    cdef readonly tuple key  # the same in every draft of a graph
+    cdef readonly tuple key  # the same in every copy of a graph
     cdef readonly str name  # of the first node that holds it
     cdef readonly str op
     cdef readonly str function  # one in which a node holds it; else empty
@@ -53,17 +55,18 @@ cdef class Step:  # what one node does with resources
 
 @cython.final
 cdef class Scope:  # the graph, or a function with certain resources as its arguments
-    cdef Draft draft
-    cdef Instance body  # None for the graph
+    cdef IrGraph graph
+    cdef Body body  # None for the graph
     cdef tuple arguments
     cdef tuple results  # None until it is traced
     cdef dict held  # resources by node and port
+    cdef NodeSet holding  # the keys of `held`, for speed
     cdef list steps
 
 
 @cython.final
 cdef class Tracer:
-    cdef Instances instances
+    cdef Module module
     cdef readonly dict resources  # by key
     cdef dict scopes_by_use
     cdef list scopes  # each after those that it runs, recursion aside; the graph is last
@@ -71,5 +74,4 @@ cdef class Tracer:
     cdef int depth
 
 
-cdef tuple function_keys(Draft draft, int32_t node)  # the attrs with a branch's, loop's or call's functions
-cdef tuple resource_key(str op, bytes container, bytes shared_name, bytes node_name)
+cdef tuple resource_key(IrGraph graph, int32_t node)  # Nodes with one key hold the same variable or table.

@@ -6,10 +6,10 @@ A node that has no choice left becomes an Identity, under its own name if its fi
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.walks cimport NodeSet
 from graphcore._core.passes.conditions cimport Conditions, Place
-from graphcore._core.passes.draft cimport Draft
 from graphcore._core.passes.ranges cimport Ranges
-from graphcore._core.passes.reach cimport NodeSet
 
 
 cdef struct Fate:  # of a node
@@ -19,7 +19,7 @@ cdef struct Fate:  # of a node
 
 
 cdef class Simplifier:
-    cdef Draft draft  # its wires have plain ports
+    cdef IrGraph graph
     cdef NodeSet roots  # what `sweep` keeps, if it can still run
     cdef Conditions conditions
     cdef Ranges ranges

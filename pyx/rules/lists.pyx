@@ -126,8 +126,8 @@ cdef bint counts_from_zero(Context c, int index) except -1 nogil:
     if not c.produced_by(c.source(index), "Range"):
         return False
     node = (<IrGraph>c.frame.ir).outputs[c.source(index)].node
-    start = &c.evaluate((<IrGraph>c.frame.ir).input(node, 0)).ints
-    step = &c.evaluate((<IrGraph>c.frame.ir).input(node, 2)).ints
+    start = &c.evaluate((<IrGraph>c.frame.ir).input_tensor(node, 0)).ints
+    step = &c.evaluate((<IrGraph>c.frame.ir).input_tensor(node, 2)).ints
     return start.count == 1 and step.count == 1 and start.items[0] == 0 and step.items[0] == 1
 
 

@@ -54,8 +54,8 @@ cdef Shape unbroadcast(Context c, Shape shape, int32_t axes) except Shape.ERROR 
     """
     result = reduced_in_place(c, shape)
     node, port = (<IrGraph>c.frame.ir).outputs[axes].node, (<IrGraph>c.frame.ir).port(axes)
-    own = c.evaluate((<IrGraph>c.frame.ir).input(node, port))
-    other = c.evaluate((<IrGraph>c.frame.ir).input(node, 1 - port))
+    own = c.evaluate((<IrGraph>c.frame.ir).input_tensor(node, port))
+    other = c.evaluate((<IrGraph>c.frame.ir).input_tensor(node, 1 - port))
     rank = c.rank(shape)
     if not own.known or not other.known or max(own.count, other.count) != rank:
         return result

@@ -4,9 +4,8 @@ from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.importer.workspace cimport Workspace
-from graphcore._core.ir.graph cimport Node
+from graphcore._core.ir.rows cimport Node
 from graphcore._core.views.operand cimport Operand
-from graphcore._core.views.readers cimport ReaderIndex
 
 
 cdef class ViewCache(Workspace):
@@ -14,7 +13,7 @@ cdef class ViewCache(Workspace):
     cdef Rows[PyObject*] operations  # borrowed; a view clears its slot as it dies
     cdef Rows[PyObject*] tensors
     cdef list op_names  # as str, by op id
-    cdef ReaderIndex reader_index
+    cdef tuple last_readers  # the readers of each output of one node, with what they were found for
 
     cdef Operation operation(self, int32_t node)
     cdef Tensor tensor(self, int32_t tensor)

@@ -8,12 +8,16 @@ from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of, text_span
 from graphcore._core.importer.workspace cimport Transaction
-from graphcore._core.ir.writing cimport Exporter
+from graphcore._core.ir.attrs cimport find_attr, list_attr, set_value
+from graphcore._core.ir.rows cimport Edge
+from graphcore._core.ir.walks cimport readers_by_port
+from graphcore._core.ir.writing cimport GraphWriter
 from graphcore._core.ops.definition cimport OPAQUE
-from graphcore._core.views.annotations cimport annotate, colocation_entries
 from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.pooled_shapes cimport pooled_shape, tensor_shape
 from graphcore._core.views.tensor_shape cimport as_shape
+from graphcore._core.wire.attrs cimport STRING_KIND
+from graphcore._core.wire.scan cimport CONTROL
 
 
 cdef inline bint is_alive(Rows[PyObject*]* views, int32_t index) noexcept:
@@ -27,7 +31,7 @@ cdef inline void vacate(Rows[PyObject*]* views, int32_t index, PyObject* view) n
 
 cdef class ViewCache(Workspace):
     def __cinit__(self):
-        self.op_names, self.reader_index = [], ReaderIndex()
+        self.op_names = []
 
     cdef Operation operation(self, int32_t node):
         if not is_alive(&self.operations, node):
@@ -64,7 +68,6 @@ cdef class ViewCache(Workspace):
             if self.tensors[self.tensors.count] != NULL:
                 (<Tensor>self.tensors[self.tensors.count]).index = ABSENT
         del self.op_names[self.catalog.ops.count:]
-        self.reader_index.forget()
 
 
 cdef int require_message_size(int64_t length, Operation op) except -1:
@@ -83,7 +86,7 @@ def name_of(Operation op):
 cdef int require_row(ViewCache graph, int32_t* index) except -1:
     if graph is not None:
         graph.wait()
-    if graph is None or index[0] == ABSENT:
+    if graph is None or index[0] == ABSENT or graph.ir.nodes.count == 0:
         raise ValueError("this operation or tensor is in no graph: the call that made it was refused")
     return 0
 
@@ -112,6 +115,8 @@ cdef class Operation:
 
     cdef const Node* row(self) except NULL:
         require_row(self.graph, &self.index)
+        if self.graph.ir.is_removed(self.index):
+            raise ValueError(f"node {self.graph.ir.node_name(self.index)!r} has been removed")
         return &self.graph.ir.nodes[self.index]
 
     @property
@@ -130,24 +135,21 @@ cdef class Operation:
     @property
     def device(self):
         device = self.row().device
-        return text_of(self.graph.ir.devices.name(device))
+        return text_of(self.graph.catalog.devices.name(device))
 
     @property
     def inputs(self):
-        count = self.row().signature.num_inputs
-        return tuple([
-            self.graph.tensor(self.graph.ir.edges[self.row().first_edge + i].source) for i in range(count)
-        ])
+        count = self.row().num_data
+        return tuple([self.graph.tensor(self.graph.ir.input_tensor(self.index, i)) for i in range(count)])
 
     @property
     def control_inputs(self):
         """As in TensorFlow: those that a GraphDef listed, by name, then the rest as they were added."""
         cdef list listed = [], added = []
-        cdef int32_t position = 0
-        while position < self.row().num_controls:
-            row = self.row()
-            edge = self.graph.ir.edges[row.first_edge + row.signature.num_inputs + position]
-            (listed if edge.spells_port else added).append(self.graph.operation(edge.source))
+        cdef int32_t position = self.row().num_data
+        while position < self.row().num_inputs:
+            edge = self.graph.ir.input(self.index, position)
+            (listed if edge.is_spelled else added).append(self.graph.operation(edge.node))
             position += 1
         if len(listed) > 1:
             listed.sort(key=name_of)
@@ -156,7 +158,7 @@ cdef class Operation:
     @property
     def outputs(self):
         row = self.row()
-        first, count = row.first_output, row.signature.num_outputs
+        first, count = row.first_output, row.num_outputs
         return [self.graph.tensor(tensor) for tensor in range(first, first + count)]
 
     def values(self):
@@ -168,12 +170,12 @@ cdef class Operation:
         from graphcore.messages import NodeDef
 
         self.row()
-        exporter = Exporter(self.graph)
-        exporter.with_defaults = exporter.spells_ports = exporter.hides_marks = True
+        writer = GraphWriter(self.graph.ir)
+        writer.with_defaults = writer.spells_ports = writer.hides_marks = True
         self.row()
-        exporter.write_node(self.index, False)
-        require_message_size(sum(map(len, exporter.pieces())), self)
-        return NodeDef.FromString(exporter.joined())
+        writer.write_node(self.index, 0)
+        require_message_size(writer.size(), self)
+        return NodeDef.FromString(writer.joined())
 
     @property
     def op_def(self):
@@ -197,16 +199,17 @@ cdef class Operation:
         text = name.decode() if isinstance(name, bytes) else name
         self.row()
         key = self.graph.catalog.attrs.keys.find(text_span(text))
-        id = self.graph.ir.find_attr(self.index, key)
+        id = find_attr(self.graph.ir, self.index, key)
         if id == ABSENT:
             raise ValueError(f"operation {self.name!r} has no attr {text!r}")
         self.graph.catalog.attrs.value_of(id, &stored)
         # Within a transaction the bytes may yet be undone.
-        return bytes_of(stored) if self.graph.depth else borrowed_view(stored, self.graph)
+        return bytes_of(stored) if self.graph.module.journal.depth else borrowed_view(stored, self.graph)
 
     def colocation_groups(self):
         self.row()
-        return colocation_entries(self.graph.ir, self.index) or [b"loc:@" + self.name.encode()]
+        groups = list_attr(self.graph.ir, self.index, "_class", STRING_KIND)
+        return [group for group in groups if group.startswith(b"loc:@")] or [b"loc:@" + self.name.encode()]
 
     @property
     def traceback(self):
@@ -222,8 +225,8 @@ cdef class Operation:
         text = "" if device is None else device if isinstance(device, str) else device.to_string()
         with Transaction(self.graph):
             self.row()
-            id = self.graph.ir.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
-            self.graph.ir.change(self.index).device = id
+            id = self.graph.catalog.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
+            self.graph.ir.edit(self.index).device = id
 
     def experimental_set_type(self, type_proto):
         """Sets the node's `experimental_type` to a FullTypeDef."""
@@ -232,28 +235,36 @@ cdef class Operation:
             node_def.ClearField("attr")
             node_def.experimental_type.ParseFromString(type_proto.SerializeToString())
             serialized = node_def.SerializeToString()
-            self.graph.owners.append(serialized)
-            extras = self.graph.ir.extras.push(bytes_span(serialized))
-            self.graph.ir.change(self.index).extras = extras
+            self.graph.catalog.owners.append(serialized)
+            extras = self.graph.catalog.extras.push(bytes_span(serialized))
+            self.graph.ir.edit(self.index).extras = extras
 
     def _annotate(self, str name not None, bytes attr_value not None):
         """Sets an attr on which no dtype or shape depends, such as `_class`, to a serialised AttrValue."""
         with Transaction(self.graph):
             self.row()
-            annotate(self.graph.ir, self.index, text_span(name), bytes_span(attr_value))
+            key = name.encode()
+            set_value(self.graph.ir, self.index, key, bytes_span(attr_value))
 
     def _add_control_input(self, Operation op not None):
         self._add_control_inputs([op])
 
     def _add_control_inputs(self, ops):
+        """As in TensorFlow, the operations keep their order, even if this one now comes before its input."""
         cdef Operation op
+        ir = self.graph.ir
         with Transaction(self.graph):
+            was_stale = ir.order_is_stale
+            present = {ir.source(self.index, i) for i in range(self.row().num_data, self.row().num_inputs)}
             for op in list(ops):
                 if op is None or op.graph is not self.graph:
                     raise ValueError(f"{op!r} is not in the same graph as {self!r}")
                 self.row()
                 op.row()
-                self.graph.ir.add_control_input(self.index, op.index)
+                if op.index not in present:
+                    present.add(op.index)
+                    ir.add_input(self.index, Edge(op.index, CONTROL, False))
+            ir.order_is_stale = was_stale
 
     def run(self, feed_dict=None, session=None):
         raise NotImplementedError("graphcore does not run graphs")
@@ -337,14 +348,18 @@ cdef class Tensor(Operand):
     def consumers(self):
         """The operations that read it, once for each input."""
         self.checked()
-        self.graph.hold()
+        self.graph.lock.hold()
         try:
-            nodes = self.graph.reader_index.readers_of(self.graph.ir, self.checked())
-            if self.graph._in_callback:
-                self.graph.reader_index.forget()  # back edges may still be open
-            return [self.graph.operation(node) for node in nodes]
+            ir = self.graph.ir
+            key = ir.outputs[self.checked()].node, ir.revision, ir.nodes.count
+            if self.graph.last_readers is None or self.graph.last_readers[0] != key:
+                self.graph.last_readers = key, readers_by_port(ir, key[0])
+            readers = self.graph.last_readers[1][ir.port(self.index):ir.port(self.index) + 1]
+            if self.graph.lock.in_callback:  # back edges may still be open
+                ir.linked, self.graph.last_readers = 0, None
+            return [self.graph.operation(node) for nodes in readers for node in nodes]
         finally:
-            self.graph.release()
+            self.graph.lock.release()
 
     def eval(self, feed_dict=None, session=None):
         raise NotImplementedError("graphcore does not run graphs")

@@ -52,7 +52,7 @@ cdef class InferenceContext(ShapeArithmetic):
         importer.lenient, importer.validate_colocation_constraints = True, False
         with graph._transaction():
             importer.run(graph_def, tensors_read=tensors_read)
-        if graph.ir.nodes[len(specs)].signature.num_outputs != num_outputs:
+        if graph.ir.nodes[len(specs)].num_outputs != num_outputs:
             raise ValueError(f"a node cannot have {num_outputs} outputs")
         if self.frame != NULL:
             raise RuntimeError("the context has its node already")

@@ -6,14 +6,21 @@ from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport text_of, text_span
 from graphcore._core.dims.bounds cimport tighten
+from graphcore._core.dims.dim cimport known, value
 from graphcore._core.dims.expressions cimport Expressions
 from graphcore._core.dims.formulas cimport intern_formula
 from graphcore._core.dims.shapes cimport Shape, Shapes
 from graphcore._core.importer.workspace cimport Workspace
+from graphcore._core.infer.symbolic.call_scopes cimport CallScopes
 from graphcore._core.infer.symbolic.findings cimport Place, Witness
 from graphcore._core.infer.symbolic.walker cimport Walker
-from graphcore._core.ir.functions cimport Bodies
+from graphcore._core.ir.body cimport Body
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.order cimport ordered
+from graphcore._core.views.dtype cimport dtype_of
+from graphcore._core.views.nested_names cimport NestedNames
 from graphcore._core.views.symbolic_size cimport SymbolicSize, size_view
+from graphcore._core.wire.scan cimport parse_input, source_name
 
 
 cdef Shape given_shape(Walker walker, tuple sizes) except Shape.ERROR:
@@ -30,10 +37,21 @@ cdef Shape given_shape(Walker walker, tuple sizes) except Shape.ERROR:
 
 
 cdef tuple named_place(Walker walker, Place place):
+    cdef Body body
     if place.body == ABSENT:
         return walker.ir.node_name(place.node), None, None
-    function = text_of(walker.bodies.rows[place.body].signature.op.name)
-    return walker.ir.node_name(place.node), function, walker.bodies.ir.node_name(place.inner_node)
+    body = walker.module.bodies[place.body]
+    return walker.ir.node_name(place.node), text_of(body.name), body.node_name(place.inner_node)
+
+
+cdef tuple sizes_of(Shapes pool, Expressions algebra, Shape shape):
+    if not pool.has_rank(shape):
+        return None
+    return tuple([
+        value(pool.at(shape, axis)) if known(pool.at(shape, axis))
+        else None if algebra is None else size_view(algebra, pool.at(shape, axis))
+        for axis in range(pool.rank(shape))
+    ])
 
 
 cdef class ShapeRows:
@@ -43,47 +61,57 @@ cdef class ShapeRows:
     cdef Shapes pool
     cdef Expressions algebra
     cdef Rows[Shape] shapes  # by tensor
+    cdef Rows[int32_t] nodes  # in order
+    cdef NestedNames nested  # or None
+    cdef Py_ssize_t count  # of tensors
     cdef readonly str _failure
     cdef readonly list _refusals
     cdef readonly list _requirements
 
-    def __cinit__(self, Workspace graph not None, dict inputs not None, *, bint replace, bint watch):
+    def __cinit__(
+        self, Workspace graph not None, dict inputs not None, *, bint replace=False, bint watch=False,
+        bint nested=False,
+    ):
         self.graph = graph
-        graph.hold()
+        graph.lock.hold()
         try:
-            if graph._in_callback:
+            if graph.lock.in_callback:
                 raise RuntimeError("a graph cannot be inferred from a callback that it is running")
-            mark = graph.catalog.mark()  # building function bodies adds to the catalog
-            graph._in_callback = True
+            if not graph.ir.is_checked:
+                raise ValueError((<Body>graph.ir).fault or "A function with open attrs has no shapes.")
+            graph.lock.in_callback = True
             try:
-                self.infer(inputs, replace, watch)
+                self.infer(inputs, replace, watch, nested)
             finally:
-                graph._in_callback = False
-                graph.catalog.rewind(mark)
+                graph.lock.in_callback = False
         finally:
-            graph.release()
+            graph.lock.release()
 
-    cdef int infer(self, dict inputs, bint replace, bint watch) except -1:
-        bodies = Bodies(self.graph.catalog)
-        bodies.skips_unknown_ops = True
-        walker = Walker(self.graph.ir, bodies)
-        walker.replaces = replace
+    cdef int infer(self, dict inputs, bint replace, bint watch, bint nested) except -1:
+        ir = self.graph.ir
+        walker = Walker(self.graph.module, ir)
+        walker.replaces, walker.scopes = replace, CallScopes() if nested else None
         for name, sizes in inputs.items():
-            tensor = self.graph.ir.find_tensor(text_span(name))
+            tensor = ir.find_tensor(text_span(name))
             if tensor == ABSENT:
                 raise KeyError(name)
             walker.context.given[tensor] = given_shape(walker, sizes)
         if watch:
             walker.context.algebra = Witness(walker.algebra, walker.context, walker.findings)
         with nogil:
-            walker.start(walker.ir.nodes.count)
+            walker.start(ir.nodes.count)
             walker.infer_graph()
-            shapes = self.shapes.extend(walker.facts.count + 1)
+            shapes = self.shapes.extend(walker.facts.count)
             for tensor in range(walker.facts.count):
                 shapes[tensor] = walker.facts[tensor].shape
-            self.shapes.count = walker.facts.count
+            for position in range(ordered(ir)):
+                self.nodes.push(ir.node_at(position))
+                self.count += ir.nodes[ir.node_at(position)].num_outputs
         walker.context.algebra = self.algebra = walker.algebra
         self.pool = walker.context
+        if nested:
+            self.nested = NestedNames(ir, walker.scopes)
+            self.count += self.nested.num_tensors
         return self.take_findings(walker)
 
     cdef int take_findings(self, Walker walker) except -1:
@@ -97,26 +125,67 @@ cdef class ShapeRows:
             self._requirements.append((*named_place(walker, row.place), sizes, row.broadcasts))
         return 0
 
+    cdef list tensors(self, bint described, bint with_own_shapes):
+        """The name of each tensor, or its whole row. The tensors inside a node come before its own."""
+        cdef int32_t scope, node
+        found, dtypes = [], {}
+        self.graph.lock.hold()
+        try:
+            if self.graph.ir.outputs.count < self.shapes.count:
+                raise RuntimeError("the import that added these tensors was undone")
+            for i in range(self.nodes.count):
+                nodes = [] if self.nested is None else self.nested.nodes_under(self.nodes[i])
+                nodes.append((self.graph.ir.node_name(self.nodes[i]), ABSENT, self.nodes[i]))
+                for name, scope, node in nodes:
+                    ir = self.graph_of(scope)
+                    for port in range(ir.nodes[node].num_outputs):
+                        if not described:
+                            found.append(f"{name}:{port}")
+                            continue
+                        tensor = ir.nodes[node].first_output + port
+                        dtype = ir.outputs[tensor].dtype
+                        if dtype not in dtypes:
+                            dtypes[dtype] = dtype_of(dtype).base_dtype.name
+                        shape = self.shape_at(scope, tensor, with_own_shapes)
+                        found.append((f"{name}:{port}", text_of(ir.op(node).name), dtypes[dtype], shape))
+        finally:
+            self.graph.lock.release()
+        return found
+
+    cdef IrGraph graph_of(self, int32_t scope):
+        return self.graph.ir if scope == ABSENT else self.nested.bodies[scope]
+
+    cdef tuple shape_at(self, int32_t scope, int32_t tensor, bint is_own=False):
+        if scope == ABSENT and is_own:
+            return sizes_of(self.graph.refiner.context, None, self.graph.refiner.facts[tensor].shape)
+        if scope == ABSENT:
+            return sizes_of(self.pool, self.algebra, self.shapes[tensor])
+        scopes = self.nested.scopes
+        return sizes_of(self.pool, self.algebra, scopes.shapes[scopes.rows[scope].first_shape + tensor])
+
+    def _listing(self, bint with_own_shapes):
+        """The name, op, dtype and shape of each tensor. The graph's own shapes include the recorded ones."""
+        return self.tensors(True, with_own_shapes)
+
     def __len__(self):
-        return self.shapes.count
+        return self.count
 
     def __iter__(self):
-        cdef int32_t tensor
-        for tensor in range(self.shapes.count):
-            self.graph.wait()
-            if tensor >= self.graph.ir.outputs.count:
-                raise RuntimeError("the import that added these tensors was undone")
-            yield self.graph.ir.tensor_name(tensor)
+        return iter(self.tensors(False, False))
 
     def __getitem__(self, name):
-        cdef int32_t tensor = ABSENT
-        if isinstance(name, str):
-            text = str.__str__(name)
-            self.graph.wait()
-            tensor = self.graph.ir.find_tensor(text_span(text))
-        if not 0 <= tensor < self.shapes.count:
+        cdef int32_t scope = ABSENT, node
+        if not isinstance(name, str):
             raise KeyError(name)
-        shape = self.shapes[tensor]
-        if not self.pool.has_rank(shape):
-            return None
-        return tuple([size_view(self.algebra, self.pool.at(shape, i)) for i in range(self.pool.rank(shape))])
+        text = str.__str__(name)
+        wanted = parse_input(text_span(text))
+        self.graph.wait()
+        node = self.graph.ir.find(source_name(&wanted))
+        if self.nested is not None:
+            scope, node = self.nested.places.get(text_of(source_name(&wanted)), (ABSENT, node))
+        ir = self.graph_of(scope)
+        if node == ABSENT or not 0 <= wanted.port < ir.nodes[node].num_outputs:
+            raise KeyError(name)
+        if scope == ABSENT and ir.nodes[node].first_output >= self.shapes.count:
+            raise KeyError(name)
+        return self.shape_at(scope, ir.nodes[node].first_output + wanted.port)

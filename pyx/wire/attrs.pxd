@@ -81,6 +81,7 @@ cdef class AttrTable:
     cdef int32_t compose(self, int32_t key, Span attr_value) except -1 nogil
     cdef int32_t replace(self, int32_t* first, int32_t* count, int32_t key, int32_t attr) except -1 nogil
     cdef int value_of(self, int32_t attr, Span* attr_value) except -1 nogil
+    cdef AttrTable copy(self)  # its rows point into this table's arena
     cdef mark(self)
     cdef rewind(self, mark)
 

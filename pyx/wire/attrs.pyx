@@ -85,6 +85,14 @@ cdef class AttrTable:
     cdef int value_of(self, int32_t attr, Span* attr_value) except -1 nogil:
         return message_field(self.rows[attr].entry, ENTRY_VALUE, self.arena, attr_value)
 
+    cdef AttrTable copy(self):
+        cdef AttrTable copy = AttrTable()
+        copy.keys, copy.shared_entries = self.keys.copy(), self.shared_entries.copy()
+        copy.rows.copy_from(self.rows)
+        copy.lists.copy_from(self.lists)
+        copy.shared_rows.copy_from(self.shared_rows)
+        return copy
+
     cdef mark(self):
         return (
             self.keys.keys.count, self.rows.count, self.lists.count, self.shared_rows.count, self.arena.mark()

@@ -25,7 +25,7 @@ cdef struct Input:
     int32_t name_size
     int32_t port
     int32_t source  # a scanned node; `read_graph` finds earlier ones, and a resolver the rest
-    bint spells_port
+    int32_t port_size  # of the ":1" that follows the name; 0 if it is left out
 
 
 cdef struct ScannedNode:

@@ -31,10 +31,10 @@ cdef Input parse_input(Span text) noexcept nogil:
     if 1 < digits < text.size and text.data[digits - 1] == c":":
         for at in range(digits, text.size):
             port = min(10 * port + text.data[at] - c"0", <int64_t>INT32_MAX)
-        return Input(text.data, digits - 1, port, -1, True)
+        return Input(text.data, digits - 1, port, -1, text.size - digits + 1)
     if text.size and text.data[0] == c"^":
-        return Input(text.data + 1, text.size - 1, CONTROL, -1, False)
-    return Input(text.data, text.size, 0, -1, False)
+        return Input(text.data + 1, text.size - 1, CONTROL, -1, 0)
+    return Input(text.data, text.size, 0, -1, 0)
 
 
 cdef inline bint may_start_name(uint8_t c) noexcept nogil:

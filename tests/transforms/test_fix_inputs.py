@@ -184,7 +184,7 @@ def test_a_value_is_followed_into_the_calls_that_get_it():
     assert (wiring(fixed)["y"], wiring(fixed)["z"]) == ("PartitionedCall x", "model other x")
     assert (bodies(fixed)["model"], bodies(fixed)["model_fixed"]) == (
         ["StatelessIf"],
-        ["IdentityN", "PartitionedCall"],
+        ["PartitionedCall", "IdentityN"],
     )
     assert wiring(fix_inputs(graph, {"other": True}))["z"] == "model_fixed x"
 

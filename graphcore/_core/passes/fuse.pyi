@@ -1,5 +1,5 @@
-from graphcore._core.passes.draft import Draft
+from graphcore._core.ir.module import Module
 
 def fuse(
-    draft: Draft, input_names: list[str], output_names: list[str], name: str, node_def: bytes
+    module: Module, input_names: list[str], output_names: list[str], name: str, node_def: bytes
 ) -> None: ...

@@ -1,8 +1,6 @@
 from typing import final
 
-from graphcore._core.passes.instances import Instances
-
-VARIABLE_OPS: frozenset[str]
+from graphcore._core.ir.module import Module
 
 @final
 class Use:
@@ -29,4 +27,4 @@ class Resource:
 @final
 class Tracer:
     resources: dict[tuple[str, bytes, bytes], Resource]
-    def __init__(self, instances: Instances) -> None: ...
+    def __init__(self, module: Module) -> None: ...

@@ -10,7 +10,15 @@ _Size: TypeAlias = int | SymbolicSize
 _Shape: TypeAlias = tuple[_Size | None, ...] | None
 
 class ShapeRows:
-    def __new__(cls, graph: Workspace, inputs: dict[str, _Shape], *, replace: bool, watch: bool) -> Self:
+    def __new__(
+        cls,
+        graph: Workspace,
+        inputs: dict[str, _Shape],
+        *,
+        replace: bool = False,
+        watch: bool = False,
+        nested: bool = False,
+    ) -> Self:
         """`replace`: a given shape need not fit the tensor's own. `watch`: note requirements."""
 
     @property
@@ -25,6 +33,7 @@ class ShapeRows:
     def _requirements(self) -> list[tuple[str, str | None, str | None, tuple[_Size, _Size], bool]]:
         """Node, function, node in that function, both sizes, whether they are only broadcast."""
 
+    def _listing(self, with_own_shapes: bool) -> list[tuple[str, str, str, _Shape]]: ...
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[str]: ...
     def __getitem__(self, name: str) -> _Shape: ...

@@ -27,7 +27,7 @@ def apply_blocks(graph: Graph, first: int, imported: bool = False) -> None:
     Colocation with a node that has no device clears that of an imported node, but not of a built one.
     """
     scopes = graph._scopes
-    indices = range(first, graph._num_nodes)
+    indices = range(first, graph._num_rows)
     for block in scopes.controls:
         _remember(graph, block.waiting, range(indices.start + 1, indices.stop + 1))
     if scopes.colocated:

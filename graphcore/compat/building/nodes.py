@@ -55,7 +55,7 @@ def _import_node(
         importer.run(graph_def.SerializeToString(deterministic=True))
     except InvalidArgumentError as error:
         raise ValueError(str(error)) from error.__cause__
-    return graph._operation_at(graph._num_nodes - 1)
+    return graph._operation_at(graph._num_rows - 1)
 
 
 def copy_message(source: Message, target: Message) -> None:

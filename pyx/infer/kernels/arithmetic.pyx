@@ -14,8 +14,8 @@ from graphcore._core.infer.frame cimport Value
 from graphcore._core.infer.kernels.items cimport apply, convert, extreme_item, number_item, stored_item
 from graphcore._core.infer.kernels.layout cimport View, broadcast_to, copy_view, extent, reshaped, view_whole
 from graphcore._core.infer.kernels.operations cimport Operation
-from graphcore._core.ops.registry cimport builtin_count, builtin_indices
 from graphcore._core.ops.dtypes cimport element_size
+from graphcore._core.ops.registry cimport builtin_count, builtin_indices
 from graphcore._core.wire.fields cimport DT_FLOAT, DT_INT64, DT_UINT32, DT_UINT64, is_integer
 
 cdef Rows[int] OPERATIONS  # by index in the op registry

@@ -5,6 +5,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from graphcore._core.base.names cimport ABSENT
+from graphcore._core.ir.order cimport is_back_edge
 
 
 cdef enum:
@@ -22,12 +23,12 @@ cdef int ascending(const void* a, const void* b) noexcept nogil:
     return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
 
 
-cdef inline int32_t awaited(IrGraph ir, int32_t node, int32_t index) noexcept nogil:
-    """The node behind an input. A control edge that was added later, and points ahead, does not count."""
-    source = ir.input(node, index)
-    if index >= ir.nodes[node].signature.num_inputs:
-        return source if source < node else <int32_t>ABSENT
-    return ir.outputs[source].node if source != ABSENT else <int32_t>ABSENT
+cdef inline int32_t awaited(IrGraph ir, int32_t position, int32_t index) noexcept nogil:
+    """The position of the node behind an input. A control edge that points ahead does not count."""
+    node = ir.node_at(position)
+    if ir.source(node, index) == ABSENT or index >= ir.nodes[node].num_data and is_back_edge(ir, node, index):
+        return ABSENT
+    return ir.position(ir.source(node, index))
 
 
 cdef int find_components(
@@ -55,7 +56,7 @@ cdef int find_components(
             node = step.node
             if source >= first:
                 lowest[node - first] = min(lowest[node - first], lowest[source - first])
-            if step.progress < ir.nodes[node].signature.num_inputs + ir.nodes[node].num_controls:
+            if step.progress < ir.nodes[ir.node_at(node)].num_inputs:
                 source = awaited(ir, node, step.progress)
                 step.progress += 1
                 continue
@@ -72,4 +73,6 @@ cdef int find_components(
                 found.ends[found.count] = placed
                 found.count += 1
     arena.rewind(top)
+    for i in range(count):  # the search went by positions
+        found.nodes[i] = ir.node_at(found.nodes[i])
     return 0

@@ -9,12 +9,13 @@ from graphcore._core.base.span cimport text_of
 from graphcore._core.dims.dim cimport Arithmetic
 from graphcore._core.dims.intervals cimport Bounds
 from graphcore._core.infer.frame cimport Frame
+from graphcore._core.ir.body cimport Body
 
 from graphcore.errors import OpError
 
 
 cdef Place place_of(const Frame* frame, int32_t node) noexcept nogil:
-    cdef Place place = Place(node, frame.body if frame.caller != NULL else <int32_t>ABSENT, node)
+    cdef Place place = Place(node, (<Body>frame.ir).id if frame.caller != NULL else <int32_t>ABSENT, node)
     while frame.caller != NULL:
         place.node = frame.call_node
         frame = frame.caller

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, spells
+from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport SUBTRACT, Dim, size
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
@@ -11,6 +11,8 @@ from graphcore._core.infer.call_memo cimport Call
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.frame cimport Facts
 from graphcore._core.infer.symbolic.joins cimport MAX_PASSES
+from graphcore._core.ir.body cimport Body
+from graphcore._core.ir.module cimport body_at
 from graphcore._core.wire.attrs cimport FUNC_KIND
 
 
@@ -45,10 +47,10 @@ cdef int infer_branches(
         if branch < last and conditions[branch] == Dim.ZERO:
             continue
         body = r.body_of(functions[branch])
-        if body == ABSENT or r.bodies.rows[body].signature.num_outputs != r.context.num_outputs:
+        if body == ABSENT or (<Body>body_at(r.module, body)).signature.num_outputs != r.context.num_outputs:
             opaque = True
             continue
-        call = r.prepare_call(body, 1)
+        call = r.prepare_call(body, functions[branch], 1)
         if run(r, findings, call) != ABSENT:
             failure = findings.failure
             continue
@@ -83,14 +85,6 @@ cdef int infer_case(Refiner r, Joins joins, Findings findings) except -1 nogil:
     return infer_branches(r, joins, findings, functions, conditions, count) if count else 0
 
 
-cdef bint is_invariant(Refiner r, int32_t body, int32_t index) noexcept nogil:
-    """Does the body hand this argument back untouched?"""
-    cdef int32_t tensor = r.bodies.rows[body].returns[index]
-    while spells(r.bodies.ir.nodes[r.bodies.ir.outputs[tensor].node].signature.op.name, "Identity"):
-        tensor = r.bodies.ir.input(r.bodies.ir.outputs[tensor].node, 0)
-    return tensor == r.bodies.rows[body].first_tensor + index
-
-
 cdef int infer_while(Refiner r, Joins joins, Findings findings) except -1 nogil:
     cdef bint widened = True
     cdef int passes = 0
@@ -99,12 +93,12 @@ cdef int infer_while(Refiner r, Joins joins, Findings findings) except -1 nogil:
     body = r.body_of(r.context.single_attr("body", FUNC_KIND).spans)
     if body == ABSENT:
         return 0
-    step = r.prepare_call(body, 0)
+    step = r.prepare_call(body, r.context.single_attr("body", FUNC_KIND).spans, 0)
     if step.num_arguments != count or step.num_results != count:
         return 0
     state, varies = <Facts*>step.arguments, <bint*>r.stack.allocate(count * sizeof(bint))
     for i in range(count):
-        varies[i] = not is_invariant(r, body, i)
+        varies[i] = not (<Body>body_at(r.module, body)).hands_back(i)
         if varies[i]:
             (<int32_t*>step.sources)[i] = ABSENT
             joins.take(r.context.source(i), &state[i])
@@ -132,8 +126,9 @@ cdef bint may_go_on(Refiner r, Findings findings, int32_t cond, const Call* step
     cdef Facts verdict
     if cond == ABSENT:
         return True
-    signature = r.bodies.rows[cond].signature
+    signature = (<Body>body_at(r.module, cond)).signature
     if signature.num_inputs != step.num_arguments or signature.num_outputs != 1:
         return True
-    cdef Call test = Call(cond, step.arguments, step.sources, &verdict, step.num_arguments, 1)
+    function = r.context.single_attr("cond", FUNC_KIND).spans
+    cdef Call test = Call(cond, function, step.arguments, step.sources, &verdict, step.num_arguments, 1)
     return run(r, findings, &test) == ABSENT and truth_of(r.context, &verdict) != Dim.ZERO

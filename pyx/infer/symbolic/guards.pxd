@@ -22,7 +22,6 @@ cdef struct Guard:
 cdef struct Guards:  # of one frame
     Guard* nodes  # NULL until a node has any but the open guard
     Guard* tensors
-    int32_t first_node
     int32_t num_nodes
     int32_t num_tensors
 

@@ -3,9 +3,9 @@
 from graphcore._core.dims.dim cimport SUBTRACT, is_expression
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.frame cimport Facts
-from graphcore._core.infer.symbolic.components cimport is_back_edge
 from graphcore._core.ir.graph cimport IrGraph
-from graphcore._core.ops.definition cimport NEXT_ITERATION
+from graphcore._core.ir.order cimport is_back_edge
+from graphcore._core.ops.traits cimport NEXT_ITERATION, SWITCH_N
 
 
 cdef inline Guard both(Guard a, Guard b) noexcept nogil:
@@ -17,16 +17,16 @@ cdef inline Guard both(Guard a, Guard b) noexcept nogil:
 cdef Guard tensor_guard(Context c, const Guards* guards, int32_t tensor) noexcept nogil:
     if guards.nodes == NULL or tensor < 0:
         return open_guard()
-    return guards.tensors[tensor - c.frame.first_tensor]
+    return guards.tensors[tensor]
 
 
 cdef Guard inherited_guard(Context c, const Guards* guards) noexcept nogil:
     guard = open_guard()
     for index in range(c.num_inputs):
-        guard = both(guard, tensor_guard(c, guards, c.edges[index].source))
-    for index in range(c.num_inputs, c.num_inputs + c.row.num_controls):
-        if 0 <= c.edges[index].source < c.node:
-            guard = both(guard, guards.nodes[c.edges[index].source - guards.first_node])
+        guard = both(guard, tensor_guard(c, guards, (<IrGraph>c.frame.ir).tensor(c.edges[index])))
+    for index in range(c.num_inputs, c.row.num_inputs):
+        if not is_back_edge(<IrGraph>c.frame.ir, c.node, index):
+            guard = both(guard, guards.nodes[c.edges[index].node])
     if guard.fate != MAY_RUN and c.op_is("ControlTrigger"):
         return open_guard()
     return guard
@@ -39,19 +39,19 @@ cdef int set_guard(Context c, Guards* guards, Guard guard, Arena arena) except -
         guards.tensors = guards.nodes + guards.num_nodes
         for i in range(count):
             guards.nodes[i] = open_guard()
-    guards.nodes[c.node - guards.first_node] = guard
+    guards.nodes[c.node] = guard
     for port in range(c.num_outputs):
-        guards.tensors[c.row.first_output + port - c.frame.first_tensor] = guard
+        guards.tensors[c.row.first_output + port] = guard
     return 0
 
 
 cdef int guard_branches(Context c, Guards* guards, Guard guard, Arena arena) except -1 nogil:
-    predicate = c.unknown() if c.op_is("_SwitchN") else c.scalar(1)
+    predicate = c.unknown() if c.signature.op.traits & SWITCH_N else c.scalar(1)
     cdef bint ends_loop = c.produced_by(c.source(1), "LoopCond")
     set_guard(c, guards, guard, arena)
     for port in range(c.num_outputs):
         condition = predicate if port else c.combine(SUBTRACT, Dim.ONE, predicate)
-        branch = &guards.tensors[c.row.first_output + port - c.frame.first_tensor]
+        branch = &guards.tensors[c.row.first_output + port]
         if not ends_loop:
             branch.condition, branch.depth = condition, guard.depth + 1
         if condition == Dim.ZERO:
@@ -61,11 +61,8 @@ cdef int guard_branches(Context c, Guards* guards, Guard guard, Arena arena) exc
 
 cdef bint starts_loop(Context c) noexcept nogil:
     for index in range(c.num_inputs):
-        source = c.edges[index].source
-        if source >= 0:
-            node = (<IrGraph>c.frame.ir).outputs[source].node
-            if (<IrGraph>c.frame.ir).nodes[node].signature.op.role == NEXT_ITERATION:
-                return True
+        if (<IrGraph>c.frame.ir).has_trait(c.edges[index].node, NEXT_ITERATION):
+            return True
     return False
 
 
@@ -74,13 +71,13 @@ cdef int merge_inputs(Context c, Joins joins, const Guards* guards, Guard* guard
     cdef int32_t joined = 0, depth = 0, fate = UNTAKEN
     cdef Dim first_condition = Dim.ONE
     for index in range(c.num_inputs):
-        if not is_back_edge(<IrGraph>c.frame.ir, c.node, c.source(index)):
+        if not is_back_edge(<IrGraph>c.frame.ir, c.node, index):
             branch = tensor_guard(c, guards, c.source(index))
             depth = max(depth, branch.depth)
             fate = <int32_t>MAY_RUN if fate == MAY_RUN or branch.fate == MAY_RUN else max(fate, branch.fate)
     guard[0] = Guard(Dim.ONE, depth if starts_loop(c) else max(depth - 1, 0), fate)
     for index in range(c.num_inputs):
-        if is_back_edge(<IrGraph>c.frame.ir, c.node, c.source(index)):
+        if is_back_edge(<IrGraph>c.frame.ir, c.node, index):
             continue
         branch = tensor_guard(c, guards, c.source(index))
         if fate == MAY_RUN and branch.fate != MAY_RUN:

@@ -4,6 +4,7 @@ from libc.stdint cimport uint8_t
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.expressions cimport Expressions
 from graphcore._core.infer.refiner cimport Refiner
+from graphcore._core.infer.symbolic.call_scopes cimport CallScopes
 from graphcore._core.infer.symbolic.findings cimport Findings
 from graphcore._core.infer.symbolic.joins cimport Joins
 from graphcore._core.infer.symbolic.stacks_and_arrays cimport StacksAndArrays
@@ -18,6 +19,7 @@ cdef class Walker(Refiner):
     cdef Findings findings
     cdef StacksAndArrays stashes
     cdef bint replaces  # a given shape need not fit the one that the graph gives the tensor
+    cdef CallScopes scopes  # None unless the shapes inside functions are kept
     cdef Rows[uint8_t] treatments  # by op id
 
     cdef int infer_graph(self) except -1 nogil  # leaves in `findings.failure` what stops the graph

@@ -1,28 +1,33 @@
 """Symbolic inference over a graph: its loops, its branches and the inputs that it is given."""
 
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
-from graphcore._core.base.faults cimport poll_signals
+from graphcore._core.base.faults cimport forgive_refusal, poll_signals
 from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport is_expression, is_unknown, known
 from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.infer.call_memo cimport Call
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.folder cimport SMALL_VALUE, stand_in
 from graphcore._core.infer.frame cimport Facts, Frame, facts_of
-from graphcore._core.infer.symbolic.components cimport (
-    Components, find_components, has_back_edge, is_back_edge,
-)
+from graphcore._core.infer.symbolic.components cimport Components, find_components
 from graphcore._core.infer.symbolic.functional cimport infer_case, infer_if, infer_while
 from graphcore._core.infer.symbolic.guards cimport (
     MAY_RUN, Guard, Guards, guard_branches, inherited_guard, merge_inputs, open_guard, set_guard,
     tensor_guard,
 )
 from graphcore._core.infer.symbolic.joins cimport MAX_PASSES
-from graphcore._core.ir.functions cimport Body
+from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.graph cimport IrGraph
-from graphcore._core.ops.definition cimport MERGE, REGISTERED
+from graphcore._core.ir.module cimport body_at
+from graphcore._core.ir.order cimport has_back_edge, is_back_edge, ordered
+from graphcore._core.ir.rows cimport ARGUMENT, RETURN
+from graphcore._core.ops.definition cimport REGISTERED
+from graphcore._core.ops.traits cimport ANY_SWITCH, CASE, IF_ELSE, MERGE, WHILE
+from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport base_dtype
 
 
@@ -55,17 +60,19 @@ cdef struct Carried:  # what goes round a loop through one Merge
 
 ctypedef int (*Step)(Walker w, Walk* walk, Guard* guard) except -1 nogil
 ctypedef int (*UncheckedStep)(Walker w, Walk* walk, Guard* guard) noexcept nogil
+ctypedef int (*UncheckedRun)(Walker w, const Span* function) noexcept nogil
 
 
 cdef Treatment decide(Context c) noexcept nogil:
     if c.signature.op.origin != REGISTERED:
         return BY_RULE
+    traits = c.signature.op.traits
     return (
-        AS_MERGE if c.signature.op.role == MERGE
-        else AS_SWITCH if c.op_is("Switch") or c.op_is("RefSwitch") or c.op_is("_SwitchN")
-        else AS_IF if c.op_is("If") or c.op_is("StatelessIf")
-        else AS_CASE if c.op_is("Case") or c.op_is("StatelessCase")
-        else AS_WHILE if c.op_is("While") or c.op_is("StatelessWhile")
+        AS_MERGE if traits & MERGE
+        else AS_SWITCH if traits & ANY_SWITCH
+        else AS_IF if traits & IF_ELSE
+        else AS_CASE if traits & CASE
+        else AS_WHILE if traits & WHILE
         else AS_STASH if c.op_is("Stack") or c.op_is("StackV2") or c.op_is("TensorArrayV3")
         else AS_PUSH if c.op_is("StackPush") or c.op_is("StackPushV2")
         else AS_POP if c.op_is("StackPop") or c.op_is("StackPopV2")
@@ -128,6 +135,42 @@ cdef int infer_node(Walker w, Walk* walk, Guard* guard) except -1 nogil:
     return 0
 
 
+cdef int infer_with_functions(Walker w, Walk* walk, Guard* guard) except -1 nogil:
+    """Also infers the node's functions that its own shapes do not need, such as an untaken branch."""
+    cdef int32_t node = w.context.node
+    cdef int64_t start = w.scopes.clock
+    infer_node(w, walk, guard)
+    tally, failure, row = w.findings.tally(), w.findings.failure, w.context.row
+    for at in range(row.first_attr, row.first_attr + row.num_attrs):
+        attr = w.ir.attrs.rows[w.ir.attrs.lists[at]]
+        for i in range(attr.numbers.count if attr.kind == FUNC_KIND and not attr.is_private else 0):
+            if not w.scopes.was_entered_since(start, walk.frame, node, &attr.spans[i]):
+                top = w.stack.mark()
+                if (<UncheckedRun>run_function)(w, &attr.spans[i]) == -1:
+                    forgive_refusal()
+                w.context.move_to(walk.frame, node)
+                w.stack.rewind(top)
+    w.findings.withdraw(tally)
+    w.findings.failure = failure
+    return 0
+
+
+cdef int run_function(Walker w, const Span* function) except -1 nogil:
+    """A branch or a loop passes its inputs on. Nothing is known of what another op passes."""
+    cdef int32_t body = w.body_of(function)
+    if body == ABSENT:
+        return 0
+    if w.context.signature.op.traits & (IF_ELSE | CASE | WHILE):
+        return w.run_call(w.prepare_call(body, function, not w.context.signature.op.traits & WHILE))
+    count = (<Body>body_at(w.module, body)).signature.num_inputs
+    arguments = <Facts*>w.stack.allocate(count * sizeof(Facts))
+    sources = <int32_t*>w.stack.allocate(count * sizeof(int32_t))
+    for i in range(count):
+        arguments[i], sources[i] = Facts(Shape.UNKNOWN, Handle.NONE, NULL), ABSENT
+    cdef Call call = Call(body, function, arguments, sources, NULL, count, 0)
+    return w.run_call(&call)
+
+
 cdef Shape fit_given(Context c, Shape given, Shape own) except Shape.ERROR nogil:
     """A name stays, even where the graph has a number; an open size takes that number."""
     if not c.has_rank(given) or not c.has_rank(own):
@@ -176,9 +219,11 @@ cdef int visit(Walker w, Walk* walk, int32_t node, Carried* carried) except -1 n
     cdef Guard guard = open_guard()
     poll_signals(node)
     w.context.move_to(walk.frame, node)
+    if w.context.row.flags & (ARGUMENT | RETURN) and walk.frame.caller != NULL:
+        return 0
     forget_outputs(w.context)
     tally = w.findings.tally()
-    refusal = attempt(w, walk, infer_node, &guard)
+    refusal = attempt(w, walk, infer_node if w.scopes is None else infer_with_functions, &guard)
     if guard.fate != MAY_RUN:
         w.findings.withdraw(tally)
     elif refusal != ABSENT:
@@ -216,7 +261,7 @@ cdef bint close_loop(Walker w, Walk* walk, int32_t merge, Carried* carried) exce
     cdef bint runs = tensor_guard(w.context, &walk.guards, w.context.row.first_output).fate == MAY_RUN
     for index in range(w.context.num_inputs):
         source = w.context.source(index)
-        if is_back_edge(<IrGraph>walk.frame.ir, merge, source):
+        if is_back_edge(<IrGraph>walk.frame.ir, merge, index):
             if not runs or tensor_guard(w.context, &walk.guards, source).fate == MAY_RUN:
                 w.joins.take(source, &arriving)
                 widened |= w.joins.widen(&carried.facts, &arriving)
@@ -251,18 +296,18 @@ cdef int settle_cycle(Walker w, Walk* walk, const int32_t* nodes, int32_t count)
     return 0
 
 
-cdef int walk_nodes(Walker w, Frame* frame, int32_t first, int32_t past, int32_t num_tensors) except -1 nogil:
-    cdef Walk walk = Walk(frame, Guards(NULL, NULL, first, past - first, num_tensors), ABSENT, False)
+cdef int walk_nodes(Walker w, Frame* frame, IrGraph graph) except -1 nogil:
+    cdef Walk walk = Walk(frame, Guards(NULL, NULL, graph.nodes.count, graph.outputs.count), ABSENT, False)
     cdef Components components
-    cdef int32_t node = first, start = 0
-    while node < past and not has_back_edge(<IrGraph>frame.ir, node):
-        visit(w, &walk, node, NULL)
-        node += 1
-    if node < past:
-        find_components(<IrGraph>frame.ir, node, past, w.stack, &components)
+    cdef int32_t position = 0, start = 0, past = ordered(graph)
+    while position < past and not has_back_edge(graph, graph.node_at(position)):
+        visit(w, &walk, graph.node_at(position), NULL)
+        position += 1
+    if position < past:
+        find_components(graph, position, past, w.stack, &components)
         for i in range(components.count):
             count = components.ends[i] - start
-            if count > 1 or has_back_edge(<IrGraph>frame.ir, components.nodes[start]):
+            if count > 1 or has_back_edge(graph, components.nodes[start]):
                 settle_cycle(w, &walk, components.nodes + start, count)
             else:
                 visit(w, &walk, components.nodes[start], NULL)
@@ -287,7 +332,7 @@ cdef class Walker(Refiner):
         tally = self.findings.tally()
         while True:  # again if a variable or a stash was read before all that it may hold was known
             reshapes, self.stashes.outdated = self.context.reshapes, False
-            walk_nodes(self, &self.graph, 0, self.ir.nodes.count, self.ir.outputs.count)
+            walk_nodes(self, &self.graph, self.ir)
             if self.context.reshapes == reshapes and not self.stashes.outdated:
                 self.finish()
                 return 0
@@ -298,19 +343,23 @@ cdef class Walker(Refiner):
             if passes == MAX_PASSES:
                 self.context.variables_lost = self.stashes.lost = True
 
-    cdef int infer_body(self, Frame* frame, const Body* body) except -1 nogil:
+    cdef int infer_body(self, Frame* frame, const Call* call) except -1 nogil:
         cdef Facts result
-        cdef bint memorable = True
-        for i in range(body.signature.num_inputs):
-            memorable &= frame.facts[i].value == NULL
+        cdef bint memorable = self.scopes is None
+        for i in range(call.num_arguments):
+            memorable &= call.arguments[i].value == NULL
         tally = self.findings.tally()
-        first = body.first_node + body.signature.num_inputs
-        walk_nodes(self, frame, first, body.past_node, body.past_tensor - body.first_tensor)
-        for i in range(body.signature.num_outputs):
-            self.context.move_to(frame, self.bodies.ir.outputs[body.returns[i]].node)
-            self.joins.take(body.returns[i], &result)
+        if self.scopes is not None:
+            frame.scope = self.scopes.enter(frame, call.function)
+        walk_nodes(self, frame, <IrGraph>frame.ir)
+        if self.scopes is not None:
+            self.scopes.keep_shapes(frame)
+        for i in range(call.num_results):
+            edge = (<Body>frame.ir).results[i]
+            self.context.move_to(frame, edge.node)
+            self.joins.take((<Body>frame.ir).tensor(edge), &result)
             if result.value == NULL:
-                facts_of(frame, body.returns[i]).value = NULL
+                facts_of(frame, (<Body>frame.ir).tensor(edge)).value = NULL
         # The memo holds neither the values of a loop's arguments nor findings.
         now = self.findings.tally()
         if not memorable or now.refusals != tally.refusals or now.requirements != tally.requirements:

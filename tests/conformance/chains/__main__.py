@@ -6,6 +6,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from fuzz.verifying import verify_every_edit
+
 from .chain import run_chain
 from .shelf import Shelf
 
@@ -15,6 +17,7 @@ parser.add_argument("--count", type=int, default=5000)
 parser.add_argument("--each", action="store_true", help="compare after each step, to find the one at fault")
 parser.add_argument("--refusals", action="store_true", help="print each refusal too")
 options = parser.parse_args()
+verify_every_edit()
 
 failures, steps, refused_chains, causes = 0, 0, 0, Counter()
 with tempfile.TemporaryDirectory() as folder:

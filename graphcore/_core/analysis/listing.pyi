@@ -1,3 +1,0 @@
-from graphcore._core.importer.workspace import Workspace
-
-def tensor_rows(graph: Workspace) -> list[tuple[str, str, str, tuple[int | None, ...] | None]]: ...

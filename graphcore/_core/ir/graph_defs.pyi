@@ -1,0 +1,3 @@
+from graphcore._core.ir.module import Module
+
+def unchecked_graph_def(module: Module) -> bytes | memoryview: ...

@@ -1,0 +1,3 @@
+from graphcore._core.ir.module import Module
+
+def verify(module: Module) -> None: ...

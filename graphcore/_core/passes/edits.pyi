@@ -1,0 +1,3 @@
+from graphcore._core.ir.module import Module
+
+def put_nodes(module: Module, graph_def: bytes | memoryview) -> None: ...

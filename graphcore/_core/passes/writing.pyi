@@ -1,3 +1,0 @@
-from graphcore._core.passes.draft import Draft
-
-def written(draft: Draft) -> memoryview: ...

@@ -1,0 +1,39 @@
+"""From a GraphDef message, ours or TensorFlow's, to an unchecked module, and back."""
+
+from collections.abc import Iterable
+
+from graphcore._core.ir.graph_defs import unchecked_graph_def
+from graphcore._core.ir.module import Module, unchecked_module
+from graphcore.messages import GraphDef, is_message
+
+
+def module_of_message(graph_def: GraphDef, parameter: str) -> Module:
+    if not is_message(graph_def, "GraphDef"):
+        raise TypeError(f"{parameter} must be a GraphDef, not {type(graph_def).__name__}.")
+    return unchecked_module(graph_def.SerializeToString())
+
+
+def message_of(module: Module, original: GraphDef) -> GraphDef:
+    """Of the original's class, with its library and versions."""
+    return type(original).FromString(unchecked_graph_def(module))
+
+
+def with_library_and_versions(graph_def: GraphDef) -> GraphDef:
+    """Marks both fields as present even if they are empty, which equality and the text form show."""
+    graph_def.library.SetInParent()
+    graph_def.versions.SetInParent()
+    return graph_def
+
+
+def node_names(module: Module, names: Iterable[str], parameter: str) -> list[str]:
+    """A name that is not in the graph raises AssertionError, which TensorFlow's callers catch."""
+    if isinstance(names, str | bytes):
+        raise TypeError(f"{parameter} must be a list of names, not the single name {names!r}.")
+    listed = list(names)
+    for name in listed:
+        if not isinstance(name, str) or name not in module.graph:
+            from graphcore.suggestions import suggestion
+
+            advice = suggestion(str(name).partition(":")[0], module.graph.node_names())
+            raise AssertionError(f"{name} is not in graph: {parameter} takes the names of nodes.{advice}")
+    return listed

@@ -1,0 +1,72 @@
+"""An edit works on a copy of a graph's rows, which becomes the new graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+
+from graphcore._core.passes.edits import put_nodes
+from graphcore.graph import Graph
+from graphcore.model.carrying import carry_over
+
+TYPE_CHECKING = False  # protobuf is slow to import
+if TYPE_CHECKING:
+    from graphcore._core.views.elements import Tensor
+    from graphcore.messages import NodeDef
+
+_OUR_FAULT = "The edit would break the graph"
+
+
+def require_graph(graph: object) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(f"Expected a Graph, not {type(graph).__name__}. graphcore.load makes one.")
+
+
+class Edit:
+    """Passes change `module`, whose nodes have the ids that they have in the original."""
+
+    def __init__(self, original: Graph) -> None:
+        require_graph(original)
+        self._original, self._edited = original, Graph()
+        self._edited._copy_rows(original)
+        self.module = self._edited._module
+
+    def __contains__(self, node_name: str) -> bool:
+        return node_name in self.module.graph
+
+    def put(self, *node_defs: NodeDef) -> None:
+        """Adds nodes. If the graph has one of the same name, the new one takes its place and its readers."""
+        from graphcore.messages import GraphDef
+
+        put_nodes(self.module, GraphDef(node=node_defs).SerializeToString(deterministic=True))
+
+    def require_no_ref_readers(self, replaced: Iterable[Tensor], verb: str) -> None:
+        """A placeholder or a constant cannot stand for a tensor that a remaining node takes by reference."""
+        for tensor in (one for one in replaced if one.dtype != one.dtype.base_dtype):
+            for op in (one for one in tensor.consumers() if one.name in self):
+                if any(arg.is_ref for arg in op.op_def.input_arg):
+                    reader = f"node {op.name!r} ({op.type})"
+                    raise ValueError(f"Cannot {verb} {tensor.name!r}: {reader} needs it as a reference.")
+
+    def finish(
+        self,
+        moved: Mapping[str, str] | None = None,
+        unfed: Collection[str] = (),
+        *,
+        cause: str | None = None,
+        shape_cause: str | None = None,
+    ) -> Graph:
+        """Checks and infers what has changed, and gives the graph what is left of the original's model.
+
+        `moved` has the new name of each tensor that changed its name, and `unfed` the tensors that are no
+        longer inputs, all spelled "a:0". A refusal starts with `cause`, or with `shape_cause` if shapes do
+        not fit. Give these only where the user's graph or request can be at fault.
+        """
+        self._edited._commit(cause or _OUR_FAULT, shape_cause)
+        carry_over(self._original, self._edited, moved or {}, unfed)
+        return self._edited
+
+
+def fault_in_functions(graph: Graph, verb: str) -> str | None:
+    """The `cause` for an edit that inlines. An import does not check all that is in functions."""
+    cause = f"Cannot {verb}: the graph has a fault that shows once its calls are inlined"
+    return cause if graph._function_names() else None

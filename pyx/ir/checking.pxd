@@ -1,0 +1,18 @@
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.rows cimport Edge
+from graphcore._core.ops.catalog cimport Signature
+
+# Makes a graph sound again after its mutators, or raises a ValueError that names the node at fault.
+# Appends the nodes whose shapes must be inferred again.
+cdef int check_changes(IrGraph graph, Rows[int32_t]* checked) except -1 nogil
+cdef const Signature* signature_of(IrGraph graph, int32_t node) except NULL nogil  # even if it has changed
+cdef int set_signature(IrGraph graph, int32_t node, const Signature* signature) except -1 nogil
+# Nothing says what an unknown op gives, so the readers decide for those from the node `first_undecided` on.
+cdef int check_input(
+    IrGraph graph, int32_t index, Edge edge, int32_t wanted, int32_t first_undecided
+) except -1 nogil
+cdef int check_inputs(IrGraph graph, int32_t node, int32_t first_undecided) except -1 nogil
+cdef str describe_node(IrGraph graph, int32_t node)

@@ -1,0 +1,36 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from graphcore._core.base.names cimport Key
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.ir.rows cimport Edge, Node, Output
+
+
+cdef enum ChangeKind:
+    GROWTH  # `index` is the number of nodes, and `node` has the first free edge and output
+    NODE_ROW
+    EDGE_ROW
+    OUTPUT_ROW
+    SHOWN_NAME
+    HIDDEN_NAME
+
+
+cdef struct Change:  # what a row held before it was changed
+    void* graph
+    ChangeKind kind
+    int32_t index
+    Node node
+    Edge edge
+    Output output
+    Key name
+
+
+@cython.final
+cdef class Journal:
+    # What the open transactions have changed in a graph and its bodies. With none open, nothing is noted.
+    cdef int depth
+    cdef Rows[Change] changes
+    cdef list undo  # for rarer changes, callables that take them back
+
+    cdef Change* note(self, void* graph, ChangeKind kind, int32_t index) except NULL nogil
+    cdef int on_rollback(self, undo) except -1

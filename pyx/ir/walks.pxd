@@ -1,0 +1,49 @@
+"""Sets of nodes, and what they lead to."""
+
+cimport cython
+from libc.stdint cimport int32_t, uint8_t
+
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.ir.graph cimport IrGraph
+
+
+cdef enum:  # what a walk follows
+    DATA_EDGES = 1
+    CONTROL_EDGES = 2
+    ALL_EDGES = DATA_EDGES | CONTROL_EDGES
+    COLOCATION = 4  # upstream only
+
+
+@cython.final
+cdef class NodeSet:
+    # Add some nodes, then spread. A later spread goes on from the nodes added since. No removed node gets in.
+    cdef IrGraph graph
+    cdef Rows[uint8_t] bits  # one for each node
+    cdef Rows[int32_t] members  # in the order they came
+    cdef int32_t spread  # how many members have been walked from
+    cdef NodeSet within  # if it is set, a walk adds only nodes that are in there
+
+    cdef inline bint has(self, int32_t node) noexcept nogil:
+        return node >> 3 < self.bits.count and self.bits[node >> 3] >> (node & 7) & 1
+
+    cdef inline int add(self, int32_t node) except -1 nogil:
+        if not self.has(node) and not self.graph.is_removed(node):
+            if node >> 3 >= self.bits.count:
+                self.bits.pad((self.graph.nodes.count >> 3) + 1, 0)
+            self.bits[node >> 3] |= 1 << (node & 7)
+            self.members.push(node)
+        return 0
+
+    cdef int add_sources(self, int32_t node, int follows) except -1 nogil
+    cdef int add_readers(self, int32_t node, int follows) except -1 nogil
+    cdef int spread_upstream(self, int follows) except -1 nogil
+    cdef int spread_downstream(self, int follows) except -1 nogil
+    cdef int remove_others(self) except -1 nogil  # but for a body's arguments and returns
+
+
+cdef NodeSet needed_by(IrGraph graph, names, int follows)  # the nodes of these names, and all upstream
+cdef NodeSet with_traits(IrGraph graph, int32_t traits)
+cdef NodeSet ends_of(IrGraph graph)  # the nodes that nothing reads, and those of cycles that lead to none
+cdef int require_no_missing(NodeSet nodes) except -1  # KeyError if one reads a name that no node has
+cdef bint is_read(IrGraph graph, int32_t node) except -1 nogil  # by any kind of edge
+cdef list readers_by_port(IrGraph graph, int32_t node)  # for each port up to the last one read, sorted by id

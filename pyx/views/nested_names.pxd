@@ -1,0 +1,16 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from graphcore._core.infer.symbolic.call_scopes cimport CallScopes
+
+
+@cython.final
+cdef class NestedNames:
+    cdef CallScopes scopes
+    cdef list bodies  # by scope
+    cdef list prefixes  # by scope
+    cdef dict places  # the scope and node of each name
+    cdef dict children  # the scopes that each scope and node leads to
+    cdef Py_ssize_t num_tensors
+
+    cdef list nodes_under(self, int32_t node)  # the name, scope and node of each, at any depth

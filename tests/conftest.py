@@ -1,0 +1,3 @@
+from fuzz.verifying import verify_every_edit
+
+verify_every_edit()
