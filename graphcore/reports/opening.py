@@ -23,7 +23,8 @@ def as_source(model: Model, tags: Tags) -> Source:
     """Its bytes, unchecked. A Graph gives what `save` would write, with its signatures and checkpoint."""
     if not isinstance(model, Graph):
         return open_source(model, tags)
-    source = Source("the graph", memoryview(model._stored_bytes()))
+    with model._transaction():  # This refuses the body of a function, which is no GraphDef.
+        source = Source("the graph", memoryview(model._stored_bytes()))
     source.signatures = {name: each.SerializeToString() for name, each in model.signatures.items()}
     if model._model.sources and any(map(model._operations_of_type, VARIABLES)):
         source.checkpoint = model._model.sources[0].checkpoint

@@ -19,6 +19,7 @@ from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.order cimport ordered
 from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.nested_names cimport NestedNames
+from graphcore._core.views.pooled_shapes cimport pooled_shape, tensor_shape
 from graphcore._core.views.symbolic_size cimport SymbolicSize, size_view
 from graphcore._core.wire.scan cimport parse_input, source_name
 
@@ -34,6 +35,20 @@ cdef Shape given_shape(Walker walker, tuple sizes) except Shape.ERROR:
             tighten(walker.algebra.terms, dim)
             walker.context.set_dim(shape, axis, dim)
     return shape
+
+
+cdef int take_arguments(Walker walker, Workspace view) except -1:
+    """A function's arguments start with the shapes and the variables that it was traced for."""
+    cdef Body body = view.ir
+    pool = view.refiner.context
+    for i in range(body.arguments.count):
+        tensor = body.nodes[body.arguments[i]].first_output
+        traced, facts = view.refiner.facts[tensor], &walker.facts[tensor]
+        facts.shape = pooled_shape(walker.context, tensor_shape(pool, traced.shape))
+        if pool.handle_length(traced.handle):
+            held = pooled_shape(walker.context, tensor_shape(pool, pool.handle_shape(traced.handle, 0)))
+            facts.handle = walker.context.handle(pool.handle_dtype(traced.handle, 0), held)
+    return 0
 
 
 cdef tuple named_place(Walker walker, Place place):
@@ -96,6 +111,8 @@ cdef class ShapeRows:
             if tensor == ABSENT:
                 raise KeyError(name)
             walker.context.given[tensor] = given_shape(walker, sizes)
+        if ir is not self.graph.module.graph:
+            take_arguments(walker, self.graph)
         if watch:
             walker.context.algebra = Witness(walker.algebra, walker.context, walker.findings)
         with nogil:

@@ -219,8 +219,8 @@ cdef int visit(Walker w, Walk* walk, int32_t node, Carried* carried) except -1 n
     cdef Guard guard = open_guard()
     poll_signals(node)
     w.context.move_to(walk.frame, node)
-    if w.context.row.flags & (ARGUMENT | RETURN) and walk.frame.caller != NULL:
-        return 0
+    if w.context.row.flags & (ARGUMENT | RETURN) and (walk.frame.caller != NULL or not is_given(w)):
+        return 0  # An argument has its facts already.
     forget_outputs(w.context)
     tally = w.findings.tally()
     refusal = attempt(w, walk, infer_node if w.scopes is None else infer_with_functions, &guard)
