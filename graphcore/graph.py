@@ -69,7 +69,7 @@ class Graph(BookkeepingGraph):
 
         A graph that has several, as after a merge, gains a NoOp that groups them.
         """
-        from graphcore.model.arrivals import model_of
+        from graphcore.model.discovery import model_of
 
         with self._transaction():
             model = model_of(self)
@@ -89,7 +89,7 @@ class Graph(BookkeepingGraph):
     @property
     def assets(self) -> dict[str, Asset]:
         """The files that the graph reads, by the tensor that takes each one's path."""
-        from graphcore.model.arrivals import model_of
+        from graphcore.model.discovery import model_of
 
         return dict(model_of(self).assets)
 
@@ -169,7 +169,7 @@ class Graph(BookkeepingGraph):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a GraphDef, atomically: binary, or text for .pbtxt and its like; gzipped for .gz."""
         from graphcore.files.saving import save_graph_def
-        from graphcore.model.carrying import marks_to_save
+        from graphcore.model.transfer import marks_to_save
 
         with self._transaction():
             pieces = self._stored_pieces(marks_to_save(self))

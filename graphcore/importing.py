@@ -14,9 +14,9 @@ from graphcore.errors import InvalidArgumentError
 from graphcore.files.content import own_content
 from graphcore.graph import Graph
 from graphcore.lookup import tensor_of_key
-from graphcore.model.arrivals import model_of
-from graphcore.model.carrying import merge_into
+from graphcore.model.discovery import model_of
 from graphcore.model.scalar_placeholders import has_scalar_placeholders, scalar_placeholders
+from graphcore.model.transfer import merge_into
 
 if TYPE_CHECKING:
     from graphcore.messages import GraphDef
@@ -71,9 +71,9 @@ def import_into(
         importer.lenient = True  # it may hold whatever `load` accepts
         model, op_list, tensors_read = model_of(source), source._op_list(), source._opaque_tensors()
         if renames_functions and not set(source._function_names()).isdisjoint(graph._function_names()):
-            from graphcore.model.function_names import with_functions_apart
+            from graphcore.model.function_names import without_function_clashes
 
-            content = with_functions_apart(source, graph)
+            content = without_function_clashes(source, graph)
         else:
             content = source._stored_bytes()
     else:
@@ -82,7 +82,7 @@ def import_into(
     with graph._transaction():
         graph._require_open()
         first_node = graph._num_rows
-        graph._model.note_arrival(first_node)
+        graph._model.close_batch(first_node)
         if isinstance(source, Graph) and model.bindings:
             model_of(graph)  # afterwards it would take the state in the source's functions for its own
         had_scalars = first_node and has_scalar_placeholders(graph)
@@ -91,11 +91,14 @@ def import_into(
                 content,
                 prefix=options.prefix,
                 input_map=[
-                    (_name_for_key(source, key), _name_for_key(graph, spelled(value, graph), as_output=True))
+                    (
+                        _name_for_key(source, key),
+                        _name_for_key(graph, input_name(value, graph), as_output=True),
+                    )
                     for key, value in options.input_map.items()
                 ],
                 control_dependencies=[
-                    op if isinstance(op, str) else spelled(op, graph).removeprefix("^")
+                    op if isinstance(op, str) else input_name(op, graph).removeprefix("^")
                     for op in _listed(options.control_dependencies)
                 ],
                 place=lambda device: device or options.default_device,
@@ -158,15 +161,15 @@ def copy_graph(
         raise TypeError("copy_graph takes two graphs.")
     options = ImportGraphDefOptions(
         prefix=prefix,
-        input_map={spelled(key, source): value for key, value in (input_map or {}).items()},
+        input_map={input_name(key, source): value for key, value in (input_map or {}).items()},
         skip_mapped_nodes=True,
         control_dependencies=control_dependencies,
-        return_tensors=[spelled(tensor, source) for tensor in return_tensors],
+        return_tensors=[input_name(tensor, source) for tensor in return_tensors],
     )
     return import_into(target, source, options, renames_functions=True).return_tensors  # type: ignore[return-value]
 
 
-def spelled(element: str | Tensor | Operation, graph: Graph) -> str:
+def input_name(element: str | Tensor | Operation, graph: Graph) -> str:
     """As an input of a NodeDef in `graph`: "a:0" for a tensor, and "^a" for an operation."""
     if isinstance(element, str):
         return element

@@ -7,15 +7,15 @@ from difflib import SequenceMatcher
 from graphcore._core.analysis.name_similarity import NameSimilarity
 
 _SHORTLIST = 100  # difflib is too slow for every name of a large graph
-_LEAST_LIKENESS = 0.6
+_LEAST_SIMILARITY = 0.6
 _OTHER_SCOPE = 0.85  # what a match is worth if it leaves out scopes
 
 
 def nearest_names(wanted: str, names: Iterable[str], count: int = 3) -> list[str]:
     """Best first; none if none is close. A name with more or fewer scopes counts as close."""
     shortlist = heapq.nlargest(_SHORTLIST, names, key=NameSimilarity(wanted))
-    scores = {name: _likeness(wanted.lower(), name.lower()) for name in shortlist}
-    close = [name for name in scores if scores[name] >= _LEAST_LIKENESS]
+    scores = {name: _similarity(wanted.lower(), name.lower()) for name in shortlist}
+    close = [name for name in scores if scores[name] >= _LEAST_SIMILARITY]
     return sorted(close, key=lambda name: (-scores[name], len(name)))[:count]
 
 
@@ -25,7 +25,7 @@ def suggestion(wanted: str, names: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
 
 
-def _likeness(first: str, second: str) -> float:
+def _similarity(first: str, second: str) -> float:
     short, long = sorted([first.split("/"), second.split("/")], key=len)
     windows = ("/".join(long[start : start + len(short)]) for start in range(len(long) - len(short) + 1))
     in_part = max(SequenceMatcher(None, "/".join(short), window).ratio() for window in windows)

@@ -14,7 +14,7 @@ from graphcore.compat.building.conversion import as_tensor
 from graphcore.default_graph import get_default_graph
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph
-from graphcore.importing import imported_element, spelled
+from graphcore.importing import imported_element, input_name
 from graphcore.messages import AttrValue, GraphDef, OpDef, OpList, is_message
 
 
@@ -58,9 +58,9 @@ def import_graph_def(
 
 def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None) -> Importer:
     with graph.name_scope("import" if name is None else name) as scope:
-        input_map = _spelled_map(graph, mapped, name)
+        input_map = _named_map(graph, mapped, name)
     first = graph._num_rows
-    graph._model.note_arrival(first)
+    graph._model.close_batch(first)
     importer = Importer(graph)
     importer.follows_python = importer.uniquify_names = True
     needs_operations = any(map(callable, graph._scopes.devices))
@@ -81,7 +81,7 @@ def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None)
     return importer
 
 
-def _spelled_map(graph: Graph, mapped: dict[str, Any], name: str | None) -> list[tuple[str, str]]:
+def _named_map(graph: Graph, mapped: dict[str, Any], name: str | None) -> list[tuple[str, str]]:
     pairs = []
     for key, value in mapped.items():
         if not isinstance(value, Tensor | Operation):
@@ -93,7 +93,7 @@ def _spelled_map(graph: Graph, mapped: dict[str, Any], name: str | None) -> list
                 value = as_tensor(graph, value, None)
         if key.startswith("^") and isinstance(value, Tensor):
             value = value.op
-        pairs.append((key, spelled(value, graph)))
+        pairs.append((key, input_name(value, graph)))
     return pairs
 
 

@@ -54,7 +54,7 @@ def checkpoint_files(prefix: str | None) -> list[str]:
     return [os.path.join(folder, name) for name in names]
 
 
-def require_apart(path: str, source: Source | None, checkpoint: str | None = None) -> None:
+def require_not_input(path: str, source: Source | None, checkpoint: str | None = None) -> None:
     """Refuses a path to write that is, under any name, one of the files of the model that was read."""
     if not os.path.exists(path):
         return

@@ -10,7 +10,7 @@ from graphcore.model.function_equality import functions_equal
 _NAMING_ATTRS = ("forward_function_name", "backward_function_name")  # These name a function as text.
 
 
-def with_functions_apart(source: Graph, target: Graph) -> bytes:
+def without_function_clashes(source: Graph, target: Graph) -> bytes:
     """Serialises `source`, renaming each function whose name `target` uses for a different function."""
     content = source._stored_bytes()
     taken = {name: target._function_definition(name) for name in source._function_names()}

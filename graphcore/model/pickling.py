@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from graphcore.model.arrivals import model_of
 from graphcore.model.bindings import Binding, Entry, Origin
-from graphcore.model.carrying import carry_over
+from graphcore.model.discovery import model_of
 from graphcore.model.record import Model
 from graphcore.model.stored_files import Asset, StoredCheckpoint
+from graphcore.model.transfer import carry_over
 
 if TYPE_CHECKING:
     from graphcore.graph import Graph

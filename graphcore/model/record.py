@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from graphcore.model.bindings import Binding, StateKey
 
 
-class Arrival:
+class NodeBatch:
     """Nodes that came into a graph together, and so belong to one model."""
 
     def __init__(self, nodes: range, source: Source | None = None) -> None:
@@ -24,7 +24,7 @@ class Arrival:
 class Model:
     """Edits and imports carry this record along with the nodes that it names.
 
-    Loading only notes what has arrived. `arrivals.model_of` works out the rest, once, on first need.
+    Loading only notes which nodes were added. `discovery.model_of` works out the rest, once, on first need.
     """
 
     def __init__(self) -> None:
@@ -36,14 +36,14 @@ class Model:
         self.init_ops: list[str] = []
         self.assets: dict[str, Asset] = {}  # by the tensor that takes the file's path
         self.other_files: list[Asset] = []  # those among the assets that no tensor names
-        self.arrivals: list[Arrival] = []
-        self.noted_nodes = 0  # how many of the graph's nodes the record or an arrival covers
+        self.pending_batches: list[NodeBatch] = []
+        self.noted_nodes = 0  # how many of the graph's nodes the record or a pending batch covers
 
     @classmethod
     def of_file(cls, source: Source, num_nodes: int) -> Model:
         model = cls()
         model.sources, model.tags, model.noted_nodes = [source], source.tags, num_nodes
-        model.arrivals.append(Arrival(range(num_nodes), source))
+        model.pending_batches.append(NodeBatch(range(num_nodes), source))
         return model
 
     def copy(self) -> Model:
@@ -55,10 +55,10 @@ class Model:
         model.parsed_signatures = deepcopy(self.parsed_signatures)
         return model
 
-    def note_arrival(self, num_nodes: int) -> None:
+    def close_batch(self, num_nodes: int) -> None:
         """Takes the nodes that were added since the last call for a model of their own."""
         if num_nodes > self.noted_nodes:
-            self.arrivals.append(Arrival(range(self.noted_nodes, num_nodes)))
+            self.pending_batches.append(NodeBatch(range(self.noted_nodes, num_nodes)))
         self.noted_nodes = num_nodes
 
     @property

@@ -18,7 +18,7 @@ from graphcore.messages import MetaGraphDef, TensorProto
 from graphcore.model.bindings import Binding, Entry, Holder, Origin, StateKey, bind
 from graphcore.model.marks import Mark
 from graphcore.model.object_graphs import entries_by_handle
-from graphcore.model.record import Arrival
+from graphcore.model.record import NodeBatch
 from graphcore.transforms.state import InlinedSubgraph
 
 _MOST_RESTORED = 2**20  # the limit on one node's outputs
@@ -27,12 +27,12 @@ _PART = re.compile(r"(.+)/part_([0-9]{1,9})")
 
 def find_bindings(
     graph: Graph,
-    arrival: Arrival,
+    batch: NodeBatch,
     meta_graph: MetaGraphDef,
     holders: list[Holder],
     marks: dict[int, Mark | None],
 ) -> dict[StateKey, Binding]:
-    origins: dict[object, Origin] = defaultdict(lambda: Origin(arrival.checkpoint))
+    origins: dict[object, Origin] = defaultdict(lambda: Origin(batch.checkpoint))
     found: dict[StateKey, Binding] = {}
     for node, _, _, key in holders:
         mark = marks.get(node)
@@ -45,7 +45,7 @@ def find_bindings(
         return found
     declared = graph._find_operation(meta_graph.saver_def.restore_op_name.partition(":")[0])
     try:
-        restored = _restored_entries(graph, arrival.nodes, declared.name if declared else None)
+        restored = _restored_entries(graph, batch.nodes, declared.name if declared else None)
     except ValueError as error:
         return found | {key: Binding(origins[None], fault=str(error)) for *_, key in rest}
     captured = entries_by_handle(graph, meta_graph.object_graph_def)

@@ -9,15 +9,15 @@ from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
 from graphcore.lookup import find_operation
 from graphcore.messages import SignatureDef, TensorInfo
-from graphcore.model.arrivals import model_of
+from graphcore.model.discovery import model_of
 from graphcore.model.signatures import (
     DEFAULT_SIGNATURE,
     PREDICT,
     input_keys,
     keys_by_tensor,
-    mend_method,
     served_names,
     tensor_names,
+    update_method_name,
     with_port,
 )
 
@@ -71,7 +71,7 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
     return signature
 
 
-def serve_also(
+def add_outputs(
     graph: Graph,
     signatures: dict[str, SignatureDef],
     tensors: Iterable[Tensor],
@@ -91,7 +91,7 @@ def serve_also(
         graph, (one for one in listed if one.name not in own), signature.outputs
     ).items():
         signature.outputs[key].CopyFrom(tensor_info(tensor))
-    mend_method(signature)
+    update_method_name(signature)
     return True
 
 
@@ -112,7 +112,7 @@ def completed(original: SignatureDef, graph: Graph) -> SignatureDef:
 def add_inputs(signature: SignatureDef, inputs: Mapping[str, Tensor]) -> None:
     for key, tensor in inputs.items():
         signature.inputs[key].CopyFrom(tensor_info(tensor))
-        mend_method(signature)
+        update_method_name(signature)
 
 
 def tensor_info(tensor: Tensor) -> TensorInfo:

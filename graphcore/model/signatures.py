@@ -45,7 +45,7 @@ def remap_signatures(signatures: Mapping[str, SignatureDef], follow: Follow) -> 
         for key in set(signature.defaults) - set(signature.inputs):
             del signature.defaults[key]
         if len(signature.inputs) < len(original.inputs):
-            mend_method(signature)
+            update_method_name(signature)
         if signature.outputs or not original.outputs:
             kept[name] = signature
     return kept
@@ -66,7 +66,7 @@ def merge_signatures(target: Model, source: Model, follow: Follow, prefix: str) 
     }
 
 
-def mend_method(signature: SignatureDef) -> None:
+def update_method_name(signature: SignatureDef) -> None:
     """`regress` and `classify` promise one input of strings and certain outputs, unlike `predict`."""
     if signature.method_name in _OUTPUT_KEYS:
         dtypes = {key: info.dtype for key, info in signature.inputs.items()}
@@ -93,7 +93,7 @@ def keys_by_tensor(signatures: Mapping[str, SignatureDef], side: str) -> dict[st
     }
 
 
-def restate_shapes(graph: Graph, inferred: Callable[[str], TensorShape] | None = None) -> None:
+def update_signature_shapes(graph: Graph, inferred: Callable[[str], TensorShape] | None = None) -> None:
     """Gives signatures the shapes that their tensors now have, after telling the graph what is `inferred`."""
     for signature in graph.signatures.values():
         for info in [*signature.inputs.values(), *signature.outputs.values()]:

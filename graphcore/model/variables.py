@@ -9,8 +9,8 @@ from graphcore._core.passes import state_queries
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType
-from graphcore.model.arrivals import model_of
 from graphcore.model.bindings import Binding
+from graphcore.model.discovery import model_of
 
 if TYPE_CHECKING:
     from graphcore.graph import Graph

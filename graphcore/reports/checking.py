@@ -18,8 +18,8 @@ from graphcore.errors import NotFoundError, OpError
 from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.sources import explain_damage
 from graphcore.graph import Graph
-from graphcore.reports.anatomy import Anatomy
 from graphcore.reports.missing_files import file_problems
+from graphcore.reports.node_roles import NodeRoles
 from graphcore.reports.opening import as_source
 from graphcore.suggestions import nearest_names
 
@@ -73,18 +73,18 @@ def check(model: Model, tags: Tags = None) -> list[Fault]:
             importer.run(source.graph_def)
     except DamagedMessage as error:
         raise explain_damage(source, error) from None
-    anatomy = Anatomy(graph)
-    nodes, bodies = anatomy.nodes, anatomy.bodies
+    roles = NodeRoles(graph)
+    nodes, bodies = roles.nodes, roles.bodies
     faults = []
     if len(source.graph_def) > LARGEST_MESSAGE:
         faults.append(_fault("size", f"it has {len(source.graph_def):,} bytes, and a message holds 2 GiB"))
     unknown_in_calls = {name for kind, name, error in refusals if kind == "shape" and _is_unknown_op(error)}
     faults += [
-        _restated(*refusal)
+        _fault_of_error(*refusal)
         for refusal in refusals
         if refusal[1] not in unknown_in_calls or refusal[0] != "shape"
     ]
-    faults += _unknown_in_functions(anatomy, unknown_in_calls)
+    faults += _unknown_in_functions(roles, unknown_in_calls)
     faults += _bad_gradients(gradient_functions(graph), bodies)
     for function, body in bodies.items():
         faults += [
@@ -115,7 +115,7 @@ def _is_unknown_op(error: OpError) -> bool:
     return isinstance(error, NotFoundError) and error.message.endswith("is not registered")
 
 
-def _restated(kind: str, name: str | None, error: OpError) -> Fault:
+def _fault_of_error(kind: str, name: str | None, error: OpError) -> Fault:
     """With the node apart from the message."""
     if name is None:
         return _fault(kind, error.message)
@@ -124,18 +124,16 @@ def _restated(kind: str, name: str | None, error: OpError) -> Fault:
     return _fault(kind, message.lstrip(":, "), name, None if op == "no op" else op)
 
 
-def _unknown_in_functions(anatomy: Anatomy, callers: set[str | None]) -> Iterator[Fault]:
+def _unknown_in_functions(roles: NodeRoles, callers: set[str | None]) -> Iterator[Fault]:
     """An import stops at the first unknown op of a call. These are all that the same calls reach."""
-    calls = anatomy.nodes.of(
-        anatomy.graph.get_operation_by_name(name) for name in callers if name is not None
-    )
-    for function in anatomy.functions_of(calls):
-        body = anatomy.bodies[function]
-        for node, op in body.nodes.labels(body.where(anatomy.is_unknown)):
+    calls = roles.nodes.of(roles.graph.get_operation_by_name(name) for name in callers if name is not None)
+    for function in roles.functions_of(calls):
+        body = roles.bodies[function]
+        for node, op in body.nodes.labels(body.where(roles.is_unknown)):
             yield _fault("op", f"op {op!r} is neither registered nor a function", node, op, function)
 
 
-def _bad_gradients(gradients: dict[str, str], bodies: dict[str, Anatomy]) -> Iterator[Fault]:
+def _bad_gradients(gradients: dict[str, str], bodies: dict[str, NodeRoles]) -> Iterator[Fault]:
     """TensorFlow looks at them only in a library that has functions."""
     if not bodies:
         return
@@ -158,7 +156,7 @@ def _bad_devices(nodes: Census) -> Iterator[Fault]:
             )
 
 
-def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, Anatomy]) -> list[Fault]:
+def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, NodeRoles]) -> list[Fault]:
     names = {"op": [*op_names(), *bodies], "input": graph._node_names()} if faults else {}
     made: dict[tuple[str, str], str] = {}
     for index, fault in enumerate(faults):
@@ -176,7 +174,7 @@ def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, Anato
 def _likely_typo(wanted: str, names: Iterable[str]) -> str:
     """Stricter than for a name that a user types: here the node or op is most often just not there."""
     for name in nearest_names(wanted, names, 1):
-        likeness = SequenceMatcher(None, wanted.lower(), name.lower(), autojunk=False).ratio()
-        if likeness >= 0.75 and (1 - likeness) * (len(wanted) + len(name)) < _MOST_TYPOS + 0.5:
+        similarity = SequenceMatcher(None, wanted.lower(), name.lower(), autojunk=False).ratio()
+        if similarity >= 0.75 and (1 - similarity) * (len(wanted) + len(name)) < _MOST_TYPOS + 0.5:
             return f" Did you mean {name!r}?"
     return ""

@@ -114,12 +114,12 @@ def _compare_nodes(found: Diff, comparison: Comparison, old: Side, new: Side, fu
     found.removed.extend(Difference("node", name, op, function, []) for name, op in removed)
     found.added.extend(Difference("node", name, op, function, []) for name, op in added)
     for name, op, rows in suspects:
-        if changes := [change for row in rows for change in _confirmed(*row)]:
+        if changes := [change for row in rows for change in _changes_in_part(*row)]:
             changes.sort(key=lambda change: change.key or "")
             found.changed.append(Difference("node", name, op, function, changes))
 
 
-def _confirmed(part: str, key: str | None, before: Any, after: Any) -> list[Change]:
+def _changes_in_part(part: str, key: str | None, before: Any, after: Any) -> list[Change]:
     if part == "attr":
         return _attr_change(key, *(None if v is None else AttrValue.FromString(v) for v in (before, after)))
     shown = (", ".join(value) if isinstance(value, list) else value for value in (before, after))

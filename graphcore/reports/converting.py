@@ -12,7 +12,7 @@ from graphcore._core.analysis.defaults import require_well_formed, without_defau
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.files import locating
 from graphcore.files.atomic import atomic_folder
-from graphcore.files.companions import ASSET_FOLDERS, COMPANIONS, files_within, require_apart
+from graphcore.files.companions import ASSET_FOLDERS, COMPANIONS, files_within, require_not_input
 from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.endings import names_text, other_format_named, require_graph_ending
 from graphcore.files.saving import kind_belonging_at, write_file
@@ -53,7 +53,7 @@ def convert(
     if kind == SAVED_MODEL and _names_folder(path):
         text = opened.is_text == strip_default_attrs if text is None else text
         path = os.path.join(path, "saved_model.pbtxt" if text else "saved_model.pb")
-        require_apart(path, opened)
+        require_not_input(path, opened)
         _require_room(os.path.dirname(path), opened)
     is_text = names_text(path) if text is None else text
     _require_place(path, kind, is_text, opened)
@@ -108,7 +108,7 @@ def _require_room(folder: str, source: Source) -> None:
 
 
 def _require_place(path: str, kind: str, is_text: bool, source: Source) -> None:
-    require_apart(path, source)
+    require_not_input(path, source)
     if os.path.isdir(path) or not os.path.basename(path):
         raise ValueError(f"{path} is a folder, and a {kind} is one file. Give the file a name.")
     if (belonging := kind_belonging_at(path)) not in (None, kind):

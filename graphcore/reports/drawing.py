@@ -11,10 +11,10 @@ import graphviz
 from graphcore._core.analysis.scope_tree import edges_between, within_scope
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.files.atomic import atomic_writer
-from graphcore.files.companions import require_apart
+from graphcore.files.companions import require_not_input
 from graphcore.reports import op_groups
-from graphcore.reports.anatomy import Anatomy, union
 from graphcore.reports.folding import Box, fold
+from graphcore.reports.node_roles import NodeRoles, union
 from graphcore.reports.opening import as_graph
 from graphcore.reports.outputs import Outputs
 from graphcore.suggestions import suggestion
@@ -41,7 +41,7 @@ class Drawing(NamedTuple):
     path: str | None  # that was written: a .dot file if a picture was asked for and Graphviz is missing
     boxes: int
     nodes: int  # in the boxes
-    hidden: int  # chores and constants that were left out
+    hidden: int  # support nodes and constants that were left out
 
 
 def draw(
@@ -66,30 +66,30 @@ def draw(
     path = None if path is None else os.fsdecode(path)
     if path is not None:
         _format_of(path)
-        _require_apart(path, graph)
+        _require_not_input(path, graph)
     if inline and graph._function_names():
         with suppress(ValueError):  # a recursive function stays a call
             graph = inline_functions(graph)
-    anatomy = Anatomy(graph)
-    wanted = anatomy.nodes.everything if scope is None else _scope_members(anatomy, scope)
-    found = Outputs(anatomy)
+    roles = NodeRoles(graph)
+    wanted = roles.nodes.everything if scope is None else _scope_members(roles, scope)
+    found = Outputs(roles)
     outputs = [
-        each for each in list(found.ranked(100))[:_MOST_PINNED] if anatomy.nodes_of([each]) & found.likeliest
+        each for each in list(found.ranked(100))[:_MOST_PINNED] if roles.nodes_of([each]) & found.likeliest
     ]
     shown = wanted
     if not everything and wanted.bit_count() > most_boxes:
-        shown = _essentials(anatomy, wanted, found.likeliest, most_boxes)
-    roles = {"input": anatomy.entrances & shown, "output": anatomy.nodes_of(outputs) & shown}
-    pinned = union(members for members in roles.values() if members.bit_count() <= _MOST_PINNED)
+        shown = _essentials(roles, wanted, found.likeliest, most_boxes)
+    highlights = {"input": roles.entry_nodes & shown, "output": roles.nodes_of(outputs) & shown}
+    pinned = union(members for members in highlights.values() if members.bit_count() <= _MOST_PINNED)
     if shown.bit_count() <= most_boxes or pinned.bit_count() > most_boxes // 2:
         pinned = 0
-    boxes = _lone_boxes(anatomy, pinned) + fold(anatomy, shown & ~pinned, most_boxes - pinned.bit_count())
+    boxes = _lone_boxes(roles, pinned) + fold(roles, shown & ~pinned, most_boxes - pinned.bit_count())
     if scope is not None:
-        neighbours = anatomy.nodes.sources(shown) | anatomy.nodes.readers(shown)
-        roles["outside"] = neighbours & ~wanted & anatomy.fed & ~anatomy.any_chore
-        boxes += _lone_boxes(anatomy, roles["outside"])[: 2 * _MOST_PINNED]
+        neighbours = roles.nodes.sources(shown) | roles.nodes.readers(shown)
+        highlights["outside"] = neighbours & ~wanted & roles.fed & ~roles.all_support
+        boxes += _lone_boxes(roles, highlights["outside"])[: 2 * _MOST_PINNED]
     hidden = (wanted & ~shown).bit_count()
-    dot = _dot(anatomy, boxes, roles, outputs, hidden)
+    dot = _dot(roles, boxes, highlights, outputs, hidden)
     written = None if path is None else _write(dot, path, graph)
     return Drawing(dot, written, len(boxes), shown.bit_count(), hidden)
 
@@ -101,32 +101,32 @@ def _format_of(path: str) -> str:
     return ending
 
 
-def _scope_members(anatomy: Anatomy, scope: str) -> int:
+def _scope_members(roles: NodeRoles, scope: str) -> int:
     scope = scope.rstrip("/")
-    if members := within_scope(anatomy.nodes, scope):
+    if members := within_scope(roles.nodes, scope):
         return members
     levels = scope.count("/") + 1
-    splits = (name.split("/") for name in anatomy.graph._node_names())
+    splits = (name.split("/") for name in roles.graph._node_names())
     scopes = dict.fromkeys(
         "/".join(parts[:end]) for parts in splits for end in range(1, min(len(parts), levels + 3))
     )
     raise ValueError(f"The graph has no scope {scope!r}.{suggestion(scope, scopes)}")
 
 
-def _essentials(anatomy: Anatomy, wanted: int, outputs: int, most_boxes: int) -> int:
+def _essentials(roles: NodeRoles, wanted: int, outputs: int, most_boxes: int) -> int:
     """The first of these ever wider sets that has more than a node or two."""
-    needed = anatomy.nodes.upstream(outputs)
-    working = anatomy.nodes.downstream(anatomy.entrances) & ~anatomy.any_chore
-    by_shapes = anatomy.nodes.upstream(outputs & ~anatomy.fed, within=working & ~anatomy.fed)
+    needed = roles.nodes.upstream(outputs)
+    working = roles.nodes.downstream(roles.entry_nodes) & ~roles.all_support
+    by_shapes = roles.nodes.upstream(outputs & ~roles.fed, within=working & ~roles.fed)
     # Resource variables lie in scopes of their own, and their long edges would tear the picture apart.
-    fits = (wanted & needed).bit_count() <= most_boxes and not needed & anatomy.by_op.get("VarHandleOp", 0)
-    main_path = needed if fits else needed & anatomy.fed | by_shapes
-    choices = (main_path, working, needed, ~anatomy.any_chore)
+    fits = (wanted & needed).bit_count() <= most_boxes and not needed & roles.by_op.get("VarHandleOp", 0)
+    main_path = needed if fits else needed & roles.fed | by_shapes
+    choices = (main_path, working, needed, ~roles.all_support)
     return next((wanted & members for members in choices if (wanted & members).bit_count() > 2), wanted)
 
 
-def _lone_boxes(anatomy: Anatomy, members: int) -> list[Box]:
-    return [Box(anatomy.nodes.of([op]), op.name, None, ()) for op in anatomy.nodes.operations(members)]
+def _lone_boxes(roles: NodeRoles, members: int) -> list[Box]:
+    return [Box(roles.nodes.of([op]), op.name, None, ()) for op in roles.nodes.operations(members)]
 
 
 def _text(*lines: str) -> str:
@@ -137,7 +137,11 @@ def _text(*lines: str) -> str:
 
 
 def _dot(
-    anatomy: Anatomy, boxes: list[Box], roles: dict[str, int], outputs: list[Tensor | Operation], hidden: int
+    roles: NodeRoles,
+    boxes: list[Box],
+    highlights: dict[str, int],
+    outputs: list[Tensor | Operation],
+    hidden: int,
 ) -> str:
     picture = graphviz.Digraph(
         comment=_MARK,
@@ -156,12 +160,12 @@ def _dot(
         picture.attr(label=f"Not drawn: {counted(hidden, 'node')} for weights, shapes, training or saving")
     _add_boxes(
         picture,
-        [(f"n{index}", box, _look(anatomy, box, roles, outputs)) for index, box in enumerate(boxes)],
+        [(f"n{index}", box, _box_style(roles, box, highlights, outputs)) for index, box in enumerate(boxes)],
         0,
     )
-    edges = edges_between(anatomy.nodes, [box.members for box in boxes])
+    edges = edges_between(roles.nodes, [box.members for box in boxes])
     for (start, end), tensors in sorted(edges.items()):
-        if (boxes[start].members | boxes[end].members) & ~roles.get("outside", 0):
+        if (boxes[start].members | boxes[end].members) & ~highlights.get("outside", 0):
             picture.edge(
                 f"n{start}", f"n{end}", **({"label": _shapes(tensors)} if tensors else {"style": "dashed"})
             )
@@ -194,16 +198,16 @@ def _within(name: str, frames: tuple[str, ...]) -> str:
     return name.removeprefix(f"{frames[-1]}/") if frames else name
 
 
-def _look(
-    anatomy: Anatomy, box: Box, roles: dict[str, int], outputs: list[Tensor | Operation]
+def _box_style(
+    roles: NodeRoles, box: Box, highlights: dict[str, int], outputs: list[Tensor | Operation]
 ) -> dict[str, str]:
     names = [_within(box.first, box.frames), *([f"… {_within(box.last, box.frames)}"] if box.last else [])]
     tooltip = _text(box.first).lstrip("…")
     if (size := box.members.bit_count()) > 1:
-        lines = [*names, counted(size, "node"), *_main_ops(anatomy, box.members)]
+        lines = [*names, counted(size, "node"), *_main_ops(roles, box.members)]
         return {"label": _text(*lines), "fillcolor": _FILLS["folded"], "tooltip": tooltip}
-    (op,) = anatomy.nodes.operations(box.members)
-    role = next((role for role, members in roles.items() if members & box.members), "node")
+    (op,) = roles.nodes.operations(box.members)
+    role = next((role for role, members in highlights.items() if members & box.members), "node")
     ends = [each for each in op.outputs if role == "input" or each in outputs][:_MOST_PINNED]
     lines = [
         *dict.fromkeys([*names, op.type]),
@@ -212,9 +216,9 @@ def _look(
     return {"label": _text(*lines), "fillcolor": _FILLS[role], "tooltip": tooltip}
 
 
-def _main_ops(anatomy: Anatomy, members: int) -> list[str]:
+def _main_ops(roles: NodeRoles, members: int) -> list[str]:
     """The layers that a box is made of, or else its commonest ops."""
-    counts = {op: count for op, nodes in anatomy.by_op.items() if (count := (nodes & members).bit_count())}
+    counts = {op: count for op, nodes in roles.by_op.items() if (count := (nodes & members).bit_count())}
     ranked = sorted(counts, key=lambda op: (not op_groups.is_layer(op), -counts[op]))[:2]
     return [", ".join(op if counts[op] == 1 else f"{counts[op]} {op}" for op in ranked)]
 
@@ -231,7 +235,7 @@ def _write(dot: str, path: str, graph: Graph) -> str:
             content = graphviz.pipe("dot", ending, content, quiet=True)
         except graphviz.ExecutableNotFound:
             path = _spare_name(f"{os.path.splitext(path)[0]}.dot")
-            _require_apart(path, graph)
+            _require_not_input(path, graph)
         except graphviz.CalledProcessError as error:
             reason = error.stderr.decode(errors="replace").strip().partition("\n")[0]
             raise ValueError(f"Graphviz could not draw {path}: {reason}") from None
@@ -240,9 +244,9 @@ def _write(dot: str, path: str, graph: Graph) -> str:
     return path
 
 
-def _require_apart(path: str, graph: Graph) -> None:
+def _require_not_input(path: str, graph: Graph) -> None:
     for source in graph._model.sources:
-        require_apart(path, source)
+        require_not_input(path, source)
 
 
 def _spare_name(path: str) -> str:

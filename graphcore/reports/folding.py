@@ -4,7 +4,7 @@ import heapq
 from typing import NamedTuple
 
 from graphcore._core.analysis.scope_tree import ScopeTree
-from graphcore.reports.anatomy import Anatomy
+from graphcore.reports.node_roles import NodeRoles
 
 
 class Box(NamedTuple):
@@ -19,9 +19,9 @@ class _Fold(NamedTuple):
     frames: tuple[str, ...]
 
 
-def fold(anatomy: Anatomy, members: int, most_boxes: int) -> list[Box]:
+def fold(roles: NodeRoles, members: int, most_boxes: int) -> list[Box]:
     """Opens the largest scopes first, for as long as their contents fit."""
-    tree = ScopeTree(anatomy.nodes, members)
+    tree = ScopeTree(roles.nodes, members)
     folds = _open(tree, _Fold((0,), ())) if members else []
     if len(folds) > most_boxes:
         folds = _in_runs(tree, folds, most_boxes)

@@ -38,7 +38,7 @@ def align_counters(old: GraphDef, new: GraphDef) -> int:
             _align_results(before[old_name], after[name])
     bodies = [(old.node, new.node), *((before[a].node_def, after[b].node_def) for b, a in old_names.items())]
     new_nodes = chain(new.node, *(function.node_def for function in new.library.function))
-    align_shared_names((pair for nodes in bodies for pair in _namesakes(*nodes)), new_nodes)
+    align_shared_names((pair for nodes in bodies for pair in _same_named(*nodes)), new_nodes)
     rename_functions(new, renamed)
     return sum(name != old_name for name, old_name in old_names.items())
 
@@ -88,14 +88,14 @@ class _Pairing:
                 pending += _callees(self._old_left.pop(old).node_def, self._new_left.pop(new).node_def)
 
 
-def _namesakes(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[NodeDef, NodeDef]]:
+def _same_named(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[NodeDef, NodeDef]]:
     by_name = {node.name: node for node in old}
     return ((by_name[node.name], node) for node in new if node.name in by_name)
 
 
 def _callees(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[str, str]]:
     """The names in the same place of two nodes of one name, if they could be those of functions."""
-    for a, b in _namesakes(old, new):
+    for a, b in _same_named(old, new):
         yield a.op, b.op
         for key in sorted(a.attr):
             if key in b.attr:
@@ -163,13 +163,13 @@ def _copy_object_graph(old: GraphDef, new: GraphDef) -> None:
     name = savers[0].input[-1]
     if sum(source in (name, f"{name}:0") for node in new.node for source in node.input) > 1:
         return
-    for a, b in _namesakes((node for node in old.node if node.name == name), new.node):
+    for a, b in _same_named((node for node in old.node if node.name == name), new.node):
         if all("value" in node.attr and len(node.attr["value"].tensor.string_val) == 1 for node in (a, b)):
             b.attr["value"].tensor.string_val[:] = a.attr["value"].tensor.string_val
 
 
 def _copy_counted_node_attrs(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> None:
-    for a, b in _namesakes(old, new):
+    for a, b in _same_named(old, new):
         _copy_counted_attrs(a.attr, b.attr)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.lookup import find_output
-from graphcore.reports.anatomy import Anatomy
+from graphcore.reports.node_roles import NodeRoles
 from graphcore.reports.op_groups import leftover_kind
 from graphcore.reports.opening import as_graph
 from graphcore.reports.outputs import Outputs
@@ -32,20 +32,20 @@ def training_leftovers(
     `outputs` defaults to the likeliest ones, as `summarize` ranks them.
     """
     graph = as_graph(graph, tags)
-    anatomy = Anatomy(graph)
+    roles = NodeRoles(graph)
     if outputs is None:
-        return leftovers_behind(anatomy, Outputs(anatomy).likeliest)
+        return leftovers_behind(roles, Outputs(roles).likeliest)
     given = [outputs] if isinstance(outputs, str | Tensor | Operation) else outputs
-    return leftovers_behind(anatomy, anatomy.nodes_of(find_output(graph, named) for named in given))
+    return leftovers_behind(roles, roles.nodes_of(find_output(graph, named) for named in given))
 
 
-def leftovers_behind(anatomy: Anatomy, outputs: int) -> list[Leftover]:
+def leftovers_behind(roles: NodeRoles, outputs: int) -> list[Leftover]:
     # What lies behind a tensor that a signature feeds does not run.
-    ends = anatomy.nodes_of(anatomy.declared_inputs)
-    needed = anatomy.nodes.upstream(outputs, within=~ends, control=True)
+    ends = roles.nodes_of(roles.declared_inputs)
+    needed = roles.nodes.upstream(outputs, within=~ends, control=True)
     parts = [
-        (None, anatomy, needed),
-        *((name, anatomy.bodies[name], -1) for name in anatomy.functions_of(needed)),
+        (None, roles, needed),
+        *((name, roles.bodies[name], -1) for name in roles.functions_of(needed)),
     ]
     return [
         Leftover(leftover_kind(op) or "", node, op, function)

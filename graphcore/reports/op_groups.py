@@ -22,7 +22,7 @@ LOSS_PRELUDES = _names(
     "Abs Cast ClipByValue Exp GreaterEqual Log Log1p LogSoftmax Maximum Minimum Neg Select SelectV2 Sub"
 )
 # Control flow leaves many of these unread.
-PLUMBING = traits.EXIT_OPS | traits.SWITCH_OPS
+BRANCH_AND_LOOP_ENDS = traits.EXIT_OPS | traits.SWITCH_OPS
 # Their further outputs serve gradients or control flow.
 FIRST_OUTPUT_ONLY = traits.MERGE_OPS | _names("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 
@@ -46,14 +46,14 @@ _SCATTERS = _names("ScatterAdd ScatterSub ScatterUpdate ScatterNdAdd ScatterNdSu
 _GRADIENT_ENDINGS = ("Grad", "GradV2", "GradV3", "BackpropFilter", "BroadcastGradientArgs")
 
 # The jobs that are no part of a model's answer, in the order in which their outputs rank.
-CHORES = ("update", "gradient", "summary", "assert", "initialiser", "saver")
+SUPPORT_ROLES = ("update", "gradient", "summary", "assert", "initialiser", "saver")
 
 
 def ends_pipeline(op: str) -> bool:
     return op.startswith(_PIPELINE_ENDS) or op in _STAGES
 
 
-def chore_of_op(op: str) -> str | None:
+def support_role_of_op(op: str) -> str | None:
     if op in _SAVERS:
         return "saver"
     if op in _INITIALISERS:
@@ -67,7 +67,7 @@ def chore_of_op(op: str) -> str | None:
     return "gradient" if op.endswith(_GRADIENT_ENDINGS) else None
 
 
-def chore_of_scope(scope: str) -> str | None:
+def support_role_of_scope(scope: str) -> str | None:
     if scope in ("gradients", "gradient_tape"):
         return "gradient"
     if scope == "save":

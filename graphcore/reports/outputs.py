@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.reports import op_groups
-from graphcore.reports.anatomy import Anatomy, union
+from graphcore.reports.node_roles import NodeRoles, union
 
 Ranking: TypeAlias = dict[Tensor | Operation, str]
 
@@ -17,13 +17,15 @@ _METRIC_NAME = re.compile(r"(^|[/_])(loss|cost|accuracy|error)(_\d+)?$")
 class Outputs:
     """The nodes that may be outputs, by role."""
 
-    def __init__(self, anatomy: Anatomy) -> None:
-        self._anatomy = anatomy
-        self._by_role = _candidates(anatomy)
-        declared = anatomy.nodes_of(anatomy.declared_outputs)
+    def __init__(self, roles: NodeRoles) -> None:
+        self._anatomy = roles
+        self._by_role = _candidates(roles)
+        declared = roles.nodes_of(roles.declared_outputs)
         self.all = declared | union(self._by_role.values())
         found = (
-            members for role, members in self._by_role.items() if members and role not in op_groups.CHORES
+            members
+            for role, members in self._by_role.items()
+            if members and role not in op_groups.SUPPORT_ROLES
         )
         self.likeliest = declared or next(found, 0)
 
@@ -32,15 +34,15 @@ class Outputs:
 
         An unknown op stands for its outputs if nothing reads them, since no file says how many it has.
         """
-        anatomy = self._anatomy
-        role = "signature" if anatomy.signature_tensors else "returned"
-        ranked: Ranking = dict.fromkeys(anatomy.declared_outputs, role)
+        roles = self._anatomy
+        role = "signature" if roles.signature_tensors else "returned"
+        ranked: Ranking = dict.fromkeys(roles.declared_outputs, role)
         room = self.all.bit_count() if most is None else most
         seen = 0
         for role, members in self._by_role.items():
-            chosen = anatomy.nodes.deepest(members & ~seen, room) if members and room > 0 else 0
+            chosen = roles.nodes.deepest(members & ~seen, room) if members and room > 0 else 0
             room, seen = room - chosen.bit_count(), seen | members
-            for op in _likeliest_first(anatomy, chosen) if chosen else ():
+            for op in _likeliest_first(roles, chosen) if chosen else ():
                 tensors = op.outputs[: 1 if op.type in op_groups.FIRST_OUTPUT_ONLY else _MOST_TENSORS]
                 for tensor in tensors:
                     ranked.setdefault(tensor, role)
@@ -49,52 +51,50 @@ class Outputs:
         return ranked
 
 
-def _candidates(anatomy: Anatomy) -> dict[str, int]:
-    nodes, chores = anatomy.nodes, anatomy.chores
+def _candidates(roles: NodeRoles) -> dict[str, int]:
+    nodes, support_nodes = roles.nodes, roles.support_nodes
     unread = nodes.everything & ~nodes.sources(-1)
-    working = ~anatomy.any_chore & ~anatomy.entrances
-    losses = _losses(anatomy) & working
-    results = anatomy.fed & working & ~losses
+    working = ~roles.all_support & ~roles.entry_nodes
+    losses = _losses(roles) & working
+    results = roles.fed & working & ~losses
     loose_ends = results & ~nodes.sources(nodes.upstream(results))
     # Where training only measures a choice of class, the scores are what a user wants.
-    loose_ends |= nodes.sources(loose_ends & ~unread & anatomy.of_ops(op_groups.CHOICES)) & results
+    loose_ends |= nodes.sources(loose_ends & ~unread & roles.of_ops(op_groups.CHOICES)) & results
     # A count of detections may follow from shapes alone.
-    by_shape = nodes.operations(unread & working & nodes.downstream(anatomy.entrances) & ~anatomy.fed)
+    by_shape = nodes.operations(unread & working & nodes.downstream(roles.entry_nodes) & ~roles.fed)
     loose_ends |= nodes.of(
         op for op in by_shape if "/" not in op.name and _OUTPUT_NAME.search(op.name.lower())
     )
 
     awaited = nodes.sources(-1, control=True) & unread
-    pivots = nodes.readers(anatomy.by_op.get("Switch", 0)) & anatomy.by_op.get("Identity", 0)
+    pivots = nodes.readers(roles.by_op.get("Switch", 0)) & roles.by_op.get("Identity", 0)
     # An unknown op's outputs are variants until something reads them.
-    handles = (anatomy.of_dtype("variant") | anatomy.of_dtype("resource")) & ~anatomy.where(
-        anatomy.is_unknown
-    )
-    incidental = anatomy.of_ops(op_groups.PLUMBING) | awaited | pivots | handles
-    if chores["gradient"]:  # what trains has weights, and so has its answer
-        learned = nodes.downstream(anatomy.of_ops(op_groups.VARIABLES))
+    handles = (roles.of_dtype("variant") | roles.of_dtype("resource")) & ~roles.where(roles.is_unknown)
+    incidental = roles.of_ops(op_groups.BRANCH_AND_LOOP_ENDS) | awaited | pivots | handles
+    if support_nodes["gradient"]:  # what trains has weights, and so has its answer
+        learned = nodes.downstream(roles.of_ops(op_groups.VARIABLES))
         incidental |= ~learned if loose_ends & learned & ~incidental else 0
-    only_for_chores = loose_ends & ~unread & ~nodes.sources(losses)
-    measures = only_for_chores & anatomy.scalars
-    stored = only_for_chores & nodes.sources(chores["update"] | chores["initialiser"])
+    only_for_support = loose_ends & ~unread & ~nodes.sources(losses)
+    measures = only_for_support & roles.scalars
+    stored = only_for_support & nodes.sources(support_nodes["update"] | support_nodes["initialiser"])
     found = {
         "prediction": loose_ends & ~(incidental | measures | stored),
-        "loss or metric": (losses & ~nodes.sources(anatomy.model) | measures & ~stored) & ~incidental,
+        "loss or metric": (losses & ~nodes.sources(roles.model) | measures & ~stored) & ~incidental,
         "other": unread & working & ~awaited | loose_ends,
-        **{chore: members & unread for chore, members in chores.items()},
+        **{role: members & unread for role, members in support_nodes.items()},
     }
-    can_be_fetched = (nodes.with_outputs() | anatomy.where(anatomy.is_unknown)) & ~nodes.inside_loops()
+    can_be_fetched = (nodes.with_outputs() | roles.where(roles.is_unknown)) & ~nodes.inside_loops()
     return {role: members & can_be_fetched for role, members in found.items()}
 
 
-def _likeliest_first(anatomy: Anatomy, members: int) -> list[Operation]:
-    operations, depths = anatomy.nodes.operations(members), anatomy.nodes.depths_of(members)
+def _likeliest_first(roles: NodeRoles, members: int) -> list[Operation]:
+    operations, depths = roles.nodes.operations(members), roles.nodes.depths_of(members)
     deepest = max(depths, default=0) or 1
-    scores = {op: depth / deepest + _promise(op) for op, depth in zip(operations, depths, strict=True)}
+    scores = {op: depth / deepest + _output_score(op) for op, depth in zip(operations, depths, strict=True)}
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
-def _promise(op: Operation) -> float:
+def _output_score(op: Operation) -> float:
     """How much a node looks like an output, beside its place in the graph, which counts from 0 to 1."""
     name, outputs = op.name.lower(), op.outputs
     return (
@@ -106,30 +106,30 @@ def _promise(op: Operation) -> float:
     )
 
 
-def _losses(anatomy: Anatomy) -> int:
+def _losses(roles: NodeRoles) -> int:
     """The nodes that compare the model's answer with labels, or prepare it for that."""
-    nodes, fed = anatomy.nodes, anatomy.fed
-    loss_ops = anatomy.of_ops(op_groups.LOSSES) & fed
-    losses = nodes.downstream(loss_ops | _label_readers(anatomy), within=fed)
+    nodes, fed = roles.nodes, roles.fed
+    loss_ops = roles.of_ops(op_groups.LOSSES) & fed
+    losses = nodes.downstream(loss_ops | _label_readers(roles), within=fed)
     if not losses:
         return 0
-    flattening = nodes.sources(loss_ops) & anatomy.by_op.get("Reshape", 0)
-    preludes = nodes.upstream(losses, within=fed & (anatomy.of_ops(op_groups.LOSS_PRELUDES) | flattening))
-    rest = fed & ~anatomy.any_chore & ~preludes
+    flattening = nodes.sources(loss_ops) & roles.by_op.get("Reshape", 0)
+    preludes = nodes.upstream(losses, within=fed & (roles.of_ops(op_groups.LOSS_PRELUDES) | flattening))
+    rest = fed & ~roles.all_support & ~preludes
     return preludes & ~nodes.upstream(rest, within=preludes & ~losses)
 
 
-def _label_readers(anatomy: Anatomy) -> int:
+def _label_readers(roles: NodeRoles) -> int:
     """In a graph that trains, a label is data that never meets a weight."""
-    nodes, fed = anatomy.nodes, anatomy.fed
-    if not anatomy.chores["gradient"]:
+    nodes, fed = roles.nodes, roles.fed
+    if not roles.support_nodes["gradient"]:
         return 0
-    carry_values = ~anatomy.of_ops(op_groups.SHAPE_READERS)
-    weights = nodes.downstream(anatomy.of_ops(op_groups.VARIABLES), within=~fed & carry_values)
-    layers = nodes.readers(weights) & fed & ~anatomy.scalars
+    carry_values = ~roles.of_ops(op_groups.SHAPE_READERS)
+    weights = nodes.downstream(roles.of_ops(op_groups.VARIABLES), within=~fed & carry_values)
+    layers = nodes.readers(weights) & fed & ~roles.scalars
     if not layers:
         return 0
     features = nodes.upstream(layers, within=fed)
-    entering = (tensor for op in nodes.operations(anatomy.entrances) for tensor in op.outputs)
+    entering = (tensor for op in nodes.operations(roles.entry_nodes) for tensor in op.outputs)
     readers = (nodes.of(tensor.consumers()) & fed for tensor in entering if tensor.shape.rank != 0)
     return union(members for members in readers if not members & features)

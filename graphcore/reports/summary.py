@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.reports import op_groups
-from graphcore.reports.anatomy import Anatomy
 from graphcore.reports.leftovers import Leftover, leftovers_behind
+from graphcore.reports.node_roles import NodeRoles
 from graphcore.reports.opening import as_graph
 from graphcore.reports.outputs import Outputs
 from graphcore.reports.weights import Parameters, count_parameters
@@ -43,7 +43,7 @@ class Summary(NamedTuple):
     function_nodes: int
     signatures: dict[str, Signature]
     inputs: list[Endpoint]
-    other_inputs: list[Endpoint]  # queues and iterators, and placeholders that only chores read
+    other_inputs: list[Endpoint]  # queues and iterators, and placeholders that only support nodes read
     outputs: list[Endpoint]  # likeliest first
     unlisted_outputs: int  # nodes past `most_outputs`
     parameters: Parameters
@@ -59,16 +59,16 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
     `most_outputs` bounds the nodes that are guessed to be outputs; those of signatures are always listed.
     """
     graph = as_graph(model, tags)
-    anatomy, source = Anatomy(graph), next(iter(graph._model.sources), None)
-    outputs = Outputs(anatomy)
+    roles, source = NodeRoles(graph), next(iter(graph._model.sources), None)
+    outputs = Outputs(roles)
     ranked = outputs.ranked(most_outputs)
-    needed = anatomy.nodes.upstream(outputs.likeliest)
+    needed = roles.nodes.upstream(outputs.likeliest)
     ops: Counter[str] = Counter()
     devices: Counter[str] = Counter()
-    for part in (anatomy, *anatomy.bodies.values()):
+    for part in (roles, *roles.bodies.values()):
         ops.update({op: members.bit_count() for op, members in part.by_op.items()})
         devices.update(part.nodes.devices())
-    inputs, other_inputs = _inputs(anatomy, needed)
+    inputs, other_inputs = _inputs(roles, needed)
     return Summary(
         kind=source.kind if source else "GraphDef",
         is_text=bool(source and source.is_text),
@@ -76,49 +76,49 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
         tags=sorted(source.tags) if source else [],
         checkpoint=source.checkpoint if source else None,
         producer=graph._versions[0],
-        nodes=anatomy.nodes.everything.bit_count(),
-        functions=len(anatomy.bodies),
-        function_nodes=sum(body.nodes.everything.bit_count() for body in anatomy.bodies.values()),
+        nodes=roles.nodes.everything.bit_count(),
+        functions=len(roles.bodies),
+        function_nodes=sum(body.nodes.everything.bit_count() for body in roles.bodies.values()),
         signatures={
             name: Signature(*({key: _endpoint(t, "signature") for key, t in side.items()} for side in sides))
-            for name, sides in anatomy.signature_tensors.items()
+            for name, sides in roles.signature_tensors.items()
         },
         inputs=inputs,
         other_inputs=other_inputs,
         outputs=[_endpoint(tensor, role) for tensor, role in ranked.items()],
-        unlisted_outputs=(outputs.all & ~anatomy.nodes_of(ranked)).bit_count(),
-        parameters=count_parameters(anatomy, needed if anatomy.signature_tensors else needed | anatomy.model),
+        unlisted_outputs=(outputs.all & ~roles.nodes_of(ranked)).bit_count(),
+        parameters=count_parameters(roles, needed if roles.signature_tensors else needed | roles.model),
         ops=_commonest_first(ops),
-        unknown_ops={op: count for op, count in _commonest_first(ops).items() if anatomy.is_unknown(op)},
+        unknown_ops={op: count for op, count in _commonest_first(ops).items() if roles.is_unknown(op)},
         devices=_commonest_first(devices),
-        leftovers=leftovers_behind(anatomy, outputs.likeliest),
+        leftovers=leftovers_behind(roles, outputs.likeliest),
     )
 
 
-def _inputs(anatomy: Anatomy, needed: int) -> tuple[list[Endpoint], list[Endpoint]]:
-    nodes = anatomy.nodes
+def _inputs(roles: NodeRoles, needed: int) -> tuple[list[Endpoint], list[Endpoint]]:
+    nodes = roles.nodes
     required, optional = (
-        anatomy.of_ops(op_groups.PLACEHOLDERS),
-        anatomy.by_op.get("PlaceholderWithDefault", 0),
+        roles.of_ops(op_groups.PLACEHOLDERS),
+        roles.by_op.get("PlaceholderWithDefault", 0),
     )
     unread = ~nodes.sources(-1)
-    used = needed | anatomy.model | nodes.sources(~anatomy.any_chore) & required
+    used = needed | roles.model | nodes.sources(~roles.all_support) & required
     groups = [
-        ("required", required & needed & ~anatomy.of_dtype("resource")),
+        ("required", required & needed & ~roles.of_dtype("resource")),
         ("required", required & needed),
         ("optional", optional & used),
         ("extra", required & used),
         ("unused", required & unread),
-        ("pipeline", anatomy.where(op_groups.ends_pipeline) & needed),
+        ("pipeline", roles.where(op_groups.ends_pipeline) & needed),
         ("chore", required | optional),
     ]
-    roles = dict.fromkeys(anatomy.declared_inputs, "signature")
+    role_of = dict.fromkeys(roles.declared_inputs, "signature")
     for role, members in groups:
         for op in nodes.operations(members):
             for tensor in op.outputs:
-                roles.setdefault(tensor, role)
-    found = [_endpoint(tensor, role) for tensor, role in roles.items()]
-    others = ("pipeline", "chore", "unused") if anatomy.signature_tensors else ("pipeline", "chore")
+                role_of.setdefault(tensor, role)
+    found = [_endpoint(tensor, role) for tensor, role in role_of.items()]
+    others = ("pipeline", "chore", "unused") if roles.signature_tensors else ("pipeline", "chore")
     return [each for each in found if each.role not in others], [
         each for each in found if each.role in others
     ]

@@ -10,10 +10,10 @@ _COUNTED_TABLE = re.compile(rb"(?:table_)?\d+|hash_table_" + _UUID)
 _INITIALISER_SCOPE = re.compile(r"^\^?(key_value_init\d+)(?=[/_])")
 
 
-def align_shared_names(namesakes: Iterable[tuple[NodeDef, NodeDef]], new_nodes: Iterable[NodeDef]) -> None:
+def align_shared_names(same_named: Iterable[tuple[NodeDef, NodeDef]], new_nodes: Iterable[NodeDef]) -> None:
     """Renames the tables of the new nodes, unless that would make two resources one."""
     names = {}
-    for pair in namesakes:
+    for pair in same_named:
         if all("HashTable" in node.op and "shared_name" in node.attr for node in pair):
             old, new = (node.attr["shared_name"].s for node in pair)
             if _COUNTED_TABLE.fullmatch(old) and _COUNTED_TABLE.fullmatch(new):

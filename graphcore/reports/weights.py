@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from graphcore._core.views.dtype import as_dtype
 from graphcore.reports import op_groups
-from graphcore.reports.anatomy import Anatomy
+from graphcore.reports.node_roles import NodeRoles
 
 
 class Parameters(NamedTuple):
@@ -16,14 +16,14 @@ class Parameters(NamedTuple):
     in_other_variables: int  # that the outputs do not use, such as an optimiser's; no part of the total
 
 
-def count_parameters(anatomy: Anatomy, needed: int) -> Parameters:
+def count_parameters(roles: NodeRoles, needed: int) -> Parameters:
     """In the variables and constants of these nodes. Shapes, indices and lone numbers are no weights."""
-    nodes = anatomy.nodes
-    variables, constants = anatomy.of_ops(op_groups.VARIABLES), anatomy.of_ops(op_groups.CONSTANTS)
-    were_variables = nodes.sources(anatomy.by_op.get("Identity", 0))
-    fixed = Counter(nodes.elements(constants & needed & (were_variables | ~anatomy.scalars)))
-    for function in anatomy.functions_of(needed):
-        body = anatomy.bodies[function]
+    nodes = roles.nodes
+    variables, constants = roles.of_ops(op_groups.VARIABLES), roles.of_ops(op_groups.CONSTANTS)
+    were_variables = nodes.sources(roles.by_op.get("Identity", 0))
+    fixed = Counter(nodes.elements(constants & needed & (were_variables | ~roles.scalars)))
+    for function in roles.functions_of(needed):
+        body = roles.bodies[function]
         fixed.update(body.nodes.stored_elements(body.of_ops(op_groups.CONSTANTS)))
     in_constants = {dtype: count for dtype, count in fixed.items() if _holds_weights(dtype)}
     in_variables = nodes.elements(variables & needed)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from graphcore._core.views.elements import Tensor
 from graphcore.files import locating
-from graphcore.files.companions import require_apart
+from graphcore.files.companions import require_not_input
 from graphcore.files.local_files import AnyPath
 from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL
 from graphcore.graph import Graph
 from graphcore.lookup import find_output
-from graphcore.model.arrivals import model_of
-from graphcore.model.serving import serve_also
+from graphcore.model.discovery import model_of
+from graphcore.model.serving import add_outputs
 from graphcore.model.signatures import served_names
 from graphcore.transforms import freeze
 from graphcore.transforms.constant_nodes import fix_asset_paths
@@ -47,7 +47,7 @@ def write_model(
 
         checkpoint = find_prefix(checkpoint)
     for source in (None, *model.sources):
-        require_apart(path, source, checkpoint)
+        require_not_input(path, source, checkpoint)
     needs_weights = any(
         one.entries and (checkpoint or one.origin.checkpoint) for one in model.bindings.values()
     )
@@ -61,7 +61,7 @@ def write_model(
     if is_folder or os.path.basename(path) == locating.SAVED_MODEL_NAMES[0]:
         signatures = dict(graph.signatures)
         tensors = (end.name for end in ends if isinstance(end, Tensor) and end.op.name not in model.init_ops)
-        serve_also(graph, signatures, map(graph.get_tensor_by_name, tensors))
+        add_outputs(graph, signatures, map(graph.get_tensor_by_name, tensors))
         signatures = signatures if served_names(signatures) else signatures_for(graph, None)
         export_saved_model(graph, path if is_folder else os.path.dirname(path) or os.curdir, signatures)
         lost = [

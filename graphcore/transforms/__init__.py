@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from graphcore.transforms.devices import clear_devices
     from graphcore.transforms.fixing import fix_inputs
     from graphcore.transforms.freezing import freeze
+    from graphcore.transforms.hardcoded_sizes import PinnedSizeError
     from graphcore.transforms.inlining import inline_functions
-    from graphcore.transforms.pins import PinnedSizeError
     from graphcore.transforms.resizing import resize_inputs
 else:
 
@@ -27,7 +27,7 @@ else:
 
 
 _HOMES = {
-    "PinnedSizeError": "pins",
+    "PinnedSizeError": "hardcoded_sizes",
     "clear_devices": "devices",
     "cut": "cutting",
     "fix_inputs": "fixing",

@@ -8,7 +8,7 @@ from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
 from graphcore.messages import FunctionDef, GraphDef, NameAttrList, NodeDef
 from graphcore.tensors import make_tensor_proto
-from graphcore.transforms.size_changes import SizeChanges, before_copies
+from graphcore.transforms.size_changes import SizeChanges, skip_identities
 
 LOOPS = tuple(sorted(WHILE_OPS))
 BRANCHES = tuple(sorted(IF_OPS | CASE_OPS))
@@ -28,7 +28,7 @@ def arguments_of(op: Operation) -> tuple[Tensor, ...]:
 
 def unstacked(tensor: Tensor) -> Tensor:
     """The tensor whose rows a tensor list holds. Any other tensor stands for itself."""
-    source = before_copies(tensor).op
+    source = skip_identities(tensor).op
     return source.inputs[0] if source.type == "TensorListFromTensor" else tensor
 
 
@@ -66,7 +66,7 @@ def open_body(caller: SizeChanges, op: Operation, function: NameAttrList) -> Siz
 
 def _add_argument(graph_def: GraphDef, name: str, tensor: Tensor, is_invariant: bool) -> dict[str, Tensor]:
     """Adds nodes that show inference what the caller knows. Maps placeholders to the caller's tensors."""
-    source = before_copies(tensor).op
+    source = skip_identities(tensor).op
     if source.type == "VarHandleOp" or (source.type == "Const" and is_invariant and tensor.dtype.is_integer):
         graph_def.node.add(name=name, op=source.type, attr=source.node_def.attr).attr.pop("_class", None)
         return {}

@@ -11,7 +11,7 @@ from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.lookup import Key, Named, by_tensor, find_operation, find_output, find_tensor, listed
 from graphcore.messages import NodeDef
-from graphcore.model.arrivals import model_of
+from graphcore.model.discovery import model_of
 from graphcore.model.scalar_placeholders import record_scalar_shape
 from graphcore.model.serving import add_inputs, keyed, tensors_in
 from graphcore.transforms.edit import Edit
@@ -63,7 +63,7 @@ def cut(
         part._model.assets.pop(moved.get(tensor.name, tensor.name), None)
     new_names = {tensor.name: moved.get(tensor.name, tensor.name) for tensor in given}
     fed = {old: new for old, new in new_names.items() if _is_placeholder(part, new)}
-    _offer_inputs(part, list(fed.values()))
+    _add_signature_inputs(part, list(fed.values()))
     resized = {fed[name]: shape for name, shape in resized.items() if name in fed}
     return resize_inputs(part, resized) if resized else part
 
@@ -94,7 +94,7 @@ def _is_placeholder(graph: Graph, name: str) -> bool:
     return tensor is not None and tensor.op.type == "Placeholder"
 
 
-def _offer_inputs(part: Graph, fed: list[str]) -> None:
+def _add_signature_inputs(part: Graph, fed: list[str]) -> None:
     """Adds to each signature the new placeholders that its outputs need, keyed by their names."""
     for signature in part.signatures.values():
         offered = set(tensors_in(signature.inputs))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from graphcore._core.passes.edits import put_nodes
 from graphcore.graph import Graph
-from graphcore.model.carrying import carry_over
+from graphcore.model.transfer import carry_over
 
 TYPE_CHECKING = False  # protobuf is slow to import
 if TYPE_CHECKING:

@@ -12,13 +12,13 @@ from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
 from graphcore.messages import GraphDef, MetaGraphDef, NodeDef, SignatureDef
 from graphcore.model import serving
-from graphcore.model.arrivals import INIT_SIGNATURE, MAIN_OP_COLLECTION, model_of
+from graphcore.model.discovery import INIT_SIGNATURE, MAIN_OP_COLLECTION, model_of
 from graphcore.model.record import Model
 from graphcore.model.signatures import DEFAULT_SIGNATURE, served_names
 from graphcore.model.stored_files import Asset
 from graphcore.transforms.edit import Edit
 from graphcore.transforms.refusals import is_restored
-from graphcore.transforms.state import InlinedSubgraph, described, is_never_filled
+from graphcore.transforms.state import InlinedSubgraph, describe_resource, is_never_filled
 from graphcore.wording import some
 
 Outputs = Mapping[str, Named] | Named | Iterable[Named] | None
@@ -47,7 +47,7 @@ def signatures_for(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
 def export_saved_model(
     graph: Graph, folder: str | os.PathLike[str], signatures: dict[str, SignatureDef]
 ) -> None:
-    graph = _with_unknown_ranks_spelled(graph)
+    graph = _with_explicit_unknown_ranks(graph)
     model, meta_graph = model_of(graph), MetaGraphDef()
     tags = model.tags - {"train", "eval"} if "serve" in model.tags else ["serve"]
     meta_graph.meta_info_def.tags.extend(sorted(tags))
@@ -95,10 +95,12 @@ def _require_state_kept(graph: Graph, served: list[str]) -> None:
     if variables := [repr(name) for _, name, op, key in holders if op in VARIABLE_OPS and key not in set_up]:
         raise ValueError(f"Cannot export a graph with variables: {some(variables)}. Freeze it first.")
     if restored := [
-        described(one) for one in resources if one.uses and one.key not in set_up and is_restored(one, model)
+        describe_resource(one)
+        for one in resources
+        if one.uses and one.key not in set_up and is_restored(one, model)
     ]:
         raise ValueError(f"Cannot export: the checkpoint fills {some(restored)}. Freeze the graph first.")
-    if empty := [described(one) for one in resources if is_never_filled(one)]:
+    if empty := [describe_resource(one) for one in resources if is_never_filled(one)]:
         raise ValueError(f"Cannot export: no node fills {some(empty)}.")
 
 
@@ -119,7 +121,7 @@ def _place(asset: Asset, files: dict[str, str]) -> str:
     return name
 
 
-def _with_unknown_ranks_spelled(graph: Graph) -> Graph:
+def _with_explicit_unknown_ranks(graph: Graph) -> Graph:
     """In old graphs an empty shape means any shape, but `tf.saved_model.load` takes it for a scalar."""
     unranked = [op for op in graph._operations_of_type("Placeholder") if op.outputs[0].shape.rank is None]
     unclear = [op.node_def for op in unranked if not op.get_attr("shape").unknown_rank]

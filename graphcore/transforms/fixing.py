@@ -13,7 +13,7 @@ from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
 from graphcore.messages import TensorProto
-from graphcore.model.signatures import restate_shapes, tensor_names
+from graphcore.model.signatures import tensor_names, update_signature_shapes
 from graphcore.model.variables import Variable
 from graphcore.symbolic_shapes import Shape, Shapes, survey_shapes
 from graphcore.tensors import make_tensor_proto
@@ -61,7 +61,7 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     cause = f"Cannot fix {some(repr(tensor.name) for tensor in protos)} to what is given"
     fixed = edit.finish(moved, unfed={tensor.name for tensor in protos}, shape_cause=cause)
     if outdated:
-        restate_shapes(fixed)
+        update_signature_shapes(fixed)
     return fixed
 
 

@@ -14,7 +14,7 @@ from graphcore.graph import Graph
 from graphcore.lookup import Named, UnknownNameError, find_output, find_tensor, listed
 from graphcore.messages import NodeDef, SignatureDef, TensorProto
 from graphcore.model import serving
-from graphcore.model.arrivals import model_of
+from graphcore.model.discovery import model_of
 from graphcore.model.signatures import DEFAULT_SIGNATURE, name_fields, served_names
 from graphcore.transforms.constant_nodes import constant_node, fix_asset_paths, identity_node
 from graphcore.transforms.cutting import cut
@@ -53,14 +53,14 @@ def freeze(
     init_ops = model_of(graph).init_ops
     tensors = [each.name for each in asked if isinstance(each, Tensor) and each.op.name not in init_ops]
     first = titles[0] if titles else DEFAULT_SIGNATURE
-    is_extended = bool(titles) and serving.serve_also(
+    is_extended = bool(titles) and serving.add_outputs(
         graph, signatures, map(graph.get_tensor_by_name, tensors), first
     )
     frozen = _frozen(graph, nodes, signatures, checkpoint)
     if titles:
         frozen._model.parsed_signatures = signatures
     else:
-        is_extended = serving.serve_also(frozen, frozen.signatures, map(frozen.get_tensor_by_name, tensors))
+        is_extended = serving.add_outputs(frozen, frozen.signatures, map(frozen.get_tensor_by_name, tensors))
     if is_extended:
         frozen.signatures[first] = serving.completed(frozen.signatures[first], frozen)
     return frozen
@@ -138,11 +138,13 @@ def _frozen(
     tables = [one for one in resources if is_table(one) and is_restored(one, model) and one.name in part]
     # An init op that draws variables at random only runs their initialisers, so its constants count for
     # nothing unless the checkpoint agrees.
-    doubted = [
+    to_verify = [
         one for one in initial.computed if initial.drawn and is_restored(one, model) and one.name in part
     ]
-    weights = Weights([*dict.fromkeys(holder[0] for holder in holders), *tables, *doubted], model, checkpoint)
-    for variable in doubted:
+    weights = Weights(
+        [*dict.fromkeys(holder[0] for holder in holders), *tables, *to_verify], model, checkpoint
+    )
+    for variable in to_verify:
         weights.require_same(variable, part.module)
     constants = [
         (

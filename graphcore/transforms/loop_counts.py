@@ -10,7 +10,7 @@ from typing import NamedTuple
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.transforms.body_graphs import CALL, LOOPS, open_body, unstacked
 from graphcore.transforms.dropped_rows import INDEXING_OPS, MEASURING_OPS, indexed_axes
-from graphcore.transforms.size_changes import Change, Finding, SizeChanges, before_copies
+from graphcore.transforms.size_changes import Change, Finding, SizeChanges, skip_identities
 
 LIST_READS = ("TensorListGetItem", "TensorListGather", "TensorListPopBack")
 ARRAY_READS = ("TensorArrayReadV2", "TensorArrayReadV3", "TensorArrayGatherV2", "TensorArrayGatherV3")
@@ -120,7 +120,7 @@ def _comparisons(changes: SizeChanges, loop: Operation) -> list[_Comparison]:
     pending = list((owner.graph.get_operation_by_name(CALL) if loop.type in LOOPS else loop).inputs)
     found, seen = [], set()
     while pending:
-        op = before_copies(pending.pop()).op
+        op = skip_identities(pending.pop()).op
         if op.type in _LOGIC and op not in seen:
             pending += op.inputs
         elif op.type in _COMPARISONS and op not in seen and all(map(_is_count, op.inputs)):
@@ -141,7 +141,7 @@ def _bounds(changes: SizeChanges, tensor: Tensor) -> list[tuple[SizeChanges, Ten
 def _lengths(changes: SizeChanges, given: Iterable[Tensor]) -> list[tuple[SizeChanges, Tensor]]:
     """The lengths of the lists and arrays that a loop is given, and of the ranges that gather from them."""
     sizes = []
-    for op in (before_copies(tensor).op for tensor in given):
+    for op in (skip_identities(tensor).op for tensor in given):
         if op.type == "TensorListReserve":
             sizes.append(op.inputs[1])
         elif op.type == "TensorArrayV3":
@@ -167,9 +167,9 @@ def _is_loop_variable(tensor: Tensor) -> bool:
 
 def _first_value(tensor: Tensor) -> Tensor:
     """Follows a variable of a Switch/Merge loop back to what enters the loop."""
-    tensor = before_copies(tensor)
+    tensor = skip_identities(tensor)
     if _is_loop_variable(tensor):
         tensor = tensor.op.inputs[0]
     if tensor.op.type == "Merge":
-        return next((before_copies(each) for each in tensor.op.inputs if each.op.type == "Enter"), tensor)
+        return next((skip_identities(each) for each in tensor.op.inputs if each.op.type == "Enter"), tensor)
     return tensor

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.tensors.static_values import small_value
-from graphcore.transforms.size_changes import Change, Finding, SizeChanges, Sizes, before_copies
+from graphcore.transforms.size_changes import Change, Finding, SizeChanges, Sizes, skip_identities
 
 _Axes: TypeAlias = tuple[Change, ...]
 _OLD, _NEW = 0, 1
@@ -136,11 +136,11 @@ def _reaches_an_end(changes: SizeChanges, start: Tensor, axis: Change) -> bool:
 
 def _constants(target: Tensor) -> tuple[Tensor, ...]:
     """The constants that make up a Reshape's sizes. There are none to blame if it measures every size."""
-    op = before_copies(target).op
+    op = skip_identities(target).op
     if op.type == "Const":
         return (target,)
     parts = op.inputs if op.type == "Pack" else op.inputs[:-1] if op.type == "ConcatV2" else ()
-    values = {part: small_value(part) for part in parts if before_copies(part).op.type != "Shape"}
+    values = {part: small_value(part) for part in parts if skip_identities(part).op.type != "Shape"}
     known = {part: value for part, value in values.items() if value is not None}
     if len(known) == len(set(parts)) or any((value == -1).any() for value in known.values()):
         return tuple(known)

@@ -7,9 +7,9 @@ from graphcore._core.passes import state_queries
 from graphcore._core.passes.idle_writes import observed_reads
 from graphcore._core.passes.resources import Resource, Use
 from graphcore.graph import Graph
-from graphcore.model.arrivals import model_of
+from graphcore.model.discovery import model_of
 from graphcore.model.record import Model
-from graphcore.transforms.state import InlinedSubgraph, described, is_never_filled, is_table
+from graphcore.transforms.state import InlinedSubgraph, describe_resource, is_never_filled, is_table
 from graphcore.wording import some
 
 _PLAIN_READS = ("Identity", "ReadVariableOp", "ResourceGather", "ResourceGatherNd")
@@ -85,7 +85,7 @@ def _advice_on_training(part: InlinedSubgraph, graph: Graph) -> str:
 
 
 def _fault(resource: Resource, is_observed: bool, model: Model) -> str | None:
-    subject = described(resource)
+    subject = describe_resource(resource)
     if not resource.is_variable:
         if is_restored(resource, model):
             return (

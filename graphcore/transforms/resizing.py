@@ -9,11 +9,11 @@ from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
 from graphcore.messages import AttrValue
 from graphcore.model.scalar_placeholders import RECORDED_SCALAR, has_scalar_placeholders
-from graphcore.model.signatures import restate_shapes
+from graphcore.model.signatures import update_signature_shapes
 from graphcore.symbolic_shapes import Shape
 from graphcore.transforms.edit import Edit
 from graphcore.transforms.function_headers import header_without_shapes
-from graphcore.transforms.pins import shapes_unless_pinned
+from graphcore.transforms.hardcoded_sizes import infer_resized_shapes
 from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
 
 
@@ -36,7 +36,7 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
         if not narrows(wanted[tensor.name], tensor.shape):
             outdated.append(tensor.op.name)
     declaring = forget_shapes(edit.module, outdated, header_without_shapes)
-    inferred = shapes_unless_pinned(
+    inferred = infer_resized_shapes(
         graph, wanted, partial(_without_shapes, graph, outdated) if outdated else None
     )
     for name, sizes in wanted.items():
@@ -51,7 +51,7 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
         )
         declare(edit.module, name, "output_shapes", value.SerializeToString())
     resized = edit.finish(shape_cause="Cannot give the inputs these shapes")
-    restate_shapes(resized, lambda name: plain_shape(inferred[name]))
+    update_signature_shapes(resized, lambda name: plain_shape(inferred[name]))
     return resized
 
 

@@ -69,7 +69,7 @@ class SizeChanges:
 
     def origin(self, tensor: Tensor) -> tuple["SizeChanges", Tensor]:
         """Follows a tensor back through copies and arguments, and gives it with the graph that has it."""
-        tensor = before_copies(tensor)
+        tensor = skip_identities(tensor)
         if self.caller is not None and tensor in self.arguments:
             return self.caller.origin(self.arguments[tensor])
         return self, tensor
@@ -98,7 +98,7 @@ class SizeChanges:
         return self.graph.create_op("Fill", [sizes, zero]).outputs[0]
 
 
-def before_copies(tensor: Tensor) -> Tensor:
+def skip_identities(tensor: Tensor) -> Tensor:
     while tensor.op.type in _COPIES:
         tensor = tensor.op.inputs[tensor.value_index]
     return tensor

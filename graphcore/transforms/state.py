@@ -57,6 +57,6 @@ def is_never_filled(resource: Resource) -> bool:
     return is_table(resource) and bool(ops) and ops.isdisjoint(_TABLE_FILLERS)
 
 
-def described(resource: Resource) -> str:
+def describe_resource(resource: Resource) -> str:
     kind = "variable" if resource.is_variable else "lookup table" if is_table(resource) else "resource"
     return f"{kind} {resource.name!r}"

@@ -22,7 +22,7 @@ from graphcore.model.record import Model
 from graphcore.model.stored_values import StoredValue, StoredValues
 from graphcore.tensors import make_ndarray, make_tensor_proto
 from graphcore.tensors.layout import array_shape
-from graphcore.transforms.state import described
+from graphcore.transforms.state import describe_resource
 from graphcore.wording import some
 
 Constant = tuple[NodeDef, StoredValue]  # the node has no attrs yet
@@ -40,7 +40,7 @@ class Weights:
         self._bindings = {one: model.bindings.get(one.key, unbound) for one in resources}
         for resource, binding in self._bindings.items():
             if binding.fault:
-                raise ValueError(f"Cannot freeze {described(resource)}: {binding.fault}.")
+                raise ValueError(f"Cannot freeze {describe_resource(resource)}: {binding.fault}.")
         if unfilled := [repr(one.name) for one, binding in self._bindings.items() if not binding.entries]:
             raise ValueError(
                 f"Cannot freeze: the graph's restore op copies no checkpoint entry into {some(unfilled)}. "
@@ -82,7 +82,8 @@ class Weights:
         entries = self._bindings[table].entries
         if len(entries) != len(dtypes):
             raise ValueError(
-                f"Cannot freeze {described(table)}: the graph restores it from {len(entries)} entries."
+                f"Cannot freeze {describe_resource(table)}: "
+                f"the graph restores it from {len(entries)} entries."
             )
         return [
             self._find(table, (entry,), dtype, TensorShape(None))
@@ -95,7 +96,7 @@ class Weights:
         try:
             return self._values[self._bindings[resource].origin].find(entries, dtype, shape)
         except ValueError as error:
-            raise ValueError(f"Cannot freeze {described(resource)}: {error}") from None
+            raise ValueError(f"Cannot freeze {describe_resource(resource)}: {error}") from None
 
     def require_same(self, variable: Resource, module: Module) -> None:
         """Refuses a variable whose stored value is not that of the constant which the init op sets it to."""

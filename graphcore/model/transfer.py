@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphcore._core.passes import state_queries
 from graphcore.errors import InvalidArgumentError
-from graphcore.model.arrivals import model_of
+from graphcore.model.discovery import model_of
 from graphcore.model.record import Model
 
 TYPE_CHECKING = False  # importing typing would slow every start

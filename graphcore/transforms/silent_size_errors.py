@@ -28,7 +28,7 @@ from graphcore.transforms.loop_counts import (
 from graphcore.transforms.mixed_rows import mixing_reshapes
 from graphcore.transforms.size_changes import Finding, SizeChanges
 
-_SUSPECTS = ("Reshape", *INDEXING_OPS, *LIST_READS, *ARRAY_READS)
+_SEARCHED_OPS = ("Reshape", *INDEXING_OPS, *LIST_READS, *ARRAY_READS)
 _DEEPEST = 32  # loops and branches within one another
 
 
@@ -37,13 +37,13 @@ class _Body(NamedTuple):
     reads: list[tuple[int, tuple[int, int]]]  # the position of an argument, and the rows that it indexes
 
 
-def functions_have_suspects(graph: Graph) -> bool:
+def functions_need_search(graph: Graph) -> bool:
     """Whether calls must be inlined for the search to see all that it should."""
     definitions = (graph._function_definition(name) or b"" for name in graph._function_names())
-    return any(op_type.encode() in text for text in definitions for op_type in _SUSPECTS)
+    return any(op_type.encode() in text for text in definitions for op_type in _SEARCHED_OPS)
 
 
-def silent_pins(changes: SizeChanges) -> list[Finding]:
+def find_silent_errors(changes: SizeChanges) -> list[Finding]:
     """A finding inside a function is given for the loop or branch that runs it."""
     findings, _ = _search(changes, {}, 0)
     return findings

@@ -17,7 +17,7 @@ from graphcore.tensors.static_values import small_value
 from graphcore.transforms.edit import Edit
 from graphcore.transforms.inlining import inline_functions
 from graphcore.transforms.loop_counts import ARRAY_READS
-from graphcore.transforms.silent_pins import functions_have_suspects, silent_pins
+from graphcore.transforms.silent_size_errors import find_silent_errors, functions_need_search
 from graphcore.transforms.size_changes import SizeChanges
 from graphcore.transforms.size_requests import Request
 
@@ -51,7 +51,7 @@ class PinnedSizeError(ValueError):
         self.pins = pins
 
 
-def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape], copy: Callable[[], Graph] | None) -> Shapes:
+def infer_resized_shapes(graph: Graph, wanted: dict[str, Shape], copy: Callable[[], Graph] | None) -> Shapes:
     """Every shape, given those of some placeholders.
 
     `copy` makes a private copy of the graph without the recorded shapes that the new ones outdate. It is None
@@ -65,7 +65,7 @@ def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape], copy: Callable[
     if copy and fails:
         graph = copy()
     flat = graph
-    if fails or (is_outdated and functions_have_suspects(graph)):
+    if fails or (is_outdated and functions_need_search(graph)):
         with contextlib.suppress(ValueError):  # a function is recursive, so calls are named instead
             flat = inline_functions(graph)
     pins = _Search(flat, sizes).pins() if fails else []
@@ -74,7 +74,7 @@ def shapes_unless_pinned(graph: Graph, wanted: dict[str, Shape], copy: Callable[
         if flat is graph:
             changes.after = survey.shapes
         listed = {pin.node for pin in pins}
-        for op, problem, sources in silent_pins(changes):
+        for op, problem, sources in find_silent_errors(changes):
             if op.name not in listed:
                 can_be_fixed = all(tensor.graph is flat for tensor in sources)  # none is in a function
                 names = tuple(tensor.name for tensor in sources) if can_be_fixed else ()
@@ -125,10 +125,10 @@ class _Search:
         for fault in _faults(self._graph, survey, self._sizes):
             self._add(fault)
         if self._found and self._sizes.old:
-            self._look_past(before)
+            self._find_hidden_sizes(before)
         return list(self._found.values())
 
-    def _look_past(self, before: Shapes) -> None:
+    def _find_hidden_sizes(self, before: Shapes) -> None:
         reshapes = [op for op in self._graph._operations_of_type("Reshape") if self._open(op, before)]
         probe, given = self._edit.finish(), dict(self._sizes.traced)
         for _ in range(_MOST_ROUNDS):
@@ -138,7 +138,7 @@ class _Search:
                 is_repeat = self._operation(need.node).type in ARRAY_READS
                 if not is_repeat and not self._sizes.allow(need.sizes, need.broadcast):
                     self._add(need, is_hidden=True)
-                    given = self._mended_inputs(need, survey.shapes) | given
+                    given = self._shapes_that_satisfy(need, survey.shapes) | given
             if len(given) == count:
                 break
         for op in reshapes:
@@ -175,7 +175,7 @@ class _Search:
         self._edit.put(constant, node_def)
         return True
 
-    def _mended_inputs(self, need: Requirement, shapes: Shapes) -> dict[str, Shape]:
+    def _shapes_that_satisfy(self, need: Requirement, shapes: Shapes) -> dict[str, Shape]:
         """Shapes that would meet it: the number gives way where another input has the expression."""
         number, expression = sorted(need.sizes, key=lambda size: isinstance(size, SymbolicSize))
         inputs = {tensor.name: shapes[tensor.name] or () for tensor in self._inputs(need)}
@@ -204,7 +204,7 @@ class _Search:
             need = "keeps an old size too" if is_hidden else f"needs {first} == {second}"
             reason = f"node {fault.node!r} ({self._operation(fault.node).type}){inside} {need}"
         fixed = (tensor for tensor in self._inputs(fault) if tensor.op.name not in self._following)
-        sources = tuple(_sizes_of_noise(tensor).name for tensor in fixed)
+        sources = tuple(_random_shape_input(tensor).name for tensor in fixed)
         self._found.setdefault(fault[:3], Pin(fault.node, reason, sources))
 
     def _inputs(self, fault: Refusal | Requirement) -> tuple[Tensor, ...]:
@@ -214,7 +214,7 @@ class _Search:
         return self._graph.get_operation_by_name(name)
 
 
-def _sizes_of_noise(tensor: Tensor) -> Tensor:
+def _random_shape_input(tensor: Tensor) -> Tensor:
     """A constant cannot stand for a dropout's mask, so this gives the random op's sizes in its place."""
     source: Tensor | None = tensor
     while source is not None and tensor.shape.rank and source.op.type != "Merge":

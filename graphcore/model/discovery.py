@@ -7,7 +7,7 @@ from bisect import bisect_left
 
 from graphcore._core.passes import state_queries
 from graphcore.files.sniffing import GRAPH_DEF
-from graphcore.model.record import Arrival, Model
+from graphcore.model.record import Model, NodeBatch
 from graphcore.model.stored_files import Asset
 
 TYPE_CHECKING = False  # protobuf is slow to import
@@ -24,22 +24,20 @@ def model_of(graph: Graph) -> Model:
     """The graph's record, once it covers every node."""
     model = graph._model
     with graph._transaction():
-        model.note_arrival(graph._num_rows)
-        if model.arrivals:
+        model.close_batch(graph._num_rows)
+        if model.pending_batches:
             holders, marks = sorted(state_queries.state_holders(graph)), graph._marks()
             in_functions = holders[: bisect_left(holders, (0,))]
-            for arrival in model.arrivals:
-                first, past = (
-                    bisect_left(holders, (end,)) for end in (arrival.nodes.start, arrival.nodes.stop)
-                )
-                own_marks = {node: text for node, text in marks.items() if node in arrival.nodes}
-                _take_in(graph, arrival, holders[first:past] + in_functions, own_marks)
-            model.arrivals.clear()
+            for batch in model.pending_batches:
+                first, past = (bisect_left(holders, (end,)) for end in (batch.nodes.start, batch.nodes.stop))
+                own_marks = {node: text for node, text in marks.items() if node in batch.nodes}
+                _add_to_model(graph, batch, holders[first:past] + in_functions, own_marks)
+            model.pending_batches.clear()
     return model
 
 
-def _take_in(graph: Graph, arrival: Arrival, holders: list[Holder], marks: dict[int, bytes]) -> None:
-    is_bare = arrival.source is None or arrival.source.kind == GRAPH_DEF
+def _add_to_model(graph: Graph, batch: NodeBatch, holders: list[Holder], marks: dict[int, bytes]) -> None:
+    is_bare = batch.source is None or batch.source.kind == GRAPH_DEF
     if is_bare and not holders and not marks:
         return
     from graphcore.files.reading import read_part
@@ -49,16 +47,16 @@ def _take_in(graph: Graph, arrival: Arrival, holders: list[Holder], marks: dict[
     from graphcore.model.restore_ops import find_bindings
     from graphcore.model.table_initialisers import find_table_initialisers
 
-    model, source = graph._model, arrival.source
+    model, source = graph._model, batch.source
     meta_graph = read_part(source, MetaGraphDef, source.meta_graph_rest) if source else MetaGraphDef()
     read = {node: read_mark(text) for node, text in marks.items()}
     assets = {
         f"{graph._operation_at(node).name}:{one.port}": marked_asset(one)
         for node, mark in read.items()
         for one in (mark.assets if mark else ())
-    } | _assets(graph, arrival, meta_graph)
+    } | _assets(graph, batch, meta_graph)
     unbound = [holder for holder in holders if holder[3] not in model.bindings]
-    model.bindings |= find_bindings(graph, arrival, meta_graph, unbound, read)
+    model.bindings |= find_bindings(graph, batch, meta_graph, unbound, read)
     model.init_ops += (
         _declared_init_op(graph, meta_graph)
         or [graph._operation_at(node).name for node, mark in read.items() if mark and mark.is_init_op]
@@ -68,7 +66,7 @@ def _take_in(graph: Graph, arrival: Arrival, holders: list[Holder], marks: dict[
         tensor: asset for tensor, asset in assets.items() if graph._find_tensor(tensor) is not None
     }
     named = {asset.name for asset in assets.values()}
-    model.other_files += [asset for name, asset in arrival.files.items() if name not in named]
+    model.other_files += [asset for name, asset in batch.files.items() if name not in named]
 
 
 def _declared_init_op(graph: Graph, meta_graph: MetaGraphDef) -> list[str]:
@@ -79,20 +77,20 @@ def _declared_init_op(graph: Graph, meta_graph: MetaGraphDef) -> list[str]:
     return [node for node in nodes if graph._find_operation(node)][:1]
 
 
-def _assets(graph: Graph, arrival: Arrival, meta_graph: MetaGraphDef) -> dict[str, Asset]:
+def _assets(graph: Graph, batch: NodeBatch, meta_graph: MetaGraphDef) -> dict[str, Asset]:
     from graphcore.files.reading import read_part
     from graphcore.messages import AssetFileDef
     from graphcore.model.signatures import with_port
 
-    if arrival.source is None:
+    if batch.source is None:
         return {}
     collected = meta_graph.collection_def["saved_model_assets"].any_list.value
     listed = meta_graph.asset_file_def or [
-        read_part(arrival.source, AssetFileDef, one.value) for one in collected
+        read_part(batch.source, AssetFileDef, one.value) for one in collected
     ]
     assets = {}
     for definition in listed:
         name = f"assets/{definition.filename}"
-        missing = Asset(name, os.path.join(arrival.source.folder or "", name), None)
-        assets[with_port(definition.tensor_info.name)] = arrival.files.get(name, missing)
+        missing = Asset(name, os.path.join(batch.source.folder or "", name), None)
+        assets[with_port(definition.tensor_info.name)] = batch.files.get(name, missing)
     return assets

@@ -1,4 +1,4 @@
-"""Which nodes of a graph make its answer, and which do chores. Sets of nodes are ints, a bit for each."""
+"""Sorts nodes into the model and its support nodes. A set of nodes is an int with a bit for each node."""
 
 from collections.abc import Callable, Container, Iterable
 from functools import cached_property
@@ -18,7 +18,7 @@ def union(sets: Iterable[int]) -> int:
     return members
 
 
-class Anatomy:
+class NodeRoles:
     def __init__(self, graph: Graph, function: str | None = None) -> None:
         """Given a function, it covers that function's body in place of the graph."""
         self.graph = graph
@@ -26,8 +26,8 @@ class Anatomy:
         self.by_op = self.nodes.by_op()
 
     @cached_property
-    def bodies(self) -> dict[str, "Anatomy"]:
-        return {name: Anatomy(self.graph, name) for name in self.graph._function_names()}
+    def bodies(self) -> dict[str, "NodeRoles"]:
+        return {name: NodeRoles(self.graph, name) for name in self.graph._function_names()}
 
     def of_ops(self, ops: Container[str]) -> int:
         return self.where(ops.__contains__)
@@ -84,7 +84,7 @@ class Anatomy:
         return list(dict.fromkeys([*tensors, *(tensor for op in returns for tensor in op.inputs)]))
 
     @cached_property
-    def entrances(self) -> int:
+    def entry_nodes(self) -> int:
         """Where data comes in. A scalar with a default is a setting, such as a dropout rate."""
         defaulted = self.by_op.get("PlaceholderWithDefault", 0) & ~self.scalars
         pipelines = self.where(op_groups.ends_pipeline)
@@ -94,47 +94,51 @@ class Anatomy:
 
     @cached_property
     def _by_scope(self) -> dict[str, int]:
-        return self.nodes.by_scope(op_groups.chore_of_scope)
+        return self.nodes.by_scope(op_groups.support_role_of_scope)
 
     @cached_property
-    def _chores_by_op(self) -> dict[str, int]:
-        chores = dict.fromkeys(op_groups.CHORES, 0)
+    def _support_by_op(self) -> dict[str, int]:
+        support_nodes = dict.fromkeys(op_groups.SUPPORT_ROLES, 0)
         for op, members in self.by_op.items():
-            if chore := op_groups.chore_of_op(op):
-                chores[chore] |= members
+            if role := op_groups.support_role_of_op(op):
+                support_nodes[role] |= members
         savers = [
-            name for name, body in self.bodies.items() if "saver" in map(op_groups.chore_of_op, body.by_op)
+            name
+            for name, body in self.bodies.items()
+            if "saver" in map(op_groups.support_role_of_op, body.by_op)
         ]
         if savers:
-            chores["saver"] |= self.nodes.referring_to(savers)
-        if chores["saver"]:  # a saver's result is the file name, passed on once it is done
-            chores["saver"] |= self.nodes.readers(chores["saver"], control=True) & self.of_dtype("string")
-        return chores
+            support_nodes["saver"] |= self.nodes.referring_to(savers)
+        if support_nodes["saver"]:  # a saver's result is the file name, passed on once it is done
+            support_nodes["saver"] |= self.nodes.readers(
+                support_nodes["saver"], control=True
+            ) & self.of_dtype("string")
+        return support_nodes
 
     @cached_property
     def _gradients(self) -> int:
-        seeds = (self._chores_by_op["gradient"] | self._by_scope.get("gradient", 0)) & ~self.entrances
+        seeds = (self._support_by_op["gradient"] | self._by_scope.get("gradient", 0)) & ~self.entry_nodes
         return self.nodes.downstream(seeds)
 
     @cached_property
     def fed(self) -> int:
-        """The nodes whose values depend on the data, by way of no chore."""
-        barred = union(self._chores_by_op.values()) | self._gradients | self.of_ops(op_groups.SHAPE_READERS)
-        return self.nodes.downstream(self.entrances, within=~barred)
+        """The nodes whose values depend on the data, by way of no support node."""
+        barred = union(self._support_by_op.values()) | self._gradients | self.of_ops(op_groups.SHAPE_READERS)
+        return self.nodes.downstream(self.entry_nodes, within=~barred)
 
     @cached_property
-    def chores(self) -> dict[str, int]:
+    def support_nodes(self) -> dict[str, int]:
         """No node is in two."""
-        found = {"gradient": self._gradients & ~self._chores_by_op["update"]}
-        for chore in ("saver", "initialiser", "assert", "summary", "update"):
-            seeds = self._chores_by_op[chore] | (self._by_scope.get(chore, 0) & ~self.fed)
-            members = self._asserts() if chore == "assert" else self.nodes.downstream(seeds, ~self.fed)
-            found[chore] = members & ~union(found.values())
-        kept = self.nodes_of(self.declared_outputs) | self.entrances
-        return {chore: found[chore] & ~kept for chore in op_groups.CHORES}
+        found = {"gradient": self._gradients & ~self._support_by_op["update"]}
+        for role in ("saver", "initialiser", "assert", "summary", "update"):
+            seeds = self._support_by_op[role] | (self._by_scope.get(role, 0) & ~self.fed)
+            members = self._asserts() if role == "assert" else self.nodes.downstream(seeds, ~self.fed)
+            found[role] = members & ~union(found.values())
+        kept = self.nodes_of(self.declared_outputs) | self.entry_nodes
+        return {role: found[role] & ~kept for role in op_groups.SUPPORT_ROLES}
 
     def _asserts(self) -> int:
-        asserts = self._chores_by_op["assert"] | self._by_scope.get("assert", 0)
+        asserts = self._support_by_op["assert"] | self._by_scope.get("assert", 0)
         if not asserts:
             return 0
         conditions = self.nodes.upstream(asserts, within=self.of_dtype("bool")) & ~asserts
@@ -142,11 +146,11 @@ class Anatomy:
         return asserts | (conditions & ~shared)
 
     @cached_property
-    def any_chore(self) -> int:
-        return union(self.chores.values())
+    def all_support(self) -> int:
+        return union(self.support_nodes.values())
 
     @cached_property
     def model(self) -> int:
         """All that the work on the data needs."""
-        working = self.fed & ~self.any_chore & ~self.entrances
+        working = self.fed & ~self.all_support & ~self.entry_nodes
         return self.nodes.upstream(working | self.nodes_of(self.declared_outputs))
