@@ -23,6 +23,7 @@ lint: build
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint pyx
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/python tools/check_gil_use.py
 
 conformance: build .venv-tensorflow/ready

@@ -61,14 +61,14 @@ from graphcore.compat.variables import global_variables as global_variables
 from graphcore.compat.variables import local_variables as local_variables
 from graphcore.compat.variables import model_variables as model_variables
 from graphcore.compat.variables import trainable_variables as trainable_variables
-from graphcore.default_graph import get_default_graph as get_default_graph
-from graphcore.default_graph import reset_default_graph as reset_default_graph
 from graphcore.devices import DeviceSpec as DeviceSpec
 from graphcore.dtypes import *  # noqa: F403
 from graphcore.errors import OpError as OpError
 from graphcore.files.checkpoints import read_checkpoint as read_checkpoint
 from graphcore.files.reading import read_graph_def as read_graph_def
 from graphcore.graph import Graph as Graph
+from graphcore.graph import get_default_graph as get_default_graph
+from graphcore.graph import reset_default_graph as reset_default_graph
 from graphcore.importing import ImportGraphDefOptions as ImportGraphDefOptions
 from graphcore.importing import ImportGraphDefResults as ImportGraphDefResults
 from graphcore.importing import copy_graph as copy_graph

@@ -1,64 +1,13 @@
 """Every dtype by name. Reference dtypes are `as_dtype("float32_ref")` and so on."""
 
-from graphcore._core.views.dtype import DType, as_dtype
-from graphcore.compat import experimental
-from graphcore.compat.experimental import (
-    float4_e2m1fn,
-    float8_e4m3b11fnuz,
-    float8_e4m3fn,
-    float8_e4m3fnuz,
-    float8_e5m2,
-    float8_e5m2fnuz,
-    int2,
-    int4,
-    uint2,
-    uint4,
-)
-from graphcore.compat.paths import module_getattr
+from graphcore import experimental as experimental
+from graphcore._core.views.dtype import DType as DType
+from graphcore._core.views.dtype import as_dtype as as_dtype
+from graphcore.experimental import *  # noqa: F403
+from graphcore.public_names import module_getattr
 
 TYPE_CHECKING = False  # importing typing would slow every start
 
-__all__ = [
-    "QUANTIZED_DTYPES",
-    "DType",
-    "as_dtype",
-    "bfloat16",
-    "bool",
-    "complex64",
-    "complex128",
-    "double",
-    "experimental",
-    "float4_e2m1fn",
-    "float8_e4m3b11fnuz",
-    "float8_e4m3fn",
-    "float8_e4m3fnuz",
-    "float8_e5m2",
-    "float8_e5m2fnuz",
-    "float16",
-    "float32",
-    "float64",
-    "half",
-    "int2",
-    "int4",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "qint8",
-    "qint16",
-    "qint32",
-    "quint8",
-    "quint16",
-    "resource",
-    "string",
-    "uint2",
-    "uint4",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "variant",
-]
 
 bfloat16 = as_dtype("bfloat16")
 bool = as_dtype("bool")
@@ -93,3 +42,5 @@ QUANTIZED_DTYPES = frozenset(
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
     __getattr__ = module_getattr(__name__)
+    __all__ = [name for name, value in globals().items() if isinstance(value, DType)]
+    __all__ += ["QUANTIZED_DTYPES", "DType", "as_dtype", "experimental"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphcore.compat.paths import module_getattr
+from graphcore.public_names import module_getattr
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -56,104 +56,76 @@ def _blank_error(error_type: type[OpError]) -> OpError:
 class _FixedCodeError(OpError):
     _code: ClassVar[int]
 
+    def __init_subclass__(cls, code: int | None = None) -> None:
+        if code is not None:  # A user's subclass inherits its code.
+            cls._code = code
+
     def __init__(self, node_def: Any, op: Any, message: str, *args: Any) -> None:
         super().__init__(node_def, op, message, self._code, *args)
 
 
-class CancelledError(_FixedCodeError):
+class CancelledError(_FixedCodeError, code=CANCELLED):
     """The work was called off."""
 
-    _code = CANCELLED
 
-
-class UnknownError(_FixedCodeError):
+class UnknownError(_FixedCodeError, code=UNKNOWN):
     """No other class fits the failure."""
 
-    _code = UNKNOWN
 
-
-class InvalidArgumentError(_FixedCodeError):
+class InvalidArgumentError(_FixedCodeError, code=INVALID_ARGUMENT):
     """An argument, such as a graph, is not valid."""
 
-    _code = INVALID_ARGUMENT
 
-
-class DeadlineExceededError(_FixedCodeError):
+class DeadlineExceededError(_FixedCodeError, code=DEADLINE_EXCEEDED):
     """Time ran out."""
 
-    _code = DEADLINE_EXCEEDED
 
-
-class NotFoundError(_FixedCodeError):
+class NotFoundError(_FixedCodeError, code=NOT_FOUND):
     """A file, an op or another named thing does not exist."""
 
-    _code = NOT_FOUND
 
-
-class AlreadyExistsError(_FixedCodeError):
+class AlreadyExistsError(_FixedCodeError, code=ALREADY_EXISTS):
     """The thing to be created is there already."""
 
-    _code = ALREADY_EXISTS
 
-
-class PermissionDeniedError(_FixedCodeError):
+class PermissionDeniedError(_FixedCodeError, code=PERMISSION_DENIED):
     """The caller is not allowed to do this."""
 
-    _code = PERMISSION_DENIED
 
-
-class ResourceExhaustedError(_FixedCodeError):
+class ResourceExhaustedError(_FixedCodeError, code=RESOURCE_EXHAUSTED):
     """Memory, disk space or a quota ran out."""
 
-    _code = RESOURCE_EXHAUSTED
 
-
-class FailedPreconditionError(_FixedCodeError):
+class FailedPreconditionError(_FixedCodeError, code=FAILED_PRECONDITION):
     """Something is in the wrong state for this call."""
 
-    _code = FAILED_PRECONDITION
 
-
-class AbortedError(_FixedCodeError):
+class AbortedError(_FixedCodeError, code=ABORTED):
     """Concurrent work got in the way."""
 
-    _code = ABORTED
 
-
-class OutOfRangeError(_FixedCodeError):
+class OutOfRangeError(_FixedCodeError, code=OUT_OF_RANGE):
     """A read went past the end."""
 
-    _code = OUT_OF_RANGE
 
-
-class UnimplementedError(_FixedCodeError):
+class UnimplementedError(_FixedCodeError, code=UNIMPLEMENTED):
     """The request is valid, but not supported."""
 
-    _code = UNIMPLEMENTED
 
-
-class InternalError(_FixedCodeError):
+class InternalError(_FixedCodeError, code=INTERNAL):
     """An invariant was broken."""
 
-    _code = INTERNAL
 
-
-class UnavailableError(_FixedCodeError):
+class UnavailableError(_FixedCodeError, code=UNAVAILABLE):
     """A service cannot be reached for now."""
 
-    _code = UNAVAILABLE
 
-
-class DataLossError(_FixedCodeError):
+class DataLossError(_FixedCodeError, code=DATA_LOSS):
     """Stored data is damaged or cut short."""
 
-    _code = DATA_LOSS
 
-
-class UnauthenticatedError(_FixedCodeError):
+class UnauthenticatedError(_FixedCodeError, code=UNAUTHENTICATED):
     """The caller's identity was not established."""
-
-    _code = UNAUTHENTICATED
 
 
 _TYPE_OF_CODE = {error_type._code: error_type for error_type in _FixedCodeError.__subclasses__()}

@@ -2,24 +2,53 @@
 
 from __future__ import annotations
 
+from _thread import _local
+
 from graphcore._core.importer.importer import Importer
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.bookkeeping import BookkeepingGraph
-from graphcore.default_graph import DefaultGraph
-from graphcore.model.record import Model
+from graphcore.model.record import Model, model_of
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     import os
     from collections.abc import Iterable, Mapping
+    from contextlib import AbstractContextManager
     from typing import Any
 
+    from graphcore.functions import FunctionGraph
     from graphcore.importing import ImportGraphDefOptions, ImportGraphDefResults
     from graphcore.messages import AttrValue, GraphDef, NodeDef, OpDef, SignatureDef, VersionDef
-    from graphcore.model.functions import FunctionGraph
     from graphcore.model.stored_files import Asset
     from graphcore.model.variables import Variable
     from graphcore.transforms.exporting import Outputs
+
+
+class DefaultStack(_local):
+    """The graphs or sessions that this thread has made its default, the innermost last."""
+
+    def __init__(self) -> None:
+        self.items: list[Any] = []
+
+
+class DefaultBlock:
+    """A `with` block in which a graph or session is the default."""
+
+    def __init__(self, stack: DefaultStack, item: Any) -> None:
+        self._stack, self._item = stack, item
+
+    def __enter__(self) -> Any:
+        self._items = self._stack.items  # Another thread may close an InteractiveSession.
+        self._items.append(self._item)
+        return self._item
+
+    def __exit__(self, *exception: object) -> None:
+        # The item is not always the last, since an InteractiveSession may be closed inside a later block.
+        del self._items[-1 - self._items[::-1].index(self._item)]
+
+
+_default_graphs = DefaultStack()
+_process_graph: dict[None, Graph] = {}  # This is a dict because setdefault is atomic.
 
 
 class Graph(BookkeepingGraph):
@@ -29,8 +58,8 @@ class Graph(BookkeepingGraph):
         super().__init__()
         self._model = Model()
 
-    def as_default(self) -> DefaultGraph:
-        return DefaultGraph(self)
+    def as_default(self) -> AbstractContextManager[Graph, None]:
+        return DefaultBlock(_default_graphs, self)
 
     def get_operation_by_name(self, name: str) -> Operation:
         found = self.as_graph_element(_text(name), allow_tensor=False)
@@ -59,7 +88,7 @@ class Graph(BookkeepingGraph):
         """The body of each function, by name. Each is a graph with `inputs` and `outputs`."""
         from weakref import WeakValueDictionary
 
-        from graphcore.model.functions import Functions
+        from graphcore.functions import Functions
 
         return Functions(self, vars(self).setdefault("_opened_functions", WeakValueDictionary()))
 
@@ -69,7 +98,6 @@ class Graph(BookkeepingGraph):
 
         A graph that has several, as after a merge, gains a NoOp that groups them.
         """
-        from graphcore.model.discovery import model_of
 
         with self._transaction():
             model = model_of(self)
@@ -89,7 +117,6 @@ class Graph(BookkeepingGraph):
     @property
     def assets(self) -> dict[str, Asset]:
         """The files that the graph reads, by the tensor that takes each one's path."""
-        from graphcore.model.discovery import model_of
 
         return dict(model_of(self).assets)
 
@@ -235,6 +262,20 @@ class Graph(BookkeepingGraph):
 
         unpack_model(self, state)
         vars(self).update(state)
+
+
+def get_default_graph() -> Graph:
+    """Returns the graph of this thread's innermost `as_default` block, or else the process's own."""
+    if _default_graphs.items:
+        return _default_graphs.items[-1]  # type: ignore[no-any-return]
+    return _process_graph.get(None) or _process_graph.setdefault(None, Graph())
+
+
+def reset_default_graph() -> None:
+    """Replaces the process's own graph by an empty one."""
+    if _default_graphs.items:
+        raise AssertionError("The default graph cannot be reset inside an as_default block.")
+    _process_graph.clear()
 
 
 def _unpickle(graph_def: bytes, op_list: bytes, tensors_read: list[str]) -> Graph:

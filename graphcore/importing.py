@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,9 +13,10 @@ from graphcore.errors import InvalidArgumentError
 from graphcore.files.content import own_content
 from graphcore.graph import Graph
 from graphcore.lookup import tensor_of_key
-from graphcore.model.discovery import model_of
+from graphcore.model.record import model_of
 from graphcore.model.scalar_placeholders import has_scalar_placeholders, scalar_placeholders
-from graphcore.model.transfer import merge_into
+from graphcore.model.transfer import imported_operation, merge_into
+from graphcore.names import without_caret, without_port
 
 if TYPE_CHECKING:
     from graphcore.messages import GraphDef
@@ -98,7 +98,7 @@ def import_into(
                     for key, value in options.input_map.items()
                 ],
                 control_dependencies=[
-                    op if isinstance(op, str) else input_name(op, graph).removeprefix("^")
+                    op if isinstance(op, str) else without_caret(input_name(op, graph))
                     for op in _listed(options.control_dependencies)
                 ],
                 place=lambda device: device or options.default_device,
@@ -107,19 +107,17 @@ def import_into(
             )
         except DamagedMessage as error:
             raise _refusal(f"the GraphDef is cut short or damaged: {error}") from None
+        names = (_name_for_key(source, name, as_output=True) for name in tensors)
         results = ImportGraphDefResults(
-            [
-                imported_element(graph, importer, _name_for_key(source, name, as_output=True))
-                for name in tensors
-            ],
+            [imported_element(graph, importer, name) for name in names],
             [graph._operation_at(importer.find_node(name)) for name in nodes],
             importer.missing_keys(),
         )
         if not has_scalar_placeholders(graph):  # the graph takes the older of the two versions
             scalars = scalar_placeholders(graph, first_node) if had_scalars else []
             if isinstance(source, Graph) and has_scalar_placeholders(source):
-                names = (op.name for op in scalar_placeholders(source, source._num_rows))
-                scalars += _imported_operations(graph, importer, names)
+                old = scalar_placeholders(source, source._num_rows)
+                scalars += filter(None, (imported_operation(graph, importer, op.name) for op in old))
             for op in scalars:
                 op.outputs[0].set_shape([])
         if isinstance(source, Graph):
@@ -129,20 +127,10 @@ def import_into(
 
 def _name_for_key(graph: object, name: str, as_output: bool = False) -> str:
     """The tensor's name, if `name` is no node's but a signature's key."""
-    if (
-        isinstance(graph, Graph)
-        and isinstance(name, str)
-        and not graph._find_operation(name.partition(":")[0])
-    ):
+    if isinstance(graph, Graph) and isinstance(name, str) and not graph._find_operation(without_port(name)):
         tensor = tensor_of_key(graph, name, as_output)
         return name if tensor is None else tensor.name
     return name
-
-
-def _imported_operations(graph: Graph, importer: Importer, names: Iterable[str]) -> Iterator[Operation]:
-    for name in names:
-        with suppress(InvalidArgumentError):  # the input map has replaced it
-            yield graph._operation_at(importer.find_node(name))
 
 
 def copy_graph(

@@ -4,26 +4,22 @@ from __future__ import annotations
 
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import OpError
-from graphcore.files.sources import explain_damage, open_source
+from graphcore.files import sources
 from graphcore.graph import Graph
 from graphcore.model.record import Model
 
-TYPE_CHECKING = False  # importing typing would slow every start
-if TYPE_CHECKING:
-    from graphcore.files.sources import PathOrContent, Tags
 
-
-def load(source: PathOrContent, tags: Tags = None) -> Graph:
+def load(source: sources.PathOrContent, tags: sources.Tags = None) -> Graph:
     """Opens a GraphDef, MetaGraphDef or SavedModel, checks every node and infers every shape.
 
     `source` is a file, its bytes, a SavedModel's folder or a checkpoint prefix; `tags` picks among
     meta graphs. A file that is no graph raises ValueError, and a broken graph an `errors.OpError`.
     """
-    opened, graph = open_source(source, tags), Graph()
+    opened, graph = sources.open_source(source, tags), Graph()
     try:
         graph._fill(opened.graph_def, opened.op_list, opened.signature_tensors)
     except DamagedMessage as error:
-        raise explain_damage(opened, error) from None
+        raise sources.explain_damage(opened, error) from None
     except OpError as error:
         error.message = f"{opened.label}: {error.message}"
         raise

@@ -5,6 +5,7 @@ from typing import TypeAlias, TypeVar
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
+from graphcore.names import is_control, without_caret, without_port
 from graphcore.suggestions import suggestion
 from graphcore.wording import some
 
@@ -25,7 +26,7 @@ def find_operation(graph: Graph, named: Named) -> Operation:
     name = _name(named)
     if ":" in name:
         return find_tensor(graph, name).op
-    operation = graph._find_operation(name.removeprefix("^"))
+    operation = graph._find_operation(without_caret(name))
     if operation is None:
         raise UnknownNameError(f"The graph has no node {name!r}.{_advice(graph, name)}")
     return operation
@@ -34,11 +35,11 @@ def find_operation(graph: Graph, named: Named) -> Operation:
 def find_tensor(graph: Graph, named: Named, as_output: bool = False) -> Tensor:
     """The tensor "a:1"; "a" means "a:0". A name that no node has may be the key of a signature's tensor."""
     name = _name(named)
-    tensor = None if name.startswith("^") else graph._find_tensor(name)
+    tensor = None if is_control(name) else graph._find_tensor(name)
     if tensor is not None:
         return tensor
-    node_name = name.partition(":")[0]
-    operation = graph._find_operation(node_name.removeprefix("^"))
+    node_name = without_port(name)
+    operation = graph._find_operation(without_caret(node_name))
     if operation is None:
         if isinstance(named, str) and (tensor := tensor_of_key(graph, name, as_output)) is not None:
             return tensor
@@ -52,8 +53,8 @@ def find_tensor(graph: Graph, named: Named, as_output: bool = False) -> Tensor:
 def find_output(graph: Graph, named: Named) -> Tensor | Operation:
     """What an edit is to keep: a tensor, or the node itself if it is given as "^a" or has no outputs."""
     name = _name(named)
-    operation = graph._find_operation(name.removeprefix("^"))
-    if name.startswith("^") or (operation is not None and not operation.outputs):
+    operation = graph._find_operation(without_caret(name))
+    if is_control(name) or (operation is not None and not operation.outputs):
         return find_operation(graph, name)
     return find_tensor(graph, named, as_output=True)
 

@@ -57,13 +57,7 @@ def _named(name: str, op: str | None, function: str | None) -> list[str | Piece]
 @click.command(short_help="How two models differ, down to the attr or weight.")
 @click.argument("a", type=click.Path(readable=False))
 @click.argument("b", type=click.Path(readable=False))
-@click.option(
-    "--ignore-attr",
-    "ignored",
-    metavar="NAME",
-    multiple=True,
-    help="An attr that does not count, such as _output_shapes. May be repeated.",
-)
+@options.repeated("--ignore-attr", "ignored", "NAME", "An attr that does not count, such as _output_shapes.")
 @options.tags
 @options.as_json
 def diff(a: str, b: str, ignored: tuple[str, ...], tags: list[str] | None, as_json: bool) -> int:
@@ -83,11 +77,8 @@ def diff(a: str, b: str, ignored: tuple[str, ...], tags: list[str] | None, as_js
         terminal.emit_json(found)
         return int(bool(found))
     page = Page()
-    for mark, style, group in (
-        ("-", "red", found.removed),
-        ("+", "green", found.added),
-        ("~", "yellow", found.changed),
-    ):
+    groups = ("-", "red", found.removed), ("+", "green", found.added), ("~", "yellow", found.changed)
+    for mark, style, group in groups:
         for difference in group:
             _difference(page, (f"{mark} ", f"bold {style}"), difference)
     if found:

@@ -23,10 +23,7 @@ _REMARKS = {
     "optional": "has a default",
     "pipeline": "from the input pipeline",
     "chore": "for training, saving or setting up",
-    "signature": "",
-    "required": "",
-    "prediction": "",
-    "other": "",
+    **dict.fromkeys(["signature", "required", "prediction", "other"], ""),
 }
 _LIKELY_ROLES = ("signature", "returned", "prediction", "loss or metric")
 
@@ -160,12 +157,8 @@ def _counts(page: Page, title: str, counts: dict[str, int], limit: int | None, s
 @click.command(short_help="The dtype and shape of every tensor.")
 @options.file
 @click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
-@click.option(
-    "--input",
-    "inputs",
-    metavar="NAME=SHAPE",
-    multiple=True,
-    help="The shape of a tensor: numbers, names and ?, with commas between. May be repeated.",
+@options.repeated(
+    "--input", "inputs", "NAME=SHAPE", "The shape of a tensor: numbers, names and ?, with commas between."
 )
 @options.tags
 @options.as_json
@@ -188,9 +181,6 @@ def shapes(
         terminal.emit_json({"tensors": rows})
         return
     page = Page()
-    page.table(
-        [[row.name, row.op, row.dtype, shape_text(row.shape)] for row in rows],
-        ("cyan", "dim", "green", ""),
-        "",
-    )
+    cells = [[row.name, row.op, row.dtype, shape_text(row.shape)] for row in rows]
+    page.table(cells, ("cyan", "dim", "green", ""), indent="")
     page.show()

@@ -15,27 +15,22 @@ from graphcore.wording import counted
 if TYPE_CHECKING:
     from graphcore.reports.writing import Written
 
+Names = tuple[str, ...]
+
 _SHARED_OPTIONS = [
-    click.option(
-        "--input",
-        "inputs",
-        metavar="NAME[=SHAPE]",
-        multiple=True,
-        help="A tensor to turn into a placeholder, perhaps of another shape. May be repeated.",
+    options.repeated(
+        "--input", "inputs", "NAME[=SHAPE]", "A tensor to turn into a placeholder, perhaps of another shape."
     ),
     options.out("A GraphDef file, text for .pbtxt; or a new folder, ending in /, for a SavedModel."),
     click.option("--checkpoint", metavar="PREFIX", help="Where the weights are.  [default: the model's own]"),
-    click.option(
+    options.repeated(
         "--fix",
-        metavar="NAME=VALUE",
-        multiple=True,
-        help="A tensor to turn into a constant, such as training=false or keep_prob=1.0. May be repeated.",
+        "fix",
+        "NAME=VALUE",
+        "A tensor to turn into a constant, such as training=false or keep_prob=1.0.",
     ),
-    click.option(
-        "--resize",
-        metavar="NAME=SHAPE",
-        multiple=True,
-        help="A new shape for a placeholder, such as image=?,224,224,3. May be repeated.",
+    options.repeated(
+        "--resize", "resize", "NAME=SHAPE", "A new shape for a placeholder, such as image=?,224,224,3."
     ),
     click.option(
         "--inline", is_flag=True, help="First inline function calls, so that their tensors can be named."
@@ -64,7 +59,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 @_shared_options
 @click.option("--keep-variables", is_flag=True, help="Leave variables as they are, without their values.")
 def cut(
-    file: str, outputs: tuple[str, ...], out: str, checkpoint: str | None, keep_variables: bool, **edits: Any
+    file: str, outputs: Names, out: str, checkpoint: str | None, keep_variables: bool, **edits: Any
 ) -> None:
     """Keep only what the outputs need. Weights in a checkpoint go along, as constants.
 
@@ -84,9 +79,7 @@ def cut(
 
 @click.command(short_help="One file, with the weights as constants.")
 @options.file
-@click.option(
-    "--output", "outputs", metavar="NAME", multiple=True, help="A node or tensor to keep. May be repeated."
-)
+@options.repeated("--output", "outputs", "NAME", "A node or tensor to keep.")
 @click.option(
     "--signature",
     "signatures",
@@ -96,12 +89,7 @@ def cut(
 )
 @_shared_options
 def freeze(
-    file: str,
-    outputs: tuple[str, ...],
-    signatures: tuple[str, ...],
-    out: str,
-    checkpoint: str | None,
-    **edits: Any,
+    file: str, outputs: Names, signatures: Names, out: str, checkpoint: str | None, **edits: Any
 ) -> None:
     """Turn variables into constants, inline calls, and keep what the signature or the outputs need.
 
@@ -124,16 +112,16 @@ def freeze(
 def _edited(
     file: str,
     work: terminal.Work,
-    outputs: tuple[str, ...],
-    signatures: tuple[str, ...] | None,
+    outputs: Names,
+    signatures: Names | None,
     *,
     tags: list[str] | None,
-    inputs: tuple[str, ...],
-    fix: tuple[str, ...],
-    resize: tuple[str, ...],
+    inputs: Names,
+    fix: Names,
+    resize: Names,
     inline: bool,
     clear_devices: bool,
-) -> tuple[graphcore.Graph, tuple[str, ...]]:
+) -> tuple[graphcore.Graph, Names]:
     """Gives the graph and the names of its outputs. `signatures` are those to freeze, or None for a cut."""
     from graphcore import transforms
     from graphcore.lookup import by_tensor, find_output, find_tensor
@@ -160,25 +148,15 @@ def _edited(
         except TypeError as error:
             raise ValueError(str(error)) from None
     if fed or resized or signatures is None:
-        served = _served_nodes(graph, signatures or None) if signatures or not outputs else []
+        served = []
+        if signatures or not outputs:
+            from graphcore.transforms.freezing import served_nodes
+
+            served = served_nodes(graph, signatures or None)
         graph = transforms.cut(graph, fed, [*outputs, *served])
     if sizes := {name: shape for name, shape in sizes.items() if graph._find_tensor(name) is not None}:
         graph = transforms.resize_inputs(graph, sizes)
     return transforms.clear_devices(graph) if clear_devices else graph, outputs
-
-
-def _served_nodes(graph: graphcore.Graph, signatures: tuple[str, ...] | None) -> list[str]:
-    """The signatures' outputs, and those of their inputs that callers send although nothing needs them."""
-    from graphcore._core.passes.state_queries import unfed_placeholders
-    from graphcore.model.serving import tensors_in
-    from graphcore.transforms.freezing import chosen_signatures
-
-    chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
-    outputs = [name for each in chosen for name in tensors_in(each.outputs)]
-    needed = set(unfed_placeholders(graph, outputs, set()))
-    inputs = (graph.get_tensor_by_name(name) for each in chosen for name in tensors_in(each.inputs))
-    unneeded = [one.name for one in inputs if one.op.type == "Placeholder" and one.name not in needed]
-    return [name.removesuffix(":0") for name in outputs] + unneeded
 
 
 def _value(text: str, tensor: graphcore.Tensor) -> Any:
@@ -202,7 +180,7 @@ def _value(text: str, tensor: graphcore.Tensor) -> Any:
     return bool(value) if dtype.is_bool and value in (0, 1) else value
 
 
-def _report(file: str, out: str, written: Written, outputs: tuple[str, ...], remedy: str = "") -> None:
+def _report(file: str, out: str, written: Written, outputs: Names, remedy: str = "") -> None:
     summary = graphcore.summarize(written.graph)
     weights = ", with the checkpoint's weights as constants" if written.was_frozen else ""
     page = announcement(out, f"a {written.kind} of {counted(summary.nodes, 'node')}{weights}")

@@ -39,6 +39,10 @@ def out(description: str, required: bool = True) -> Callable[[Command], Command]
     )
 
 
+def repeated(flag: str, name: str, metavar: str, description: str) -> Callable[[Command], Command]:
+    return click.option(flag, name, metavar=metavar, multiple=True, help=f"{description} May be repeated.")
+
+
 def assignments(texts: tuple[str, ...], example: str, needs_value: bool = True) -> dict[str, str | None]:
     """Of NAME=VALUE."""
     found: dict[str, str | None] = {}

@@ -1,6 +1,7 @@
 """`convert` and `draw`."""
 
 import os
+from typing import Any
 
 import click
 
@@ -41,9 +42,7 @@ def warn_of_loss(path: str, file: str, left_behind: list[str], remedy: str) -> N
 )
 @click.option("--graph-only", is_flag=True, help="Write the bare GraphDef of a SavedModel or MetaGraphDef.")
 @options.tags
-def convert(
-    file: str, out: str, form: str | None, strip_default_attrs: bool, graph_only: bool, tags: list[str] | None
-) -> None:
+def convert(file: str, out: str, form: str | None, **choices: Any) -> None:
     """Write the same GraphDef, MetaGraphDef or SavedModel as binary or as text. It need not be valid.
 
     A SavedModel that goes to a folder takes its variables and assets along.
@@ -54,27 +53,19 @@ def convert(
       graphcore convert saved_model/ -o as_text/
       graphcore convert model.pb -o for_old_runtime.pb --strip-default-attrs
     """
-    if tags and not graph_only:
+    if choices["tags"] and not choices["graph_only"]:
         raise click.UsageError("--tags needs --graph-only; without that, every meta graph is converted.")
     with terminal.working(f"Converting {file}"):
-        done = graphcore.convert(
-            file,
-            out,
-            text=None if form is None else form == "text",
-            strip_default_attrs=strip_default_attrs,
-            graph_only=graph_only,
-            tags=tags,
-        )
-    stripped = f", less {counted(done.stripped_attrs, 'default attr')}" if strip_default_attrs else ""
+        done = graphcore.convert(file, out, text=None if form is None else form == "text", **choices)
+    stripped = (
+        f", less {counted(done.stripped_attrs, 'default attr')}" if choices["strip_default_attrs"] else ""
+    )
     page = announcement(done.path, f"a {'text' if done.is_text else 'binary'} {done.kind}{stripped}")
     show_unless_streamed(page, done.path)
     remedy = "`graphcore freeze` puts the weights in the graph." if "variables" in done.left_behind else ""
-    warn_of_loss(
-        done.path,
-        file,
-        done.left_behind,
-        "Write to a new folder to keep them." if done.kind == "SavedModel" else remedy,
-    )
+    if done.kind == "SavedModel":
+        remedy = "Write to a new folder to keep them."
+    warn_of_loss(done.path, file, done.left_behind, remedy)
 
 
 @click.command(short_help="A picture, with shapes on the edges and name scopes folded.")
@@ -91,15 +82,7 @@ def convert(
 @click.option("--all", "everything", is_flag=True, help="Also draw weights, gradients, savers and the like.")
 @click.option("--no-inline", is_flag=True, help="Draw a function call as one box.")
 @options.tags
-def draw(
-    file: str,
-    out: str | None,
-    scope: str | None,
-    boxes: int,
-    everything: bool,
-    no_inline: bool,
-    tags: list[str] | None,
-) -> None:
+def draw(file: str, out: str | None, boxes: int, no_inline: bool, **choices: Any) -> None:
     """Draw the graph through Graphviz. Without its `dot` program, a .dot file is written instead.
 
     \b
@@ -108,9 +91,7 @@ def draw(
       graphcore draw model.pb --scope encoder/layer_0 --boxes 80 -o layer.png
     """
     with terminal.working(f"Drawing {file}"):
-        drawing = graphcore.draw(
-            file, out, scope=scope, most_boxes=boxes, everything=everything, inline=not no_inline, tags=tags
-        )
+        drawing = graphcore.draw(file, out, most_boxes=boxes, inline=not no_inline, **choices)
     if drawing.path is None:
         terminal.emit(drawing.dot)
         return

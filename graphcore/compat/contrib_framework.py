@@ -5,12 +5,7 @@ from collections.abc import Iterable
 from graphcore._core.passes.fuse import fuse
 from graphcore._core.views.dtype import DType
 from graphcore._core.views.elements import Tensor
-from graphcore.compat.unchecked_graphs import (
-    message_of,
-    module_of_message,
-    node_names,
-    with_library_and_versions,
-)
+from graphcore.compat.unchecked_graphs import message_of, module_of_message, node_names
 from graphcore.graph import Graph
 from graphcore.messages import GraphDef, NodeDef
 
@@ -39,7 +34,7 @@ def fuse_op(
     ]
     fused.attr["_output_quantized"].b = output_quantized
     fuse(module, inputs, outputs, fused.name, fused.SerializeToString())
-    return with_library_and_versions(message_of(module, graph_def))
+    return message_of(module, graph_def)
 
 
 def get_placeholders(graph: Graph) -> list[Tensor]:

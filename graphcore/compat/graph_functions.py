@@ -2,15 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graphcore._core.views.elements import Operation, Tensor
+from graphcore.compat import scopes
 from graphcore.compat.building.conversion import graph_of
-from graphcore.default_graph import get_default_graph
 from graphcore.devices import DeviceSpec
-
-if TYPE_CHECKING:
-    from graphcore.compat.scopes import DeviceFunction
+from graphcore.graph import get_default_graph
 
 
 @contextmanager
@@ -32,7 +30,7 @@ def name_scope(
 
 
 def device(
-    device_name_or_function: "str | DeviceSpec | DeviceFunction | None",
+    device_name_or_function: "str | DeviceSpec | scopes.DeviceFunction | None",
 ) -> AbstractContextManager[None, None]:
     return get_default_graph().device(device_name_or_function)
 

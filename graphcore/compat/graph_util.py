@@ -1,18 +1,15 @@
 """TensorFlow's `graph_util`. Its edits work on any ops, known or not, and return the class they are given."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
-from graphcore import Graph, Operation, TensorShape, import_graph_def
 from graphcore._core.passes import prune
-from graphcore.compat.unchecked_graphs import (
-    message_of,
-    module_of_message,
-    node_names,
-    with_library_and_versions,
-)
+from graphcore._core.views.elements import Operation
+from graphcore._core.views.tensor_shape import TensorShape
+from graphcore.compat.importing import import_graph_def
+from graphcore.compat.unchecked_graphs import message_of, module_of_message, node_names
+from graphcore.graph import Graph
 from graphcore.messages import DataType, GraphDef, NodeDef, is_message
+from graphcore.names import with_port, without_port
 
 __all__ = [
     "extract_sub_graph",
@@ -38,7 +35,7 @@ def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDe
     """The named nodes and all that they need, by data, control or colocation, in their old order."""
     module = module_of_message(graph_def, "graph_def")
     prune.keep_needed(module, node_names(module, dest_nodes, "dest_nodes"))
-    return with_library_and_versions(message_of(module, graph_def))
+    return message_of(module, graph_def)
 
 
 def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] | None = None) -> GraphDef:
@@ -48,7 +45,7 @@ def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] 
     """
     module = module_of_message(input_graph, "input_graph")
     protected = [protected_nodes] if isinstance(protected_nodes, str) else protected_nodes or ()
-    prune.remove_training_nodes(module, [name.partition(":")[0] for name in protected])
+    prune.remove_training_nodes(module, [without_port(name) for name in protected])
     lean = message_of(module, input_graph)
     for field in ("library", "versions"):
         if not getattr(lean, field).ByteSize():  # TensorFlow's result has neither field
@@ -69,4 +66,4 @@ def must_run_on_cpu(node: Operation | NodeDef, pin_variables_on_cpu: bool = Fals
 
 def tensor_shape_from_node_def_name(graph: Graph, input_name: str) -> TensorShape:
     """The shape of the tensor that a NodeDef's input names: "a" or "a:1"."""
-    return graph.get_tensor_by_name(input_name if ":" in input_name else f"{input_name}:0").shape
+    return graph.get_tensor_by_name(with_port(input_name)).shape

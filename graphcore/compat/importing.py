@@ -1,7 +1,5 @@
 """TensorFlow's Python `import_graph_def`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,11 +9,11 @@ from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.compat.building.blocks import apply_blocks, control_inputs_for
 from graphcore.compat.building.conversion import as_tensor
-from graphcore.default_graph import get_default_graph
 from graphcore.errors import InvalidArgumentError
-from graphcore.graph import Graph
+from graphcore.graph import Graph, get_default_graph
 from graphcore.importing import imported_element, input_name
 from graphcore.messages import AttrValue, GraphDef, OpDef, OpList, is_message
+from graphcore.names import is_control
 
 
 def import_graph_def(
@@ -91,7 +89,7 @@ def _named_map(graph: Graph, mapped: dict[str, Any], name: str | None) -> list[t
                 )
             with graph.name_scope(f"{graph.get_name_scope()}/_inputs/"):
                 value = as_tensor(graph, value, None)
-        if key.startswith("^") and isinstance(value, Tensor):
+        if is_control(key) and isinstance(value, Tensor):
             value = value.op
         pairs.append((key, input_name(value, graph)))
     return pairs

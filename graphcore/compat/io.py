@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from graphcore.files.atomic import atomic_writer
 from graphcore.files.local_files import local_path, translated_errors
 
-if TYPE_CHECKING:  # At run time the table in `paths` supplies it.
+if TYPE_CHECKING:  # At run time the table in `public_names` supplies it.
     from graphcore.compat import io_gfile as gfile
 
 __all__ = ["gfile", "write_graph"]

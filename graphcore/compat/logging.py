@@ -1,24 +1,8 @@
 """`tf.logging`, over the standard logger named "graphcore". graphcore itself logs nothing."""
 
 import logging
-from logging import DEBUG, ERROR, FATAL, INFO, WARN
 
-__all__ = [
-    "DEBUG",
-    "ERROR",
-    "FATAL",
-    "INFO",
-    "WARN",
-    "debug",
-    "error",
-    "fatal",
-    "get_verbosity",
-    "info",
-    "log",
-    "set_verbosity",
-    "warn",
-    "warning",
-]
+DEBUG, INFO, WARN, ERROR, FATAL = logging.DEBUG, logging.INFO, logging.WARN, logging.ERROR, logging.FATAL
 
 _logger = logging.getLogger("graphcore")
 if not _logger.hasHandlers():

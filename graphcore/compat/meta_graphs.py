@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 from graphcore.compat.graph_keys import GraphKeys
 from graphcore.compat.importing import import_graph_def
 from graphcore.compat.variables import ImportedVariable
-from graphcore.default_graph import get_default_graph
 from graphcore.files import sniffing
 from graphcore.files.local_files import AnyPath, local_path
 from graphcore.files.reading import message_in
 from graphcore.files.sources import open_whole
-from graphcore.graph import Graph
+from graphcore.graph import Graph, get_default_graph
 from graphcore.messages import MetaGraphDef, SaverDef, VariableDef, is_message
+from graphcore.names import without_port
 
 _VARIABLE_KEYS = (
     GraphKeys.GLOBAL_STEP,
@@ -92,7 +92,7 @@ def _collections(meta_graph: MetaGraphDef, graph: Graph, prefix: str) -> dict[st
     def variable(serialized: bytes) -> ImportedVariable:
         stored = VariableDef.FromString(serialized)
         handle = graph.get_tensor_by_name(prefix + stored.variable_name)
-        initializer = graph.get_operation_by_name(prefix + stored.initializer_name.partition(":")[0])
+        initializer = graph.get_operation_by_name(prefix + without_port(stored.initializer_name))
         return ImportedVariable(handle, initializer, stored.trainable or serialized in trainable)
 
     def item(key: str, kind: str, value: Any) -> object:

@@ -1,21 +1,12 @@
 """Sessions that only hold a graph, for scripts that reach theirs through one."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from threading import local
+from contextlib import AbstractContextManager, ExitStack
 from typing import NoReturn, Self
 
-from graphcore.default_graph import get_default_graph, remove_last
-from graphcore.graph import Graph
+from graphcore.graph import DefaultBlock, DefaultStack, Graph, get_default_graph
 from graphcore.messages import ConfigProto, GraphDef, is_message
 
-
-class _Entered(local):
-    def __init__(self) -> None:
-        self.sessions: list[Session] = []
-
-
-_entered = _Entered()
+_default_sessions = DefaultStack()
 
 
 class Session:
@@ -39,15 +30,9 @@ class Session:
     def graph_def(self) -> GraphDef:
         return self.graph.as_graph_def(add_shapes=self._adds_shapes)
 
-    @contextmanager
-    def as_default(self) -> Iterator[Self]:
+    def as_default(self) -> AbstractContextManager[Self, None]:
         """Makes it the default session. Its graph does not become the default graph."""
-        sessions = _entered.sessions
-        sessions.append(self)
-        try:
-            yield self
-        finally:
-            remove_last(sessions, self)
+        return DefaultBlock(_default_sessions, self)
 
     def run(self, *arguments: object, **options: object) -> NoReturn:
         raise NotImplementedError("graphcore does not run graphs")
@@ -81,4 +66,4 @@ class InteractiveSession(Session):
 
 
 def get_default_session() -> Session | None:
-    return _entered.sessions[-1] if _entered.sessions else None
+    return _default_sessions.items[-1] if _default_sessions.items else None

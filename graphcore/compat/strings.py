@@ -2,6 +2,8 @@
 
 import os
 
+bytes_or_text_types = (bytes, str)
+
 
 def as_bytes(bytes_or_text: bytes | bytearray | str, encoding: str = "utf-8") -> bytes:
     if isinstance(bytes_or_text, str):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from graphcore._core.ir.graph_defs import unchecked_graph_def
 from graphcore._core.ir.module import Module, unchecked_module
 from graphcore.messages import GraphDef, is_message
+from graphcore.names import without_port
 
 
 def module_of_message(graph_def: GraphDef, parameter: str) -> Module:
@@ -14,12 +15,8 @@ def module_of_message(graph_def: GraphDef, parameter: str) -> Module:
 
 
 def message_of(module: Module, original: GraphDef) -> GraphDef:
-    """Of the original's class, with its library and versions."""
-    return type(original).FromString(unchecked_graph_def(module))
-
-
-def with_library_and_versions(graph_def: GraphDef) -> GraphDef:
-    """Marks both fields as present even if they are empty, which equality and the text form show."""
+    """Returns a message of the original's class. Its library and versions are present, even if empty."""
+    graph_def = type(original).FromString(unchecked_graph_def(module))
     graph_def.library.SetInParent()
     graph_def.versions.SetInParent()
     return graph_def
@@ -34,6 +31,6 @@ def node_names(module: Module, names: Iterable[str], parameter: str) -> list[str
         if not isinstance(name, str) or name not in module.graph:
             from graphcore.suggestions import suggestion
 
-            advice = suggestion(str(name).partition(":")[0], module.graph.node_names())
+            advice = suggestion(without_port(str(name)), module.graph.node_names())
             raise AssertionError(f"{name} is not in graph: {parameter} takes the names of nodes.{advice}")
     return listed

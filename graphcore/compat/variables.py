@@ -4,9 +4,9 @@ from typing import Any
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
-from graphcore.compat.graph_functions import get_collection
 from graphcore.compat.graph_keys import GraphKeys
 from graphcore.dtypes import DType
+from graphcore.graph import get_default_graph
 
 
 class ImportedVariable:
@@ -41,16 +41,16 @@ class ImportedVariable:
 
 
 def global_variables(scope: str | None = None) -> list[Any]:
-    return get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
+    return get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
 
 
 def local_variables(scope: str | None = None) -> list[Any]:
-    return get_collection(GraphKeys.LOCAL_VARIABLES, scope)
+    return get_default_graph().get_collection(GraphKeys.LOCAL_VARIABLES, scope)
 
 
 def model_variables(scope: str | None = None) -> list[Any]:
-    return get_collection(GraphKeys.MODEL_VARIABLES, scope)
+    return get_default_graph().get_collection(GraphKeys.MODEL_VARIABLES, scope)
 
 
 def trainable_variables(scope: str | None = None) -> list[Any]:
-    return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
+    return get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)

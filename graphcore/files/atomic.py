@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import PurePath
 from typing import BinaryIO
@@ -102,3 +102,10 @@ def _output_name(error: OSError, temporary: str, path: str) -> str | None:
 
 def _temporary_in(folder: str) -> str:
     return os.path.join(folder, f".graphcore-{os.urandom(8).hex()}.tmp")
+
+
+def copy_files(files: Mapping[str, str], folder: str) -> None:
+    """Copies each path to the name that it is to have within the folder."""
+    for name, path in files.items():
+        os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
+        shutil.copyfile(path, os.path.join(folder, name))

@@ -2,31 +2,23 @@
 
 from graphcore._core.wire.reader import top_fields
 from graphcore._core.wire.validation import DamagedMessage
+from graphcore.files import fields
 
 MOST_FIELDS = 1_000_000  # of one message; a meta graph has one for each signature, collection and asset
-
-_META_GRAPHS = 2  # of SavedModel
-_META_INFO, _GRAPH_DEF, _SIGNATURES = 1, 2, 5  # of MetaGraphDef
-_OP_LIST, _TAGS = 2, 4  # of MetaInfoDef
-_INPUTS, _OUTPUTS = 1, 2  # of SignatureDef
-_NAME, _SPARSE, _COMPOSITE = 1, 4, 5  # of TensorInfo
-_SPARSE_NAMES = (1, 2, 3)
-_COMPONENTS = 2
-_KEY, _VALUE = 1, 2
 
 
 class _Fields:
     """The length-delimited fields of a message."""
 
     def __init__(self, message: memoryview) -> None:
-        fields, is_cut_short = top_fields(message, MOST_FIELDS + 1)
+        found, is_cut_short = top_fields(message, MOST_FIELDS + 1)
         if is_cut_short:
             raise DamagedMessage("a field runs past the end of its message")
-        if fields and not fields[-1][0]:
+        if found and not found[-1][0]:
             raise DamagedMessage("a field is garbled")
-        if len(fields) > MOST_FIELDS:
+        if len(found) > MOST_FIELDS:
             raise DamagedMessage(f"a message has more than {MOST_FIELDS} fields")
-        self.all = [(number, value) for number, value in fields if isinstance(value, memoryview)]
+        self.all = [(number, value) for number, value in found if isinstance(value, memoryview)]
 
     def each(self, *numbers: int) -> list[memoryview]:
         return [value for number, value in self.all if number in numbers]
@@ -44,7 +36,7 @@ class _Fields:
 
     def map(self, number: int) -> dict[str, memoryview]:
         entries = map(_Fields, self.each(number))
-        return {"".join(entry.texts(_KEY)[-1:]): entry.message(_VALUE) for entry in entries}
+        return {"".join(entry.texts(fields.KEY)[-1:]): entry.message(fields.VALUE) for entry in entries}
 
 
 class MetaGraph:
@@ -52,28 +44,28 @@ class MetaGraph:
 
     def __init__(self, message: memoryview) -> None:
         self._fields = _Fields(message)
-        self._info = _Fields(self._fields.message(_META_INFO))
-        self.tags = frozenset(self._info.texts(_TAGS))
+        self._info = _Fields(self._fields.message(fields.META_INFO))
+        self.tags = frozenset(self._info.texts(fields.TAGS))
 
     def graph_def(self) -> memoryview | None:
-        return self._fields.message(_GRAPH_DEF) if self._fields.each(_GRAPH_DEF) else None
+        return self._fields.message(fields.GRAPH_DEF) if self._fields.each(fields.GRAPH_DEF) else None
 
     def op_list(self) -> bytes:
-        return bytes(self._info.message(_OP_LIST))
+        return bytes(self._info.message(fields.OP_LIST))
 
     def signatures(self) -> dict[str, bytes]:
-        return {name: bytes(signature) for name, signature in self._fields.map(_SIGNATURES).items()}
+        return {name: bytes(signature) for name, signature in self._fields.map(fields.SIGNATURES).items()}
 
     def without_graph(self) -> bytes:
         return b"".join(
-            field_head(number, len(value)) + value
+            fields.head(number, len(value)) + value
             for number, value in self._fields.all
-            if number != _GRAPH_DEF
+            if number != fields.GRAPH_DEF
         )
 
 
 def meta_graphs_of(saved_model: memoryview) -> list[MetaGraph]:
-    return [MetaGraph(message) for message in _Fields(saved_model).each(_META_GRAPHS)]
+    return [MetaGraph(message) for message in _Fields(saved_model).each(fields.META_GRAPHS)]
 
 
 def choose(meta_graphs: list[MetaGraph], tags: frozenset[str] | None, label: str) -> MetaGraph:
@@ -89,24 +81,13 @@ def choose(meta_graphs: list[MetaGraph], tags: frozenset[str] | None, label: str
 
 def tensors_of(signature: bytes) -> list[str]:
     """The name of every tensor in a SignatureDef, with the parts of sparse and composite ones."""
-    fields = _Fields(memoryview(signature))
-    infos = [*fields.map(_INPUTS).values(), *fields.map(_OUTPUTS).values()]
+    found = _Fields(memoryview(signature))
+    infos = [*found.map(fields.INPUTS).values(), *found.map(fields.OUTPUTS).values()]
     names = []
     for message in infos:  # grows as composite tensors are met
         info = _Fields(message)
-        names += info.texts(_NAME)[-1:] + _Fields(info.message(_SPARSE)).texts(*_SPARSE_NAMES)
-        infos += _Fields(info.message(_COMPOSITE)).each(_COMPONENTS)
+        names += info.texts(fields.NAME)[-1:] + _Fields(info.message(fields.SPARSE)).texts(
+            *fields.SPARSE_NAMES
+        )
+        infos += _Fields(info.message(fields.COMPOSITE)).each(fields.COMPONENTS)
     return [name for name in names if name]
-
-
-def field_head(number: int, size: int) -> bytes:
-    """What goes before the bytes of a length-delimited field."""
-    return _varint(number << 3 | 2) + _varint(size)
-
-
-def _varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number > 127:
-        encoded.append(number & 127 | 128)
-        number >>= 7
-    return bytes([*encoded, number])

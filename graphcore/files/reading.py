@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
+from graphcore.files import sources
 from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.sources import Source, explain_damage, open_source
 from graphcore.messages import GraphDef, SignatureDef
 
-if TYPE_CHECKING:
-    from graphcore.files.sources import PathOrContent, Source, Tags
-
 _Message = TypeVar("_Message", bound=Message)
 
 
-def read_graph_def(path: PathOrContent, tags: Tags = None) -> GraphDef:
+def read_graph_def(path: sources.PathOrContent, tags: sources.Tags = None) -> GraphDef:
     """The GraphDef of anything that `load` opens, as it is stored: its nodes are not checked."""
     return message_in(open_source(path, tags), GraphDef)
 

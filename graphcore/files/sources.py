@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from graphcore._core.wire.validation import DamagedMessage
-from graphcore.files import locating, meta_graphs, sniffing
+from graphcore.files import finding, locating, meta_graphs, sniffing
 from graphcore.files.content import GZIP_MAGIC, gunzip, own_content, read_content
 
 TYPE_CHECKING = False  # importing typing would slow start-up
@@ -73,7 +73,7 @@ def open_whole(source: PathOrContent) -> Source:
         return _open_content("the given bytes", own_content(source))
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"Expected a path or a file's bytes, not {type(source).__name__}.")
-    path = locating.find_graph_file(os.fsdecode(source))
+    path = finding.find_graph_file(os.fsdecode(source))
     opened = _open_content(path, read_content(path))
     opened.path = os.path.abspath(path)
     if opened.kind == sniffing.SAVED_MODEL:

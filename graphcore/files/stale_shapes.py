@@ -1,7 +1,5 @@
 """Finds the recorded shapes that fit their own node, but contradict a later one."""
 
-from __future__ import annotations
-
 from graphcore._core.importer.hints import distrust_hints, narrowing_ancestors
 from graphcore._core.importer.importer import Importer
 from graphcore._core.views.graph import GraphRows

@@ -1,8 +1,9 @@
 """Which checkpoint, and which of its entries, hold the value of a variable or the contents of a table."""
 
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from graphcore.model.stored_files import StoredCheckpoint
+if TYPE_CHECKING:
+    from graphcore.model.stored_files import StoredCheckpoint
 
 StateKey: TypeAlias = tuple[str, bytes, bytes]  # the op, container and shared name of the nodes that hold it
 Holder: TypeAlias = tuple[int, str, str, StateKey]  # a node's index, or -1 in a function; its name; its op
@@ -19,7 +20,7 @@ class Entry(NamedTuple):
 class Origin:
     """One trained model. A graph has several once models are merged."""
 
-    def __init__(self, checkpoint: StoredCheckpoint | None) -> None:
+    def __init__(self, checkpoint: "StoredCheckpoint | None") -> None:
         self.checkpoint = checkpoint
         self.entry_names: set[str] = set()  # of all its variables, even those that edits have dropped
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from graphcore._core.ops.attr_equality import values_equal
 from graphcore.messages import AttrValue, FunctionDef, NodeDef, OpDef
+from graphcore.names import is_control, short_name
 
 
 def functions_equal(first: bytes, second: bytes) -> bool:
@@ -39,8 +40,8 @@ def _public_attrs(node: NodeDef) -> dict[str, AttrValue]:
 
 
 def _wiring(node: NodeDef) -> tuple[str, str, str, list[str], list[str]]:
-    data = [name.removesuffix(":0") for name in node.input if not name.startswith("^")]
-    return node.name, node.op, node.device, data, sorted(name for name in node.input if name.startswith("^"))
+    data = [short_name(name) for name in node.input if not is_control(name)]
+    return node.name, node.op, node.device, data, sorted(name for name in node.input if is_control(name))
 
 
 def _nodes_equal(a: NodeDef, b: NodeDef) -> bool:

@@ -1,16 +1,17 @@
 """Renames functions, for `copy_graph` and `diff`. Importing this imports protobuf."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from graphcore.graph import Graph
+from graphcore._core.views.graph import GraphRows
 from graphcore.messages import AttrValue, GraphDef, NameAttrList
 from graphcore.model.function_equality import functions_equal
+from graphcore.names import numbered
 
 _NAMING_ATTRS = ("forward_function_name", "backward_function_name")  # These name a function as text.
 
 
-def without_function_clashes(source: Graph, target: Graph) -> bytes:
+def without_function_clashes(source: GraphRows, target: GraphRows) -> bytes:
     """Serialises `source`, renaming each function whose name `target` uses for a different function."""
     content = source._stored_bytes()
     taken = {name: target._function_definition(name) for name in source._function_names()}
@@ -32,10 +33,8 @@ def without_function_clashes(source: Graph, target: Graph) -> bytes:
     names: dict[str, str] = {}
     for name in clashing:  # The list grows, since a function differs once its callee is renamed.
         if name not in names:
-            suffix = 1
-            while f"{name}_{suffix}" in taken or target._function_definition(f"{name}_{suffix}") is not None:
-                suffix += 1
-            names[name] = f"{name}_{suffix}"
+            free = (one for one in numbered(name) if one not in taken)
+            names[name] = next(one for one in free if target._function_definition(one) is None)
             taken[names[name]] = None
             clashing += shared.intersection(callers.get(name, ()))
     rename_functions(graph_def, names)
@@ -73,3 +72,9 @@ def _references(values: Iterable[AttrValue]) -> Iterator[NameAttrList]:
         for reference in functions_in(value):
             yield reference
             yield from _references(reference.attr.values())
+
+
+def functions_mention(graph: GraphRows, op_types: Collection[str]) -> bool:
+    """Tells whether a function may have one of these ops, without parsing it."""
+    definitions = (graph._function_definition(name) or b"" for name in graph._function_names())
+    return any(op_type.encode() in text for text in definitions for op_type in op_types)

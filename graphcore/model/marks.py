@@ -2,16 +2,28 @@
 
 A mark is the attr `_graphcore_mark`, which TensorFlow ignores. It holds JSON, such as
 `{"model": 0, "entries": [["w", "", false, null]]}` or `{"init": true}`.
+
+The mark of an asset has a digest, which tells that the file is still the model's own. The digest also keeps a
+stranger's GraphDef from naming any file on the reader's machine and having an export copy it.
 """
 
+import hashlib
 import json
+import os
+import stat
 from typing import Any, NamedTuple
 
-from graphcore.files.meta_graphs import field_head
-from graphcore.model.asset_marks import AssetMark, read_asset_mark
+from graphcore.files import fields
 from graphcore.model.bindings import Binding, Entry
+from graphcore.model.stored_files import Asset, stamp_of
 
-_TEXT = 2  # the field of AttrValue
+
+class AssetMark(NamedTuple):
+    port: int  # of the tensor that takes the path
+    name: str
+    location: str
+    size: int  # -1 if the file had gone or changed when the graph was saved
+    digest: str
 
 
 class Mark(NamedTuple):
@@ -24,16 +36,16 @@ class Mark(NamedTuple):
 def read_mark(text: bytes) -> Mark | None:
     """None if it is damaged."""
     try:
-        fields = json.loads(text)
-        entries = tuple(map(_read_entry, fields["entries"])) if "entries" in fields else None
-        assets = tuple(map(read_asset_mark, fields.get("assets", ())))
-        return Mark(fields.get("init") is True, int(fields.get("model", 0)), entries, assets)
+        parts = json.loads(text)
+        entries = tuple(map(_read_entry, parts["entries"])) if "entries" in parts else None
+        assets = tuple(map(read_asset_mark, parts.get("assets", ())))
+        return Mark(parts.get("init") is True, int(parts.get("model", 0)), entries, assets)
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
 
 
-def _read_entry(fields: Any) -> Entry:
-    match fields:
+def _read_entry(parts: Any) -> Entry:
+    match parts:
         case [str(name), str(slices), bool(is_reshaped), None | [*_] as offsets]:
             return Entry(name, slices, is_reshaped, None if offsets is None else tuple(map(int, offsets)))
     raise ValueError("The entry is damaged.")
@@ -53,4 +65,35 @@ def write_marks(
     for node, files in assets.items():
         marks.setdefault(node, {})["assets"] = files
     texts = {node: json.dumps(mark).encode() for node, mark in marks.items()}
-    return {node: field_head(_TEXT, len(text)) + text for node, text in texts.items()}
+    return {node: fields.head(fields.TEXT, len(text)) + text for node, text in texts.items()}
+
+
+def mark_asset(port: int, asset: Asset) -> AssetMark:
+    try:
+        return AssetMark(port, asset.name, asset.path, os.path.getsize(asset), _digest(asset.path))
+    except (OSError, ValueError):
+        return AssetMark(port, asset.name, asset._location, -1, "")
+
+
+def read_asset_mark(fields: Any) -> AssetMark:
+    match fields:
+        case [int(port), str(name), str(location), int(size), str(digest)] if name.startswith("assets/"):
+            return AssetMark(port, name, location, size, digest)
+    raise ValueError("The asset is damaged.")
+
+
+def marked_asset(mark: AssetMark) -> Asset:
+    """If the file is not the one that was marked, the asset raises an error when it is needed."""
+    stamp = stamp_of(mark.location)
+    try:
+        status = os.stat(mark.location)
+        if stat.S_ISREG(status.st_mode) and status.st_size == mark.size:
+            return Asset(mark.name, mark.location, stamp if _digest(mark.location) == mark.digest else None)
+    except (OSError, ValueError):
+        pass
+    return Asset(mark.name, mark.location, None)
+
+
+def _digest(path: str) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

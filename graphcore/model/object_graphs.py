@@ -4,26 +4,21 @@
 An entry is named after the shortest path from the root object to its variable.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError
 
 from graphcore import dtypes, errors
+from graphcore._core.views.graph import GraphRows
+from graphcore.files.checkpoints import Checkpoint
 from graphcore.messages import SavedObjectGraph, TrackableObjectGraph
-
-if TYPE_CHECKING:
-    from graphcore.files.checkpoints import Checkpoint
-    from graphcore.graph import Graph
 
 _OBJECTS_ENTRY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _VALUE_ENDING = "/.ATTRIBUTES/VARIABLE_VALUE"
 _LONGEST_PATH = 0xFFFF
 
 
-def entries_by_handle(graph: Graph, saved: SavedObjectGraph) -> dict[str, str]:
+def entries_by_handle(graph: GraphRows, saved: SavedObjectGraph) -> dict[str, str]:
     """For the name of each node that a signature's call captures as a variable, that of its entry."""
     if not saved.nodes:
         return {}

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from graphcore.model.bindings import Binding, Entry, Origin
-from graphcore.model.discovery import model_of
-from graphcore.model.record import Model
+from graphcore.model.record import Model, model_of
 from graphcore.model.stored_files import Asset, StoredCheckpoint
 from graphcore.model.transfer import carry_over
 

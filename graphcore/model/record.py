@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-from graphcore.model.stored_files import Asset, StoredCheckpoint, assets_of
+from graphcore.files.sniffing import GRAPH_DEF
+from graphcore.model.stored_files import Asset, NodeBatch
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from graphcore.files.sources import Source
+    from graphcore.graph import Graph
     from graphcore.messages import SignatureDef
     from graphcore.model.bindings import Binding, StateKey
-
-
-class NodeBatch:
-    """Nodes that came into a graph together, and so belong to one model."""
-
-    def __init__(self, nodes: range, source: Source | None = None) -> None:
-        self.nodes, self.source = nodes, source
-        # The files are noted now, so that a later change to them is not taken for this model's.
-        self.checkpoint = StoredCheckpoint(source.checkpoint) if source and source.checkpoint else None
-        self.files = assets_of(source) if source and source.folder else {}
 
 
 class Model:
     """Edits and imports carry this record along with the nodes that it names.
 
-    Loading only notes which nodes were added. `discovery.model_of` works out the rest, once, on first need.
+    Loading only notes which nodes were added. `model_of` works out the rest, once, on first need.
     """
 
     def __init__(self) -> None:
@@ -77,3 +69,28 @@ class Model:
         elif self.parsed_signatures is None:
             self.parsed_signatures = {}
         return self.parsed_signatures
+
+
+def model_of(graph: Graph) -> Model:
+    """Returns the graph's record, after making it cover every node."""
+    model = graph._model
+    with graph._transaction():
+        model.close_batch(graph._num_rows)
+        if not model.pending_batches:
+            return model
+        from bisect import bisect_left
+
+        from graphcore._core.passes.state_queries import state_holders
+
+        holders, marks = sorted(state_holders(graph)), graph._marks()
+        in_functions = holders[: bisect_left(holders, (0,))]
+        for batch in model.pending_batches:
+            first, past = (bisect_left(holders, (end,)) for end in (batch.nodes.start, batch.nodes.stop))
+            own_holders = holders[first:past] + in_functions
+            own_marks = {node: text for node, text in marks.items() if node in batch.nodes}
+            if own_holders or own_marks or (batch.source and batch.source.kind != GRAPH_DEF):
+                from graphcore.model.batches import add_batch  # protobuf is slow to import
+
+                add_batch(model, graph, batch, own_holders, own_marks)
+        model.pending_batches.clear()
+    return model

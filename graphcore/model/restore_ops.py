@@ -9,24 +9,28 @@ import re
 from collections import defaultdict
 from functools import cache
 
-from graphcore._core.ops.traits import VARIABLE_OPS
+from graphcore._core.ops.traits import TABLE_INITIALISER_OPS, VARIABLE_OPS
 from graphcore._core.passes import state_queries
+from graphcore._core.passes.inline import inline_calls
+from graphcore._core.passes.resources import Tracer
+from graphcore._core.views.elements import Operation
+from graphcore._core.views.graph import GraphRows
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import string
-from graphcore.graph import Graph
 from graphcore.messages import MetaGraphDef, TensorProto
 from graphcore.model.bindings import Binding, Entry, Holder, Origin, StateKey, bind
+from graphcore.model.function_names import functions_mention
 from graphcore.model.marks import Mark
 from graphcore.model.object_graphs import entries_by_handle
-from graphcore.model.record import NodeBatch
-from graphcore.transforms.state import InlinedSubgraph
+from graphcore.model.stored_files import NodeBatch
+from graphcore.names import without_port
 
 _MOST_RESTORED = 2**20  # the limit on one node's outputs
 _PART = re.compile(r"(.+)/part_([0-9]{1,9})")
 
 
 def find_bindings(
-    graph: Graph,
+    graph: GraphRows,
     batch: NodeBatch,
     meta_graph: MetaGraphDef,
     holders: list[Holder],
@@ -43,18 +47,14 @@ def find_bindings(
     rest = [holder for holder in holders if holder[3] not in found]
     if not rest:
         return found
-    declared = graph._find_operation(meta_graph.saver_def.restore_op_name.partition(":")[0])
+    declared = graph._find_operation(without_port(meta_graph.saver_def.restore_op_name))
     try:
         restored = _restored_entries(graph, batch.nodes, declared.name if declared else None)
     except ValueError as error:
         return found | {key: Binding(origins[None], fault=str(error)) for *_, key in rest}
     captured = entries_by_handle(graph, meta_graph.object_graph_def)
-    variables = {name: key for node, name, op, key in rest if op in VARIABLE_OPS and node >= 0}
-    parts = (
-        {}
-        if declared
-        else _part_entries(graph, [name for name in variables if variables[name] not in restored])
-    )
+    unrestored = [node for node, _, op, key in rest if op in VARIABLE_OPS and key not in restored]
+    parts = {} if declared else _part_entries([graph._operation_at(node) for node in unrestored if node >= 0])
     for _, name, op, key in rest:
         saver, entries = restored.get(key, (None, ()))
         if not entries and name in captured:
@@ -67,37 +67,38 @@ def find_bindings(
 
 
 def _restored_entries(
-    graph: Graph, nodes: range, declared: str | None
+    graph: GraphRows, nodes: range, declared: str | None
 ) -> dict[StateKey, tuple[str, tuple[Entry, ...]]]:
     """The first saver that restores each variable or table, and the entries that all savers put into it."""
     groups = (op for op in graph._operations_of_type("NoOp") if op._id - 1 in nodes)
     savers = (
         [declared] if declared else [op.name for op in groups if op.name.rpartition("/")[2] == "restore_all"]
     )
-    if not savers and not _mentions_restoring(graph):
+    if not savers and not (graph._operations_of_type("RestoreV2") or functions_mention(graph, ["RestoreV2"])):
         return {}
-    restoring = InlinedSubgraph(graph, savers or None)
+    restoring = GraphRows()
+    restoring._copy_rows(graph)
+    module = restoring._module
+    if savers:
+        state_queries.keep_upstream(module, savers)
+    inline_calls(module)
+    if savers:
+        state_queries.keep_upstream(module, savers)
 
     @cache
     def texts_of(node: str) -> list[str]:
-        return _texts(node, state_queries.constant_of(restoring.module, node))
+        return _texts(node, state_queries.constant_of(module, node))
 
     found: dict[StateKey, tuple[str, dict[Entry, None]]] = {}
-    for key, resource in restoring.tracer.resources.items():
+    for key, resource in Tracer(module).resources.items():
         for use in resource.uses:
-            for file, names, slices, index, is_reshaped, is_fed in (
-                state_queries.restored_inputs(restoring.module, use.top) or ()
-            ):
+            restored = state_queries.restored_inputs(module, use.top)
+            for file, names, slices, index, is_reshaped, is_fed in restored or ():
                 # A warm start reads one fixed file, whereas a saver is told which file to read.
                 if (savers or is_fed) and index < min(len(texts_of(names)), len(texts_of(slices))):
                     entry = Entry(texts_of(names)[index], texts_of(slices)[index], is_reshaped)
                     found.setdefault(key, (file, {}))[1][entry] = None
     return {key: (file, tuple(entries)) for key, (file, entries) in found.items()}
-
-
-def _mentions_restoring(graph: Graph) -> bool:
-    definitions = (graph._function_definition(name) or b"" for name in graph._function_names())
-    return bool(graph._operations_of_type("RestoreV2")) or any(b"RestoreV2" in text for text in definitions)
 
 
 def _texts(node: str, tensor: bytes | None) -> list[str]:
@@ -118,22 +119,45 @@ def _texts(node: str, tensor: bytes | None) -> list[str]:
     return (texts + texts[-1:] * (count - len(texts)))[:count]
 
 
-def _part_entries(graph: Graph, names: list[str]) -> dict[str, tuple[Entry]]:
+def _part_entries(variables: list[Operation]) -> dict[str, tuple[Entry]]:
     """TensorFlow names the parts of a variable `whole/part_0` and so on, and lays them along one axis."""
-    wholes: dict[str, dict[int, str]] = {}
-    for name in names:
-        if match := _PART.fullmatch(name):
-            wholes.setdefault(match[1], {})[int(match[2])] = name
+    wholes: dict[str, dict[int, Operation]] = {}
+    for op in variables:
+        if match := _PART.fullmatch(op.name):
+            wholes.setdefault(match[1], {})[int(match[2])] = op
     entries = {}
     for whole, parts in wholes.items():
         offsets: tuple[int, ...] | None = None
         for index in range(len(parts)):
             if index not in parts:
                 break
-            shape = TensorShape(graph.get_operation_by_name(parts[index]).get_attr("shape"))
+            shape = TensorShape(parts[index].get_attr("shape"))
             offsets = offsets or (0,) * (shape.rank or 0)
             if not shape.is_fully_defined() or shape.rank != len(offsets):
                 break
-            entries[parts[index]] = (Entry(whole, offsets=offsets),)
+            entries[parts[index].name] = (Entry(whole, offsets=offsets),)
             offsets = tuple(start + (size or 0) for start, size in zip(offsets, shape.as_list(), strict=True))
     return entries
+
+
+def find_table_initialisers(graph: GraphRows, holders: list[int], assets: set[str]) -> list[str]:
+    """Those that can run with nothing fed but the assets. A NoOp that groups some stands for them."""
+    tables = [op for op in map(graph._operation_at, holders) if op.type in ("HashTable", "HashTableV2")]
+    found = {
+        user.name: None
+        for table in tables
+        for user in table.outputs[0].consumers()
+        if _fills_a_table(graph, user) and not state_queries.unfed_placeholders(graph, [user.name], assets)
+    }
+    for group in graph._operations_of_type("NoOp") if found else ():
+        members = {op.name for op in group.control_inputs}
+        if members and members <= found.keys():
+            found = {name: None for name in found if name not in members} | {group.name: None}
+    return list(found)
+
+
+def _fills_a_table(graph: GraphRows, op: Operation) -> bool:
+    if op.type != "StatefulPartitionedCall":
+        return op.type in TABLE_INITIALISER_OPS
+    definition = graph._function_definition(op.get_attr("f").name) or b""
+    return any(name.encode() in definition for name in TABLE_INITIALISER_OPS)

@@ -1,29 +1,28 @@
 """Up to producer 21, a Placeholder's empty shape means any shape. Only a recorded shape says scalar."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from graphcore._core.views.elements import Operation
-    from graphcore.graph import Graph
+from graphcore._core.views.elements import Operation
+from graphcore._core.views.graph import GraphRows
+
+if TYPE_CHECKING:  # protobuf is slow to import
     from graphcore.messages import NodeDef
 
 RECORDED_SCALAR = b"\x0a\x02\x3a\x00"  # the AttrValue `list { shape {} }`, for `_output_shapes`
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22
 
 
-def has_scalar_placeholders(graph: Graph) -> bool:
+def has_scalar_placeholders(graph: GraphRows) -> bool:
     return graph._versions[0] >= _FIRST_WITH_SCALAR_PLACEHOLDERS
 
 
-def scalar_placeholders(graph: Graph, num_nodes: int) -> list[Operation]:
+def scalar_placeholders(graph: GraphRows, num_nodes: int) -> list[Operation]:
     """Those among the graph's first nodes."""
     placeholders = graph._operations_of_type("Placeholder")
     return [op for op in placeholders if op._id <= num_nodes and op.outputs[0].shape.rank == 0]
 
 
-def record_scalar_shape(graph: Graph, node: NodeDef) -> None:
+def record_scalar_shape(graph: GraphRows, node: "NodeDef") -> None:
     """Keeps a scalar Placeholder that is about to join an old graph from losing its rank."""
     if node.op == "Placeholder" and "shape" in node.attr and not has_scalar_placeholders(graph):
         shape = node.attr["shape"].shape

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
+from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import string
 from graphcore.messages import SignatureDef, TensorInfo
+from graphcore.names import numbered, with_port
 
 if TYPE_CHECKING:
     from graphcore.graph import Graph
@@ -55,12 +57,8 @@ def merge_signatures(target: Model, source: Model, follow: Follow, prefix: str) 
     """An imported signature goes under the import's prefix, as its nodes do."""
     served = {name: source.signatures[name] for name in served_names(source.signatures)}
     for name, signature in remap_signatures(served, follow).items():
-        wanted = name = f"{prefix.removesuffix('/')}/{name}" if prefix else name
-        suffix = 0
-        while name in target.signatures:
-            suffix += 1
-            name = f"{wanted}_{suffix}"
-        target.signatures[name] = signature
+        wanted = f"{prefix.removesuffix('/')}/{name}" if prefix else name
+        target.signatures[next(one for one in numbered(wanted) if one not in target.signatures)] = signature
     target.former_input_keys |= {
         tensor: key for was, key in input_keys(source).items() if (tensor := follow(was, True))
     }
@@ -129,5 +127,12 @@ def name_fields(info: TensorInfo) -> Iterator[tuple[TensorInfo, str]]:
         yield from name_fields(component)
 
 
-def with_port(name: str) -> str:
-    return name if ":" in name else f"{name}:0"
+def tensors_by_key(graph: Graph, infos: Mapping[str, TensorInfo]) -> dict[str, Tensor]:
+    """The parts of a sparse or composite tensor are `key[0]`, `key[1]` and so on."""
+    found = {}
+    for key in sorted(infos):
+        names = tensor_names(infos[key])
+        for index, name in enumerate(names):
+            if (tensor := graph._find_tensor(name)) is not None:
+                found[f"{key}[{index}]" if len(names) > 1 else key] = tensor
+    return found

@@ -86,3 +86,13 @@ def _index_at(prefix: str) -> bytes:
             return stream.read()
     except OSError:  # opening the checkpoint names the cause
         return b""
+
+
+class NodeBatch:
+    """Nodes that came into a graph together, and so belong to one model."""
+
+    def __init__(self, nodes: range, source: Source | None = None) -> None:
+        self.nodes, self.source = nodes, source
+        # The files are noted now, so that a later change to them is not taken for this model's.
+        self.checkpoint = StoredCheckpoint(source.checkpoint) if source and source.checkpoint else None
+        self.files = assets_of(source) if source and source.folder else {}

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+from functools import partial
+
+from graphcore._core.importer.importer import Importer
 from graphcore._core.passes import state_queries
+from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.views.elements import Operation
+from graphcore._core.views.graph import GraphRows
 from graphcore.errors import InvalidArgumentError
-from graphcore.model.discovery import model_of
-from graphcore.model.record import Model
+from graphcore.model.bindings import StateKey
+from graphcore.model.record import Model, model_of
 
-TYPE_CHECKING = False  # importing typing would slow every start
+TYPE_CHECKING = False  # importing typing would slow saving
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
-
-    from graphcore._core.importer.importer import Importer
-    from graphcore._core.views.elements import Operation
     from graphcore.graph import Graph
-    from graphcore.model.bindings import StateKey
 
 _SHARED_IN_FUNCTION = "a function of one of the merged models names it by a shared name that both have"
 
@@ -67,11 +69,7 @@ def merge_into(
     """Adds the model `old` of a graph that has just been imported, as the nodes from `first_node` on."""
     new = target._model
 
-    def imported(name: str) -> Operation | None:
-        try:
-            return target._operation_at(importer.find_node(name))
-        except InvalidArgumentError:  # the input map has replaced it
-            return None
+    imported = partial(imported_operation, target, importer)
 
     def follow(name: str, is_input: bool) -> str | None:
         try:
@@ -111,9 +109,10 @@ def merge_into(
 
 def _keys_in_called_functions(graph: Graph, keys: list[StateKey]) -> list[StateKey]:
     """A TensorFlow 2 model has a function that makes each table, which only its Python loader calls."""
-    from graphcore.transforms.cutting import cut  # that module imports this one
-
-    called = {key for node, _, _, key in state_queries.state_holders(cut(graph)) if node < 0}
+    scratch = GraphRows()
+    scratch._copy_rows(graph)
+    drop_unused_functions(scratch._module)
+    called = {key for node, _, _, key in state_queries.state_holders(scratch) if node < 0}
     return [key for key in keys if key in called]
 
 
@@ -122,8 +121,7 @@ def marks_to_save(graph: Graph) -> dict[int, bytes]:
     model = model_of(graph)
     if not model.bindings and not model.init_ops and not model.assets:
         return {}
-    from graphcore.model.asset_marks import AssetMark, mark_asset
-    from graphcore.model.marks import write_marks
+    from graphcore.model.marks import AssetMark, mark_asset, write_marks
 
     holders = state_queries.state_holders(graph)
     bindings = {
@@ -135,3 +133,11 @@ def marks_to_save(graph: Graph) -> dict[int, bytes]:
         tensor = graph.get_tensor_by_name(name)
         assets.setdefault(tensor.op._id - 1, []).append(mark_asset(tensor.value_index, asset))
     return write_marks(bindings, init_ops, assets)
+
+
+def imported_operation(graph: Graph, importer: Importer, name: str) -> Operation | None:
+    """Finds the copy of a node, or returns None if the input map has replaced that node."""
+    try:
+        return graph._operation_at(importer.find_node(name))
+    except InvalidArgumentError:
+        return None

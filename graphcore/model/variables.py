@@ -10,7 +10,7 @@ from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType
 from graphcore.model.bindings import Binding
-from graphcore.model.discovery import model_of
+from graphcore.model.record import model_of
 
 if TYPE_CHECKING:
     from graphcore.graph import Graph

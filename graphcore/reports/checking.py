@@ -1,31 +1,28 @@
 """All that would stop TensorFlow importing a graph."""
 
-from __future__ import annotations
-
+import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from graphcore._core.analysis.census import Census
 from graphcore._core.analysis.libraries import gradient_functions, untyped_arguments
 from graphcore._core.importer.importer import Importer
 from graphcore._core.ops.registry import op_names
+from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.devices import canonical_name
-from graphcore.errors import NotFoundError, OpError
+from graphcore.errors import NotFoundError, OpError, UnimplementedError
 from graphcore.files.content import LARGEST_MESSAGE
-from graphcore.files.sources import explain_damage
+from graphcore.files.locating import VARIABLES_PREFIX
+from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL, failed_download
+from graphcore.files.sources import Source, explain_damage
 from graphcore.graph import Graph
-from graphcore.reports.missing_files import file_problems
 from graphcore.reports.node_roles import NodeRoles
-from graphcore.reports.opening import as_source
+from graphcore.reports.opening import Model, Tags, as_source
 from graphcore.suggestions import nearest_names
-
-if TYPE_CHECKING:
-    from graphcore.files.sources import Tags
-    from graphcore.reports.opening import Model
 
 _ADVICE = {
     "graph": "Export the model again.",
@@ -47,6 +44,8 @@ _ADVICE = {
 _MISSING_INPUT = re.compile(r"it reads '(.*)', but no node has that name")
 _MOST_TYPOS = 4  # characters
 _MOST_SUGGESTIONS = 20  # each looks at every name
+_RESTORE_OPS = ("RestoreV2", "Restore", "RestoreSlice")
+_HEAD_SIZE = 512
 
 
 class Fault(NamedTuple):
@@ -79,18 +78,14 @@ def check(model: Model, tags: Tags = None) -> list[Fault]:
     if len(source.graph_def) > LARGEST_MESSAGE:
         faults.append(_fault("size", f"it has {len(source.graph_def):,} bytes, and a message holds 2 GiB"))
     unknown_in_calls = {name for kind, name, error in refusals if kind == "shape" and _is_unknown_op(error)}
-    faults += [
-        _fault_of_error(*refusal)
-        for refusal in refusals
-        if refusal[1] not in unknown_in_calls or refusal[0] != "shape"
-    ]
+    for kind, name, refusal in refusals:
+        if kind != "shape" or name not in unknown_in_calls:
+            faults.append(_fault_of_error(kind, name, refusal))
     faults += _unknown_in_functions(roles, unknown_in_calls)
     faults += _bad_gradients(gradient_functions(graph), bodies)
     for function, body in bodies.items():
-        faults += [
-            _fault("name", "an earlier node has the same name", *node, function)
-            for node in body.nodes.labels(body.nodes.name_clashes())
-        ]
+        for node, op_type in body.nodes.labels(body.nodes.name_clashes()):
+            faults.append(_fault("name", "an earlier node has the same name", node, op_type, function))
     for function, argument in untyped_arguments(graph):
         faults.append(
             _fault("function", f"argument {argument!r} of function {function!r} has no fixed dtype")
@@ -150,10 +145,8 @@ def _bad_devices(nodes: Census) -> Iterator[Fault]:
             canonical_name(device)
         except ValueError as error:
             message = str(error)[0].lower() + str(error)[1:].removesuffix(".")
-            yield from (
-                _fault("device", message, op.name, op.type)
-                for op in nodes.operations(nodes.on_device(device))
-            )
+            for op in nodes.operations(nodes.on_device(device)):
+                yield _fault("device", message, op.name, op.type)
 
 
 def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, NodeRoles]) -> list[Fault]:
@@ -178,3 +171,66 @@ def _likely_typo(wanted: str, names: Iterable[str]) -> str:
         if similarity >= 0.75 and (1 - similarity) * (len(wanted) + len(name)) < _MOST_TYPOS + 0.5:
             return f" Did you mean {name!r}?"
     return ""
+
+
+def file_problems(source: Source, graph: Graph) -> Iterator[str]:
+    """A sentence for each reason why a model that imports could still not be restored."""
+    if source.checkpoint:
+        yield from _checkpoint_damage(source.checkpoint)
+    if source.path is None or source.kind == GRAPH_DEF:
+        return
+    from google.protobuf.message import DecodeError
+
+    from graphcore.messages import AssetFileDef, MetaGraphDef
+
+    try:
+        meta_graph = MetaGraphDef.FromString(source.meta_graph_rest)
+        collected = meta_graph.collection_def["saved_model_assets"].any_list.value
+        assets = meta_graph.asset_file_def or [AssetFileDef.FromString(item.value) for item in collected]
+    except DecodeError:
+        yield f"The meta graph in {source.label} is damaged, so its variables and assets were not checked."
+        return
+    has_saved_variables = any(map(graph._operations_of_type, VARIABLE_OPS)) and (
+        "variables" in meta_graph.collection_def or any(map(graph._operations_of_type, _RESTORE_OPS))
+    )
+    if not source.checkpoint and (has_saved_variables or meta_graph.HasField("object_graph_def")):
+        yield from _checkpoint_absence(source)
+    if source.folder:
+        for name in dict.fromkeys(asset.filename for asset in assets):
+            yield from _asset_problems(os.path.join(source.folder, "assets", name))
+
+
+def _checkpoint_damage(prefix: str) -> Iterator[str]:
+    from graphcore.files.checkpoints import Checkpoint  # numpy is slow to import
+
+    try:
+        Checkpoint(prefix).verify()
+    except UnimplementedError as error:
+        yield f"The checkpoint was not checked. {error.message}"
+    except OpError as error:
+        yield f"The variables cannot be restored from their checkpoint. {error.message}"
+
+
+def _checkpoint_absence(source: Source) -> Iterator[str]:
+    from graphcore.files.checkpoints.locating import find_prefix
+
+    assert source.path is not None
+    if source.kind == SAVED_MODEL and not source.folder:
+        yield f"The variables were not checked: {source.label} is not named saved_model.pb, so it has none."
+        return
+    in_folder = source.folder and os.path.join(source.folder, VARIABLES_PREFIX)
+    try:
+        find_prefix(in_folder or source.path.removesuffix(".gz").removesuffix(".meta"))
+    except UnimplementedError as error:
+        yield f"The checkpoint was not checked. {error.message}"
+    except OpError as error:
+        yield f"The values of the variables are missing. {error.message}"
+
+
+def _asset_problems(path: str) -> Iterator[str]:
+    if not os.path.exists(path):
+        yield f"The asset {path} is missing."
+    elif os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as stream:
+            if description := failed_download(stream.read(_HEAD_SIZE)):
+                yield f"The asset {path} is {description}."

@@ -1,10 +1,8 @@
 """How two models differ."""
 
-from __future__ import annotations
-
 import filecmp
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from graphcore._core.analysis.comparison import Comparison, Side
 from graphcore._core.wire.validation import DamagedMessage
@@ -13,14 +11,10 @@ from graphcore.files.companions import ASSET_FOLDERS, files_within
 from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.reading import message_in, read_signatures
 from graphcore.files.sources import Source, explain_damage
-from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, GraphDef, SignatureDef, VersionDef
-from graphcore.reports.function_counters import SAVE_FUNCTION, align_counters
-from graphcore.reports.opening import as_source
+from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, GraphDef, VersionDef
+from graphcore.reports.counters import SAVE_FUNCTION, align_counters
+from graphcore.reports.opening import Model, Tags, as_source
 from graphcore.wording import counted
-
-if TYPE_CHECKING:
-    from graphcore.files.sources import Tags
-    from graphcore.reports.opening import Model
 
 Parts: TypeAlias = dict[tuple[str, str | None], str]  # text by part and key
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # a checkpoint's own bookkeeping
@@ -147,6 +141,10 @@ def _compare_named(
             found.changed.append(Difference(kind, name, None, None, changes))
 
 
+def _compare_parts(found: Diff, kind: str, old: dict[str, Parts], new: dict[str, Parts]) -> None:
+    _compare_named(found, kind, old, new, lambda name: _text_changes(old[name], new[name]))
+
+
 def _text_changes(old: Parts, new: Parts) -> list[Change]:
     return [Change(*key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
 
@@ -165,20 +163,12 @@ def _compare_libraries(found: Diff, comparison: Comparison, old: Side, new: Side
                     yield from _attr_change(key, attrs[0].get(key), attrs[1].get(key))
 
     _compare_named(found, "function", before, after, changes_between)
-    a, b = (
-        {
-            entry.function_name: entry.gradient_func
-            for entry in FunctionDefLibrary.FromString(side.library).gradient
-        }
-        for side in (old, new)
-    )
-    _compare_named(
-        found,
-        "gradient",
-        a,
-        b,
-        lambda name: _text_changes({("function", None): a[name]}, {("function", None): b[name]}),
-    )
+    _compare_parts(found, "gradient", _gradient_parts(old), _gradient_parts(new))
+
+
+def _gradient_parts(side: Side) -> dict[str, Parts]:
+    gradients = FunctionDefLibrary.FromString(side.library).gradient
+    return {entry.function_name: {("function", None): entry.gradient_func} for entry in gradients}
 
 
 def _function_parts(function: FunctionDef) -> Parts:
@@ -189,10 +179,9 @@ def _function_parts(function: FunctionDef) -> Parts:
     for part, args in (("argument", signature.input_arg), ("result", signature.output_arg)):
         parts |= {(part, str(index)): one_line(arg) for index, arg in enumerate(args)}
     parts |= {("declared attr", attr.name): one_line(attr) for attr in signature.attr}
-    parts |= {("return", key): function.ret[key] for key in sorted(function.ret)}
-    return parts | {
-        ("control return", key): function.control_ret[key] for key in sorted(function.control_ret)
-    }
+    for part, returns in (("return", function.ret), ("control return", function.control_ret)):
+        parts |= {(part, key): returns[key] for key in sorted(returns)}
+    return parts
 
 
 def _function_attrs(function: FunctionDef) -> dict[str, AttrValue]:
@@ -206,40 +195,33 @@ def _function_attrs(function: FunctionDef) -> dict[str, AttrValue]:
 def _compare_companions(found: Diff, a: Source, b: Source) -> None:
     """Only what both kinds of file can hold."""
     if a.signatures and b.signatures and a.signatures != b.signatures:
-        before, after = (
-            {name: _signature_parts(each) for name, each in read_signatures(source).items()}
-            for source in (a, b)
-        )
-        _compare_named(
-            found, "signature", before, after, lambda name: _text_changes(before[name], after[name])
-        )
+        _compare_parts(found, "signature", _signature_parts(a), _signature_parts(b))
     if a.checkpoint and b.checkpoint and a.checkpoint != b.checkpoint:
         _compare_checkpoints(found, a.checkpoint, b.checkpoint)
     if a.folder and b.folder:
-        old, new = files_within(a, ASSET_FOLDERS), files_within(b, ASSET_FOLDERS)
-        rewritten = [Change("content", None, None, None, "the files differ")]
-        _compare_named(
-            found,
-            "asset",
-            old,
-            new,
-            lambda name: [] if filecmp.cmp(old[name], new[name], False) else rewritten,
-        )
-    for what, first, second in (
-        ("signatures", a.signatures, b.signatures),
-        ("variables", a.checkpoint, b.checkpoint),
-    ):
+        _compare_assets(found, files_within(a, ASSET_FOLDERS), files_within(b, ASSET_FOLDERS))
+    pairs = {"signatures": (a.signatures, b.signatures), "variables": (a.checkpoint, b.checkpoint)}
+    for what, (first, second) in pairs.items():
         if bool(first) != bool(second):
             found.notes.append(f"Only {(a if first else b).label} has {what}, so those were not compared.")
 
 
-def _signature_parts(signature: SignatureDef) -> Parts:
+def _compare_assets(found: Diff, old: dict[str, str], new: dict[str, str]) -> None:
+    change = Change("content", None, None, None, "the files differ")
+    changed = {name: [change] for name in old.keys() & new if not filecmp.cmp(old[name], new[name], False)}
+    _compare_named(found, "asset", old, new, lambda name: changed.get(name, []))
+
+
+def _signature_parts(source: Source) -> dict[str, Parts]:
     from graphcore.reports.values import describe_tensor_info, one_line
 
-    parts: Parts = {("method", None): signature.method_name}
-    for part, infos in (("input", signature.inputs), ("output", signature.outputs)):
-        parts |= {(part, key): describe_tensor_info(infos[key]) for key in sorted(infos)}
-    return parts | {("default", key): one_line(signature.defaults[key]) for key in sorted(signature.defaults)}
+    found: dict[str, Parts] = {}
+    for name, signature in read_signatures(source).items():
+        parts = found[name] = {("method", None): signature.method_name}
+        for part, infos in (("input", signature.inputs), ("output", signature.outputs)):
+            parts |= {(part, key): describe_tensor_info(infos[key]) for key in sorted(infos)}
+        parts |= {("default", key): one_line(signature.defaults[key]) for key in sorted(signature.defaults)}
+    return found
 
 
 def _compare_checkpoints(found: Diff, old_prefix: str, new_prefix: str) -> None:

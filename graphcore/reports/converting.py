@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import errno
 import os
-import shutil
 import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from graphcore._core.analysis.defaults import require_well_formed, without_default_attrs
 from graphcore._core.wire.validation import DamagedMessage
-from graphcore.files import locating
-from graphcore.files.atomic import atomic_folder
+from graphcore.files import locating, sources
+from graphcore.files.atomic import atomic_folder, copy_files
 from graphcore.files.companions import ASSET_FOLDERS, COMPANIONS, files_within, require_not_input
 from graphcore.files.content import LARGEST_MESSAGE
 from graphcore.files.endings import names_text, other_format_named, require_graph_ending
 from graphcore.files.saving import kind_belonging_at, write_file
 from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL
 from graphcore.files.sources import Source, explain_damage, open_source, open_whole
-
-if TYPE_CHECKING:
-    from graphcore.files.sources import PathOrContent, Tags
 
 
 class Conversion(NamedTuple):
@@ -32,13 +28,13 @@ class Conversion(NamedTuple):
 
 
 def convert(
-    source: PathOrContent,
+    source: sources.PathOrContent,
     path: str | os.PathLike[str],
     *,
     text: bool | None = None,
     strip_default_attrs: bool = False,
     graph_only: bool = False,
-    tags: Tags = None,
+    tags: sources.Tags = None,
 ) -> Conversion:
     """Writes the same message again; the graph need not be valid. The name of `path` decides the format.
 
@@ -67,7 +63,7 @@ def convert(
     if folder and _is_vacant(folder):
         companions = files_within(opened, COMPANIONS)
         with atomic_folder(os.path.dirname(path) or os.curdir) as temporary:
-            _copy(companions, temporary)
+            copy_files(companions, temporary)
             write_file(os.path.join(temporary, os.path.basename(path)), [memoryview(content)])
         return Conversion(path, kind, is_text, stripped, [])
     is_at_home = bool(folder and opened.folder and os.path.samefile(folder, opened.folder))
@@ -169,9 +165,3 @@ def _as_text(content: bytes | memoryview, kind: str, label: str) -> bytes:
     if not is_whole:
         raise ValueError(f"{label} has fields of another TensorFlow release, which text would lose.")
     return text
-
-
-def _copy(files: dict[str, str], folder: str) -> None:
-    for name, path in files.items():
-        os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
-        shutil.copyfile(path, os.path.join(folder, name))

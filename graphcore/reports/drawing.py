@@ -1,10 +1,8 @@
 """A picture of a graph, through Graphviz."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import graphviz
 
@@ -12,19 +10,15 @@ from graphcore._core.analysis.scope_tree import edges_between, within_scope
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.files.atomic import atomic_writer
 from graphcore.files.companions import require_not_input
+from graphcore.graph import Graph
 from graphcore.reports import op_groups
 from graphcore.reports.folding import Box, fold
 from graphcore.reports.node_roles import NodeRoles, union
-from graphcore.reports.opening import as_graph
+from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.reports.outputs import Outputs
 from graphcore.suggestions import suggestion
 from graphcore.transforms import inline_functions
 from graphcore.wording import counted, printable, shape_text
-
-if TYPE_CHECKING:
-    from graphcore.files.sources import Tags
-    from graphcore.graph import Graph
-    from graphcore.reports.opening import Model
 
 _MARK = "Drawn by graphcore"
 _PICTURE_FORMATS = ("svg", "png", "pdf", "jpg", "jpeg")
@@ -32,7 +26,10 @@ _DOT_FORMATS = ("dot", "gv")
 _MOST_PINNED = 8  # inputs, or outputs, that get boxes of their own
 _LONE_PER_ROW = 5
 _LONGEST_LINE = 48
-_FONT = {"fontname": "Helvetica"}
+_FONT = {"fontname": "Helvetica", "fontsize": "11"}
+_GRAPH_STYLE = _FONT | {"ranksep": "0.25", "nodesep": "0.3", "fontcolor": "#555555", "newrank": "true"}
+_NODE_STYLE = _FONT | {"shape": "box", "style": "rounded,filled", "color": "#777777"}
+_EDGE_STYLE = _FONT | {"fontsize": "9", "color": "#777777", "fontcolor": "#444444", "arrowsize": "0.7"}
 _FILLS = {"input": "#d3ecd0", "output": "#fde0b8", "folded": "#d6e4f5", "node": "white", "outside": "#eeeeee"}
 
 
@@ -144,31 +141,17 @@ def _dot(
     hidden: int,
 ) -> str:
     picture = graphviz.Digraph(
-        comment=_MARK,
-        graph_attr={
-            **_FONT,
-            "ranksep": "0.25",
-            "nodesep": "0.3",
-            "fontsize": "11",
-            "fontcolor": "#555555",
-            "newrank": "true",
-        },
-        node_attr={**_FONT, "shape": "box", "style": "rounded,filled", "fontsize": "11", "color": "#777777"},
-        edge_attr={**_FONT, "fontsize": "9", "color": "#777777", "fontcolor": "#444444", "arrowsize": "0.7"},
+        comment=_MARK, graph_attr=_GRAPH_STYLE, node_attr=_NODE_STYLE, edge_attr=_EDGE_STYLE
     )
     if hidden:
         picture.attr(label=f"Not drawn: {counted(hidden, 'node')} for weights, shapes, training or saving")
-    _add_boxes(
-        picture,
-        [(f"n{index}", box, _box_style(roles, box, highlights, outputs)) for index, box in enumerate(boxes)],
-        0,
-    )
+    rows = [(f"n{at}", box, _box_style(roles, box, highlights, outputs)) for at, box in enumerate(boxes)]
+    _add_boxes(picture, rows, 0)
     edges = edges_between(roles.nodes, [box.members for box in boxes])
     for (start, end), tensors in sorted(edges.items()):
         if (boxes[start].members | boxes[end].members) & ~highlights.get("outside", 0):
-            picture.edge(
-                f"n{start}", f"n{end}", **({"label": _shapes(tensors)} if tensors else {"style": "dashed"})
-            )
+            style = {"label": _shapes(tensors)} if tensors else {"style": "dashed"}
+            picture.edge(f"n{start}", f"n{end}", **style)
     # Graphviz would put all the boxes without edges in one row.
     linked = {index for pair in edges for index in pair}
     lone = [index for index, box in enumerate(boxes) if index not in linked and not box.frames]

@@ -1,20 +1,13 @@
 """What training leaves in a graph that makes it a poor one to serve."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from graphcore._core.views.elements import Operation, Tensor
-from graphcore.lookup import find_output
+from graphcore.lookup import Named, find_output, listed
 from graphcore.reports.node_roles import NodeRoles
 from graphcore.reports.op_groups import leftover_kind
-from graphcore.reports.opening import as_graph
+from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.reports.outputs import Outputs
-
-if TYPE_CHECKING:
-    from graphcore.files.sources import Tags
-    from graphcore.reports.opening import Model
 
 
 class Leftover(NamedTuple):
@@ -25,7 +18,7 @@ class Leftover(NamedTuple):
 
 
 def training_leftovers(
-    graph: Model, outputs: Iterable[str | Tensor | Operation] | None = None, tags: Tags = None
+    graph: Model, outputs: Iterable[Named] | None = None, tags: Tags = None
 ) -> list[Leftover]:
     """The random ops, batch norms in training mode, queues and iterators that the outputs depend on.
 
@@ -35,18 +28,14 @@ def training_leftovers(
     roles = NodeRoles(graph)
     if outputs is None:
         return leftovers_behind(roles, Outputs(roles).likeliest)
-    given = [outputs] if isinstance(outputs, str | Tensor | Operation) else outputs
-    return leftovers_behind(roles, roles.nodes_of(find_output(graph, named) for named in given))
+    return leftovers_behind(roles, roles.nodes_of(find_output(graph, named) for named in listed(outputs)))
 
 
 def leftovers_behind(roles: NodeRoles, outputs: int) -> list[Leftover]:
     # What lies behind a tensor that a signature feeds does not run.
     ends = roles.nodes_of(roles.declared_inputs)
     needed = roles.nodes.upstream(outputs, within=~ends, control=True)
-    parts = [
-        (None, roles, needed),
-        *((name, roles.bodies[name], -1) for name in roles.functions_of(needed)),
-    ]
+    parts = [(None, roles, needed), *((name, roles.bodies[name], -1) for name in roles.functions_of(needed))]
     return [
         Leftover(leftover_kind(op) or "", node, op, function)
         for function, part, members in parts

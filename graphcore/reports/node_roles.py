@@ -65,9 +65,13 @@ class NodeRoles:
         graph = self.graph
         if not graph._model.has_signatures:
             return {}
-        from graphcore.reports.signatures import tensors_by_signature  # protobuf is slow to import
+        from graphcore.model.signatures import served_names, tensors_by_key  # protobuf is slow to import
 
-        return tensors_by_signature(graph)
+        served = {name: graph.signatures[name] for name in served_names(graph.signatures)}
+        return {
+            name: (tensors_by_key(graph, each.inputs), tensors_by_key(graph, each.outputs))
+            for name, each in served.items()
+        }
 
     def nodes_of(self, elements: Iterable[Tensor | Operation]) -> int:
         return self.nodes.of(each.op if isinstance(each, Tensor) else each for each in elements)

@@ -9,8 +9,7 @@ def _names(text: str) -> frozenset[str]:
 
 PLACEHOLDERS = traits.PLACEHOLDER_OPS | _names("_Arg _DeviceArg")
 RETURNS = _names("_Retval _DeviceRetval")
-VARIABLES = traits.VARIABLE_OPS
-CONSTANTS = traits.CONSTANT_OPS
+
 SHAPE_READERS = _names("Shape ShapeN Size Rank ZerosLike OnesLike VariableShape")
 CHOICES = _names("ArgMax TopK TopKV2")
 LAST_LAYERS = _names("Softmax Sigmoid LogSoftmax") | CHOICES
@@ -26,13 +25,8 @@ BRANCH_AND_LOOP_ENDS = traits.EXIT_OPS | traits.SWITCH_OPS
 # Their further outputs serve gradients or control flow.
 FIRST_OUTPUT_ONLY = traits.MERGE_OPS | _names("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 
-_PIPELINE_ENDS = (
-    "IteratorGetNext",
-    "MultiDeviceIteratorGetNext",
-    "QueueDequeue",
-    "ReaderRead",
-    "InfeedDequeue",
-)
+_ITERATOR_READS = ("IteratorGetNext", "MultiDeviceIteratorGetNext")
+_QUEUE_READS = ("QueueDequeue", "ReaderRead", "InfeedDequeue")
 _STAGES = _names("Unstage MapUnstage MapUnstageNoKey OrderedMapUnstage OrderedMapUnstageNoKey RecordInput")
 _SAVERS = _names("Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice MergeV2Checkpoints ShardedFilename")
 _INITIALISERS = (
@@ -43,6 +37,7 @@ _INITIALISERS = (
 _SUMMARIES = ("Audio", "Histogram", "Image", "Merge", "Scalar", "Tensor", "Write")
 _UPDATES = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "ResourceScatter", "Assign")
 _SCATTERS = _names("ScatterAdd ScatterSub ScatterUpdate ScatterNdAdd ScatterNdSub ScatterNdUpdate CountUpTo")
+_LAYER_WORDS = _names("Conv MatMul Einsum Pool LSTM GRU RNN While Softmax Gather")
 _GRADIENT_ENDINGS = ("Grad", "GradV2", "GradV3", "BackpropFilter", "BroadcastGradientArgs")
 
 # The jobs that are no part of a model's answer, in the order in which their outputs rank.
@@ -50,7 +45,7 @@ SUPPORT_ROLES = ("update", "gradient", "summary", "assert", "initialiser", "save
 
 
 def ends_pipeline(op: str) -> bool:
-    return op.startswith(_PIPELINE_ENDS) or op in _STAGES
+    return op.startswith(_ITERATOR_READS + _QUEUE_READS) or op in _STAGES
 
 
 def support_role_of_op(op: str) -> str | None:
@@ -89,7 +84,4 @@ def leftover_kind(op: str) -> str | None:
 
 
 def is_layer(op: str) -> bool:
-    return any(
-        word in op
-        for word in ("Conv", "MatMul", "Einsum", "Pool", "LSTM", "GRU", "RNN", "While", "Softmax", "Gather")
-    )
+    return any(word in op for word in _LAYER_WORDS)

@@ -3,6 +3,7 @@
 import re
 from typing import TypeAlias
 
+from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.reports import op_groups
 from graphcore.reports.node_roles import NodeRoles, union
@@ -72,7 +73,7 @@ def _candidates(roles: NodeRoles) -> dict[str, int]:
     handles = (roles.of_dtype("variant") | roles.of_dtype("resource")) & ~roles.where(roles.is_unknown)
     incidental = roles.of_ops(op_groups.BRANCH_AND_LOOP_ENDS) | awaited | pivots | handles
     if support_nodes["gradient"]:  # what trains has weights, and so has its answer
-        learned = nodes.downstream(roles.of_ops(op_groups.VARIABLES))
+        learned = nodes.downstream(roles.of_ops(VARIABLE_OPS))
         incidental |= ~learned if loose_ends & learned & ~incidental else 0
     only_for_support = loose_ends & ~unread & ~nodes.sources(losses)
     measures = only_for_support & roles.scalars
@@ -125,7 +126,7 @@ def _label_readers(roles: NodeRoles) -> int:
     if not roles.support_nodes["gradient"]:
         return 0
     carry_values = ~roles.of_ops(op_groups.SHAPE_READERS)
-    weights = nodes.downstream(roles.of_ops(op_groups.VARIABLES), within=~fed & carry_values)
+    weights = nodes.downstream(roles.of_ops(VARIABLE_OPS), within=~fed & carry_values)
     layers = nodes.readers(weights) & fed & ~roles.scalars
     if not layers:
         return 0

@@ -1,21 +1,52 @@
 """What is in a model."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from graphcore._core.ops.traits import CONSTANT_OPS, VARIABLE_OPS
+from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.reports import op_groups
 from graphcore.reports.leftovers import Leftover, leftovers_behind
 from graphcore.reports.node_roles import NodeRoles
-from graphcore.reports.opening import as_graph
+from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.reports.outputs import Outputs
-from graphcore.reports.weights import Parameters, count_parameters
 
-if TYPE_CHECKING:
-    from graphcore.files.sources import Tags
-    from graphcore.reports.opening import Model
+
+class Parameters(NamedTuple):
+    total: int
+    bytes: int
+    in_variables: int
+    in_constants: int
+    in_other_variables: int  # that the outputs do not use, such as an optimiser's; no part of the total
+
+
+def count_parameters(roles: NodeRoles, needed: int) -> Parameters:
+    """In the variables and constants of these nodes. Shapes, indices and lone numbers are no weights."""
+    nodes = roles.nodes
+    variables, constants = roles.of_ops(VARIABLE_OPS), roles.of_ops(CONSTANT_OPS)
+    were_variables = nodes.sources(roles.by_op.get("Identity", 0))
+    fixed = Counter(nodes.elements(constants & needed & (were_variables | ~roles.scalars)))
+    for function in roles.functions_of(needed):
+        body = roles.bodies[function]
+        fixed.update(body.nodes.stored_elements(body.of_ops(CONSTANT_OPS)))
+    in_constants = {dtype: count for dtype, count in fixed.items() if _holds_weights(dtype)}
+    in_variables = nodes.elements(variables & needed)
+    size = sum(
+        count * as_dtype(dtype).size for each in (in_constants, in_variables) for dtype, count in each.items()
+    )
+    counts = sum(in_variables.values()), sum(in_constants.values())
+    return Parameters(sum(counts), size, *counts, sum(nodes.elements(variables & ~needed).values()))
+
+
+def _holds_weights(number: int) -> bool:
+    try:
+        dtype = as_dtype(number)
+    except TypeError:  # the bodies of functions are not checked
+        return False
+    return (
+        dtype.is_floating or dtype.is_complex or dtype.is_quantized or (dtype.is_integer and dtype.size == 1)
+    )
 
 
 class Endpoint(NamedTuple):
@@ -97,10 +128,8 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
 
 def _inputs(roles: NodeRoles, needed: int) -> tuple[list[Endpoint], list[Endpoint]]:
     nodes = roles.nodes
-    required, optional = (
-        roles.of_ops(op_groups.PLACEHOLDERS),
-        roles.by_op.get("PlaceholderWithDefault", 0),
-    )
+    required = roles.of_ops(op_groups.PLACEHOLDERS)
+    optional = roles.by_op.get("PlaceholderWithDefault", 0)
     unread = ~nodes.sources(-1)
     used = needed | roles.model | nodes.sources(~roles.all_support) & required
     groups = [
@@ -119,9 +148,8 @@ def _inputs(roles: NodeRoles, needed: int) -> tuple[list[Endpoint], list[Endpoin
                 role_of.setdefault(tensor, role)
     found = [_endpoint(tensor, role) for tensor, role in role_of.items()]
     others = ("pipeline", "chore", "unused") if roles.signature_tensors else ("pipeline", "chore")
-    return [each for each in found if each.role not in others], [
-        each for each in found if each.role in others
-    ]
+    main = [each for each in found if each.role not in others]
+    return main, [each for each in found if each.role in others]
 
 
 def _endpoint(tensor: Tensor | Operation, role: str) -> Endpoint:

@@ -1,20 +1,15 @@
 """The dtype and shape of a graph's tensors."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from graphcore.lookup import find_tensor
-from graphcore.reports.opening import as_graph
+from graphcore.names import without_port
+from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.suggestions import suggestion
 from graphcore.symbolic_shapes import Inputs, Shape, Shapes, infer_shapes
-
-if TYPE_CHECKING:
-    from graphcore.files.sources import Tags
-    from graphcore.reports.opening import Model
 
 
 class TensorRow(NamedTuple):
@@ -33,17 +28,15 @@ def list_tensors(
     part. With `inputs` the shapes are those of `infer_shapes`, and without, the graph's own.
     """
     graph = as_graph(model, tags)
-    tests = {
-        pattern: _compiled(pattern).search
-        for pattern in ([patterns] if isinstance(patterns, str) else patterns)
-    }
+    patterns = [patterns] if isinstance(patterns, str) else patterns
+    tests = {pattern: _compiled(pattern).search for pattern in patterns}
     given = {find_tensor(graph, name).name: shape for name, shape in (inputs or {}).items()}
     # Without inputs a refusal is no error: the graph was accepted, and its own shapes are listed.
     shapes = infer_shapes(graph, given, nested=True) if given else Shapes(graph, {}, nested=True)
     rows = shapes._listing(with_own_shapes=not given)
     for pattern, matches in tests.items():
         if not any(matches(row[0]) for row in rows):
-            nodes = (row[0].rpartition(":")[0] for row in rows)
+            nodes = (without_port(row[0]) for row in rows)
             raise ValueError(f"No tensor matches {pattern!r}.{suggestion(pattern.strip('*'), nodes)}")
     return [
         TensorRow(*row) for row in rows if not tests or any(matches(row[0]) for matches in tests.values())

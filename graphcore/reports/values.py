@@ -12,6 +12,7 @@ from graphcore._core.ops.dtypes import dtype_name
 from graphcore.messages import AttrValue, TensorInfo, TensorProto, TensorShapeProto
 from graphcore.tensors.layout import Array
 from graphcore.tensors.reading import make_ndarray
+from graphcore.wording import shape_text
 
 _MOST_EXPANDED = 1 << 26  # elements; a few bytes can claim a trillion
 _MOST_SHOWN = 8  # elements
@@ -110,8 +111,8 @@ def _describe_item(kind: str, item: Any) -> str:
 
 
 def _describe_shape(shape: TensorShapeProto) -> str:
-    sizes = ("?" if dim.size == -1 else str(dim.size) for dim in shape.dim)
-    return "?" if shape.unknown_rank else f"[{', '.join(sizes)}]"
+    sizes = tuple(None if dim.size == -1 else dim.size for dim in shape.dim)
+    return shape_text(None if shape.unknown_rank else sizes)
 
 
 def _describe_array(array: Array, dtype: str) -> str:

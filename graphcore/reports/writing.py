@@ -11,13 +11,13 @@ from graphcore.files.local_files import AnyPath
 from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL
 from graphcore.graph import Graph
 from graphcore.lookup import find_output
-from graphcore.model.discovery import model_of
-from graphcore.model.serving import add_outputs
+from graphcore.model.record import model_of
 from graphcore.model.signatures import served_names
 from graphcore.transforms import freeze
 from graphcore.transforms.constant_nodes import fix_asset_paths
 from graphcore.transforms.edit import Edit
 from graphcore.transforms.exporting import export_saved_model, signatures_for
+from graphcore.transforms.serving import add_outputs
 
 
 class Written(NamedTuple):

@@ -2,9 +2,9 @@
 
 import os
 
-from graphcore.dtypes import string
 from graphcore.messages import NodeDef, TensorProto
 from graphcore.model.stored_files import Asset
+from graphcore.names import short_name
 from graphcore.transforms.edit import Edit
 
 
@@ -16,7 +16,7 @@ def constant_node(value: TensorProto, name: str = "") -> NodeDef:
 
 
 def identity_node(name: str, tensor: str, dtype: int) -> NodeDef:
-    node_def = NodeDef(name=name, op="Identity", input=[tensor.removesuffix(":0")])
+    node_def = NodeDef(name=name, op="Identity", input=[short_name(tensor)])
     node_def.attr["T"].type = dtype
     return node_def
 
@@ -24,8 +24,6 @@ def identity_node(name: str, tensor: str, dtype: int) -> NodeDef:
 def fix_asset_paths(edit: Edit, assets: dict[str, Asset]) -> None:
     """Only a SavedModel's loader feeds these paths, so a bare GraphDef has to hold them."""
     for tensor, asset in assets.items():
-        if (name := tensor.removesuffix(":0")) in edit:
-            path = TensorProto(
-                dtype=string.as_datatype_enum, tensor_shape={}, string_val=[os.fsencode(asset)]
-            )
+        if (name := short_name(tensor)) in edit:
+            path = TensorProto(dtype="DT_STRING", tensor_shape={}, string_val=[os.fsencode(asset)])
             edit.put(constant_node(path, name))

@@ -11,12 +11,14 @@ from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.lookup import Key, Named, by_tensor, find_operation, find_output, find_tensor, listed
 from graphcore.messages import NodeDef
-from graphcore.model.discovery import model_of
+from graphcore.model.record import model_of
 from graphcore.model.scalar_placeholders import record_scalar_shape
-from graphcore.model.serving import add_inputs, keyed, tensors_in
+from graphcore.names import node_of
+from graphcore.symbolic_shapes import GivenShape
 from graphcore.transforms.edit import Edit
 from graphcore.transforms.resizing import resize_inputs
-from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
+from graphcore.transforms.serving import add_inputs, keyed, tensors_in
+from graphcore.transforms.size_requests import narrows, plain_shape, read_sizes
 from graphcore.wording import some
 
 
@@ -53,7 +55,7 @@ def cut(
         () if ends else _served_ends(graph),
     )
     if ends and init_ops:
-        nodes = (moved.get(end, end).removeprefix("^").partition(":")[0] for end in ends)
+        nodes = (node_of(moved.get(end, end)) for end in ends)
         keep_with_initialisers(edit.module, [name for name in nodes if name in edit], init_ops)
     drop_unused_functions(edit.module)
     edit.require_no_ref_readers(given, "cut at")

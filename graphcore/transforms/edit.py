@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 
+from graphcore._core.passes import devices
 from graphcore._core.passes.edits import put_nodes
+from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.inline import inline_calls
 from graphcore.graph import Graph
 from graphcore.model.transfer import carry_over
 
@@ -70,3 +73,22 @@ def fault_in_functions(graph: Graph, verb: str) -> str | None:
     """The `cause` for an edit that inlines. An import does not check all that is in functions."""
     cause = f"Cannot {verb}: the graph has a fault that shows once its calls are inlined"
     return cause if graph._function_names() else None
+
+
+def clear_devices(graph: Graph) -> Graph:
+    """A copy in which no node, in the graph or its functions, asks for a device. Colocation stays."""
+    edit = Edit(graph)
+    devices.clear_devices(edit.module)
+    return edit.finish()
+
+
+def inline_functions(graph: Graph) -> Graph:
+    """A copy in which calls, nested ones and those in branches and loops too, are plain nodes.
+
+    Node `n` of the function that `call` calls becomes `call/n`, and `call` passes on the results.
+    Side effects keep their order. ValueError for a recursive function, or past the limit on growth.
+    """
+    edit = Edit(graph)
+    inline_calls(edit.module)
+    drop_unused_functions(edit.module)
+    return edit.finish(cause=fault_in_functions(graph, "inline"))

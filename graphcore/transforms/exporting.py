@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import PurePosixPath
 
 from graphcore._core.ops.traits import VARIABLE_OPS
@@ -11,14 +12,14 @@ from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
 from graphcore.lookup import Named, find_tensor, listed
 from graphcore.messages import GraphDef, MetaGraphDef, NodeDef, SignatureDef
-from graphcore.model import serving
-from graphcore.model.discovery import INIT_SIGNATURE, MAIN_OP_COLLECTION, model_of
-from graphcore.model.record import Model
+from graphcore.model.batches import INIT_SIGNATURE, MAIN_OP_COLLECTION
+from graphcore.model.record import Model, model_of
 from graphcore.model.signatures import DEFAULT_SIGNATURE, served_names
 from graphcore.model.stored_files import Asset
+from graphcore.names import numbered
+from graphcore.transforms import serving
 from graphcore.transforms.edit import Edit
-from graphcore.transforms.refusals import is_restored
-from graphcore.transforms.state import InlinedSubgraph, describe_resource, is_never_filled
+from graphcore.transforms.state import InlinedSubgraph, describe_resource, is_never_filled, is_restored
 from graphcore.wording import some
 
 Outputs = Mapping[str, Named] | Named | Iterable[Named] | None
@@ -31,14 +32,12 @@ def signatures_for(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
     if isinstance(outputs, Mapping):
         keyed = {key: find_tensor(graph, output, as_output=True) for key, output in outputs.items()}
     elif outputs is None:
-        ends = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))
-        keyed = serving.keyed_outputs(
-            graph, (end for end in ends if end.op.name not in model_of(graph).init_ops)
-        )
+        ends = (graph.get_tensor_by_name(name) for name in state_queries.final_tensors(graph))
+        init_ops = model_of(graph).init_ops
+        keyed = serving.keyed_outputs(graph, (end for end in ends if end.op.name not in init_ops))
     else:
-        keyed = serving.keyed_outputs(
-            graph, (find_tensor(graph, name, as_output=True) for name in listed(outputs))
-        )
+        ends = (find_tensor(graph, name, as_output=True) for name in listed(outputs))
+        keyed = serving.keyed_outputs(graph, ends)
     if not keyed:
         raise ValueError("Cannot export: the graph has no signature, and no outputs to make one of.")
     return {**graph.signatures, DEFAULT_SIGNATURE: serving.new_signature(graph, keyed)}
@@ -114,11 +113,10 @@ def _place(asset: Asset, files: dict[str, str]) -> str:
     wanted = PurePosixPath(asset.name)
     if asset.name.startswith("assets//") or ".." in PurePosixPath(asset.name.replace("\\", "/")).parts:
         raise ValueError(f"Cannot export: the asset {asset.name!r} lies outside the folder of assets.")
-    name, suffix = asset.name, 0
-    while files.setdefault(name, asset.path) != asset.path:
-        suffix += 1
-        name = str(wanted.with_stem(f"{wanted.stem}_{suffix}"))
-    return name
+    renamed = (str(wanted.with_stem(stem)) for stem in numbered(wanted.stem) if stem != wanted.stem)
+    return next(
+        one for one in chain([asset.name], renamed) if files.setdefault(one, asset.path) == asset.path
+    )
 
 
 def _with_explicit_unknown_ranks(graph: Graph) -> Graph:

@@ -1,26 +1,31 @@
 """Turns tensors into constants."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from graphcore._core.ops.traits import INPUT_OPS, VARIABLE_OPS
+from graphcore._core.passes import state_queries
 from graphcore._core.passes.fix import fix
+from graphcore._core.passes.freeze import freeze_variables
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.invalidate_shapes import forget_shapes
+from graphcore._core.passes.resources import Tracer
 from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
+from graphcore.dtypes import string
 from graphcore.graph import Graph
 from graphcore.lookup import Key, by_tensor
 from graphcore.messages import TensorProto
-from graphcore.model.signatures import tensor_names, update_signature_shapes
+from graphcore.model.signatures import served_names, update_signature_shapes
 from graphcore.model.variables import Variable
+from graphcore.names import without_port
 from graphcore.symbolic_shapes import Shape, Shapes, survey_shapes
 from graphcore.tensors import make_tensor_proto
 from graphcore.transforms.constant_nodes import constant_node
 from graphcore.transforms.edit import Edit, require_graph
-from graphcore.transforms.fixed_variables import with_constant_variables
-from graphcore.transforms.function_headers import header_with_arguments, header_without_shapes
+from graphcore.transforms.function_headers import frozen_header, header_with_arguments, header_without_shapes
+from graphcore.transforms.serving import nodes_in, tensors_in
 from graphcore.wording import some
 
 
@@ -33,9 +38,8 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     """
     require_graph(graph)
     protos = {tensor: _value_for(tensor, value) for tensor, value in by_tensor(graph, values).items()}
-    if variables := {
-        tensor.op.name: proto for tensor, proto in protos.items() if tensor.op.type in VARIABLE_OPS
-    }:
+    variables = {tensor.op.name: proto for tensor, proto in protos.items() if tensor.op.type in VARIABLE_OPS}
+    if variables:
         graph = with_constant_variables(graph, variables)
         protos = by_tensor(graph, protos)
     edit = Edit(graph)
@@ -43,17 +47,12 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     outdated = [tensor.op.name for tensor, shape in shapes.items() if _may_change_shapes(tensor, shape)]
     if outdated:
         forget_shapes(edit.module, outdated, header_without_shapes)
-    served = [
-        name.rpartition(":")[0]
-        for signature in graph.signatures.values()
-        for info in signature.outputs.values()
-        for name in tensor_names(info)
-    ]
+    served = (name for signature in graph.signatures.values() for name in tensors_in(signature.outputs))
     moved = fix(
         edit.module,
         {tensor.name: constant_node(proto) for tensor, proto in protos.items()},
-        [name for name in served if name in edit],
-        _LazyShapes(graph, shapes).of,
+        [node for node in map(without_port, served) if node in edit],
+        _lazy_shapes(graph, shapes),
         header_with_arguments,
     )
     drop_unused_functions(edit.module)
@@ -93,23 +92,57 @@ def _may_change_shapes(tensor: Tensor, shape: TensorShape) -> bool:
     return may_be_sizes or not tensor.shape.is_compatible_with(shape)
 
 
-class _LazyShapes:
-    """Symbolic shapes, which prove that a broadcast changes nothing. Most graphs need none."""
+def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Graph:
+    """The nodes that initialise, restore or train these variables lose that effect."""
+    edit = Edit(graph)
+    tracer = Tracer(edit.module)
+    holders = state_queries.state_holders(graph)
+    by_key = {key: values[name] for node, name, _, key in holders if node >= 0 and name in values}
+    served = state_queries.upstream(edit.module, _outputs(graph))
+    for variable in tracer.resources.values():
+        variable.is_frozen = variable.key in by_key
+        for use in variable.uses if variable.is_frozen else ():
+            # Without signatures the ends of the graph count as outputs, and one may be a step of training.
+            is_training = "Apply" in use.op and not served_names(graph.signatures)
+            is_served = not is_training and use.top in served and served.keys() & variable.reads
+            refusal = f"Cannot fix variable {variable.name!r}: {use.op} node {use.name!r}"
+            if use.written is not variable:
+                raise ValueError(f"{refusal} needs it as a variable.")
+            if is_served:
+                raise ValueError(f"{refusal} writes it for the outputs.")
+        if variable.is_frozen and variable.function:
+            raise ValueError(
+                f"Cannot fix variable {variable.name!r}: function {variable.function!r} names it too."
+            )
+    freeze_variables(tracer, frozen_header, prunes_control_edges=False)
+    for key, value in by_key.items():
+        for holder in tracer.resources[key].holders:
+            node_def = constant_node(value, edit.module.graph.name_of(holder))
+            node_def.device = graph.get_operation_by_name(node_def.name).device
+            edit.put(node_def)
+    drop_unused_functions(edit.module)
+    return edit.finish(shape_cause=f"Cannot fix {some(map(repr, values))} to what is given")
 
-    def __init__(self, graph: Graph, fixed: dict[Tensor, TensorShape]) -> None:
-        self._graph, self._fixed = graph, fixed
 
-    def of(self, node: int, port: int) -> Shape:
-        if node >= self._graph._num_rows:
-            return None
-        return self._shapes[self._graph._tensor_at(node, port).name]
+def _outputs(graph: Graph) -> list[str]:
+    """The nodes that signatures give, or else the ends of the graph that compute numbers."""
+    if titles := served_names(graph.signatures):
+        return [name for title in titles for name in nodes_in(graph, graph.signatures[title].outputs)]
+    finals = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))
+    ends = (end for end in finals if end.op.type != "ReadVariableOp")  # each assignment has such a result
+    return [end.op.name for end in ends if end.dtype != string and end.dtype == end.dtype.base_dtype]
 
-    @cached_property
-    def _shapes(self) -> Shapes:
+
+def _lazy_shapes(graph: Graph, fixed: dict[Tensor, TensorShape]) -> Callable[[int, int], Shape]:
+    """Looks up symbolic shapes, which prove that a broadcast changes nothing. Most graphs need none."""
+
+    @cache
+    def shapes() -> Shapes:
         given: dict[Tensor, Any] = {}
-        for operation in self._graph._operations_of_type("Placeholder"):
-            (tensor,) = operation.outputs
+        for (tensor,) in (op.outputs for op in graph._operations_of_type("Placeholder")):
             if tensor.shape.rank is not None:
                 sizes = enumerate(tensor.shape.as_list())
                 given[tensor] = [f"n{tensor._id}_{axis}" if size is None else size for axis, size in sizes]
-        return survey_shapes(self._graph, given | self._fixed).shapes
+        return survey_shapes(graph, given | fixed).shapes
+
+    return lambda node, port: shapes()[graph._tensor_at(node, port).name] if node < graph._num_rows else None

@@ -1,6 +1,7 @@
 """From a model with variables to one graph with its weights as constants."""
 
 import copy
+import re
 from collections.abc import Iterable
 from functools import partial
 
@@ -10,21 +11,20 @@ from graphcore._core.passes.freeze import freeze_variables, frozen_holders, move
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.resources import Resource
 from graphcore._core.views.elements import Operation, Tensor
+from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.lookup import Named, UnknownNameError, find_output, find_tensor, listed
 from graphcore.messages import NodeDef, SignatureDef, TensorProto
-from graphcore.model import serving
-from graphcore.model.discovery import model_of
+from graphcore.model.record import model_of
 from graphcore.model.signatures import DEFAULT_SIGNATURE, name_fields, served_names
+from graphcore.names import numbered, short_name, without_port
+from graphcore.transforms import serving
 from graphcore.transforms.constant_nodes import constant_node, fix_asset_paths, identity_node
 from graphcore.transforms.cutting import cut
-from graphcore.transforms.edit import fault_in_functions, require_graph
+from graphcore.transforms.edit import Edit, fault_in_functions, inline_functions, require_graph
+from graphcore.transforms.freeze_checks import InitialValues, find_initial_values, require_freezable
 from graphcore.transforms.function_headers import frozen_header
-from graphcore.transforms.initial_values import InitialValues, find_initial_values
-from graphcore.transforms.inlining import inline_functions
-from graphcore.transforms.output_names import name_after_keys
-from graphcore.transforms.refusals import is_restored, require_freezable
-from graphcore.transforms.state import InlinedSubgraph, is_table
+from graphcore.transforms.state import InlinedSubgraph, is_restored, is_table
 from graphcore.transforms.weights import Constant, GivenCheckpoint, Weights, constants_as_graph_def
 from graphcore.wording import some
 
@@ -49,7 +49,7 @@ def freeze(
         raise ValueError("Cannot freeze: the list of outputs is empty.")
     graph = _with_placeholders(graph, titles, asked)
     signatures = {title: copy.deepcopy(graph.signatures[title]) for title in titles}
-    nodes = [each.name.partition(":")[0] for each in asked]
+    nodes = [without_port(each.name) for each in asked]
     init_ops = model_of(graph).init_ops
     tensors = [each.name for each in asked if isinstance(each, Tensor) and each.op.name not in init_ops]
     first = titles[0] if titles else DEFAULT_SIGNATURE
@@ -109,17 +109,12 @@ def _frozen(
     part, initial = _freezable(graph, nodes + ends, advises=True)
     resources = part.tracer.resources.values()
     added = name_after_keys(signatures.values(), graph, part)
-    nodes += [
-        name.partition(":")[0] for each in signatures.values() for name in serving.tensors_in(each.outputs)
-    ]
+    nodes += [without_port(name) for each in signatures.values() for name in serving.tensors_in(each.outputs)]
     freeze_variables(part.tracer, frozen_header)
     for variable, source in initial.computed.items():
         variable.is_frozen = False
-        value = (
-            None
-            if source in model.assets
-            else state_queries.constant_of(part.module, source.rpartition(":")[0])
-        )
+        is_asset = source in model.assets
+        value = None if is_asset else state_queries.constant_of(part.module, without_port(source))
         for name in map(part.module.graph.name_of, variable.holders):
             if value is None:
                 part.put(identity_node(name, source, variable.dtype))
@@ -135,24 +130,20 @@ def _frozen(
     drop_unused_functions(part.module)
 
     holders = frozen_holders(part.tracer)
-    tables = [one for one in resources if is_table(one) and is_restored(one, model) and one.name in part]
+    restored = {one for one in resources if is_restored(one, model) and one.name in part}
+    tables = [one for one in resources if is_table(one) and one in restored]
     # An init op that draws variables at random only runs their initialisers, so its constants count for
     # nothing unless the checkpoint agrees.
-    to_verify = [
-        one for one in initial.computed if initial.drawn and is_restored(one, model) and one.name in part
-    ]
+    to_verify = [one for one in initial.computed if initial.drawn and one in restored]
     weights = Weights(
         [*dict.fromkeys(holder[0] for holder in holders), *tables, *to_verify], model, checkpoint
     )
     for variable in to_verify:
         weights.require_same(variable, part.module)
-    constants = [
-        (
-            NodeDef(name=name, op="Const", device=device, input=[f"^{one}" for one in controls]),
-            weights.of_variable(variable),
-        )
-        for variable, name, device, controls in holders
-    ]
+    constants: list[Constant] = []
+    for variable, name, device, controls in holders:
+        node = NodeDef(name=name, op="Const", device=device, input=[f"^{one}" for one in controls])
+        constants.append((node, weights.of_variable(variable)))
     fillers = [_fill_on_loading(graph, part, table, weights, constants) for table in tables]
     put_nodes(part.module, constants_as_graph_def(constants))
     part.put(*fillers)
@@ -201,9 +192,8 @@ def _fill_on_loading(
 ) -> NodeDef:
     """Gives an init op that fills a table as the checkpoint would. Appends the constants that it reads."""
     holder = graph._find_operation(table.name)
-    if holder is None or any(
-        use.top in state_queries.upstream(part.module, part.init_ops) for use in table.uses
-    ):
+    setup = state_queries.upstream(part.module, part.init_ops)
+    if holder is None or any(use.top in setup for use in table.uses):
         raise ValueError(
             f"Cannot freeze: both the checkpoint and a function or init op fill the table {table.name!r}."
         )
@@ -217,3 +207,43 @@ def _fill_on_loading(
     stored = zip((keys, values), weights.of_table(table, dtypes), strict=True)
     constants += [(NodeDef(name=constant, op="Const"), value) for constant, value in stored]
     return node
+
+
+def name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edit) -> dict[str, TensorShape]:
+    """Adds a node for each output that has another name than its key. Gives their names and shapes."""
+    added: dict[str, TensorShape] = {}
+    names: dict[tuple[str, str], str] = {}  # by the wanted name and the tensor
+    # TensorFlow 2's loader takes two names that differ only in case for one.
+    taken = set(map(str.lower, edit.module.graph.node_names()))
+    for signature in signatures:
+        for key in sorted(signature.outputs):
+            fields = list(name_fields(signature.outputs[key]))
+            for index, (holder, field) in enumerate(fields):
+                part = field.removesuffix("_tensor_name") if field != "name" else f"component_{index}"
+                wanted = _node_name(key if len(fields) == 1 else f"{key}/{part}")
+                tensor = graph._find_tensor(getattr(holder, field))
+                if tensor is None or tensor.name == f"{wanted}:0":  # a training signature may name an op
+                    continue
+                if (wanted, tensor.name) not in names:
+                    name = next(one for one in numbered(wanted) if one.lower() not in taken)
+                    taken.add(name.lower())
+                    edit.put(identity_node(name, tensor.name, tensor.dtype.base_dtype.as_datatype_enum))
+                    names[wanted, tensor.name], added[name] = name, tensor.shape
+                setattr(holder, field, f"{names[wanted, tensor.name]}:0")
+    return added
+
+
+def _node_name(key: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_./-]", "_", key)
+    return name if re.match(r"[A-Za-z0-9.]", name) else f"output{name}"
+
+
+def served_nodes(graph: Graph, signatures: Iterable[str] | None) -> list[str]:
+    """The signatures' outputs, and those of their inputs that callers send although nothing needs them."""
+
+    chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
+    outputs = [name for each in chosen for name in serving.tensors_in(each.outputs)]
+    needed = set(state_queries.unfed_placeholders(graph, outputs, set()))
+    inputs = (graph.get_tensor_by_name(name) for each in chosen for name in serving.tensors_in(each.inputs))
+    unneeded = [one.name for one in inputs if one.op.type == "Placeholder" and one.name not in needed]
+    return [short_name(name) for name in outputs] + unneeded

@@ -10,27 +10,22 @@ from graphcore._core.passes.invalidate_shapes import dependents
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.symbolic_size import SymbolicSize
 from graphcore.graph import Graph
-from graphcore.messages import NodeDef
+from graphcore.model.function_names import functions_mention
+from graphcore.names import short_name
 from graphcore.symbolic_shapes import Refusal, Requirement, Shape, Shapes, Survey, survey_shapes
 from graphcore.tensors import make_tensor_proto
 from graphcore.tensors.static_values import small_value
-from graphcore.transforms.edit import Edit
-from graphcore.transforms.inlining import inline_functions
+from graphcore.transforms.constant_nodes import constant_node
+from graphcore.transforms.edit import Edit, inline_functions
 from graphcore.transforms.loop_counts import ARRAY_READS
-from graphcore.transforms.silent_size_errors import find_silent_errors, functions_need_search
+from graphcore.transforms.silent_size_errors import SEARCHED_OPS, find_silent_errors
 from graphcore.transforms.size_changes import SizeChanges
 from graphcore.transforms.size_requests import Request
 
 _MOST_ROUNDS = 32  # of looking past pins that are not Reshapes
-_RANDOM_OPS = (
-    *("RandomUniform", "RandomStandardNormal", "TruncatedNormal"),
-    *(
-        "StatelessRandomUniform",
-        "StatelessRandomUniformV2",
-        "StatelessRandomNormal",
-        "StatelessRandomNormalV2",
-    ),
-)
+# These random ops, unlike most others, take the shape of their output as their first input.
+_MASK_OPS = ("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
+_STATELESS_MASK_OPS = ("StatelessRandomUniform", "StatelessRandomNormal")
 # Inference reads shapes in the attrs of arrays and lists, and the search adds nodes to a graph with loops.
 _LOOP_OPS = ("LoopCond", "TensorArray", "TensorArrayV2", "TensorArrayV3", "TensorListStack")
 
@@ -65,7 +60,7 @@ def infer_resized_shapes(graph: Graph, wanted: dict[str, Shape], copy: Callable[
     if copy and fails:
         graph = copy()
     flat = graph
-    if fails or (is_outdated and functions_need_search(graph)):
+    if fails or (is_outdated and functions_mention(graph, SEARCHED_OPS)):
         with contextlib.suppress(ValueError):  # a function is recursive, so calls are named instead
             flat = inline_functions(graph)
     pins = _Search(flat, sizes).pins() if fails else []
@@ -117,7 +112,7 @@ class _Search:
 
     def __init__(self, graph: Graph, sizes: Request) -> None:
         self._graph, self._sizes, self._edit = graph, sizes, Edit(graph)
-        self._following = dependents(self._edit.module, [name.removesuffix(":0") for name in sizes.asked])
+        self._following = dependents(self._edit.module, [short_name(name) for name in sizes.asked])
         self._found: dict[tuple[str, str | None, str | None], Pin] = {}
 
     def pins(self) -> list[Pin]:
@@ -167,9 +162,8 @@ class _Search:
             axis for axis, size in enumerate(sizes) if any(old and size % old == 0 for old in old_sizes)
         )
         sizes[0 if -1 in written else next(equal, next(multiple, 0))] = -1
-        constant = NodeDef(name=self._edit.module.graph.unused_name(f"{reshape.name}/opened"), op="Const")
-        constant.attr["dtype"].type = target.dtype.as_datatype_enum
-        constant.attr["value"].tensor.CopyFrom(make_tensor_proto(sizes, target.dtype))
+        name = self._edit.module.graph.unused_name(f"{reshape.name}/opened")
+        constant = constant_node(make_tensor_proto(sizes, target.dtype), name)
         node_def = reshape.node_def
         node_def.input[1] = constant.name
         self._edit.put(constant, node_def)
@@ -179,12 +173,8 @@ class _Search:
         """Shapes that would meet it: the number gives way where another input has the expression."""
         number, expression = sorted(need.sizes, key=lambda size: isinstance(size, SymbolicSize))
         inputs = {tensor.name: shapes[tensor.name] or () for tensor in self._inputs(need)}
-        axes = {
-            axis - len(shape)
-            for shape in inputs.values()
-            for axis, size in enumerate(shape)
-            if size == expression
-        }
+        sizes = ((axis - len(shape), size) for shape in inputs.values() for axis, size in enumerate(shape))
+        axes = {axis for axis, size in sizes if size == expression}
         mended: dict[str, Shape] = {}
         for name, shape in inputs.items():
             held = [axis for axis, size in enumerate(shape) if size == number]
@@ -218,7 +208,7 @@ def _random_shape_input(tensor: Tensor) -> Tensor:
     """A constant cannot stand for a dropout's mask, so this gives the random op's sizes in its place."""
     source: Tensor | None = tensor
     while source is not None and tensor.shape.rank and source.op.type != "Merge":
-        if source.op.type in _RANDOM_OPS:
+        if source.op.type in _MASK_OPS or source.op.type.removesuffix("V2") in _STATELESS_MASK_OPS:
             return source.op.inputs[0]
         source = next((each for each in source.op.inputs if each.shape == tensor.shape), None)
     return tensor
@@ -232,11 +222,7 @@ def _sources_shown(graph: Graph, pin: Pin) -> str:
     shown = []
     for name in pin.sources:
         tensor = graph.get_tensor_by_name(name)
-        is_sizes = (
-            tensor.dtype.is_integer
-            and tensor.shape.rank in (0, 1)
-            and (tensor.shape.num_elements() or 0) <= 8
-        )
-        value = small_value(tensor) if is_sizes else None
+        is_short = tensor.shape.rank in (0, 1) and (tensor.shape.num_elements() or 0) <= 8
+        value = small_value(tensor) if tensor.dtype.is_integer and is_short else None
         shown.append(f"{name!r} of shape {tensor.shape}" if value is None else f"{name!r} = {value.tolist()}")
     return f"; it reads {', '.join(shown)}" if shown else ""

@@ -8,9 +8,17 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.transforms.body_graphs import CALL, LOOPS, open_body, unstacked
 from graphcore.transforms.dropped_rows import INDEXING_OPS, MEASURING_OPS, indexed_axes
-from graphcore.transforms.size_changes import Change, Finding, SizeChanges, skip_identities
+from graphcore.transforms.size_changes import (
+    CALL,
+    LOOPS,
+    Change,
+    Finding,
+    SizeChanges,
+    open_body,
+    skip_identities,
+    unstacked,
+)
 
 LIST_READS = ("TensorListGetItem", "TensorListGather", "TensorListPopBack")
 ARRAY_READS = ("TensorArrayReadV2", "TensorArrayReadV3", "TensorArrayGatherV2", "TensorArrayGatherV3")

@@ -10,11 +10,12 @@ from graphcore.lookup import Key, by_tensor
 from graphcore.messages import AttrValue
 from graphcore.model.scalar_placeholders import RECORDED_SCALAR, has_scalar_placeholders
 from graphcore.model.signatures import update_signature_shapes
-from graphcore.symbolic_shapes import Shape
+from graphcore.names import short_name
+from graphcore.symbolic_shapes import GivenShape, Shape
 from graphcore.transforms.edit import Edit
 from graphcore.transforms.function_headers import header_without_shapes
 from graphcore.transforms.hardcoded_sizes import infer_resized_shapes
-from graphcore.transforms.sizes import GivenShape, narrows, plain_shape, read_sizes
+from graphcore.transforms.size_requests import narrows, plain_shape, read_sizes
 
 
 def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
@@ -41,9 +42,9 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
     )
     for name, sizes in wanted.items():
         value = AttrValue(shape=plain_shape(sizes).as_proto())
-        declare(edit.module, name.removesuffix(":0"), "shape", value.SerializeToString())
+        declare(edit.module, short_name(name), "shape", value.SerializeToString())
         if sizes == () and not has_scalar_placeholders(graph):
-            declare(edit.module, name.removesuffix(":0"), "_output_shapes", RECORDED_SCALAR)
+            declare(edit.module, short_name(name), "_output_shapes", RECORDED_SCALAR)
     for name in declaring:
         outputs = graph.get_operation_by_name(name).outputs
         value = AttrValue(

@@ -4,31 +4,24 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from graphcore._core.views.elements import Operation
-from graphcore.graph import Graph
 from graphcore.messages import NameAttrList
-from graphcore.transforms.body_graphs import (
+from graphcore.transforms import loop_counts
+from graphcore.transforms.dropped_rows import INDEXING_OPS, short_slices
+from graphcore.transforms.loop_counts import ARRAY_READS, LIST_READS, Read
+from graphcore.transforms.mixed_rows import mixing_reshapes
+from graphcore.transforms.size_changes import (
     BRANCHES,
     CALL,
     LOOPS,
+    Finding,
+    SizeChanges,
     arguments_of,
     functions_of,
     open_body,
     unstacked,
 )
-from graphcore.transforms.dropped_rows import INDEXING_OPS, short_slices
-from graphcore.transforms.loop_counts import (
-    ARRAY_READS,
-    LIST_READS,
-    Read,
-    index_sources,
-    reads_of_changed_axes,
-    short_loops,
-    switch_loop_of,
-)
-from graphcore.transforms.mixed_rows import mixing_reshapes
-from graphcore.transforms.size_changes import Finding, SizeChanges
 
-_SEARCHED_OPS = ("Reshape", *INDEXING_OPS, *LIST_READS, *ARRAY_READS)
+SEARCHED_OPS = ("Reshape", *INDEXING_OPS, *LIST_READS, *ARRAY_READS)
 _DEEPEST = 32  # loops and branches within one another
 
 
@@ -37,22 +30,15 @@ class _Body(NamedTuple):
     reads: list[tuple[int, tuple[int, int]]]  # the position of an argument, and the rows that it indexes
 
 
-def functions_need_search(graph: Graph) -> bool:
-    """Whether calls must be inlined for the search to see all that it should."""
-    definitions = (graph._function_definition(name) or b"" for name in graph._function_names())
-    return any(op_type.encode() in text for text in definitions for op_type in _SEARCHED_OPS)
-
-
 def find_silent_errors(changes: SizeChanges) -> list[Finding]:
-    """A finding inside a function is given for the loop or branch that runs it."""
-    findings, _ = _search(changes, {}, 0)
-    return findings
+    """A finding inside a function is reported for the loop or branch that runs it."""
+    return _search(changes, {}, 0)[0]
 
 
 def _search(changes: SizeChanges, done: dict[object, _Body], depth: int) -> tuple[list[Finding], list[Read]]:
     findings = [*mixing_reshapes(changes), *short_slices(changes)]
     has_switch_loops = bool(changes.operations(["LoopCond"]))
-    reads = list(reads_of_changed_axes(changes)) if depth or has_switch_loops else []
+    reads = list(loop_counts.reads_of_changed_axes(changes)) if depth or has_switch_loops else []
     loops: dict[Operation, set[tuple[int, int]]] = defaultdict(set)
     for op in changes.operations(LOOPS + BRANCHES) if depth < _DEEPEST else ():
         arguments = arguments_of(op)
@@ -65,9 +51,9 @@ def _search(changes: SizeChanges, done: dict[object, _Body], depth: int) -> tupl
             if op.type in LOOPS and body.reads:
                 loops[op].update(rows for _, rows in body.reads)
     for read in reads if has_switch_loops else ():
-        for variable in index_sources(read):
-            loops[switch_loop_of(variable)].add(read.rows)
-    return [*findings, *short_loops(changes, loops)], reads
+        for variable in loop_counts.index_sources(read):
+            loops[loop_counts.switch_loop_of(variable)].add(read.rows)
+    return [*findings, *loop_counts.short_loops(changes, loops)], reads
 
 
 def _search_body(
@@ -87,6 +73,6 @@ def _search_body(
         body.findings.append(Finding(op, f"{place} ({inner.type}) {problem}", tuple(origins)))
     positions = {tensor: position for position, tensor in enumerate(changes.arguments)}
     for read in reads:
-        sources = tuple(index_sources(read, positions))
+        sources = tuple(loop_counts.index_sources(read, positions))
         body.reads.extend((positions[tensor], read.rows) for tensor in sources if tensor in positions)
     return body

@@ -4,18 +4,26 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from graphcore._core.ops.traits import CASE_OPS, IF_OPS, WHILE_OPS
+from graphcore._core.passes.edits import put_nodes
+from graphcore._core.passes.functions import varying_arguments
+from graphcore._core.passes.inline import inline_calls
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
-from graphcore.messages import AttrValue
+from graphcore.messages import AttrValue, FunctionDef, GraphDef, NameAttrList, NodeDef
 from graphcore.symbolic_shapes import Shape, Shapes, Size, survey_shapes
 from graphcore.tensors import make_tensor_proto
 from graphcore.tensors.static_values import small_value
+from graphcore.transforms.constant_nodes import constant_node
 from graphcore.transforms.size_requests import LARGE
 
 Sizes: TypeAlias = tuple[int | None, ...]
 Change: TypeAlias = tuple[int | None, int | None]  # one size, before and after
 
 _COPIES = ("Identity", "IdentityN", "Enter", "StopGradient")
+LOOPS = tuple(sorted(WHILE_OPS))
+BRANCHES = tuple(sorted(IF_OPS | CASE_OPS))
+CALL = "call"  # the node that gives the function's results, and the scope of the function's nodes
 
 
 class Finding(NamedTuple):
@@ -91,9 +99,7 @@ class SizeChanges:
         return found
 
     def _probe(self, scalar: Tensor) -> Tensor:
-        value = make_tensor_proto(0.0)
-        attrs = {"dtype": AttrValue(type=value.dtype), "value": AttrValue(tensor=value)}
-        zero = self.graph.create_op("Const", [], attrs=attrs).outputs[0]
+        zero = self.graph.create_op("Const", [], attrs=constant_node(make_tensor_proto(0.0)).attr).outputs[0]
         sizes = self.graph.create_op("Pack", [scalar], attrs={"N": AttrValue(i=1)}).outputs[0]
         return self.graph.create_op("Fill", [sizes, zero]).outputs[0]
 
@@ -111,3 +117,68 @@ def _number(size: Size | None) -> int | None:
         return size.evaluate(dict.fromkeys(size.names, LARGE))
     except (ArithmeticError, ValueError):
         return None
+
+
+def functions_of(op: Operation) -> list[NameAttrList]:
+    """A loop's body, or each branch."""
+    attrs = op.node_def.attr
+    names = [name for name in ("body", "then_branch", "else_branch") if name in attrs]
+    return [attrs[name].func for name in names] or list(attrs["branches"].list.func)
+
+
+def arguments_of(op: Operation) -> tuple[Tensor, ...]:
+    return op.inputs if op.type in LOOPS else op.inputs[1:]
+
+
+def unstacked(tensor: Tensor) -> Tensor:
+    """The tensor whose rows a tensor list holds. Any other tensor stands for itself."""
+    source = skip_identities(tensor).op
+    return source.inputs[0] if source.type == "TensorListFromTensor" else tensor
+
+
+def open_body(caller: SizeChanges, op: Operation, function: NameAttrList) -> SizeChanges | None:
+    """The function with its calls inlined, as in a loop's first iteration. None if it is not sound."""
+    header = caller.graph._function_definition(function.name, header_only=True)
+    if header is None:
+        return None
+    graph, graph_def, given = Graph(), GraphDef(), arguments_of(op)
+    graph._copy_rows(caller.graph, with_nodes=False)
+    inputs = [f"argument_{at}" for at in range(len(given))]
+    call = NodeDef(name=CALL, op="StatefulPartitionedCall", input=inputs)
+    results = FunctionDef.FromString(header).signature.output_arg
+    call.attr["f"].func.CopyFrom(function)
+    call.attr["Tin"].list.type.extend(tensor.dtype.as_datatype_enum for tensor in given)
+    call.attr["Tout"].list.type.extend(arg.type for arg in results)
+    fed: dict[str, Tensor] = {}
+    try:
+        varying = varying_arguments(graph._module, functions_of(op)[0].name) if op.type in LOOPS else set()
+        for position, tensor in enumerate(given):
+            fed |= _add_argument(graph_def, call.input[position], tensor, position not in varying)
+        graph_def.node.append(call)
+        put_nodes(graph._module, graph_def.SerializeToString())
+        inline_calls(graph._module)
+        graph._commit("The function does not fit its arguments")
+    except (KeyError, ValueError):
+        return None
+    old = {name: caller.before[tensor.name] for name, tensor in fed.items()}
+    new = {name: caller.after[tensor.name] for name, tensor in fed.items()}
+    arguments = {graph.get_tensor_by_name(f"argument_{at}:0"): tensor for at, tensor in enumerate(given)}
+    return SizeChanges(graph, old, new, caller, arguments)
+
+
+def _add_argument(graph_def: GraphDef, name: str, tensor: Tensor, is_invariant: bool) -> dict[str, Tensor]:
+    """Adds nodes that show inference what the caller knows. Maps placeholders to the caller's tensors."""
+    source = skip_identities(tensor).op
+    if source.type == "VarHandleOp" or (source.type == "Const" and is_invariant and tensor.dtype.is_integer):
+        graph_def.node.add(name=name, op=source.type, attr=source.node_def.attr).attr.pop("_class", None)
+        return {}
+    rows = unstacked(tensor)
+    placeholder = graph_def.node.add(name=name if rows is tensor else f"{name}/rows", op="Placeholder")
+    placeholder.attr["dtype"].type = rows.dtype.base_dtype.as_datatype_enum
+    if rows is not tensor:
+        any_shape = constant_node(make_tensor_proto(-1), f"{name}/any_shape")
+        graph_def.node.append(any_shape)
+        unstack = graph_def.node.add(name=name, op=source.type, input=[placeholder.name, any_shape.name])
+        unstack.attr["element_dtype"].type = placeholder.attr["dtype"].type
+        unstack.attr["shape_type"].type = any_shape.attr["dtype"].type
+    return {placeholder.name: rows}

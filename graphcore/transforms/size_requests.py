@@ -1,8 +1,13 @@
 """The new sizes of a graph's inputs, and which demands of its nodes they can meet."""
 
+from collections.abc import Iterable
+from typing import SupportsIndex
+
 from graphcore._core.views.symbolic_size import SymbolicSize
+from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
-from graphcore.symbolic_shapes import Shape, Size
+from graphcore.names import short_name
+from graphcore.symbolic_shapes import GivenShape, Shape, Size, read_shape
 
 # A size is still open if it must be large, or fit some stride, or stay within a table of positions.
 LARGE = 2**6 * 3**2 * 5 * 7 * 11 * 13
@@ -25,7 +30,7 @@ class Request:
                 continue
             was = graph.get_tensor_by_name(name).shape
             old_sizes = was.as_list() if was.rank == len(shape) else [None] * len(shape)
-            stem = name.removesuffix(":0")
+            stem = short_name(name)
             stem = stem if stem.isascii() and stem.isidentifier() else f"input{position}"
             labels = (SymbolicSize(f"{stem}_dim{axis}") for axis in range(len(shape)))
             pairs = [self._name(*row) for row in zip(shape, old_sizes, labels, strict=True)]
@@ -70,3 +75,23 @@ class Request:
             or any(agree(0, LARGE + offset) for offset in range(_LONGEST_PERIOD))
             or any(all(agree(0, size * times) for times in (1, 2, 3)) for size in _SMALL)
         )
+
+
+def read_sizes(name: str, shape: GivenShape) -> Shape:
+    """As `infer_shapes` reads them, but -1 is an open size too, as it is in a GraphDef."""
+    if isinstance(shape, list | tuple) or hasattr(shape, "dtype"):
+        assert isinstance(shape, Iterable)
+        shape = [None if isinstance(size, SupportsIndex) and size == -1 else size for size in shape]
+    return read_shape(name, shape)
+
+
+def plain_shape(sizes: Shape) -> TensorShape:
+    return TensorShape(None if sizes is None else [size if isinstance(size, int) else None for size in sizes])
+
+
+def narrows(sizes: Shape, old: TensorShape) -> bool:
+    """Whether every tensor of these sizes has the old shape too, so that what was recorded for it holds."""
+    if old.rank is None or sizes is None:
+        return old.rank is None
+    pairs = zip(sizes, old.as_list(), strict=False)
+    return len(sizes) == old.rank and all(was is None or was == size for size, was in pairs)

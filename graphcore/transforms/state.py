@@ -9,6 +9,7 @@ from graphcore._core.passes.initialisers import keep_with_initialisers
 from graphcore._core.passes.inline import inline_calls
 from graphcore._core.passes.resources import Resource, Tracer
 from graphcore.graph import Graph
+from graphcore.model.record import Model
 from graphcore.transforms.edit import Edit
 
 _TABLE_FILLERS = (*TABLE_INITIALISER_OPS, "LookupTableInsert", "LookupTableInsertV2")
@@ -60,3 +61,7 @@ def is_never_filled(resource: Resource) -> bool:
 def describe_resource(resource: Resource) -> str:
     kind = "variable" if resource.is_variable else "lookup table" if is_table(resource) else "resource"
     return f"{kind} {resource.name!r}"
+
+
+def is_restored(resource: Resource, model: Model) -> bool:
+    return resource.key in model.bindings and bool(model.bindings[resource.key].entries)

@@ -13,9 +13,9 @@ from graphcore._core.passes import state_queries
 from graphcore._core.passes.resources import Resource
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType, as_dtype
+from graphcore.files import fields
 from graphcore.files.checkpoints import keep_shards_open, read_checkpoint
 from graphcore.files.local_files import AnyPath
-from graphcore.files.meta_graphs import field_head
 from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
 from graphcore.model.bindings import Binding, Entry, Origin
 from graphcore.model.record import Model
@@ -27,9 +27,6 @@ from graphcore.wording import some
 
 Constant = tuple[NodeDef, StoredValue]  # the node has no attrs yet
 GivenCheckpoint = AnyPath | Mapping[str, Any] | None
-
-# Field numbers, from a GraphDef inwards: node, attr, an entry's value, tensor, tensor_content.
-_NODE, _ATTR, _KEY, _VALUE, _TENSOR, _CONTENT = 1, 5, 1, 2, 8, 4
 
 
 class Weights:
@@ -134,8 +131,9 @@ def _head(node: NodeDef, value: StoredValue) -> tuple[bytes, int]:
         tensor = TensorProto(dtype=dtype.as_datatype_enum, tensor_shape={"dim": [{"size": n} for n in shape]})
     else:  # strings and single numbers are listed, as other runtimes expect
         tensor = make_tensor_proto(value.read(), dtype)
-    head = tensor.SerializeToString() + (field_head(_CONTENT, size) if size else b"")
-    key = field_head(_KEY, len(b"value")) + b"value"
-    for before, field in ((b"", _TENSOR), (key, _VALUE), (node.SerializeToString(), _ATTR), (b"", _NODE)):
-        head = before + field_head(field, len(head) + size) + head
+    head = tensor.SerializeToString() + (fields.head(fields.CONTENT, size) if size else b"")
+    key = fields.head(fields.KEY, len(b"value")) + b"value"
+    layers = (b"", fields.TENSOR), (key, fields.VALUE), (node.SerializeToString(), fields.ATTR)
+    for before, field in (*layers, (b"", fields.NODE)):
+        head = before + fields.head(field, len(head) + size) + head
     return head, size

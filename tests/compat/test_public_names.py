@@ -8,7 +8,7 @@ import pytest
 
 import graphcore
 import graphcore.compat.v1 as v1
-from graphcore.compat.paths import PATHS
+from graphcore.public_names import PATHS
 
 ROOT = Path(graphcore.__file__).parents[1]
 

@@ -8,7 +8,7 @@ from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.building.conversion import add_constant, as_tensor, graph_of, tensor_proto
 from graphcore.compat.building.op_functions import op_function
 from graphcore.compat.variables import ImportedVariable
-from graphcore.default_graph import get_default_graph
+from graphcore.graph import get_default_graph
 
 
 def placeholder(dtype: object, shape: object = None, name: str | None = None) -> Tensor:

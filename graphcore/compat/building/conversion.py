@@ -10,9 +10,8 @@ from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.compat.building.nodes import add_node, copy_message
 from graphcore.compat.strings import as_text
-from graphcore.default_graph import get_default_graph
 from graphcore.dtypes import DType
-from graphcore.graph import Graph
+from graphcore.graph import Graph, get_default_graph
 from graphcore.messages import AttrValue, TensorProto
 
 _PLAIN_TYPES = frozenset({bool, bytes, float, int, str, type(None)})

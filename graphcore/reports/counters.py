@@ -12,7 +12,7 @@ from typing import Any
 
 from graphcore.messages import AttrValue, FunctionDef, GraphDef, NodeDef
 from graphcore.model.function_names import functions_in, rename_functions
-from graphcore.reports.table_counters import align_initialiser_scope, align_shared_names
+from graphcore.names import node_of, with_port
 
 _COUNTER = re.compile(r"_\d+")
 SAVE_FUNCTION = "__inference__traced_save"
@@ -21,6 +21,9 @@ _COUNTED_ATTRS = {
     "_gradient_op_type": re.compile(rb"(PartitionedCall|PartitionedCallUnused|CustomGradient)-\d+"),
     "_user_specified_name": re.compile(rb"()\d+"),
 }
+_UUID = rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_COUNTED_TABLE = re.compile(rb"(?:table_)?\d+|hash_table_" + _UUID)
+_INITIALISER_SCOPE = re.compile(r"^\^?(key_value_init\d+)(?=[/_])")
 
 
 def align_counters(old: GraphDef, new: GraphDef) -> int:
@@ -115,11 +118,11 @@ def _align_function(old: FunctionDef, new: FunctionDef) -> None:
 def _align_arguments(old: FunctionDef, new: FunctionDef) -> None:
     """Callers pass arguments by position, so their names matter only within the body."""
     sources = [*new.ret.values(), *(name for node in new.node_def for name in node.input)]
-    in_use = {name.lstrip("^").partition(":")[0] for name in sources} | {node.name for node in new.node_def}
+    in_use = {node_of(name) for name in sources} | {node.name for node in new.node_def}
     names = _rename_by_position(old.signature.input_arg, new.signature.input_arg, in_use)
 
     def renamed(source: str) -> str:
-        name = source.lstrip("^").partition(":")[0]
+        name = node_of(source)
         return source.replace(name, names[name], 1) if name in names else source
 
     for key in list(new.ret):
@@ -161,7 +164,7 @@ def _copy_object_graph(old: GraphDef, new: GraphDef) -> None:
     if len(savers) != 1 or not savers[0].input:
         return
     name = savers[0].input[-1]
-    if sum(source in (name, f"{name}:0") for node in new.node for source in node.input) > 1:
+    if sum(source in (name, with_port(name)) for node in new.node for source in node.input) > 1:
         return
     for a, b in _same_named((node for node in old.node if node.name == name), new.node):
         if all("value" in node.attr and len(node.attr["value"].tensor.string_val) == 1 for node in (a, b)):
@@ -179,3 +182,48 @@ def _copy_counted_attrs(old: Mapping[str, AttrValue], new: Mapping[str, AttrValu
             a, b = form.fullmatch(old[key].s), form.fullmatch(new[key].s)
             if a and b and a[1] == b[1]:
                 new[key].s = old[key].s
+
+
+def align_shared_names(same_named: Iterable[tuple[NodeDef, NodeDef]], new_nodes: Iterable[NodeDef]) -> None:
+    """Renames the tables of the new nodes, unless that would make two resources one."""
+    names = {}
+    for pair in same_named:
+        if all("HashTable" in node.op and "shared_name" in node.attr for node in pair):
+            old, new = (node.attr["shared_name"].s for node in pair)
+            if _COUNTED_TABLE.fullmatch(old) and _COUNTED_TABLE.fullmatch(new):
+                names[new] = old
+    values = [node.attr["shared_name"] for node in new_nodes if "shared_name" in node.attr]
+    in_use = {value.s for value in values}
+    if len({names.get(name, name) for name in in_use}) == len(in_use):
+        for value in values:
+            if value.s in names:
+                value.s = names[value.s]
+
+
+def align_initialiser_scope(old: FunctionDef, new: FunctionDef) -> None:
+    """The function that fills a table has a counter in the names of its nodes and arguments."""
+    wanted = _scopes_in(old)
+    if len(wanted) != 1 or len(_scopes_in(new)) != 1:
+        return
+    (scope,) = wanted
+
+    def renamed(name: str) -> str:
+        return _INITIALISER_SCOPE.sub(lambda found: found[0].replace(found[1], scope), name)
+
+    for named in (*new.node_def, *new.signature.input_arg):
+        named.name = renamed(named.name)
+    for node in new.node_def:
+        node.input[:] = map(renamed, node.input)
+    new.signature.control_output[:] = map(renamed, new.signature.control_output)
+    for key in list(new.ret):
+        new.ret[key] = renamed(new.ret[key])
+    controls = {renamed(key): renamed(node) for key, node in new.control_ret.items()}
+    new.control_ret.clear()
+    new.control_ret.update(controls)
+
+
+def _scopes_in(function: FunctionDef) -> set[str]:
+    names = [each.name for each in (*function.node_def, *function.signature.input_arg)]
+    names += [*function.ret.values(), *function.control_ret, *function.control_ret.values()]
+    names += [name for node in function.node_def for name in node.input]
+    return {found[1] for found in map(_INITIALISER_SCOPE.match, names) if found}

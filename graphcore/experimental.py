@@ -1,7 +1,7 @@
 """The narrow dtypes, which TensorFlow keeps in `tf.experimental` and `tf.dtypes.experimental`."""
 
 from graphcore._core.views.dtype import as_dtype
-from graphcore.compat.paths import module_getattr
+from graphcore.public_names import module_getattr
 
 TYPE_CHECKING = False  # importing typing would slow every start
 
@@ -17,4 +17,4 @@ uint2 = as_dtype("uint2")
 uint4 = as_dtype("uint4")
 
 if not TYPE_CHECKING:  # or a type checker would take any name for good
-    __getattr__ = module_getattr("graphcore.experimental")
+    __getattr__ = module_getattr(__name__)

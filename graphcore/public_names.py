@@ -1,7 +1,8 @@
-"""Serves TensorFlow's module paths, such as `graphcore.io.gfile`, from the modules of this package."""
+"""Imports public names on first use, and serves TensorFlow's module paths, such as `graphcore.io.gfile`."""
 
 from __future__ import annotations
 
+import os
 import sys
 
 TYPE_CHECKING = False  # importing typing would slow every start
@@ -10,14 +11,13 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-# Maps each path under `graphcore` to its module in this package. None is a package of other paths only.
+# Maps each path under `graphcore` to its module in `compat`. None is a package of other paths only.
 PATHS = {
     "contrib": None,
     "contrib.framework": "contrib_framework",
     "contrib.framework.python": None,
     "contrib.framework.python.framework": None,
     "contrib.framework.python.framework.graph_util": "contrib_framework",
-    "experimental": "experimental",
     "gfile": "gfile",
     "graph_util": "graph_util",
     "io": "io",
@@ -26,7 +26,8 @@ PATHS = {
     "raw_ops": "raw_ops",
     "train": "train",
 }
-SUBMODULES = ("compat", "dtypes", "errors", "messages", "transforms", *(p for p in PATHS if "." not in p))
+_OWN_MODULES = ("compat", "dtypes", "errors", "experimental", "messages", "transforms")
+SUBMODULES = (*_OWN_MODULES, *(path for path in PATHS if "." not in path))
 _V1 = "graphcore.compat.v1."
 
 
@@ -47,6 +48,41 @@ def module_getattr(module: str) -> Callable[[str], object]:
         )
 
     return find
+
+
+def lazy_names(module: str) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """Makes the `__getattr__` and `__dir__` of a module that offers the names which its stub imports."""
+    namespace = vars(sys.modules[module])
+    homes: dict[str, str] = {}
+
+    def names() -> list[str]:
+        if not homes:
+            homes.update(_imports_in(os.path.splitext(namespace["__file__"])[0] + ".pyi"))
+        return sorted(homes)
+
+    def find(name: str) -> object:
+        if name == "__all__":
+            return names()
+        if module == "graphcore" and name in SUBMODULES:
+            return imported(f"graphcore.{name}")
+        if name not in names():
+            return module_getattr(module)(name)
+        home = homes[name]
+        namespace[name] = imported(f"{module}.{name}") if home == module else getattr(imported(home), name)
+        return namespace[name]
+
+    return find, names
+
+
+def _imports_in(stub: str) -> dict[str, str]:
+    """Maps each name that a stub imports to its module. Importing `ast` to read it would be slow."""
+    homes: dict[str, str] = {}
+    with open(stub, encoding="utf-8") as stream:
+        for statement in stream.read().replace("(\n", "").splitlines():
+            match statement.split():
+                case ["from", home, "import", name, *_]:
+                    homes |= dict.fromkeys(imported(home).__all__ if name == "*" else [name], home)
+    return homes
 
 
 class _PathImporter:

@@ -1,19 +1,61 @@
-"""The state that a frozen graph cannot have, and advice on doing without it."""
+"""Decides what becomes of each variable that the model's init op sets, when the model is frozen."""
 
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from graphcore._core.ops.traits import INPUT_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.idle_writes import observed_reads
+from graphcore._core.passes.initialisers import describe_value
 from graphcore._core.passes.resources import Resource, Use
 from graphcore.graph import Graph
-from graphcore.model.discovery import model_of
-from graphcore.model.record import Model
-from graphcore.transforms.state import InlinedSubgraph, describe_resource, is_never_filled, is_table
+from graphcore.model.record import Model, model_of
+from graphcore.names import without_port
+from graphcore.transforms.state import (
+    InlinedSubgraph,
+    describe_resource,
+    is_never_filled,
+    is_restored,
+    is_table,
+)
 from graphcore.wording import some
 
 _PLAIN_READS = ("Identity", "ReadVariableOp", "ResourceGather", "ResourceGatherNd")
 _PASSING_OPS = ("Identity", "IdentityN")
+
+
+class InitialValues(NamedTuple):
+    computed: dict[Resource, str]  # the tensor whose value each takes, whatever the checkpoint holds
+    drawn: set[Resource]  # set at random, which defines no value, so that the checkpoint's is used
+
+
+def find_initial_values(part: InlinedSubgraph, served: list[str], model: Model) -> InitialValues:
+    """A variable whose value only running can tell, such as the text of an asset, stays a variable."""
+    found = InitialValues({}, set())
+    if not part.init_ops:
+        return found
+    serving = state_queries.upstream(part.module, served)
+    variables = (one for one in part.tracer.resources.values() if one.is_variable and len(one.uses) == 1)
+    sources = {
+        variable: source
+        for variable in variables
+        if variable.uses[0].top not in serving
+        and (source := state_queries.assigned_from(part.module, variable.uses[0].top))
+    }
+    holders = {holder for variable in sources for holder in variable.holders}
+    for variable, source in sources.items():
+        needs, is_drawn, is_pure = describe_value(part.module, without_port(source))
+        if not needs.isdisjoint(variable.holders):
+            continue
+        # A loader feeds the path of an asset to the init op alone.
+        holds_path = any(f"{part.module.graph.name_of(node)}:0" in model.assets for node in needs)
+        if is_drawn and variable.key in model.bindings and model.bindings[variable.key].entries:
+            found.drawn.add(variable)
+        elif is_pure and needs.isdisjoint(holders) and not (holds_path and serving.keys() & variable.reads):
+            found.computed[variable] = source
+        else:
+            variable.is_frozen = False
+    return found
 
 
 def require_freezable(
@@ -50,10 +92,6 @@ def require_freezable(
     raise ValueError(f"Cannot freeze: {causes}.{advice}")
 
 
-def is_restored(resource: Resource, model: Model) -> bool:
-    return resource.key in model.bindings and bool(model.bindings[resource.key].entries)
-
-
 def _tensors_to_cut_at(
     part: InlinedSubgraph, nodes: list[str], observed: dict[Resource, list[int]]
 ) -> list[str]:
@@ -66,12 +104,9 @@ def _tensors_to_cut_at(
             return []
         tops += [top for top in uses + reads if top in ops]
     tensors = state_queries.tensors_read_from(part.module, dict.fromkeys(tops))
-    computing = {
-        node
-        for node, op in state_queries.upstream(part.module, nodes, by_data=True).items()
-        if op not in _PASSING_OPS
-    }
-    cut_off = state_queries.upstream(part.module, [name.rpartition(":")[0] for name in tensors], by_data=True)
+    by_data = state_queries.upstream(part.module, nodes, by_data=True)
+    computing = {node for node, op in by_data.items() if op not in _PASSING_OPS}
+    cut_off = state_queries.upstream(part.module, [without_port(name) for name in tensors], by_data=True)
     return tensors if computing.difference(cut_off) else []
 
 
@@ -88,11 +123,8 @@ def _fault(resource: Resource, is_observed: bool, model: Model) -> str | None:
     subject = describe_resource(resource)
     if not resource.is_variable:
         if is_restored(resource, model):
-            return (
-                None
-                if is_table(resource) or not resource.uses
-                else f"the contents of {subject} would be lost"
-            )
+            is_lost = resource.uses and not is_table(resource)
+            return f"the contents of {subject} would be lost" if is_lost else None
         return f"no node fills {subject}" if is_never_filled(resource) else None
     if not resource.is_frozen:
         return None

@@ -9,7 +9,7 @@ from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
 from graphcore.lookup import find_operation
 from graphcore.messages import SignatureDef, TensorInfo
-from graphcore.model.discovery import model_of
+from graphcore.model.record import model_of
 from graphcore.model.signatures import (
     DEFAULT_SIGNATURE,
     PREDICT,
@@ -18,8 +18,8 @@ from graphcore.model.signatures import (
     served_names,
     tensor_names,
     update_method_name,
-    with_port,
 )
+from graphcore.names import short_name, with_port
 
 
 def tensors_in(infos: Mapping[str, TensorInfo]) -> list[str]:
@@ -27,7 +27,7 @@ def tensors_in(infos: Mapping[str, TensorInfo]) -> list[str]:
 
 
 def nodes_in(graph: Graph, infos: Mapping[str, TensorInfo]) -> list[str]:
-    return [find_operation(graph, name.removesuffix(":0")).name for name in tensors_in(infos)]
+    return [find_operation(graph, short_name(name)).name for name in tensors_in(infos)]
 
 
 def keyed(
@@ -87,9 +87,8 @@ def add_outputs(
         return True
     signature = signatures[name] = copy.deepcopy(signatures[name])
     own = set(tensors_in(signature.outputs))
-    for key, tensor in keyed_outputs(
-        graph, (one for one in listed if one.name not in own), signature.outputs
-    ).items():
+    new = (one for one in listed if one.name not in own)
+    for key, tensor in keyed_outputs(graph, new, signature.outputs).items():
         signature.outputs[key].CopyFrom(tensor_info(tensor))
     update_method_name(signature)
     return True

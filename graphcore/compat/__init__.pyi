@@ -1,0 +1,9 @@
+from graphcore.compat import v1 as v1
+from graphcore.compat.shapes import dimension_at_index as dimension_at_index
+from graphcore.compat.shapes import dimension_value as dimension_value
+from graphcore.compat.strings import as_bytes as as_bytes
+from graphcore.compat.strings import as_str as as_str
+from graphcore.compat.strings import as_str_any as as_str_any
+from graphcore.compat.strings import as_text as as_text
+from graphcore.compat.strings import bytes_or_text_types as bytes_or_text_types
+from graphcore.compat.strings import path_to_str as path_to_str

@@ -1,0 +1,68 @@
+"""Works out the init op, assets and variables of nodes that came into a graph together."""
+
+import os
+from typing import TYPE_CHECKING
+
+from graphcore._core.views.graph import GraphRows
+from graphcore.files.reading import read_part
+from graphcore.messages import AssetFileDef, MetaGraphDef
+from graphcore.model.bindings import Holder
+from graphcore.model.marks import marked_asset, read_mark
+from graphcore.model.restore_ops import find_bindings, find_table_initialisers
+from graphcore.model.stored_files import Asset, NodeBatch
+from graphcore.names import with_port, without_port
+
+if TYPE_CHECKING:
+    from graphcore.model.record import Model
+
+INIT_SIGNATURE = "__saved_model_init_op"
+MAIN_OP_COLLECTION = "saved_model_main_op"
+
+
+def add_batch(
+    model: "Model", graph: GraphRows, batch: NodeBatch, holders: list[Holder], marks: dict[int, bytes]
+) -> None:
+    source = batch.source
+    meta_graph = read_part(source, MetaGraphDef, source.meta_graph_rest) if source else MetaGraphDef()
+    read = {node: read_mark(text) for node, text in marks.items()}
+    assets = {
+        f"{graph._operation_at(node).name}:{one.port}": marked_asset(one)
+        for node, mark in read.items()
+        for one in (mark.assets if mark else ())
+    } | _assets(batch, meta_graph)
+    unbound = [holder for holder in holders if holder[3] not in model.bindings]
+    model.bindings |= find_bindings(graph, batch, meta_graph, unbound, read)
+    model.init_ops += (
+        _declared_init_op(graph, meta_graph)
+        or [graph._operation_at(node).name for node, mark in read.items() if mark and mark.is_init_op]
+        or find_table_initialisers(graph, [holder[0] for holder in holders if holder[0] >= 0], set(assets))
+    )
+    model.assets |= {
+        tensor: asset for tensor, asset in assets.items() if graph._find_tensor(tensor) is not None
+    }
+    named = {asset.name for asset in assets.values()}
+    model.other_files += [asset for name, asset in batch.files.items() if name not in named]
+
+
+def _declared_init_op(graph: GraphRows, meta_graph: MetaGraphDef) -> list[str]:
+    names = [meta_graph.signature_def[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name]
+    for key in (MAIN_OP_COLLECTION, "legacy_init_op"):
+        names += meta_graph.collection_def[key].node_list.value
+    nodes = (without_port(name) for name in names)
+    return [node for node in nodes if graph._find_operation(node)][:1]
+
+
+def _assets(batch: NodeBatch, meta_graph: MetaGraphDef) -> dict[str, Asset]:
+
+    if batch.source is None:
+        return {}
+    collected = meta_graph.collection_def["saved_model_assets"].any_list.value
+    listed = meta_graph.asset_file_def or [
+        read_part(batch.source, AssetFileDef, one.value) for one in collected
+    ]
+    assets = {}
+    for definition in listed:
+        name = f"assets/{definition.filename}"
+        missing = Asset(name, os.path.join(batch.source.folder or "", name), None)
+        assets[with_port(definition.tensor_info.name)] = batch.files.get(name, missing)
+    return assets
