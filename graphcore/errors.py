@@ -132,12 +132,12 @@ _TYPE_OF_CODE = {error_type._code: error_type for error_type in _FixedCodeError.
 
 
 def exception_type_from_error_code(error_code: int) -> type[_FixedCodeError]:
-    """The class for a status code; KeyError for OK and for a number that is no code."""
+    """Returns the class for a status code. It raises KeyError for OK and for a number that is no code."""
     return _TYPE_OF_CODE[error_code]
 
 
 def error_code_from_exception_type(cls: type) -> int:
-    """The status code of an error class; UNKNOWN for any other class."""
+    """Returns the status code of an error class, or UNKNOWN for any other class."""
     return cls._code if issubclass(cls, _FixedCodeError) else UNKNOWN
 
 

@@ -47,8 +47,10 @@ def _traced_shape(header: FunctionDef, index: int) -> TensorShapeProto:
 class Functions(Mapping[str, FunctionGraph]):
     """A body is opened when it is asked for."""
 
-    def __init__(self, model: Graph, opened: WeakValueDictionary[str, FunctionGraph]) -> None:
-        self._model, self._opened = model, opened
+    def __init__(self, model: Graph) -> None:
+        self._model = model
+        self._opened: WeakValueDictionary[str, FunctionGraph]
+        self._opened = vars(model).setdefault("_opened_functions", WeakValueDictionary())
 
     def __getitem__(self, name: str) -> FunctionGraph:
         if name not in self:

@@ -73,12 +73,12 @@ class Graph(BookkeepingGraph):
 
     @property
     def signatures(self) -> dict[str, SignatureDef]:
-        """By name; empty for a bare GraphDef. They may be changed."""
+        """The signatures by name, which may be changed. A bare GraphDef has none."""
         return self._model.signatures
 
     @property
     def variables(self) -> dict[str, Variable]:
-        """By the name of their node. Each has a name, a dtype, a shape and a value."""
+        """The variables, by the name of their node. Each has a name, a dtype, a shape and a value."""
         from graphcore.model.variables import variables_of
 
         return variables_of(self)
@@ -86,11 +86,10 @@ class Graph(BookkeepingGraph):
     @property
     def functions(self) -> Mapping[str, FunctionGraph]:
         """The body of each function, by name. Each is a graph with `inputs` and `outputs`."""
-        from weakref import WeakValueDictionary
 
         from graphcore.functions import Functions
 
-        return Functions(self, vars(self).setdefault("_opened_functions", WeakValueDictionary()))
+        return Functions(self)
 
     @property
     def init_op(self) -> Operation | None:
@@ -111,7 +110,7 @@ class Graph(BookkeepingGraph):
 
     @property
     def tags(self) -> frozenset[str]:
-        """Those of the meta graph that it was loaded from."""
+        """The tags of the meta graph that the graph was loaded from."""
         return self._model.tags
 
     @property
@@ -133,7 +132,7 @@ class Graph(BookkeepingGraph):
         return VersionDef(producer=producer, min_consumer=min_consumer, bad_consumers=bad_consumers)
 
     def op_def_for_type(self, type: str) -> OpDef:
-        """The definition of an op, or the signature of one of this graph's functions."""
+        """Returns the definition of an op, or the signature of one of this graph's functions."""
         from graphcore.compat.building.nodes import find_op_def
 
         return find_op_def(self, type)
@@ -180,7 +179,7 @@ class Graph(BookkeepingGraph):
         return import_into(self, graph_def, options)
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> GraphDef:
-        """A copy as a message, with default attrs. `from_version` leaves out that many of the first nodes."""
+        """Returns a copy with default attrs. `from_version` leaves out that many of the first nodes."""
         from graphcore.files.content import LARGEST_MESSAGE
         from graphcore.messages import GraphDef
 
@@ -231,7 +230,7 @@ class Graph(BookkeepingGraph):
                     raise
 
     def clone(self) -> Graph:
-        """A copy that shares the weights with this graph, and nothing that can be changed."""
+        """Returns a copy that shares the weights with this graph, and nothing that can be changed."""
         return self.__deepcopy__({})
 
     __copy__ = clone

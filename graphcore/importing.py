@@ -126,7 +126,7 @@ def import_into(
 
 
 def _name_for_key(graph: object, name: str, as_output: bool = False) -> str:
-    """The tensor's name, if `name` is no node's but a signature's key."""
+    """Turns a signature's key into its tensor's name, unless a node has that name."""
     if isinstance(graph, Graph) and isinstance(name, str) and not graph._find_operation(without_port(name)):
         tensor = tensor_of_key(graph, name, as_output)
         return name if tensor is None else tensor.name
@@ -158,7 +158,7 @@ def copy_graph(
 
 
 def input_name(element: str | Tensor | Operation, graph: Graph) -> str:
-    """As an input of a NodeDef in `graph`: "a:0" for a tensor, and "^a" for an operation."""
+    """Spells a tensor of `graph` as "a:0" and an operation as "^a", as a NodeDef's inputs do."""
     if isinstance(element, str):
         return element
     if not isinstance(element, Tensor | Operation):

@@ -22,7 +22,7 @@ class UnknownNameError(KeyError, ValueError):
 
 
 def find_operation(graph: Graph, named: Named) -> Operation:
-    """The node of "a", "a:1" or "^a". A port must exist."""
+    """Finds the node of "a", "a:1" or "^a". A port must exist."""
     name = _name(named)
     if ":" in name:
         return find_tensor(graph, name).op
@@ -33,7 +33,7 @@ def find_operation(graph: Graph, named: Named) -> Operation:
 
 
 def find_tensor(graph: Graph, named: Named, as_output: bool = False) -> Tensor:
-    """The tensor "a:1"; "a" means "a:0". A name that no node has may be the key of a signature's tensor."""
+    """Finds the tensor "a:1", or "a:0" for "a". A name that no node has may be a signature's key."""
     name = _name(named)
     tensor = None if is_control(name) else graph._find_tensor(name)
     if tensor is not None:
@@ -51,7 +51,7 @@ def find_tensor(graph: Graph, named: Named, as_output: bool = False) -> Tensor:
 
 
 def find_output(graph: Graph, named: Named) -> Tensor | Operation:
-    """What an edit is to keep: a tensor, or the node itself if it is given as "^a" or has no outputs."""
+    """Finds a tensor, or the node itself if it is given as "^a" or has no outputs."""
     name = _name(named)
     operation = graph._find_operation(without_caret(name))
     if is_control(name) or (operation is not None and not operation.outputs):
@@ -92,7 +92,7 @@ def by_tensor(graph: Graph, values: Mapping[Key, Item]) -> dict[Tensor, Item]:
 
 
 def listed(named: Named | Iterable[Named]) -> list[Named]:
-    """One name or element, or several, as a list."""
+    """Returns one name or element, or several, as a list."""
     return [named] if isinstance(named, str | Tensor | Operation) else list(named)
 
 

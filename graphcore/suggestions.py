@@ -12,7 +12,7 @@ _OTHER_SCOPE = 0.85  # what a match is worth if it leaves out scopes
 
 
 def nearest_names(wanted: str, names: Iterable[str], count: int = 3) -> list[str]:
-    """Best first; none if none is close. A name with more or fewer scopes counts as close."""
+    """Lists the close names, best first. A name with more or fewer scopes counts as close."""
     shortlist = heapq.nlargest(_SHORTLIST, names, key=NameSimilarity(wanted))
     scores = {name: _similarity(wanted.lower(), name.lower()) for name in shortlist}
     close = [name for name in scores if scores[name] >= _LEAST_SIMILARITY]
@@ -20,7 +20,7 @@ def nearest_names(wanted: str, names: Iterable[str], count: int = 3) -> list[str
 
 
 def suggestion(wanted: str, names: Iterable[str]) -> str:
-    """A sentence to end a message with, led by a space; or nothing."""
+    """Returns a sentence to end a message with, led by a space, or nothing if no name is close."""
     nearest = nearest_names(wanted, names)
     return f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
 

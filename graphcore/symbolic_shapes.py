@@ -64,8 +64,7 @@ def infer_shapes(graph: Graph, inputs: Inputs | None = None, *, nested: bool = F
     `nested` adds the tensors inside calls, branches and loops, such as "call/Relu:0" or "while/body/add:0".
     Raises ValueError for an input that does not exist, and for sizes that the graph cannot run on.
     """
-    given = _read_inputs(graph, inputs)
-    shapes = Shapes(graph, given, nested=nested)
+    shapes = Shapes(graph, _read_inputs(graph, inputs), nested=nested)
     if shapes._failure is not None:
         raise ValueError(shapes._failure)
     return shapes
@@ -76,8 +75,7 @@ def survey_shapes(graph: Graph, inputs: Inputs | None = None) -> Survey:
 
     A node that refuses has unknown outputs, and inference goes on. Findings come in the order of inference.
     """
-    given = _read_inputs(graph, inputs)
-    shapes = Shapes(graph, given, replace=True, watch=True)
+    shapes = Shapes(graph, _read_inputs(graph, inputs), replace=True, watch=True)
     return Survey(
         shapes,
         [Refusal(*row) for row in dict.fromkeys(shapes._refusals)],

@@ -44,7 +44,7 @@ def repeated(flag: str, name: str, metavar: str, description: str) -> Callable[[
 
 
 def assignments(texts: tuple[str, ...], example: str, needs_value: bool = True) -> dict[str, str | None]:
-    """Of NAME=VALUE."""
+    """Parses options of the form NAME=VALUE."""
     found: dict[str, str | None] = {}
     for text in texts:
         name, has_value, value = text.partition("=")
@@ -61,7 +61,7 @@ def shapes(texts: tuple[str, ...], example: str) -> dict[str, Sizes]:
 
 
 def sizes(text: str) -> Sizes:
-    """Of "batch,128", "[?, 128]" or "(None, 128)". Nothing at all is a scalar."""
+    """Parses "batch,128", "[?, 128]" or "(None, 128)". An empty text is a scalar."""
     inner = text.strip().strip("[]()").strip().removesuffix(",")
     return [_size(part.strip(), text) for part in inner.split(",")] if inner else []
 

@@ -1,14 +1,9 @@
 """An AttrValue as the Python value that `Operation.get_attr` returns."""
 
-from __future__ import annotations
+from typing import Any
 
 from graphcore._core.views.dtype import as_dtype
-
-TYPE_CHECKING = False  # importing typing would slow every start
-if TYPE_CHECKING:
-    from typing import Any
-
-    from graphcore.messages import AttrValue
+from graphcore.messages import AttrValue
 
 
 def decode_attr(attr_value: AttrValue) -> Any:

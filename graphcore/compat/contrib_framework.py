@@ -38,7 +38,7 @@ def fuse_op(
 
 
 def get_placeholders(graph: Graph) -> list[Tensor]:
-    """The output of every Placeholder, in the graph's order."""
+    """Returns the output of every Placeholder, in the graph's order."""
     if not isinstance(graph, Graph):
         raise TypeError(f"graph must be a Graph, not {type(graph).__name__}.")
     return [operation.outputs[0] for operation in graph._operations_of_type("Placeholder")]

@@ -10,6 +10,8 @@ from graphcore.compat.building.conversion import graph_of
 from graphcore.devices import DeviceSpec
 from graphcore.graph import get_default_graph
 
+_Block = AbstractContextManager[None, None]
+
 
 @contextmanager
 def name_scope(
@@ -29,21 +31,17 @@ def name_scope(
                 yield scope
 
 
-def device(
-    device_name_or_function: "str | DeviceSpec | scopes.DeviceFunction | None",
-) -> AbstractContextManager[None, None]:
+def device(device_name_or_function: "str | DeviceSpec | scopes.DeviceFunction | None") -> _Block:
     return get_default_graph().device(device_name_or_function)
 
 
 def control_dependencies(
     control_inputs: Iterable[Operation | Tensor | str] | None,
-) -> AbstractContextManager[None, None]:
+) -> _Block:
     return get_default_graph().control_dependencies(control_inputs)
 
 
-def colocate_with(
-    op: Operation | Tensor | None, ignore_existing: bool = False
-) -> AbstractContextManager[None, None]:
+def colocate_with(op: Operation | Tensor | None, ignore_existing: bool = False) -> _Block:
     return get_default_graph().colocate_with(op, ignore_existing)
 
 

@@ -32,7 +32,7 @@ _CPU_ONLY = {  # op: the attr that decides, and its dtypes
 
 
 def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
-    """The named nodes and all that they need, by data, control or colocation, in their old order."""
+    """Returns the named nodes and all that they need, by data, control or colocation, in their old order."""
     module = module_of_message(graph_def, "graph_def")
     prune.keep_needed(module, node_names(module, dest_nodes, "dest_nodes"))
     return message_of(module, graph_def)
@@ -54,7 +54,7 @@ def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] 
 
 
 def must_run_on_cpu(node: Operation | NodeDef, pin_variables_on_cpu: bool = False) -> bool:
-    """Whether TensorFlow 1's device functions would keep this node off a GPU."""
+    """Tells whether TensorFlow 1's device functions would keep this node off a GPU."""
     node_def: NodeDef = node if is_message(node, "NodeDef") else getattr(node, "node_def", None)
     if node_def is None:
         raise AssertionError(f"node must be an Operation or a NodeDef, not {type(node).__name__}.")
@@ -65,5 +65,5 @@ def must_run_on_cpu(node: Operation | NodeDef, pin_variables_on_cpu: bool = Fals
 
 
 def tensor_shape_from_node_def_name(graph: Graph, input_name: str) -> TensorShape:
-    """The shape of the tensor that a NodeDef's input names: "a" or "a:1"."""
+    """Returns the shape of the tensor that a NodeDef's input names: "a" or "a:1"."""
     return graph.get_tensor_by_name(with_port(input_name)).shape

@@ -30,5 +30,5 @@ def as_str_any(value: object, encoding: str = "utf-8") -> str:
 
 
 def path_to_str(path: object) -> object:
-    """The text of a path object; anything else is returned as it is."""
+    """Returns the text of a path object, and anything else as it is."""
     return os.fsdecode(path) if isinstance(path, os.PathLike) else path

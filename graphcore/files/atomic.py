@@ -14,7 +14,7 @@ from graphcore.files.locating import SAVED_MODEL_NAMES
 
 @contextmanager
 def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream whose content replaces the file when the block ends without an error.
+    """Opens a stream whose content replaces the file when the block ends without an error.
 
     The file keeps its permissions, and a symbolic link its target. A pipe or device is written directly.
     """
@@ -50,7 +50,7 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 @contextmanager
 def atomic_folder(path: str) -> Iterator[str]:
-    """A folder to fill, whose content appears at `path` when the block ends without an error.
+    """Makes a folder to fill, whose content appears at `path` when the block ends without an error.
 
     An empty folder is filled where it is, since it may be a mount point or someone's working directory. A
     folder with anything in it is refused. A failure leaves nothing behind, not even new parent folders.
@@ -93,7 +93,7 @@ def _move_up(temporary: str, moved: list[str]) -> None:
 
 
 def _output_name(error: OSError, temporary: str, path: str) -> str | None:
-    """The user's name for what could not be written, or None if the error is about another file."""
+    """Returns the user's name for what could not be written, or None if the error is about another file."""
     for name in (error.filename2, error.filename):
         if isinstance(name, str) and name.startswith(temporary):
             return path if name == temporary else os.path.join(path, os.path.relpath(name, temporary))

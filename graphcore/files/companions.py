@@ -16,7 +16,7 @@ _CHECKPOINT_PARTS = (".index", ".data-")
 
 
 def files_within(source: Source, parts: Iterable[str]) -> dict[str, str]:
-    """The paths of these files of a SavedModel, and of all in these folders, by their names within it.
+    """Maps the names of these files of a SavedModel, and of all files in these folders, to their paths.
 
     Links are followed. A broken link is listed, and a folder that cannot be read raises OSError.
     """
@@ -43,7 +43,7 @@ def _files_at(path: str, outer_folders: tuple[str, ...]) -> Iterator[str]:
 
 
 def checkpoint_files(prefix: str | None) -> list[str]:
-    """The index, the shards, the meta graph and the folder's state file."""
+    """Returns the index, the shards, the meta graph and the folder's state file."""
     if prefix is None:
         return []
     folder, stem = os.path.split(os.path.abspath(prefix))

@@ -15,7 +15,7 @@ KEY, VALUE = 1, 2  # an entry of a map
 
 
 def head(number: int, size: int) -> bytes:
-    """What goes before the bytes of a length-delimited field."""
+    """Returns what goes before the bytes of a length-delimited field."""
     return _varint(number << 3 | 2) + _varint(size)
 
 

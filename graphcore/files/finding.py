@@ -7,7 +7,7 @@ from graphcore.files.locating import STATE_FILE, VARIABLES_PREFIX, prefix_of_par
 
 
 def find_graph_file(path: str) -> str:
-    """For a file, a SavedModel's folder, a training folder, or a checkpoint's prefix, index or shard."""
+    """Takes a file, a SavedModel's folder, a training folder, or a checkpoint's prefix, index or shard."""
     if os.path.isdir(path) and (saved_model := saved_model_in(path)):
         return saved_model
     prefix = prefix_of_part(path)

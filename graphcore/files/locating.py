@@ -9,7 +9,7 @@ VARIABLES_PREFIX = os.path.join("variables", "variables")
 
 
 def prefix_of_part(path: str) -> str:
-    """The checkpoint's prefix, if the path is named like an index or a shard; otherwise the path."""
+    """Returns the checkpoint's prefix, if the path is named like an index or a shard; otherwise the path."""
     prefix, marker, numbers = path.rpartition(".data-")
     shard, _, count = numbers.partition("-of-")
     return prefix if marker and shard.isdecimal() and count.isdecimal() else path.removesuffix(".index")
@@ -20,13 +20,13 @@ def saved_model_in(folder: str) -> str | None:
 
 
 def saved_model_folder(file: str) -> str | None:
-    """None for a renamed file, since the variables beside it may be another model's."""
+    """Returns None for a renamed file, since the variables beside it may be another model's."""
     folder, name = os.path.split(os.path.abspath(file))
     return folder if name.lower() in SAVED_MODEL_NAMES else None
 
 
 def existing_checkpoint(prefix: str) -> str | None:
-    """The absolute prefix, or None. A checkpoint that may not be read must not pass for a missing one."""
+    """Returns the absolute prefix, or None. An unreadable checkpoint must not pass for a missing one."""
     try:
         exists = stat.S_ISREG(os.stat(f"{prefix}.index").st_mode)
     except (OSError, ValueError) as error:

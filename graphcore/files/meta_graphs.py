@@ -57,11 +57,8 @@ class MetaGraph:
         return {name: bytes(signature) for name, signature in self._fields.map(fields.SIGNATURES).items()}
 
     def without_graph(self) -> bytes:
-        return b"".join(
-            fields.head(number, len(value)) + value
-            for number, value in self._fields.all
-            if number != fields.GRAPH_DEF
-        )
+        rest = ((number, value) for number, value in self._fields.all if number != fields.GRAPH_DEF)
+        return b"".join(fields.head(number, len(value)) + value for number, value in rest)
 
 
 def meta_graphs_of(saved_model: memoryview) -> list[MetaGraph]:
@@ -80,7 +77,7 @@ def choose(meta_graphs: list[MetaGraph], tags: frozenset[str] | None, label: str
 
 
 def tensors_of(signature: bytes) -> list[str]:
-    """The name of every tensor in a SignatureDef, with the parts of sparse and composite ones."""
+    """Returns the name of every tensor in a SignatureDef, with the parts of sparse and composite ones."""
     found = _Fields(memoryview(signature))
     infos = [*found.map(fields.INPUTS).values(), *found.map(fields.OUTPUTS).values()]
     names = []

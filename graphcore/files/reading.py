@@ -15,7 +15,7 @@ _Message = TypeVar("_Message", bound=Message)
 
 
 def read_graph_def(path: sources.PathOrContent, tags: sources.Tags = None) -> GraphDef:
-    """The GraphDef of anything that `load` opens, as it is stored: its nodes are not checked."""
+    """Returns the GraphDef of anything that `load` opens, as it is stored: its nodes are not checked."""
     return message_in(open_source(path, tags), GraphDef)
 
 
@@ -33,7 +33,7 @@ def read_signatures(source: Source) -> dict[str, SignatureDef]:
 
 
 def read_part(source: Source, kind: type[_Message], content: bytes | memoryview) -> _Message:
-    """A message from within the file. `load` checks only the graph, so any other may be damaged."""
+    """Parses a message from the file. `load` checks only the graph, so any other may be damaged."""
     try:
         return kind.FromString(content)  # type: ignore[arg-type]  # a memoryview will do
     except DecodeError as error:

@@ -34,7 +34,7 @@ class Mark(NamedTuple):
 
 
 def read_mark(text: bytes) -> Mark | None:
-    """None if it is damaged."""
+    """Returns None if it is damaged."""
     try:
         parts = json.loads(text)
         entries = tuple(map(_read_entry, parts["entries"])) if "entries" in parts else None
@@ -54,7 +54,7 @@ def _read_entry(parts: Any) -> Entry:
 def write_marks(
     bindings: dict[int, Binding], init_ops: list[int], assets: dict[int, list[AssetMark]]
 ) -> dict[int, bytes]:
-    """A serialised AttrValue for each of these nodes."""
+    """Returns a serialised AttrValue for each of these nodes."""
     numbers: dict[object, int] = {}
     marks: dict[int, dict[str, object]] = {
         node: {"model": numbers.setdefault(binding.origin.identity, len(numbers)), "entries": binding.entries}

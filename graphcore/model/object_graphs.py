@@ -19,7 +19,7 @@ _LONGEST_PATH = 0xFFFF
 
 
 def entries_by_handle(graph: GraphRows, saved: SavedObjectGraph) -> dict[str, str]:
-    """For the name of each node that a signature's call captures as a variable, that of its entry."""
+    """Maps each node that a signature's call captures as a variable to the name of its entry."""
     if not saved.nodes:
         return {}
     paths, found = _paths(saved), {}

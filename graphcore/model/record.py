@@ -39,7 +39,7 @@ class Model:
         return model
 
     def copy(self) -> Model:
-        """The record for a clone, whose nodes have the same ids."""
+        """Returns the record for a clone, whose nodes have the same ids."""
         from copy import copy, deepcopy
 
         model = Model()

@@ -1,4 +1,4 @@
-"""Asks a model which checkpoint entry fills each of its variables and tables.
+"""Asks a model which checkpoint entry fills each of its variables and tables, and which nodes fill tables.
 
 A mark that `save` wrote decides. Then come the restore op and the object graph. Where the file names no
 restore op, a variable that no saver restores takes the entry of its own name, as it would from a new Saver.
@@ -69,7 +69,7 @@ def find_bindings(
 def _restored_entries(
     graph: GraphRows, nodes: range, declared: str | None
 ) -> dict[StateKey, tuple[str, tuple[Entry, ...]]]:
-    """The first saver that restores each variable or table, and the entries that all savers put into it."""
+    """Maps each variable or table to its first saver and the entries that all savers put into it."""
     groups = (op for op in graph._operations_of_type("NoOp") if op._id - 1 in nodes)
     savers = (
         [declared] if declared else [op.name for op in groups if op.name.rpartition("/")[2] == "restore_all"]
@@ -102,7 +102,7 @@ def _restored_entries(
 
 
 def _texts(node: str, tensor: bytes | None) -> list[str]:
-    """The strings of a constant. Importing numpy to read them would take longer than all the rest."""
+    """Reads the strings of a constant. Importing numpy for that would take longer than all the rest."""
     if tensor is None:
         return []
     proto = TensorProto.FromString(tensor)
@@ -141,7 +141,7 @@ def _part_entries(variables: list[Operation]) -> dict[str, tuple[Entry]]:
 
 
 def find_table_initialisers(graph: GraphRows, holders: list[int], assets: set[str]) -> list[str]:
-    """Those that can run with nothing fed but the assets. A NoOp that groups some stands for them."""
+    """Finds the initialisers that need nothing fed but assets. A NoOp that groups some stands for them."""
     tables = [op for op in map(graph._operation_at, holders) if op.type in ("HashTable", "HashTableV2")]
     found = {
         user.name: None

@@ -17,7 +17,7 @@ def has_scalar_placeholders(graph: GraphRows) -> bool:
 
 
 def scalar_placeholders(graph: GraphRows, num_nodes: int) -> list[Operation]:
-    """Those among the graph's first nodes."""
+    """Lists the scalar placeholders among the graph's first nodes."""
     placeholders = graph._operations_of_type("Placeholder")
     return [op for op in placeholders if op._id <= num_nodes and op.outputs[0].shape.rank == 0]
 

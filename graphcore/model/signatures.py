@@ -28,7 +28,7 @@ _SPARSE_PARTS = ("values_tensor_name", "indices_tensor_name", "dense_shape_tenso
 
 
 def served_names(signatures: Mapping[str, SignatureDef]) -> list[str]:
-    """The default first, then merged models' defaults. It leaves out those that name an op for the loader."""
+    """Lists the signatures that callers can use: the default first, then merged models' defaults."""
     names = (name for name in signatures if not name.startswith("__saved_model_"))
     return sorted(
         names, key=lambda name: (name != DEFAULT_SIGNATURE, not name.endswith(f"/{DEFAULT_SIGNATURE}"), name)
@@ -36,7 +36,7 @@ def served_names(signatures: Mapping[str, SignatureDef]) -> list[str]:
 
 
 def remap_signatures(signatures: Mapping[str, SignatureDef], follow: Follow) -> dict[str, SignatureDef]:
-    """Copies, less the tensors that are gone, and less each signature that lost all its outputs."""
+    """Copies the signatures without the tensors that are gone, and drops any that lost all its outputs."""
     kept = {}
     for name, original in signatures.items():
         signature = SignatureDef.FromString(original.SerializeToString())
@@ -66,29 +66,22 @@ def merge_signatures(target: Model, source: Model, follow: Follow, prefix: str) 
 
 def update_method_name(signature: SignatureDef) -> None:
     """`regress` and `classify` promise one input of strings and certain outputs, unlike `predict`."""
-    if signature.method_name in _OUTPUT_KEYS:
+    if keys := _OUTPUT_KEYS.get(signature.method_name):
         dtypes = {key: info.dtype for key, info in signature.inputs.items()}
-        if (
-            dtypes != {"inputs": string.as_datatype_enum}
-            or set(signature.outputs) - _OUTPUT_KEYS[signature.method_name]
-        ):
+        if dtypes != {"inputs": string.as_datatype_enum} or not keys.issuperset(signature.outputs):
             signature.method_name = PREDICT
 
 
 def input_keys(model: Model) -> dict[str, str]:
-    """The key under which callers send each tensor."""
+    """Maps each tensor to the key under which callers send it."""
     return model.former_input_keys | keys_by_tensor(model.signatures, "inputs")
 
 
 def keys_by_tensor(signatures: Mapping[str, SignatureDef], side: str) -> dict[str, str]:
-    """Of the "inputs" or the "outputs". The default signature's key wins."""
-    infos = (getattr(signatures[name], side) for name in reversed(served_names(signatures)))
-    return {
-        with_port(each[key].name): key
-        for each in infos
-        for key in sorted(each, reverse=True)
-        if each[key].name
-    }
+    """Maps each tensor among the "inputs" or "outputs" to its key. The default signature's key wins."""
+    sides = (getattr(signatures[name], side) for name in reversed(served_names(signatures)))
+    named = ((infos[key].name, key) for infos in sides for key in sorted(infos, reverse=True))
+    return {with_port(name): key for name, key in named if name}
 
 
 def update_signature_shapes(graph: Graph, inferred: Callable[[str], TensorShape] | None = None) -> None:
@@ -103,7 +96,7 @@ def update_signature_shapes(graph: Graph, inferred: Callable[[str], TensorShape]
 
 
 def tensor_names(info: TensorInfo) -> list[str]:
-    """Each spelled "a:0"; a sparse or composite tensor has several."""
+    """Lists the names, each spelled "a:0". A sparse or composite tensor has several."""
     return [with_port(getattr(holder, field)) for holder, field in name_fields(info)]
 
 

@@ -61,7 +61,7 @@ class Asset:
 
 
 def assets_of(source: Source) -> dict[str, Asset]:
-    """Each file in a SavedModel's folders of assets, by its name."""
+    """Maps the name of each file in a SavedModel's folders of assets to its asset."""
     from graphcore.files.companions import ASSET_FOLDERS, files_within
 
     try:

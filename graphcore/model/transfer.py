@@ -117,7 +117,7 @@ def _keys_in_called_functions(graph: Graph, keys: list[StateKey]) -> list[StateK
 
 
 def marks_to_save(graph: Graph) -> dict[int, bytes]:
-    """The marks that a GraphDef needs to say what the record says, by node."""
+    """Returns the marks that a GraphDef needs to say what the record says, by node."""
     model = model_of(graph)
     if not model.bindings and not model.init_ops and not model.assets:
         return {}

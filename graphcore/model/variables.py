@@ -39,9 +39,9 @@ class Variable:
             if binding.fault:
                 raise ValueError(f"{binding.fault}.")
             values = binding.origin.checkpoint.open()
-            return (
-                values.find(binding.entries, self.dtype, self.shape).read() if values.has(binding) else None
-            )
+            if not values.has(binding):
+                return None
+            return values.find(binding.entries, self.dtype, self.shape).read()
         except ValueError as error:
             raise ValueError(f"Cannot read variable {self.name!r}: {error}") from None
 

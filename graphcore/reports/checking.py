@@ -1,4 +1,4 @@
-"""All that would stop TensorFlow importing a graph."""
+"""Finds all that would stop TensorFlow importing a graph, and what is wrong with the files beside it."""
 
 import os
 import re
@@ -111,7 +111,7 @@ def _is_unknown_op(error: OpError) -> bool:
 
 
 def _fault_of_error(kind: str, name: str | None, error: OpError) -> Fault:
-    """With the node apart from the message."""
+    """Turns an importer's error into a fault, with the node apart from the message."""
     if name is None:
         return _fault(kind, error.message)
     op, _, message = error.message.removeprefix(f"node {name!r} (").partition(")")
@@ -120,7 +120,7 @@ def _fault_of_error(kind: str, name: str | None, error: OpError) -> Fault:
 
 
 def _unknown_in_functions(roles: NodeRoles, callers: set[str | None]) -> Iterator[Fault]:
-    """An import stops at the first unknown op of a call. These are all that the same calls reach."""
+    """Finds every unknown op that these calls reach, whereas an import stops at the first."""
     calls = roles.nodes.of(roles.graph.get_operation_by_name(name) for name in callers if name is not None)
     for function in roles.functions_of(calls):
         body = roles.bodies[function]
@@ -165,7 +165,7 @@ def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, NodeR
 
 
 def _likely_typo(wanted: str, names: Iterable[str]) -> str:
-    """Stricter than for a name that a user types: here the node or op is most often just not there."""
+    """Suggests a name only if it is very close, since a missing node or op is seldom a typo."""
     for name in nearest_names(wanted, names, 1):
         similarity = SequenceMatcher(None, wanted.lower(), name.lower(), autojunk=False).ratio()
         if similarity >= 0.75 and (1 - similarity) * (len(wanted) + len(name)) < _MOST_TYPOS + 0.5:
@@ -174,9 +174,14 @@ def _likely_typo(wanted: str, names: Iterable[str]) -> str:
 
 
 def file_problems(source: Source, graph: Graph) -> Iterator[str]:
-    """A sentence for each reason why a model that imports could still not be restored."""
+    """Returns a sentence for each reason why a model that imports could still not be restored."""
     if source.checkpoint:
-        yield from _checkpoint_damage(source.checkpoint)
+        from graphcore.files.checkpoints import Checkpoint  # numpy is slow to import
+
+        try:
+            Checkpoint(source.checkpoint).verify()
+        except OpError as error:
+            yield _checkpoint_problem(error, "The variables cannot be restored from their checkpoint.")
     if source.path is None or source.kind == GRAPH_DEF:
         return
     from google.protobuf.message import DecodeError
@@ -200,15 +205,9 @@ def file_problems(source: Source, graph: Graph) -> Iterator[str]:
             yield from _asset_problems(os.path.join(source.folder, "assets", name))
 
 
-def _checkpoint_damage(prefix: str) -> Iterator[str]:
-    from graphcore.files.checkpoints import Checkpoint  # numpy is slow to import
-
-    try:
-        Checkpoint(prefix).verify()
-    except UnimplementedError as error:
-        yield f"The checkpoint was not checked. {error.message}"
-    except OpError as error:
-        yield f"The variables cannot be restored from their checkpoint. {error.message}"
+def _checkpoint_problem(error: OpError, heading: str) -> str:
+    is_unsupported = isinstance(error, UnimplementedError)
+    return f"{'The checkpoint was not checked.' if is_unsupported else heading} {error.message}"
 
 
 def _checkpoint_absence(source: Source) -> Iterator[str]:
@@ -221,10 +220,8 @@ def _checkpoint_absence(source: Source) -> Iterator[str]:
     in_folder = source.folder and os.path.join(source.folder, VARIABLES_PREFIX)
     try:
         find_prefix(in_folder or source.path.removesuffix(".gz").removesuffix(".meta"))
-    except UnimplementedError as error:
-        yield f"The checkpoint was not checked. {error.message}"
     except OpError as error:
-        yield f"The values of the variables are missing. {error.message}"
+        yield _checkpoint_problem(error, "The values of the variables are missing.")
 
 
 def _asset_problems(path: str) -> Iterator[str]:

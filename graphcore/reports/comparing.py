@@ -50,7 +50,7 @@ class Diff(NamedTuple):
 
 
 def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()) -> Diff:
-    """What `b` adds to `a`, removes and changes. Each is a Graph or what `load` opens, valid or not.
+    """Finds what `b` adds to `a`, removes and changes. Each is a Graph or a file, valid or not.
 
     These do not count: the file's format, the order of nodes and of control inputs, how a tensor is encoded,
     whether a default attr is spelled out, debug info, and the counters in the names of functions and their
@@ -185,7 +185,7 @@ def _function_parts(function: FunctionDef) -> Parts:
 
 
 def _function_attrs(function: FunctionDef) -> dict[str, AttrValue]:
-    """Those of an argument are keyed "index/name"."""
+    """Returns the attrs of a function and its arguments. Those of an argument are keyed "index/name"."""
     of_arguments = {
         f"{index}/{key}": value for index, arg in function.arg_attr.items() for key, value in arg.attr.items()
     }
@@ -193,7 +193,7 @@ def _function_attrs(function: FunctionDef) -> dict[str, AttrValue]:
 
 
 def _compare_companions(found: Diff, a: Source, b: Source) -> None:
-    """Only what both kinds of file can hold."""
+    """Compares signatures, variables and assets, where both files can hold them."""
     if a.signatures and b.signatures and a.signatures != b.signatures:
         _compare_parts(found, "signature", _signature_parts(a), _signature_parts(b))
     if a.checkpoint and b.checkpoint and a.checkpoint != b.checkpoint:

@@ -1,4 +1,4 @@
-"""Gives one model's functions the names of another's, where only TensorFlow's counters tell them apart.
+"""Gives one model's functions and tables the names of another's, where only counters tell them apart.
 
 TensorFlow numbers each function that a process traces, so two exports of one model rarely agree. The renaming
 is one to one and reaches every use, so a poor pairing can show too many differences, but never hides one.
@@ -32,7 +32,6 @@ def align_counters(old: GraphDef, new: GraphDef) -> int:
     old_names = _Pairing(before, after).of_graphs(old, new)
     # A function without a partner must give up a name that another one now takes.
     renamed = {name: f"{name} (new)" for name in old_names.values()} | old_names
-    _copy_counted_node_attrs(old.node, new.node)
     _copy_object_graph(old, new)
     ops_in_bodies = {node.op for function in after.values() for node in function.node_def}
     for name, old_name in old_names.items():
@@ -41,7 +40,10 @@ def align_counters(old: GraphDef, new: GraphDef) -> int:
             _align_results(before[old_name], after[name])
     bodies = [(old.node, new.node), *((before[a].node_def, after[b].node_def) for b, a in old_names.items())]
     new_nodes = chain(new.node, *(function.node_def for function in new.library.function))
-    align_shared_names((pair for nodes in bodies for pair in _same_named(*nodes)), new_nodes)
+    pairs = [pair for nodes in bodies for pair in _same_named(*nodes)]
+    for old_node, new_node in pairs:
+        _copy_counted_attrs(old_node.attr, new_node.attr)
+    _align_shared_names(pairs, new_nodes)
     rename_functions(new, renamed)
     return sum(name != old_name for name, old_name in old_names.items())
 
@@ -55,7 +57,7 @@ def _without_last_counter(name: str) -> str:
 
 
 def _counters(name: str) -> list[tuple[int, str]]:
-    """A key that sorts names by the values of their counters, the last one first."""
+    """Returns a key that sorts names by the values of their counters, the last one first."""
     return [(len(digits), digits) for digits in reversed(_COUNTER.findall(name))]
 
 
@@ -97,7 +99,7 @@ def _same_named(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tupl
 
 
 def _callees(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[str, str]]:
-    """The names in the same place of two nodes of one name, if they could be those of functions."""
+    """Yields the names in the same place of two nodes of one name, if they could be those of functions."""
     for a, b in _same_named(old, new):
         yield a.op, b.op
         for key in sorted(a.attr):
@@ -107,8 +109,7 @@ def _callees(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> Iterator[tuple[s
 
 
 def _align_function(old: FunctionDef, new: FunctionDef) -> None:
-    align_initialiser_scope(old, new)
-    _copy_counted_node_attrs(old.node_def, new.node_def)
+    _align_initialiser_scope(old, new)
     for index in new.arg_attr:
         if index in old.arg_attr:
             _copy_counted_attrs(old.arg_attr[index].attr, new.arg_attr[index].attr)
@@ -171,11 +172,6 @@ def _copy_object_graph(old: GraphDef, new: GraphDef) -> None:
             b.attr["value"].tensor.string_val[:] = a.attr["value"].tensor.string_val
 
 
-def _copy_counted_node_attrs(old: Iterable[NodeDef], new: Iterable[NodeDef]) -> None:
-    for a, b in _same_named(old, new):
-        _copy_counted_attrs(a.attr, b.attr)
-
-
 def _copy_counted_attrs(old: Mapping[str, AttrValue], new: Mapping[str, AttrValue]) -> None:
     for key, form in _COUNTED_ATTRS.items():
         if key in old and key in new:
@@ -184,7 +180,7 @@ def _copy_counted_attrs(old: Mapping[str, AttrValue], new: Mapping[str, AttrValu
                 new[key].s = old[key].s
 
 
-def align_shared_names(same_named: Iterable[tuple[NodeDef, NodeDef]], new_nodes: Iterable[NodeDef]) -> None:
+def _align_shared_names(same_named: Iterable[tuple[NodeDef, NodeDef]], new_nodes: Iterable[NodeDef]) -> None:
     """Renames the tables of the new nodes, unless that would make two resources one."""
     names = {}
     for pair in same_named:
@@ -200,7 +196,7 @@ def align_shared_names(same_named: Iterable[tuple[NodeDef, NodeDef]], new_nodes:
                 value.s = names[value.s]
 
 
-def align_initialiser_scope(old: FunctionDef, new: FunctionDef) -> None:
+def _align_initialiser_scope(old: FunctionDef, new: FunctionDef) -> None:
     """The function that fills a table has a counter in the names of its nodes and arguments."""
     wanted = _scopes_in(old)
     if len(wanted) != 1 or len(_scopes_in(new)) != 1:

@@ -1,18 +1,18 @@
 """A picture of a graph, through Graphviz."""
 
+import heapq
 import os
 from contextlib import suppress
 from typing import NamedTuple
 
 import graphviz
 
-from graphcore._core.analysis.scope_tree import edges_between, within_scope
+from graphcore._core.analysis.scope_tree import ScopeTree, edges_between, within_scope
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.files.atomic import atomic_writer
 from graphcore.files.companions import require_not_input
 from graphcore.graph import Graph
 from graphcore.reports import op_groups
-from graphcore.reports.folding import Box, fold
 from graphcore.reports.node_roles import NodeRoles, union
 from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.reports.outputs import Outputs
@@ -31,6 +31,76 @@ _GRAPH_STYLE = _FONT | {"ranksep": "0.25", "nodesep": "0.3", "fontcolor": "#5555
 _NODE_STYLE = _FONT | {"shape": "box", "style": "rounded,filled", "color": "#777777"}
 _EDGE_STYLE = _FONT | {"fontsize": "9", "color": "#777777", "fontcolor": "#444444", "arrowsize": "0.7"}
 _FILLS = {"input": "#d3ecd0", "output": "#fde0b8", "folded": "#d6e4f5", "node": "white", "outside": "#eeeeee"}
+
+
+class Box(NamedTuple):
+    members: int  # a set of nodes
+    first: str  # the name of its node or scope
+    last: str | None  # set for a run of several, which follow one another in the flow of data
+    frames: tuple[str, ...]  # the opened scopes around it, outermost first
+
+
+class _Fold(NamedTuple):
+    entries: tuple[int, ...]
+    frames: tuple[str, ...]
+
+
+def fold(roles: NodeRoles, members: int, most_boxes: int) -> list[Box]:
+    """Opens the largest scopes first, for as long as their contents fit."""
+    tree = ScopeTree(roles.nodes, members)
+    folds = _open(tree, _Fold((0,), ())) if members else []
+    if len(folds) > most_boxes:
+        folds = _in_runs(tree, folds, most_boxes)
+    closed = [(-_size(tree, each), each) for each in folds]
+    heapq.heapify(closed)
+    settled: list[_Fold] = []
+    while closed:
+        # Scopes of one size are mostly copies of one layer, and look best opened all together or not at all.
+        size, alike = closed[0][0], []
+        while closed and closed[0][0] == size:
+            alike.append(heapq.heappop(closed)[1])
+        room = most_boxes - len(closed) - len(settled)
+        inner = [part for each in alike for part in _open(tree, each)] if size < -1 else []
+        if inner and len(inner) > room and len(alike) == 1 and -size > members.bit_count() // 2 and room > 3:
+            settled += _in_runs(tree, inner, room)  # one box would hide most of the graph
+        elif inner and len(inner) <= room:
+            for part in inner:
+                heapq.heappush(closed, (-_size(tree, part), part))
+        else:
+            settled += alike
+    return [_box(tree, each) for each in settled]
+
+
+def _size(tree: ScopeTree, part: _Fold) -> int:
+    return sum(map(tree.size, part.entries))
+
+
+def _open(tree: ScopeTree, part: _Fold) -> list[_Fold]:
+    """Opens one level of scopes, and any further scopes that hold just one thing."""
+    entries, name = list(part.entries), ""
+    while len(entries) == 1 and (children := tree.children(entries[0])):
+        entries, name = children, tree.name(entries[0])
+    frames = (*part.frames, name) if name and len(entries) > 1 else part.frames
+    return [_Fold((entry,), frames) for entry in entries]
+
+
+def _in_runs(tree: ScopeTree, parts: list[_Fold], count: int) -> list[_Fold]:
+    """Joins neighbours in the flow of data, so that the runs hold about as many nodes each."""
+    total, passed = sum(_size(tree, part) for part in parts), 0
+    runs: dict[int, list[int]] = {}
+    for part in parts:
+        size = _size(tree, part)
+        runs.setdefault((2 * passed + size) * count // (2 * total), []).extend(part.entries)
+        passed += size
+    return [_Fold(tuple(run), parts[0].frames) for run in runs.values()]
+
+
+def _box(tree: ScopeTree, part: _Fold) -> Box:
+    entries = list(part.entries)
+    while len(entries) == 1 and len(children := tree.children(entries[0])) == 1:
+        entries = children
+    last = tree.name(entries[-1]) if len(entries) > 1 else None
+    return Box(tree.members(entries), tree.name(entries[0]), last, part.frames)
 
 
 class Drawing(NamedTuple):
@@ -111,7 +181,7 @@ def _scope_members(roles: NodeRoles, scope: str) -> int:
 
 
 def _essentials(roles: NodeRoles, wanted: int, outputs: int, most_boxes: int) -> int:
-    """The first of these ever wider sets that has more than a node or two."""
+    """Picks the nodes to draw: the first of some ever wider sets that has more than two nodes."""
     needed = roles.nodes.upstream(outputs)
     working = roles.nodes.downstream(roles.entry_nodes) & ~roles.all_support
     by_shapes = roles.nodes.upstream(outputs & ~roles.fed, within=working & ~roles.fed)
@@ -127,7 +197,7 @@ def _lone_boxes(roles: NodeRoles, members: int) -> list[Box]:
 
 
 def _text(*lines: str) -> str:
-    """A label in which no character means anything to Graphviz."""
+    """Returns a label in which no character means anything to Graphviz."""
     shortened = (line if len(line) <= _LONGEST_LINE else f"…{line[-_LONGEST_LINE:]}" for line in lines)
     escaped = (graphviz.escape(printable(line).replace("&", "&amp;")) for line in shortened)
     return str(graphviz.nohtml("\\n".join(escaped)))
@@ -200,7 +270,7 @@ def _box_style(
 
 
 def _main_ops(roles: NodeRoles, members: int) -> list[str]:
-    """The layers that a box is made of, or else its commonest ops."""
+    """Returns the layers that a box is made of, or else its commonest ops."""
     counts = {op: count for op, nodes in roles.by_op.items() if (count := (nodes & members).bit_count())}
     ranked = sorted(counts, key=lambda op: (not op_groups.is_layer(op), -counts[op]))[:2]
     return [", ".join(op if counts[op] == 1 else f"{counts[op]} {op}" for op in ranked)]

@@ -20,7 +20,7 @@ class Leftover(NamedTuple):
 def training_leftovers(
     graph: Model, outputs: Iterable[Named] | None = None, tags: Tags = None
 ) -> list[Leftover]:
-    """The random ops, batch norms in training mode, queues and iterators that the outputs depend on.
+    """Lists the random ops, training batch norms, queues and iterators that the outputs depend on.
 
     `outputs` defaults to the likeliest ones, as `summarize` ranks them.
     """

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from graphcore._core.analysis.census import Census
 from graphcore._core.ops.registry import op_definition
+from graphcore._core.ops.traits import DEFAULTED_OPS
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
@@ -42,7 +43,7 @@ class NodeRoles:
         return op not in self.bodies and op_definition(op) is None
 
     def functions_of(self, members: int) -> list[str]:
-        """All that these nodes call, however indirectly, in the library's order."""
+        """Lists the functions that these nodes call, however indirectly, in the library's order."""
         found: set[str] = set()
         pending = [(self, members)] if self.bodies else []
         while pending:
@@ -90,7 +91,7 @@ class NodeRoles:
     @cached_property
     def entry_nodes(self) -> int:
         """Where data comes in. A scalar with a default is a setting, such as a dropout rate."""
-        defaulted = self.by_op.get("PlaceholderWithDefault", 0) & ~self.scalars
+        defaulted = self.of_ops(DEFAULTED_OPS) & ~self.scalars
         pipelines = self.where(op_groups.ends_pipeline)
         return (
             self.of_ops(op_groups.PLACEHOLDERS) | defaulted | pipelines | self.nodes_of(self.declared_inputs)

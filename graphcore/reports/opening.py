@@ -17,7 +17,7 @@ def as_graph(model: Model, tags: Tags) -> Graph:
 
 
 def as_source(model: Model, tags: Tags) -> sources.Source:
-    """Its bytes, unchecked. A Graph gives what `save` would write, with its signatures and checkpoint."""
+    """Reads a model unchecked. A Graph gives what `save` would write, with signatures and checkpoint."""
     if not isinstance(model, Graph):
         return sources.open_source(model, tags)
     with model._transaction():  # This refuses the body of a function, which is no GraphDef.

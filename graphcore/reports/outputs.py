@@ -31,7 +31,7 @@ class Outputs:
         self.likeliest = declared or next(found, 0)
 
     def ranked(self, most: int | None) -> Ranking:
-        """The role of each tensor, likeliest first: the declared ones, and those of `most` other nodes.
+        """Maps tensors to roles, likeliest first: the declared ones, and those of `most` other nodes.
 
         An unknown op stands for its outputs if nothing reads them, since no file says how many it has.
         """
@@ -96,7 +96,7 @@ def _likeliest_first(roles: NodeRoles, members: int) -> list[Operation]:
 
 
 def _output_score(op: Operation) -> float:
-    """How much a node looks like an output, beside its place in the graph, which counts from 0 to 1."""
+    """Scores how much a node looks like an output. Its depth in the graph adds from 0 to 1 to this."""
     name, outputs = op.name.lower(), op.outputs
     return (
         0.3 * bool(_OUTPUT_NAME.search(name))
@@ -108,7 +108,7 @@ def _output_score(op: Operation) -> float:
 
 
 def _losses(roles: NodeRoles) -> int:
-    """The nodes that compare the model's answer with labels, or prepare it for that."""
+    """Returns the nodes that compare the model's answer with labels, or prepare it for that."""
     nodes, fed = roles.nodes, roles.fed
     loss_ops = roles.of_ops(op_groups.LOSSES) & fed
     losses = nodes.downstream(loss_ops | _label_readers(roles), within=fed)

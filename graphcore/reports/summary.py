@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from graphcore._core.ops.traits import CONSTANT_OPS, VARIABLE_OPS
+from graphcore._core.ops.traits import CONSTANT_OPS, DEFAULTED_OPS, VARIABLE_OPS
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.reports import op_groups
@@ -22,7 +22,7 @@ class Parameters(NamedTuple):
 
 
 def count_parameters(roles: NodeRoles, needed: int) -> Parameters:
-    """In the variables and constants of these nodes. Shapes, indices and lone numbers are no weights."""
+    """Counts the weights in these nodes. Shapes, indices and lone numbers are no weights."""
     nodes = roles.nodes
     variables, constants = roles.of_ops(VARIABLE_OPS), roles.of_ops(CONSTANT_OPS)
     were_variables = nodes.sources(roles.by_op.get("Identity", 0))
@@ -85,7 +85,7 @@ class Summary(NamedTuple):
 
 
 def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) -> Summary:
-    """The inputs, likely outputs, parameters and ops of a Graph, or of anything that `load` opens.
+    """Reports the inputs, likely outputs, parameters and ops of a Graph, or of what `load` opens.
 
     `most_outputs` bounds the nodes that are guessed to be outputs; those of signatures are always listed.
     """
@@ -129,7 +129,7 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
 def _inputs(roles: NodeRoles, needed: int) -> tuple[list[Endpoint], list[Endpoint]]:
     nodes = roles.nodes
     required = roles.of_ops(op_groups.PLACEHOLDERS)
-    optional = roles.by_op.get("PlaceholderWithDefault", 0)
+    optional = roles.of_ops(DEFAULTED_OPS)
     unread = ~nodes.sources(-1)
     used = needed | roles.model | nodes.sources(~roles.all_support) & required
     groups = [

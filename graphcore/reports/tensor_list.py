@@ -22,7 +22,7 @@ class TensorRow(NamedTuple):
 def list_tensors(
     model: Model, patterns: Iterable[str] = (), inputs: Inputs | None = None, tags: Tags = None
 ) -> list[TensorRow]:
-    """Every tensor, or those whose names match a pattern, in order and inside functions too.
+    """Lists every tensor, or those whose names match a pattern, in order and inside functions too.
 
     A pattern with `*`, `?` or `[` must match a whole name, with or without its port; any other may match a
     part. With `inputs` the shapes are those of `infer_shapes`, and without, the graph's own.

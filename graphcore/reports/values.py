@@ -85,7 +85,7 @@ def describe_tensor_info(info: TensorInfo) -> str:
 
 
 def one_line(message: Message) -> str:
-    """The same for equal messages, whatever the order of their maps."""
+    """Prints a message so that equal messages read the same, whatever the order of their maps."""
     return text_format.MessageToString(message, as_one_line=True)
 
 

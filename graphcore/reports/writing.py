@@ -60,8 +60,8 @@ def write_model(
     is_folder = os.path.isdir(path) or not os.path.basename(path)
     if is_folder or os.path.basename(path) == locating.SAVED_MODEL_NAMES[0]:
         signatures = dict(graph.signatures)
-        tensors = (end.name for end in ends if isinstance(end, Tensor) and end.op.name not in model.init_ops)
-        add_outputs(graph, signatures, map(graph.get_tensor_by_name, tensors))
+        tensors = [end.name for end in ends if isinstance(end, Tensor) and end.op.name not in model.init_ops]
+        add_outputs(graph, signatures, tensors)
         signatures = signatures if served_names(signatures) else signatures_for(graph, None)
         export_saved_model(graph, path if is_folder else os.path.dirname(path) or os.curdir, signatures)
         lost = [

@@ -27,7 +27,7 @@ def cut(
     inputs: Named | Iterable[Named] | Mapping[Key, GivenShape] = (),
     outputs: Named | Iterable[Named] | None = None,
 ) -> Graph:
-    """What `outputs` need once `inputs` are placeholders. Without `outputs`, every end of the graph stays.
+    """Keeps what `outputs` need once `inputs` are placeholders. Without `outputs`, every end stays.
 
     An input keeps its dtype, and its shape unless `inputs` maps it to another. It keeps its name if it
     can: "split:1" becomes "split_1:0". The steps of the init op that fill the tables of the part stay too.
@@ -48,12 +48,8 @@ def cut(
     declared = {} if is_resize else {tensor: plain_shape(sizes[tensor]) for tensor in sizes}
     stand_ins = {one.name: _placeholder(one, declared.get(one, one.shape)) for one in given}
     init_ops = model_of(graph).init_ops
-    moved = cut_rows(
-        edit.module,
-        stand_ins,
-        ends and ends + [f"^{name}" for name in init_ops],
-        () if ends else _served_ends(graph),
-    )
+    kept = ends and ends + [f"^{name}" for name in init_ops]
+    moved = cut_rows(edit.module, stand_ins, kept, () if ends else _served_ends(graph))
     if ends and init_ops:
         nodes = (node_of(moved.get(end, end)) for end in ends)
         keep_with_initialisers(edit.module, [name for name in nodes if name in edit], init_ops)
@@ -61,17 +57,20 @@ def cut(
     edit.require_no_ref_readers(given, "cut at")
     cause = f"Cannot cut at {some(repr(tensor.name) for tensor in given)}" if given else None
     part = edit.finish(moved, shape_cause=cause)
+    placeholders = {f"{op.name}:0" for op in part._operations_of_type("Placeholder")}
+    fed = {}
     for tensor in given:
-        part._model.assets.pop(moved.get(tensor.name, tensor.name), None)
-    new_names = {tensor.name: moved.get(tensor.name, tensor.name) for tensor in given}
-    fed = {old: new for old, new in new_names.items() if _is_placeholder(part, new)}
+        name = moved.get(tensor.name, tensor.name)
+        part._model.assets.pop(name, None)
+        if name in placeholders:
+            fed[tensor.name] = name
     _add_signature_inputs(part, list(fed.values()))
     resized = {fed[name]: shape for name, shape in resized.items() if name in fed}
     return resize_inputs(part, resized) if resized else part
 
 
 def _served_ends(graph: Graph) -> list[str]:
-    """The outputs of signatures that no node reads. Another output of the same node may be read."""
+    """Returns the outputs of signatures that no node reads. Another output of the same node may be read."""
     names = (name for signature in graph.signatures.values() for name in tensors_in(signature.outputs))
     return [
         name for name in names if (tensor := graph._find_tensor(name)) is not None and not tensor.consumers()
@@ -89,11 +88,6 @@ def _placeholder(tensor: Tensor, shape: TensorShape) -> NodeDef:
     node_def.attr["dtype"].type = tensor.dtype.base_dtype.as_datatype_enum
     record_scalar_shape(tensor.graph, node_def)
     return node_def
-
-
-def _is_placeholder(graph: Graph, name: str) -> bool:
-    tensor = graph._find_tensor(name)
-    return tensor is not None and tensor.op.type == "Placeholder"
 
 
 def _add_signature_inputs(part: Graph, fed: list[str]) -> None:

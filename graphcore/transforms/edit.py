@@ -1,4 +1,4 @@
-"""An edit works on a copy of a graph's rows, which becomes the new graph."""
+"""An edit works on a copy of a graph's rows, which becomes the new graph. The simplest edits are here."""
 
 from __future__ import annotations
 
@@ -70,20 +70,20 @@ class Edit:
 
 
 def fault_in_functions(graph: Graph, verb: str) -> str | None:
-    """The `cause` for an edit that inlines. An import does not check all that is in functions."""
+    """Returns the `cause` for an edit that inlines. An import does not check all that is in functions."""
     cause = f"Cannot {verb}: the graph has a fault that shows once its calls are inlined"
     return cause if graph._function_names() else None
 
 
 def clear_devices(graph: Graph) -> Graph:
-    """A copy in which no node, in the graph or its functions, asks for a device. Colocation stays."""
+    """Returns a copy in which no node, in the graph or its functions, asks for a device. Colocation stays."""
     edit = Edit(graph)
     devices.clear_devices(edit.module)
     return edit.finish()
 
 
 def inline_functions(graph: Graph) -> Graph:
-    """A copy in which calls, nested ones and those in branches and loops too, are plain nodes.
+    """Returns a copy in which calls, nested ones and those in branches and loops too, are plain nodes.
 
     Node `n` of the function that `call` calls becomes `call/n`, and `call` passes on the results.
     Side effects keep their order. ValueError for a recursive function, or past the limit on growth.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import PurePosixPath
 
-from graphcore._core.ops.traits import VARIABLE_OPS
+from graphcore._core.ops.traits import ASSIGNMENT_OPS, VARIABLE_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.resources import Resource
 from graphcore.files.saved_models import write_saved_model
@@ -26,7 +26,7 @@ Outputs = Mapping[str, Named] | Named | Iterable[Named] | None
 
 
 def signatures_for(graph: Graph, outputs: Outputs) -> dict[str, SignatureDef]:
-    """The graph's own, with a new default for `outputs`, or for the graph's ends if it has no signature."""
+    """Returns the graph's signatures, with a new default for `outputs`, or for its ends if it has none."""
     if outputs is None and served_names(graph.signatures):
         return dict(graph.signatures)
     if isinstance(outputs, Mapping):
@@ -104,8 +104,8 @@ def _require_state_kept(graph: Graph, served: list[str]) -> None:
 
 
 def _is_reset(resource: Resource, ops: set[str], model: Model) -> bool:
-    """Whether the init op assigns a variable that came without a checkpoint, as in an earlier export."""
-    return ops <= {"Assign", "AssignVariableOp"} and model.bindings[resource.key].origin.checkpoint is None
+    """Tells whether the init op assigns a variable that has no checkpoint, as in an earlier export."""
+    return ops <= ASSIGNMENT_OPS and model.bindings[resource.key].origin.checkpoint is None
 
 
 def _place(asset: Asset, files: dict[str, str]) -> str:

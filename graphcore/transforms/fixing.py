@@ -30,7 +30,7 @@ from graphcore.wording import some
 
 
 def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
-    """A copy in which these tensors are constants, less what that makes dead, in functions too.
+    """Returns a copy in which these tensors are constants, less what that makes dead, in functions too.
 
     That is the untaken branches of Switch, If, Case and Select, dropout that keeps everything, and all that
     only they needed. The value of a placeholder or a variable must fit its shape; any other tensor may
@@ -48,13 +48,9 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     if outdated:
         forget_shapes(edit.module, outdated, header_without_shapes)
     served = (name for signature in graph.signatures.values() for name in tensors_in(signature.outputs))
-    moved = fix(
-        edit.module,
-        {tensor.name: constant_node(proto) for tensor, proto in protos.items()},
-        [node for node in map(without_port, served) if node in edit],
-        _lazy_shapes(graph, shapes),
-        header_with_arguments,
-    )
+    constants = {tensor.name: constant_node(proto) for tensor, proto in protos.items()}
+    kept = [node for node in map(without_port, served) if node in edit]
+    moved = fix(edit.module, constants, kept, _lazy_shapes(graph, shapes), header_with_arguments)
     drop_unused_functions(edit.module)
     edit.require_no_ref_readers(protos, "fix")
     cause = f"Cannot fix {some(repr(tensor.name) for tensor in protos)} to what is given"
@@ -93,7 +89,7 @@ def _may_change_shapes(tensor: Tensor, shape: TensorShape) -> bool:
 
 
 def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Graph:
-    """The nodes that initialise, restore or train these variables lose that effect."""
+    """Turns variables into constants. The nodes that initialise, restore or train them lose that effect."""
     edit = Edit(graph)
     tracer = Tracer(edit.module)
     holders = state_queries.state_holders(graph)
@@ -125,7 +121,7 @@ def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Gra
 
 
 def _outputs(graph: Graph) -> list[str]:
-    """The nodes that signatures give, or else the ends of the graph that compute numbers."""
+    """Returns the nodes that signatures give, or else the ends of the graph that compute numbers."""
     if titles := served_names(graph.signatures):
         return [name for title in titles for name in nodes_in(graph, graph.signatures[title].outputs)]
     finals = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))

@@ -1,4 +1,4 @@
-"""Decides what becomes of each variable that the model's init op sets, when the model is frozen."""
+"""Decides which variables and tables can be frozen, and advises on doing without those that cannot."""
 
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -65,7 +65,7 @@ def require_freezable(
     initialised: Collection[Resource],
     cut_helps: Callable[[list[str]], bool] | None,
 ) -> None:
-    """ValueError with every variable and table that stands in the way of freezing what `nodes` need.
+    """Raises ValueError with every variable and table that prevents freezing what `nodes` need.
 
     The init op's writes to the variables `initialised` are no fault. `cut_helps` tries a cut at some tensors.
     """
@@ -95,7 +95,7 @@ def require_freezable(
 def _tensors_to_cut_at(
     part: InlinedSubgraph, nodes: list[str], observed: dict[Resource, list[int]]
 ) -> list[str]:
-    """The values that come out of these resources. None if a cut there would take the model away."""
+    """Lists the values that come out of these resources, unless a cut there would take the model away."""
     ops = state_queries.upstream(part.module, nodes)
     tops: list[int] = []
     for resource, reads in observed.items():

@@ -35,7 +35,7 @@ def freeze(
     signature: str | Iterable[str] | None = None,
     checkpoint: GivenCheckpoint = None,
 ) -> Graph:
-    """What `outputs` and the signatures need, with calls inlined and variables as constants.
+    """Keeps what `outputs` and the signatures need, with calls inlined and variables as constants.
 
     Given neither, it takes `serving_default` or the only signature. A signature's outputs are named after
     their keys. Each variable takes its value from its own model's checkpoint, or else from `checkpoint`,
@@ -53,14 +53,12 @@ def freeze(
     init_ops = model_of(graph).init_ops
     tensors = [each.name for each in asked if isinstance(each, Tensor) and each.op.name not in init_ops]
     first = titles[0] if titles else DEFAULT_SIGNATURE
-    is_extended = bool(titles) and serving.add_outputs(
-        graph, signatures, map(graph.get_tensor_by_name, tensors), first
-    )
+    is_extended = bool(titles) and serving.add_outputs(graph, signatures, tensors, first)
     frozen = _frozen(graph, nodes, signatures, checkpoint)
     if titles:
         frozen._model.parsed_signatures = signatures
     else:
-        is_extended = serving.add_outputs(frozen, frozen.signatures, map(frozen.get_tensor_by_name, tensors))
+        is_extended = serving.add_outputs(frozen, frozen.signatures, tensors)
     if is_extended:
         frozen.signatures[first] = serving.completed(frozen.signatures[first], frozen)
     return frozen
@@ -239,7 +237,7 @@ def _node_name(key: str) -> str:
 
 
 def served_nodes(graph: Graph, signatures: Iterable[str] | None) -> list[str]:
-    """The signatures' outputs, and those of their inputs that callers send although nothing needs them."""
+    """Lists the signatures' outputs, and the inputs that callers send although nothing needs them."""
 
     chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
     outputs = [name for each in chosen for name in serving.tensors_in(each.outputs)]

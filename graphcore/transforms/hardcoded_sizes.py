@@ -22,7 +22,7 @@ from graphcore.transforms.silent_size_errors import SEARCHED_OPS, find_silent_er
 from graphcore.transforms.size_changes import SizeChanges
 from graphcore.transforms.size_requests import Request
 
-_MOST_ROUNDS = 32  # of looking past pins that are not Reshapes
+_MOST_ROUNDS = 32  # of the search for sizes that other nodes than Reshapes hide
 # These random ops, unlike most others, take the shape of their output as their first input.
 _MASK_OPS = ("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
 _STATELESS_MASK_OPS = ("StatelessRandomUniform", "StatelessRandomNormal")
@@ -47,7 +47,7 @@ class PinnedSizeError(ValueError):
 
 
 def infer_resized_shapes(graph: Graph, wanted: dict[str, Shape], copy: Callable[[], Graph] | None) -> Shapes:
-    """Every shape, given those of some placeholders.
+    """Infers every shape from those of some placeholders, or raises PinnedSizeError.
 
     `copy` makes a private copy of the graph without the recorded shapes that the new ones outdate. It is None
     if they only narrow the old ones.
@@ -108,11 +108,11 @@ def _faults(graph: Graph, survey: Survey, sizes: Request) -> Iterator[Refusal | 
 
 
 class _Search:
-    """A pin gives its output the old size, and so hides those after it. This mends each to look past it."""
+    """A hardcoded size hides those after it. The search replaces each one to find the next."""
 
     def __init__(self, graph: Graph, sizes: Request) -> None:
         self._graph, self._sizes, self._edit = graph, sizes, Edit(graph)
-        self._following = dependents(self._edit.module, [short_name(name) for name in sizes.asked])
+        self._dependents = dependents(self._edit.module, [short_name(name) for name in sizes.asked])
         self._found: dict[tuple[str, str | None, str | None], Pin] = {}
 
     def pins(self) -> list[Pin]:
@@ -124,7 +124,7 @@ class _Search:
         return list(self._found.values())
 
     def _find_hidden_sizes(self, before: Shapes) -> None:
-        reshapes = [op for op in self._graph._operations_of_type("Reshape") if self._open(op, before)]
+        reshapes = [op for op in self._graph._operations_of_type("Reshape") if self._open_size(op, before)]
         probe, given = self._edit.finish(), dict(self._sizes.traced)
         for _ in range(_MOST_ROUNDS):
             survey, count = survey_shapes(probe, given), len(given)
@@ -143,11 +143,11 @@ class _Search:
                 if isinstance(pair[0], SymbolicSize) and not self._sizes.allow(pair):
                     self._add(Requirement(op.name, None, None, pair, False), is_hidden=True)
 
-    def _open(self, reshape: Operation, before: Shapes) -> bool:
-        """Has a Reshape whose constant holds an old size work that size out instead."""
+    def _open_size(self, reshape: Operation, before: Shapes) -> bool:
+        """Replaces an old size in a Reshape's constant by -1, and tells whether it found one."""
         data, target = reshape.inputs
         old_input, old_output = before[data.name], before[reshape.outputs[0].name]
-        if data.op.name not in self._following or target.op.name in self._following:
+        if data.op.name not in self._dependents or target.op.name in self._dependents:
             return False
         if not old_input or not old_output or None in (*old_input, *old_output) or 0 in old_output:
             return False
@@ -170,7 +170,7 @@ class _Search:
         return True
 
     def _shapes_that_satisfy(self, need: Requirement, shapes: Shapes) -> dict[str, Shape]:
-        """Shapes that would meet it: the number gives way where another input has the expression."""
+        """Returns input shapes that meet a requirement, by putting its expression in place of its number."""
         number, expression = sorted(need.sizes, key=lambda size: isinstance(size, SymbolicSize))
         inputs = {tensor.name: shapes[tensor.name] or () for tensor in self._inputs(need)}
         sizes = ((axis - len(shape), size) for shape in inputs.values() for axis, size in enumerate(shape))
@@ -193,7 +193,7 @@ class _Search:
             first, second = sorted(fault.sizes, key=lambda size: isinstance(size, int))
             need = "keeps an old size too" if is_hidden else f"needs {first} == {second}"
             reason = f"node {fault.node!r} ({self._operation(fault.node).type}){inside} {need}"
-        fixed = (tensor for tensor in self._inputs(fault) if tensor.op.name not in self._following)
+        fixed = (tensor for tensor in self._inputs(fault) if tensor.op.name not in self._dependents)
         sources = tuple(_random_shape_input(tensor).name for tensor in fixed)
         self._found.setdefault(fault[:3], Pin(fault.node, reason, sources))
 

@@ -54,7 +54,7 @@ def reads_of_changed_axes(changes: SizeChanges) -> Iterator[Read]:
 
 
 def index_sources(read: Read, arguments: Iterable[Tensor] = ()) -> list[Tensor]:
-    """The variables of Switch/Merge loops, and those of the arguments, that the indices are computed from."""
+    """Finds the arguments and the variables of Switch/Merge loops that the indices are computed from."""
     pending, seen, ends, found = list(read.indices), set(read.indices), set(arguments), []
     while pending:
         tensor = pending.pop()
@@ -70,7 +70,7 @@ def index_sources(read: Read, arguments: Iterable[Tensor] = ()) -> list[Tensor]:
 
 
 def switch_loop_of(variable: Tensor) -> Operation:
-    """The LoopCond node, which stands for its loop."""
+    """Returns the LoopCond node, which stands for its loop."""
     return variable.op.inputs[1].op
 
 
@@ -99,7 +99,7 @@ def short_loops(changes: SizeChanges, loops: dict[Operation, set[tuple[int, int]
 
 
 def _old_limits(tests: list[_Comparison], values: dict[Tensor, Change], old: int, new: int) -> list[Tensor]:
-    """The constants that hold a loop to `old` rows. A loop over pairs of rows counts to one less."""
+    """Finds the constants that hold a loop to `old` rows. A loop over pairs of rows counts to one less."""
     counts: dict[Tensor, int] = {}
     may_stop_sooner = False
     for test in tests:
@@ -139,7 +139,7 @@ def _comparisons(changes: SizeChanges, loop: Operation) -> list[_Comparison]:
 
 
 def _bounds(changes: SizeChanges, tensor: Tensor) -> list[tuple[SizeChanges, Tensor]]:
-    """Where an operand comes from. Each side of a Minimum is a limit of its own."""
+    """Finds where an operand comes from. Each side of a Minimum is a limit of its own."""
     owner, source = changes.origin(_first_value(tensor))
     if source.op.type == "Minimum":
         return [owner.origin(side) for side in source.op.inputs]
@@ -147,7 +147,7 @@ def _bounds(changes: SizeChanges, tensor: Tensor) -> list[tuple[SizeChanges, Ten
 
 
 def _lengths(changes: SizeChanges, given: Iterable[Tensor]) -> list[tuple[SizeChanges, Tensor]]:
-    """The lengths of the lists and arrays that a loop is given, and of the ranges that gather from them."""
+    """Finds the lengths of a loop's lists and arrays, and of the ranges that gather from them."""
     sizes = []
     for op in (skip_identities(tensor).op for tensor in given):
         if op.type == "TensorListReserve":

@@ -53,7 +53,7 @@ def _product(sizes: Sizes) -> int | None:
 
 
 def _is_boundary(source: _Axes, result: _Axes, i: int, j: int, when: int) -> bool | None:
-    """Whether `source[:i]` and `result[:j]` hold as many elements. None if unknown sizes hide it."""
+    """Tells whether `source[:i]` and `result[:j]` hold as many elements, or None if that is unknown."""
     answer = None
     for parts in (source[:i], result[:j]), (source[i:], result[j:]):
         left, right = (_product(tuple(axis[when] for axis in axes)) for axes in parts)
@@ -64,7 +64,7 @@ def _is_boundary(source: _Axes, result: _Axes, i: int, j: int, when: int) -> boo
 
 @lru_cache(maxsize=1024)
 def _boundaries(source: _Axes, result: _Axes) -> tuple[tuple[int, int], ...]:
-    """Those at the old sizes, in order."""
+    """Lists the boundaries at the old sizes, in order."""
     pairs = ((i, j) for i in range(len(source) + 1) for j in range(len(result) + 1))
     return tuple(pair for pair in pairs if _is_boundary(source, result, *pair, _OLD))
 
@@ -78,7 +78,7 @@ def _keeps_boundaries(source: _Axes, result: _Axes) -> bool:
 
 
 def _longest_chain(boundaries: tuple[tuple[int, int], ...]) -> list[tuple[int, int]]:
-    """The most boundaries of which each lies after the last in both shapes."""
+    """Returns the most boundaries of which each lies after the last in both shapes."""
     chains: list[list[tuple[int, int]]] = []
     for i, j in boundaries:
         earlier = (chain for chain in chains if chain[-1][0] < i and chain[-1][1] < j)
@@ -88,7 +88,7 @@ def _longest_chain(boundaries: tuple[tuple[int, int], ...]) -> list[tuple[int, i
 
 @lru_cache(maxsize=1024)
 def _merged_axes(source: _Axes, result: _Axes) -> tuple[tuple[Change, _Axes], ...]:
-    """Each changed axis of the result that is made of several of the source, with those."""
+    """Pairs each changed axis of the result with the axes of the source that it merges."""
     kept = [pair for pair in _boundaries(source, result) if _is_boundary(source, result, *pair, _NEW)]
     found = []
     for j, axis in enumerate(result):
@@ -99,7 +99,7 @@ def _merged_axes(source: _Axes, result: _Axes) -> tuple[tuple[Change, _Axes], ..
 
 
 def _unmerged(source: _Axes, merged: dict[Change, set[_Axes]]) -> list[_Axes]:
-    """The ways to read the source with its first merged axis split again, as in [batch * steps, 8]."""
+    """Lists the ways to split the source's first merged axis again, as in [batch * steps, 8]."""
     for at, axis in enumerate(source):
         if axis in merged:
             return [(*source[:at], *parts, *source[at + 1 :]) for parts in merged[axis]]
@@ -121,7 +121,7 @@ def _stays_moved(changes: SizeChanges, op: Operation, result: _Axes) -> bool:
 
 
 def _reaches_an_end(changes: SizeChanges, start: Tensor, axis: Change) -> bool:
-    """Whether a merged axis is still there in a tensor that nothing reads."""
+    """Tells whether a merged axis is still there in a tensor that nothing reads."""
     pending, seen = [start], {start}
     while pending:
         readers = pending.pop().consumers()
@@ -135,7 +135,7 @@ def _reaches_an_end(changes: SizeChanges, start: Tensor, axis: Change) -> bool:
 
 
 def _constants(target: Tensor) -> tuple[Tensor, ...]:
-    """The constants that make up a Reshape's sizes. There are none to blame if it measures every size."""
+    """Finds the constants that make up a Reshape's sizes, or none if it measures every size."""
     op = skip_identities(target).op
     if op.type == "Const":
         return (target,)

@@ -19,7 +19,7 @@ from graphcore.transforms.size_requests import narrows, plain_shape, read_sizes
 
 
 def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
-    """A copy whose placeholders have these shapes, with everything after them inferred afresh.
+    """Returns a copy whose placeholders have these shapes, with everything after them inferred afresh.
 
     A size is a number, or None if it is open; a name is an open size that is the same wherever it stands.
     PinnedSizeError, a ValueError, lists the nodes that are right only at the old sizes.
@@ -37,9 +37,8 @@ def resize_inputs(graph: Graph, shapes: Mapping[Key, GivenShape]) -> Graph:
         if not narrows(wanted[tensor.name], tensor.shape):
             outdated.append(tensor.op.name)
     declaring = forget_shapes(edit.module, outdated, header_without_shapes)
-    inferred = infer_resized_shapes(
-        graph, wanted, partial(_without_shapes, graph, outdated) if outdated else None
-    )
+    copy = partial(_without_shapes, graph, outdated) if outdated else None
+    inferred = infer_resized_shapes(graph, wanted, copy)
     for name, sizes in wanted.items():
         value = AttrValue(shape=plain_shape(sizes).as_proto())
         declare(edit.module, short_name(name), "shape", value.SerializeToString())

@@ -4,6 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from graphcore._core.ops.traits import DEFAULTED_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
@@ -33,7 +34,7 @@ def nodes_in(graph: Graph, infos: Mapping[str, TensorInfo]) -> list[str]:
 def keyed(
     tensors: Iterable[Tensor], known: Mapping[str, str], taken: Collection[str] = ()
 ) -> dict[str, Tensor]:
-    """Each under the key that callers know it by, or else under one made of its name."""
+    """Keys each tensor as callers know it, or else by its name."""
     listed = list(dict.fromkeys(tensors))
     claims = Counter(known.get(tensor.name) for tensor in listed)
     found = {
@@ -56,7 +57,7 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
     model = model_of(graph)
     known, default = input_keys(model), graph.signatures.get(DEFAULT_SIGNATURE, SignatureDef())
     sent = (tensor for name in known if (tensor := graph._find_tensor(name)) is not None)
-    offered = [one.name for one in sent if one.op.type == "PlaceholderWithDefault"]
+    offered = [one.name for one in sent if one.op.type in DEFAULTED_OPS]
     offered += [name for name in tensors_in(default.inputs) if name in known]
     needed = state_queries.unfed_placeholders(
         graph, [one.name for one in outputs.values()], set(model.assets), offered
@@ -72,15 +73,12 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
 
 
 def add_outputs(
-    graph: Graph,
-    signatures: dict[str, SignatureDef],
-    tensors: Iterable[Tensor],
-    name: str = DEFAULT_SIGNATURE,
+    graph: Graph, signatures: dict[str, SignatureDef], tensors: list[str], name: str = DEFAULT_SIGNATURE
 ) -> bool:
     """Adds the tensors to one signature's outputs, unless all are served. Says whether it did."""
     served = {each for title in served_names(signatures) for each in tensors_in(signatures[title].outputs)}
-    listed = list(tensors)
-    if served.issuperset(tensor.name for tensor in listed):
+    listed = [graph.get_tensor_by_name(tensor) for tensor in tensors]
+    if served.issuperset(tensors):
         return False
     if name not in signatures:
         signatures[name] = new_signature(graph, keyed_outputs(graph, listed))
@@ -95,7 +93,7 @@ def add_outputs(
 
 
 def completed(original: SignatureDef, graph: Graph) -> SignatureDef:
-    """A copy with the graph's dtypes and shapes, and an input for each placeholder that it needs."""
+    """Returns a copy with the graph's dtypes and shapes, and an input for each placeholder that it needs."""
     signature, model = copy.deepcopy(original), model_of(graph)
     for info in (*signature.inputs.values(), *signature.outputs.values()):
         named = graph._find_tensor(info.name)

@@ -1,6 +1,7 @@
-"""A graph, or the body of a loop or branch, with its shapes before and after a resize."""
+"""Compares shapes before and after a resize, in a graph and in the bodies of its loops and branches."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -34,28 +35,25 @@ class Finding(NamedTuple):
     sources: tuple[Tensor, ...]  # the constants that hold the old size
 
 
+@dataclass(eq=False)
 class SizeChanges:
     """A graph with loops must be a private copy, since `values` adds nodes to it."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        old_inputs: dict[str, Shape],
-        new_inputs: dict[str, Shape],
-        caller: "SizeChanges | None" = None,
-        arguments: dict[Tensor, Tensor] | None = None,
-    ) -> None:
-        self.graph, self._old_inputs, self._new_inputs = graph, old_inputs, new_inputs
-        self.caller = caller
-        self.arguments = arguments or {}  # maps a body's arguments to the caller's tensors
+    graph: Graph
+    old_inputs: dict[str, Shape]
+    new_inputs: dict[str, Shape]
+    caller: "SizeChanges | None" = None
+    arguments: dict[Tensor, Tensor] = field(
+        default_factory=dict
+    )  # maps a body's arguments to the caller's tensors
 
     @cached_property
     def before(self) -> Shapes:
-        return survey_shapes(self.graph, self._old_inputs).shapes
+        return survey_shapes(self.graph, self.old_inputs).shapes
 
     @cached_property
     def after(self) -> Shapes:
-        return survey_shapes(self.graph, self._new_inputs).shapes
+        return survey_shapes(self.graph, self.new_inputs).shapes
 
     def operations(self, types: Iterable[str]) -> list[Operation]:
         return [op for op_type in types for op in self.graph._operations_of_type(op_type)]
@@ -65,12 +63,12 @@ class SizeChanges:
         return self.before[name] != self.after[name]
 
     def sizes(self, tensor: Tensor) -> tuple[Sizes, Sizes] | None:
-        """The old and new sizes, with a large number for each open one. None if a rank is unknown."""
+        """Returns the old and new sizes, with a large number for open ones, or None for an unknown rank."""
         old, new = self.before[tensor.name], self.after[tensor.name]
         return None if old is None or new is None else (tuple(map(_number, old)), tuple(map(_number, new)))
 
     def changed_axes(self, tensor: Tensor) -> list[tuple[int, int]]:
-        """The old and new size of each axis that is known to change."""
+        """Returns the old and new size of each axis that is known to change."""
         old, new = self.sizes(tensor) or ((), ())
         pairs = zip(old, new, strict=True) if len(old) == len(new) else ()
         return [(was, now) for was, now in pairs if was is not None and now is not None and was != now]
@@ -83,7 +81,7 @@ class SizeChanges:
         return self, tensor
 
     def values(self, scalars: Iterable[Tensor]) -> dict[Tensor, Change]:
-        """The old and new value of each integer scalar. Inference shows a value as the shape of a Fill."""
+        """Finds each integer scalar's old and new value, which inference shows as the shape of a Fill."""
         found: dict[Tensor, Change] = {}
         probes = {}
         for tensor in dict.fromkeys(scalars):
@@ -92,7 +90,7 @@ class SizeChanges:
             else:
                 probes[tensor] = self._probe(tensor)
         if probes:
-            probed = SizeChanges(self.graph, self._old_inputs, self._new_inputs)
+            probed = SizeChanges(self.graph, self.old_inputs, self.new_inputs)
             for tensor, probe in probes.items():
                 old, new = probed.sizes(probe) or ((None,), (None,))
                 found[tensor] = old[0], new[0]
@@ -120,7 +118,7 @@ def _number(size: Size | None) -> int | None:
 
 
 def functions_of(op: Operation) -> list[NameAttrList]:
-    """A loop's body, or each branch."""
+    """Returns a loop's body, or each branch."""
     attrs = op.node_def.attr
     names = [name for name in ("body", "then_branch", "else_branch") if name in attrs]
     return [attrs[name].func for name in names] or list(attrs["branches"].list.func)
@@ -131,13 +129,13 @@ def arguments_of(op: Operation) -> tuple[Tensor, ...]:
 
 
 def unstacked(tensor: Tensor) -> Tensor:
-    """The tensor whose rows a tensor list holds. Any other tensor stands for itself."""
+    """Returns the tensor whose rows a tensor list holds. Any other tensor stands for itself."""
     source = skip_identities(tensor).op
     return source.inputs[0] if source.type == "TensorListFromTensor" else tensor
 
 
 def open_body(caller: SizeChanges, op: Operation, function: NameAttrList) -> SizeChanges | None:
-    """The function with its calls inlined, as in a loop's first iteration. None if it is not sound."""
+    """Opens a function with its calls inlined, as in a loop's first iteration. It gives None on a fault."""
     header = caller.graph._function_definition(function.name, header_only=True)
     if header is None:
         return None

@@ -1,4 +1,4 @@
-"""The new sizes of a graph's inputs, and which demands of its nodes they can meet."""
+"""Reads the new sizes of a graph's inputs, and tells which demands of its nodes they can meet."""
 
 from collections.abc import Iterable
 from typing import SupportsIndex
@@ -55,7 +55,7 @@ class Request:
         return traced, traced
 
     def allow(self, sizes: tuple[Size, Size], broadcast: bool = False) -> bool:
-        """Whether two sizes can agree while the open ones vary widely."""
+        """Tells whether two sizes can agree while the open ones vary widely."""
         left, right = (size.names if isinstance(size, SymbolicSize) else frozenset() for size in sizes)
         names = (left | right).difference(self._numbers)
         if (names - left and names - right) or (len(names) > 1 and names.isdisjoint(self.old)):
@@ -78,7 +78,7 @@ class Request:
 
 
 def read_sizes(name: str, shape: GivenShape) -> Shape:
-    """As `infer_shapes` reads them, but -1 is an open size too, as it is in a GraphDef."""
+    """Reads sizes as `infer_shapes` does, but -1 is an open size too, as it is in a GraphDef."""
     if isinstance(shape, list | tuple) or hasattr(shape, "dtype"):
         assert isinstance(shape, Iterable)
         shape = [None if isinstance(size, SupportsIndex) and size == -1 else size for size in shape]
@@ -90,7 +90,7 @@ def plain_shape(sizes: Shape) -> TensorShape:
 
 
 def narrows(sizes: Shape, old: TensorShape) -> bool:
-    """Whether every tensor of these sizes has the old shape too, so that what was recorded for it holds."""
+    """Tells whether every tensor of these sizes has the old shape too, so that recorded shapes hold."""
     if old.rank is None or sizes is None:
         return old.rank is None
     pairs = zip(sizes, old.as_list(), strict=False)

@@ -16,25 +16,19 @@ _TABLE_FILLERS = (*TABLE_INITIALISER_OPS, "LookupTableInsert", "LookupTableInser
 
 
 class InlinedSubgraph(Edit):
-    """An edit that keeps what some nodes need, or the whole graph, with its calls inlined.
+    """An edit that keeps what some nodes need, with its calls inlined.
 
     The steps of `init_ops` that set up what those nodes use stay too.
     """
 
     def __init__(
-        self,
-        graph: Graph,
-        nodes: list[str] | None,
-        init_ops: Iterable[str] = (),
-        keeps_compiled_calls: bool = False,
+        self, graph: Graph, nodes: list[str], init_ops: Iterable[str] = (), keeps_compiled_calls: bool = False
     ) -> None:
         super().__init__(graph)
         self.init_ops = list(init_ops)
-        if nodes is not None:
-            self.keep(nodes)
+        self.keep(nodes)
         inline_calls(self.module, keeps_compiled_calls)
-        if nodes is not None:
-            self.keep(nodes)
+        self.keep(nodes)
 
     def keep(self, nodes: list[str]) -> None:
         if self.init_ops:
@@ -53,7 +47,7 @@ def is_table(resource: Resource) -> bool:
 
 
 def is_never_filled(resource: Resource) -> bool:
-    """Whether it is a table that is looked into, and that no node fills."""
+    """Tells whether a resource is a table that is looked into, and that no node fills."""
     ops = {use.op for use in resource.uses}
     return is_table(resource) and bool(ops) and ops.isdisjoint(_TABLE_FILLERS)
 

@@ -46,10 +46,8 @@ class Weights:
         origins = dict.fromkeys(binding.origin for binding in self._bindings.values())
         if checkpoint is not None and resources:
             self._require_one_model()
-            given = StoredValues(
-                checkpoint if isinstance(checkpoint, Mapping) else read_checkpoint(checkpoint)
-            )
-            self._values = dict.fromkeys(origins, given)
+            stored = checkpoint if isinstance(checkpoint, Mapping) else read_checkpoint(checkpoint)
+            self._values = dict.fromkeys(origins, StoredValues(stored))
         elif lacking := [
             repr(one.name) for one, bound in self._bindings.items() if not bound.origin.checkpoint
         ]:
@@ -75,7 +73,7 @@ class Weights:
         return self._find(variable, self._bindings[variable].entries, as_dtype(variable.dtype), shape)
 
     def of_table(self, table: Resource, dtypes: list[DType]) -> list[StoredValue]:
-        """Its keys and its values."""
+        """Finds a table's keys and values."""
         entries = self._bindings[table].entries
         if len(entries) != len(dtypes):
             raise ValueError(
@@ -123,7 +121,7 @@ def constants_as_graph_def(constants: list[Constant]) -> memoryview:
 
 
 def _head(node: NodeDef, value: StoredValue) -> tuple[bytes, int]:
-    """A constant as a field of a GraphDef, up to its raw content; and the size of that."""
+    """Serialises a constant as a field of a GraphDef, up to its raw content, whose size it also returns."""
     dtype, shape = value.source.dtype(value.name), value.shape
     node.attr["dtype"].type = dtype.as_datatype_enum
     size = math.prod(shape) * dtype.size if math.prod(shape) > 1 else 0
