@@ -25,6 +25,7 @@ lint: build
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python tools/check_gil_use.py
+	$(BIN)/python tools/check_layers.py
 
 conformance: build .venv-tensorflow/ready
 	$(ORACLE)/pytest -q tests/conformance

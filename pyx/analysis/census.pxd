@@ -8,12 +8,12 @@ from graphcore._core.ir.walks cimport NodeSet
 
 cdef class Census:
     cdef Workspace graph
-    cdef IrGraph ir  # the graph's own, or one of its bodies
-    cdef int32_t count  # of the rows that there were when the census was made
-    cdef readonly object everything  # the set of all operations
-    cdef Rows[int32_t] depths  # by node: the longest path to it, back edges aside
+    cdef IrGraph ir  # This is the graph's own, or one of its bodies.
+    cdef int32_t count  # The graph had this many rows when the census was made.
+    cdef readonly object everything  # This is the set of all operations.
+    cdef Rows[int32_t] depths  # Each node has the length of the longest path to it, back edges aside.
 
-    cdef NodeSet node_set(self, members)  # It also makes sure that the rows may be read.
+    cdef NodeSet node_set(self, members)  # Also makes sure that the rows may be read.
     cdef NodeSet in_order(self, members)
     cdef int measure_depths(self) except -1
 

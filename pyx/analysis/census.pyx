@@ -19,7 +19,7 @@ from graphcore._core.wire.attrs cimport BOOL_KIND, COLOCATION_KEY, FUNC_KIND, MI
 from graphcore._core.wire.fields cimport (
     DIM_SIZE, DT_RESOURCE, FUNC_NAME, SHAPE_DIM, TENSOR_DTYPE, TENSOR_SHAPE, base_dtype,
 )
-from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, number_field, read
+from graphcore._core.wire.reader cimport bytes_field, next_bytes, number_field, read
 
 ctypedef bint (*Test)(Census census, int32_t node, int64_t wanted) except -1
 
@@ -33,11 +33,8 @@ cdef class Census:
         graph.wait()
         self.graph, self.ir = graph, graph.ir
         if function is not None:
-            graph.lock.hold()
-            try:
+            with graph.lock:
                 self.ir = graph.module.body_of(graph.module.function_named(function))
-            finally:
-                graph.lock.release()
         self.count, operations = self.ir.nodes.count, NodeSet(self.ir)
         for node in range(self.count):
             if self.ir.is_operation(node):
@@ -70,8 +67,7 @@ cdef class Census:
         if self.depths.count < self.count:
             nodes = self.in_order(-1)
             self.depths.pad(self.ir.nodes.count, 0)
-            for i in range(nodes.members.count):
-                node = nodes.members[i]
+            for node in nodes.members:
                 for index in range(self.ir.nodes[node].num_inputs):
                     if not is_back_edge(self.ir, node, index):
                         source = self.ir.source(node, index)
@@ -88,47 +84,47 @@ cdef class Census:
 
     def operations(self, members):
         chosen = self.in_order(members)
-        return [(<object>self.graph)._operation_at(chosen.members[i]) for i in range(chosen.members.count)]
+        return [(<object>self.graph)._operation_at(node) for node in chosen.members]
 
     def labels(self, members):
         """Gives the name and op of each node, in the order of their rows."""
         chosen = self.node_set(members)
-        return [label(self.ir, chosen.members[i]) for i in range(chosen.members.count)]
+        return [label(self.ir, node) for node in chosen.members]
 
     def depths_of(self, members):
-        """They come in the order of `operations`."""
+        """Gives the depth of each node, in the order of `operations`."""
         self.measure_depths()
         chosen = self.in_order(members)
-        return [self.depths[chosen.members[i]] for i in range(chosen.members.count)]
+        return [self.depths[node] for node in chosen.members]
 
     def deepest(self, members, Py_ssize_t most):
         """Gives at most that many nodes. Of equally deep ones it takes the earliest."""
-        cdef Rows[int32_t] room  # by depth: first how many there are, then how many to take
+        cdef Rows[int32_t] room  # For each depth it first counts the nodes, and then how many to take.
         self.measure_depths()
         chosen, found = self.in_order(members), NodeSet(self.ir)
         room.pad(self.count, 0)
-        for i in range(chosen.members.count):
-            room[self.depths[chosen.members[i]]] += 1
+        for node in chosen.members:
+            room[self.depths[node]] += 1
         for depth in range(self.count - 1, -1, -1):
             room[depth] = min(<Py_ssize_t>room[depth], most)
             most -= room[depth]
-        for i in range(chosen.members.count):
-            if room[self.depths[chosen.members[i]]] > 0:
-                room[self.depths[chosen.members[i]]] -= 1
-                found.add(chosen.members[i])
+        for node in chosen.members:
+            if room[self.depths[node]] > 0:
+                room[self.depths[node]] -= 1
+                found.add(node)
         return packed(found)
 
     def readers(self, members, bint control=False):
         """Gives the nodes with a data input from these. With `control`, any input counts."""
         chosen, found = self.node_set(members), NodeSet(self.ir)
-        for i in range(chosen.members.count):
-            found.add_readers(chosen.members[i], ALL_EDGES if control else DATA_EDGES)
+        for node in chosen.members:
+            found.add_readers(node, ALL_EDGES if control else DATA_EDGES)
         return packed(found) & self.everything
 
     def sources(self, members, bint control=False):
         chosen, found = self.node_set(members), NodeSet(self.ir)
-        for i in range(chosen.members.count):
-            found.add_sources(chosen.members[i], ALL_EDGES if control else DATA_EDGES)
+        for node in chosen.members:
+            found.add_sources(node, ALL_EDGES if control else DATA_EDGES)
         return packed(found) & self.everything
 
     def downstream(self, members, within=-1, bint control=False):
@@ -146,23 +142,22 @@ cdef class Census:
         """Gives the set of nodes of each op."""
         cdef list sets = [None] * self.ir.catalog.ops.count
         nodes, found = self.node_set(-1), {}
-        for i in range(nodes.members.count):
-            op = self.ir.op(nodes.members[i])
+        for node in nodes.members:
+            op = self.ir.op(node)
             if sets[op.id] is None:
                 sets[op.id] = found.setdefault(text_of(op.name), NodeSet(self.ir))
-            (<NodeSet>sets[op.id]).add(nodes.members[i])
+            (<NodeSet>sets[op.id]).add(node)
         return {name: packed(members) for name, members in found.items()}
 
     def by_scope(self, classify):
-        """Groups nodes by what `classify` calls any of their scopes. It gets names less their `_12`."""
+        """Groups nodes by what `classify` calls any of their scopes. It gets each without a suffix `_12`."""
         cdef int64_t start
         cdef list sets = []
         found, words = {}, NameMap()
-        self.graph.lock.hold()
-        try:
+        with self.graph.lock:
             nodes = self.node_set(-1)
-            for i in range(nodes.members.count):
-                name, start = self.ir.names.name(nodes.members[i]), 0
+            for node in nodes.members:
+                name, start = self.ir.names.name(node), 0
                 for end in range(name.size):
                     if name.data[end] != c"/":
                         continue
@@ -172,13 +167,11 @@ cdef class Census:
                         kind = classify(text_of(words.name(word)))
                         sets.append(None if kind is None else found.setdefault(kind, NodeSet(self.ir)))
                     if sets[word] is not None:
-                        (<NodeSet>sets[word]).add(nodes.members[i])
-        finally:
-            self.graph.lock.release()
+                        (<NodeSet>sets[word]).add(node)
         return {kind: packed(members) for kind, members in found.items()}
 
     def of_dtype(self, int dtype):
-        """Like `scalars`, it goes by a node's first output."""
+        """Gives the nodes of a dtype. Like `scalars`, it goes by a node's first output."""
         return select(self, -1, has_dtype, dtype)
 
     def with_outputs(self):
@@ -188,35 +181,33 @@ cdef class Census:
         return select(self, -1, has_rank, 0)
 
     def in_training_mode(self, members):
-        """Gives those whose `is_training` is not false."""
+        """Gives the nodes whose `is_training` is not false."""
         return select(self, members, leaves_training_on, 0)
 
     def on_device(self, str device not None):
         return select(self, -1, has_device, self.ir.catalog.devices.find(text_span(device)))
 
     def with_odd_colocation(self):
-        """Gives those whose `_class` attr is anything but a list of text."""
+        """Gives the nodes whose `_class` attr is anything but a list of text."""
         return select(self, -1, has_odd_colocation, 0)
 
     def name_clashes(self):
         """Gives the nodes that differ from an earlier node of the same name."""
         found = self.node_set(0)
-        for i in range(self.ir.namesakes.count):
-            node = self.ir.namesakes[i]
+        for node in self.ir.namesakes:
             first = self.ir.find(self.ir.names.name(node))
             if self.ir.is_operation(first) and not same_node(self.ir, first, self.ir, node):
                 found.add(node)
         return packed(found)
 
     def inside_loops(self):
-        """Gives those whose outputs have a value for each iteration, and so cannot be fetched."""
+        """Gives the nodes whose outputs have a value for each iteration, and so cannot be fetched."""
         cdef Rows[int32_t] levels
         nodes, found = self.in_order(-1), NodeSet(self.ir)
         levels.pad(self.ir.nodes.count, 0)
-        for i in range(nodes.members.count):
-            node = nodes.members[i]
-            for index in range(self.ir.nodes[node].num_inputs):
-                levels[node] = max(levels[node], levels[self.ir.source(node, index)])
+        for node in nodes.members:
+            for edge in self.ir.inputs(node):
+                levels[node] = max(levels[node], levels[edge.node])
             levels[node] += <int>self.ir.has_trait(node, ENTER) - <int>self.ir.has_trait(node, EXIT)
             if levels[node] > 0:
                 found.add(node)
@@ -225,18 +216,18 @@ cdef class Census:
     def references(self, members):
         """Gives the names of the functions that the attrs of these nodes name."""
         chosen, names = self.node_set(members), set()
-        for i in range(chosen.members.count):
-            add_functions_named(self.ir, chosen.members[i], names)
+        for node in chosen.members:
+            add_functions_named(self.ir, node, names)
         return names
 
     def referring_to(self, functions):
         cdef frozenset wanted = frozenset(functions)
         nodes, found, names = self.node_set(-1), NodeSet(self.ir), set()
-        for i in range(nodes.members.count):
-            add_functions_named(self.ir, nodes.members[i], names)
+        for node in nodes.members:
+            add_functions_named(self.ir, node, names)
             if names:
                 if not wanted.isdisjoint(names):
-                    found.add(nodes.members[i])
+                    found.add(node)
                 names.clear()
         return packed(found)
 
@@ -245,8 +236,8 @@ cdef class Census:
         cdef Rows[int64_t] counts
         nodes, names = self.node_set(-1), self.ir.catalog.devices
         counts.pad(names.keys.count, 0)
-        for i in range(nodes.members.count):
-            counts[self.ir.nodes[nodes.members[i]].device] += 1
+        for node in nodes.members:
+            counts[self.ir.nodes[node].device] += 1
         return {text_of(names.name(id)): counts[id] for id in range(1, counts.count) if counts[id]}
 
     def elements(self, members):
@@ -266,17 +257,16 @@ cdef class Census:
         return totals
 
     def stored_elements(self, members):
-        """Counts the same from the values of constants, for a body. Scalars are left out."""
+        """Counts the elements of a body's constants from their values, by dtype. Scalars are left out."""
         chosen, totals = self.node_set(members), {}
-        for i in range(chosen.members.count):
-            attr, sizes = given_attr(self.ir, chosen.members[i], "value", TENSOR_KIND), []
+        for node in chosen.members:
+            attr, sizes = given_attr(self.ir, node, "value", TENSOR_KIND), []
             if attr == NULL or attr.is_list:
                 continue
             r = read(bytes_field(attr.spans[0], TENSOR_SHAPE))
             dtype = number_field(attr.spans[0], TENSOR_DTYPE)
-            while next_field(&r) and len(sizes) < 256:
-                if holds(&r, SHAPE_DIM, BYTES):
-                    sizes.append(max(number_field(r.bytes, DIM_SIZE), 0))
+            while next_bytes(&r, SHAPE_DIM) and len(sizes) < 256:
+                sizes.append(max(number_field(r.bytes, DIM_SIZE), 0))
             if sizes:
                 totals[dtype] = totals.get(dtype, 0) + math.prod(sizes)
         return totals
@@ -290,9 +280,9 @@ cdef NodeSet bounded(Census census, members, within):
 
 cdef object select(Census census, members, Test test, int64_t wanted):
     chosen, found = census.node_set(members), NodeSet(census.ir)
-    for i in range(chosen.members.count):
-        if test(census, chosen.members[i], wanted):
-            found.add(chosen.members[i])
+    for node in chosen.members:
+        if test(census, node, wanted):
+            found.add(node)
     return packed(found)
 
 
@@ -319,8 +309,9 @@ cdef bint leaves_training_on(Census census, int32_t node, int64_t unused) except
 
 
 cdef bint has_odd_colocation(Census census, int32_t node, int64_t unused) except -1:
-    id, groups = find_attr(census.ir, node, COLOCATION_KEY), colocation(census.ir, node)
+    groups = colocation(census.ir.attrs, &census.ir.nodes[node])
     if groups == NULL:
+        id = find_attr(census.ir, node, COLOCATION_KEY)
         return id != ABSENT and census.ir.attrs.rows[id].kind not in (NO_KIND, MIXED_KIND)
     try:
         for i in range(groups.numbers.count):
@@ -331,9 +322,8 @@ cdef bint has_odd_colocation(Census census, int32_t node, int64_t unused) except
 
 
 cdef int add_functions_named(IrGraph graph, int32_t node, set names) except -1:
-    row = graph.nodes[node]
-    for at in range(row.first_attr, row.first_attr + row.num_attrs):
-        attr = &graph.attrs.rows[graph.attrs.lists[at]]
+    for id in graph.attr_ids(node):
+        attr = &graph.attrs.rows[id]
         if attr.kind == FUNC_KIND and not attr.is_private:
             for i in range(attr.numbers.count):
                 names.add(text_of(bytes_field(attr.spans[i], FUNC_NAME)))

@@ -1,7 +1,5 @@
 """Pairs the nodes of two graphs or functions by name, and finds where they differ. Neither need be valid."""
 
-from libc.stdint cimport int32_t
-
 from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.faults cimport poll_signals
 from graphcore._core.base.names cimport ABSENT
@@ -13,14 +11,14 @@ from graphcore._core.ir.rows cimport NAMED_OUTPUTS
 from graphcore._core.ir.walks cimport NodeSet
 from graphcore._core.ops.attr_equality cimport same_value
 from graphcore._core.wire.fields cimport FUNCTION_SIGNATURE, LIBRARY_FUNCTION, OP_NAME
-from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
+from graphcore._core.wire.reader cimport bytes_field, next_bytes, read
 from graphcore._core.wire.scan cimport CONTROL
 
 from graphcore._core.ir.module import unchecked_module
 
 
 cdef class Comparison:
-    cdef Module tables  # that both sides use, so that equal attrs have equal ids
+    cdef Module tables  # Both sides use these tables, so that equal attrs have equal ids.
     cdef frozenset ignored
 
     def __cinit__(self, ignored_attrs):
@@ -34,7 +32,7 @@ cdef class Comparison:
         return Side(module, module.graph)
 
     def compare(self, Side a not None, Side b not None):
-        """The (name, op) of nodes that only `a` has, likewise for `b`, and (name, op, changes) of others.
+        """Lists (name, op) of the nodes that only `a` has, then only `b`, and (name, op, changes) of others.
 
         A change is (part, attr name, before, after). An attr's values are serialised AttrValues, which may
         be two spellings of one value, or None.
@@ -42,7 +40,7 @@ cdef class Comparison:
         old, new = a.graph, b.graph
         if old.catalog is not self.tables.catalog or new.catalog is not self.tables.catalog:
             raise ValueError("the sides are of another comparison")
-        paired, namesakes = NodeSet(new), {}  # The second has the later nodes of a name, last first.
+        paired, namesakes = NodeSet(new), {}  # `namesakes` lists the later nodes of a name, last first.
         for i in reversed(range(new.namesakes.count)):
             namesakes.setdefault(new.find(new.names.name(new.namesakes[i])), []).append(new.namesakes[i])
         removed, changed = [], []
@@ -68,14 +66,13 @@ cdef class Comparison:
     cdef list changes(self, IrGraph a, int32_t node, IrGraph b, int32_t other):
         parts = zip(("op", "inputs", "control inputs", "device"), described(a, node), described(b, other))
         changes = [(part, None, before, after) for part, before, after in parts if before != after]
-        attrs, old, new = a.attrs, a.nodes[node], b.nodes[other]
-        for at in range(old.first_attr, old.first_attr + old.num_attrs):
-            key = attrs.rows[attrs.lists[at]].key
-            self.note_attr(key, attrs.lists[at], find_attr(b, other, key), changes)
-        for at in range(new.first_attr, new.first_attr + new.num_attrs):
-            key = attrs.rows[attrs.lists[at]].key
+        attrs, old = a.attrs, a.nodes[node]
+        for id in a.attr_ids(node):
+            self.note_attr(attrs.rows[id].key, id, find_attr(b, other, attrs.rows[id].key), changes)
+        for id in b.attr_ids(other):
+            key = attrs.rows[id].key
             if attrs.find(old.first_attr, old.num_attrs, key) == ABSENT:
-                self.note_attr(key, find_attr(a, node, key), attrs.lists[at], changes)
+                self.note_attr(key, find_attr(a, node, key), id, changes)
         return changes
 
     cdef int note_attr(self, int32_t key, int32_t old, int32_t new, list changes) except -1:
@@ -96,7 +93,7 @@ cdef class Comparison:
 
 
 cdef class Side:
-    """The nodes of a graph or of a function."""
+    """A side holds the nodes of a graph or of a function."""
 
     cdef Module module
     cdef IrGraph graph
@@ -116,11 +113,10 @@ cdef class Side:
         """Gives each function's FunctionDef and nodes, by name."""
         found = {}
         r = read(self.module.unread_library)
-        while next_field(&r):
-            if holds(&r, LIBRARY_FUNCTION, BYTES):
-                body = read_function(self.module.catalog, self.module.journal, r.bytes)
-                name = text_of(bytes_field(bytes_field(r.bytes, FUNCTION_SIGNATURE), OP_NAME))
-                found[name] = borrowed_view(r.bytes, self), Side(self.module, body)
+        while next_bytes(&r, LIBRARY_FUNCTION):
+            body = read_function(self.module.catalog, self.module.journal, r.bytes)
+            name = text_of(bytes_field(bytes_field(r.bytes, FUNCTION_SIGNATURE), OP_NAME))
+            found[name] = borrowed_view(r.bytes, self), Side(self.module, body)
         return found
 
 
@@ -131,8 +127,7 @@ cdef tuple label(IrGraph graph, int32_t node):
 cdef tuple described(IrGraph graph, int32_t node):
     """Gives a node's op, data inputs, control inputs and device as text."""
     row, data = graph.nodes[node], []
-    for i in range(row.num_data):
-        edge = graph.input(node, i)
+    for edge in graph.data_inputs(node):
         ending = text_of((<Body>graph).port_name(edge)) if isinstance(graph, Body) else f":{edge.port}"
         data.append(graph.node_name(edge.node) + ending.removesuffix(":0"))
     controls = sorted({graph.node_name(graph.source(node, i)) for i in range(row.num_data, row.num_inputs)})

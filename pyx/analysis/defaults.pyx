@@ -1,12 +1,13 @@
-"""Attrs that hold their op's default, and taking them out of a GraphDef."""
+"""Finds the attrs that hold their op's default, and takes them out of a GraphDef."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, bytes_of, span
 from graphcore._core.ops.attr_equality cimport same_value
 from graphcore._core.ops.catalog cimport Catalog
+from graphcore._core.ops.definition cimport default_attr
 from graphcore._core.wire.fields cimport (
     ENTRY_KEY, FUNCTION_NODE, GRAPH_LIBRARY, GRAPH_NODE, LIBRARY_FUNCTION, NODE_ATTR,
 )
@@ -14,14 +15,6 @@ from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, 
 from graphcore._core.wire.scan cimport Scan
 from graphcore._core.wire.validation cimport GRAPH_DEF, validate
 from graphcore._core.wire.writer cimport Writer
-
-
-cdef int32_t default_of(Catalog catalog, Span op_name, int32_t key) except -2 nogil:
-    op = catalog.find_op(op_name)
-    for i in range(op.num_attrs):
-        if op.attrs[i].key == key:
-            return op.attrs[i].default_value
-    return ABSENT
 
 
 cdef enum Level:
@@ -71,13 +64,13 @@ cdef class Stripper:
         """Tells whether this attr of the node scanned last holds its op's default."""
         node = self.scan.nodes[self.scan.nodes.count - 1]
         key = self.scan.attrs.keys.find(name)
-        default = default_of(self.catalog, self.scan.ops.name(node.op), key)
+        default = default_attr(self.catalog.find_op(self.scan.ops.name(node.op)), key)
         given = self.scan.attrs.find(node.first_attr, node.num_attrs, key)
         return default != ABSENT and same_value(&self.scan.attrs.rows[given], &self.scan.attrs.rows[default])
 
 
 def without_default_attrs(graph_def):
-    """The GraphDef less each attr that holds the default of a registered op, and how many those were."""
+    """Gives the GraphDef without the attrs that hold a registered op's default, and counts those attrs."""
     view = memoryview(graph_def)
     source, stripper = view_span(view), Stripper()
     stripper.catalog, stripper.out = Catalog(), Writer()

@@ -1,4 +1,4 @@
-"""A quick, rough measure of how alike names are, to pick the few that deserve a closer look."""
+"""Measures quickly and roughly how alike names are, to pick the few that deserve a closer look."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -8,7 +8,7 @@ from graphcore._core.base.span cimport Span, bytes_span
 
 
 cdef inline int folded(Span name, int64_t at) noexcept:
-    """Lower case, with a slash before and after the name."""
+    """Gives a letter in lower case, or a slash for a position before or after the name."""
     cdef uint8_t letter = name.data[at] if 0 <= at < name.size else c"/"
     return letter + 32 if c"A" <= letter <= c"Z" else letter
 
@@ -22,7 +22,7 @@ cdef bytes lenient_bytes(str name):
 cdef class NameSimilarity:
     """Scores a name by the pairs of adjacent letters that it shares with the wanted one."""
 
-    cdef Rows[int32_t] last_seen  # by pair: the last call that counted it, or 0 if it is not wanted
+    cdef Rows[int32_t] last_seen  # Each pair has the last call that counted it, or 0 if it is not wanted.
     cdef int32_t calls
     cdef int64_t size
 

@@ -1,4 +1,4 @@
-"""Nodes by name scope, and the edges between groups of them."""
+"""Arranges nodes by name scope, and finds the edges between groups of them."""
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -10,18 +10,18 @@ from graphcore._core.wire.scan cimport CONTROL
 
 
 cdef enum:
-    DEEPEST = 64  # scopes below this stay part of a node's name
-    MOST_TENSORS = 16  # that are listed for an edge
+    DEEPEST = 64  # Scopes below this depth stay part of a node's name.
+    MOST_TENSORS = 16  # An edge lists at most this many tensors.
 
 
 cdef struct Entry:
-    int32_t node  # ABSENT for a scope
-    int32_t scope  # its id in `scopes`, if it is one
+    int32_t node  # A scope has the node ABSENT.
+    int32_t scope  # A scope has this id in `scopes`.
     int32_t parent
     int32_t first_child
     int32_t next_sibling
-    int32_t size  # in nodes
-    int32_t depth  # of its deepest node, from the graph's sources
+    int32_t size  # The size counts nodes.
+    int32_t depth  # The deepest node lies this far from the graph's sources.
 
 
 cdef class ScopeTree:
@@ -29,7 +29,8 @@ cdef class ScopeTree:
 
     cdef Census census
     cdef NameMap scopes
-    cdef Rows[Entry] entries  # a parent comes before its children; the scopes come first, by id
+    # A parent comes before its children. The scopes come first, in the order of their ids.
+    cdef Rows[Entry] entries
 
     def __cinit__(self, Census census not None, members):
         self.census, self.scopes = census, NameMap()
@@ -37,12 +38,12 @@ cdef class ScopeTree:
         chosen = census.in_order(members)
         self.scopes.intern(span(NULL, 0))
         self.entries.push(Entry(ABSENT, 0, ABSENT, ABSENT, ABSENT, 0, 0))
-        for i in range(chosen.members.count):
-            self.scope_around(census.ir.names.name(chosen.members[i]))
-        for i in range(chosen.members.count):
-            name = census.ir.names.name(chosen.members[i])
+        for node in chosen.members:
+            self.scope_around(census.ir.names.name(node))
+        for node in chosen.members:
+            name = census.ir.names.name(node)
             parent = self.scopes.find(name)
-            self.add(chosen.members[i], ABSENT, parent if parent != ABSENT else self.scope_around(name))
+            self.add(node, ABSENT, parent if parent != ABSENT else self.scope_around(name))
         for id in range(self.entries.count - 1, 0, -1):
             entry = &self.entries[id]
             if entry.node != ABSENT:
@@ -80,7 +81,7 @@ cdef class ScopeTree:
         return self.entry(id).size
 
     def children(self, id):
-        """In the order in which data reaches them."""
+        """Lists the children of an entry, in the order in which data reaches them."""
         found = []
         child = self.entry(id).first_child
         while child != ABSENT:
@@ -90,14 +91,13 @@ cdef class ScopeTree:
         return [<int64_t>key & 0x7FFFFFFF for key in found]
 
     def members(self, ids):
-        """The set of the nodes at and under these entries."""
+        """Gives the set of the nodes at and under these entries."""
         cdef Rows[int32_t] pending
         for id in ids:
             pending.push(self.entry(id) - self.entries.items)
         found = self.census.node_set(0)
         while pending.count:
-            pending.count -= 1
-            entry = &self.entries[pending[pending.count]]
+            entry = &self.entries[pending.pop()]
             if entry.node != ABSENT:
                 found.add(entry.node)
             child = entry.first_child
@@ -108,7 +108,7 @@ cdef class ScopeTree:
 
 
 def edges_between(Census census not None, list groups not None):
-    """(from, to) by index of the sets -> the first few tensors that pass; none if only control does."""
+    """Maps each linked pair of group indices to the first few tensors that pass, or to none for control."""
     cdef Rows[int32_t] group_of
     cdef dict edges = {}
     cdef list tensors
@@ -116,12 +116,12 @@ def edges_between(Census census not None, list groups not None):
     group_of.pad(ir.nodes.count, ABSENT)
     for index, members in enumerate(groups):
         chosen = census.node_set(members)
-        for i in range(chosen.members.count):
-            group_of[chosen.members[i]] = index
-    for at in range(nodes.members.count):
-        node = nodes.members[at]
-        for i in range(ir.nodes[node].num_inputs if group_of[node] != ABSENT else 0):
-            edge = ir.input(node, i)
+        for node in chosen.members:
+            group_of[node] = index
+    for node in nodes.members:
+        if group_of[node] == ABSENT:
+            continue
+        for edge in ir.inputs(node):
             if edge.node >= census.count or group_of[edge.node] in (ABSENT, group_of[node]):
                 continue
             tensors = edges.setdefault((group_of[edge.node], group_of[node]), [])
@@ -132,7 +132,7 @@ def edges_between(Census census not None, list groups not None):
 
 
 def within_scope(Census census not None, str scope not None):
-    """The set of the nodes that have this name, or lie under it."""
+    """Gives the set of the nodes that have this name, or lie under it."""
     wanted = text_span(scope)
     found = census.node_set(0)
     for node in range(census.count):

@@ -1,13 +1,11 @@
 """A bump allocator."""
 
-cimport cython
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from graphcore._core.base.rows cimport SANITIZED, out_of_memory
 
 
-@cython.final
 cdef class Arena:
     def __dealloc__(self):
         self.clear()
@@ -36,8 +34,7 @@ cdef class Arena:
 
     cdef void rewind(self, ArenaMark mark) noexcept nogil:
         while self.blocks.count > max(mark.blocks - self.handed_over, 0):
-            self.blocks.count -= 1
-            free(self.blocks[self.blocks.count])
+            free(self.blocks.pop())
         self.next = self.end = NULL
         if self.blocks.count:
             self.next, self.end = <uint8_t*>mark.next, <uint8_t*>mark.end

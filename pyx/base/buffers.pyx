@@ -12,7 +12,6 @@ cdef extern from "base/memory.h" namespace "graphcore" nogil:
     void prefer_huge_pages(void* start, size_t size)
 
 
-@cython.final
 cdef class Block:
     """Room for a file's content, in memory that is cheap to fill."""
 

@@ -7,22 +7,19 @@ from graphcore._core.base.span cimport text_of
 from graphcore.errors import OpError
 
 
-cdef int fail(const char* reason, int64_t a=0, int64_t b=0, int64_t c=0) except -1 nogil:
-    with gil:
-        raise ValueError(reason.decode().format(a, b, c))
+cdef int fail(const char* reason, int64_t a=0, int64_t b=0, int64_t c=0) except -1 with gil:
+    raise ValueError(reason.decode().format(a, b, c))
 
 
-cdef int fail_on(Span name, const char* reason, int64_t a=0, int64_t b=0) except -1 nogil:
-    with gil:
-        raise ValueError(reason.decode().format(a, b, name=repr(text_of(name))))
+cdef int fail_on(Span name, const char* reason, int64_t a=0, int64_t b=0) except -1 with gil:
+    raise ValueError(reason.decode().format(a, b, name=repr(text_of(name))))
 
 
-cdef int forgive_refusal() except -1 nogil:
-    with gil:
-        if not PyErr_ExceptionMatches(ValueError):
-            return -1
-        PyErr_Clear()
-        return 0
+cdef int forgive_refusal() except -1 with gil:
+    if not PyErr_ExceptionMatches(ValueError):
+        return -1
+    PyErr_Clear()
+    return 0
 
 
 cdef int raise_pending() except -1:
@@ -47,6 +44,5 @@ cdef object restated(error, str place):
     return result
 
 
-cdef int check_signals() except -1 nogil:
-    with gil:
-        return PyErr_CheckSignals()
+cdef int check_signals() except -1 with gil:
+    return PyErr_CheckSignals()

@@ -37,6 +37,25 @@ inline void prefer_huge_pages(void* block, size_t size) {
 }
 
 template <class T>
+struct Rows;
+
+template <class T>
+struct RowCursor {
+  Rows<T>* rows;
+  int32_t index;
+  T operator*() const { return (*rows)[index]; }
+  void operator++() { ++index; }
+  bool operator!=(const RowCursor& end) const { return index < end.index && index < rows->count; }
+};
+
+template <class T>
+struct RowRun {
+  RowCursor<T> first, past;
+  RowCursor<T> begin() const { return first; }
+  RowCursor<T> end() const { return past; }
+};
+
+template <class T>
 struct Rows {
   T* items = nullptr;
   int32_t count = 0;
@@ -51,6 +70,13 @@ struct Rows {
     if (SANITIZED && (index < 0 || index > count)) abort();  // a row just dropped may still be read
     return items[index];
   }
+
+  // A loop goes by index, so the rows may move meanwhile. One over all rows also reaches those that it adds.
+  RowCursor<T> begin() { return {this, 0}; }
+  RowCursor<T> end() { return {this, INT32_MAX}; }
+  RowRun<T> run(int32_t first, int32_t length) { return {{this, first}, {this, first + length}}; }
+
+  T pop() { return (*this)[--count]; }
 
   int reserve(int64_t more) { return more <= capacity - count ? 0 : grow(more); }
 

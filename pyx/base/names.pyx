@@ -1,6 +1,5 @@
 """The name map: byte strings to dense ids."""
 
-cimport cython
 from libc.string cimport memcpy, memset
 
 from os import urandom
@@ -19,7 +18,6 @@ cdef bytes random_bytes = urandom(sizeof(SECRETS))
 memcpy(SECRETS, <const char*>random_bytes, sizeof(SECRETS))
 
 
-@cython.final
 cdef class NameMap:
     def __cinit__(self):
         self.secrets[0], self.secrets[1] = SECRETS[0], SECRETS[1]

@@ -5,11 +5,24 @@ cdef extern from "base/memory.h" namespace "graphcore" nogil:
     const bint SANITIZED  # true in the fuzzer's build
     int out_of_memory() except -1
 
+    cdef cppclass RowCursor[T]:
+        T operator*()
+        void operator++()
+        bint operator!=(RowCursor[T])
+
+    cdef cppclass RowRun[T]:  # some adjacent rows, for a loop to go over
+        RowCursor[T] begin()
+        RowCursor[T] end()
+
     # Growth moves the rows: hold an index, never a pointer, across a call that can add one.
     cdef cppclass Rows[T]:
         T* items
         int32_t count  # lowering it drops the newest rows
         T& operator[](int64_t)
+        RowCursor[T] begin()  # a loop gets copies of the rows, and reaches those that it adds
+        RowCursor[T] end()
+        RowRun[T] run(int32_t first, int32_t length)
+        T pop()
         int reserve(int64_t more) except -1
         int32_t push(const T& row) except -1  # returns the row's index
         T* extend(int64_t more) except NULL  # returns the first new row, uninitialised

@@ -43,7 +43,6 @@ cdef class Dims:
 
     # Comparisons, on signed operands. A condition is 0, 1, an expression that is one of those,
     # or unknown. `a <= b` is `combine(SUBTRACT, ONE, less(b, a))`.
-    cdef int compare(self, Dim a, Dim b, Bounds* difference) except -1 nogil  # sets the bounds of a - b
     cdef Dim less(self, Dim a, Dim b) except Dim.ERROR nogil
     cdef Dim equal(self, Dim a, Dim b) except Dim.ERROR nogil
     cdef Dim select(self, Dim condition, Dim a, Dim b) except Dim.ERROR nogil  # a if it holds, else b

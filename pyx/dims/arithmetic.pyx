@@ -122,19 +122,9 @@ cdef class Dims:
     cdef Dim max(self, Dim a, Dim b) except Dim.ERROR nogil:
         return self.combine(MAXIMUM, a, b)
 
-    cdef int compare(self, Dim a, Dim b, Bounds* difference) except -1 nogil:
-        if is_unknown(a) or is_unknown(b):
-            difference[0] = unbounded()
-            return 0
-        difference[0] = bounds_difference(self.bounds(a), self.bounds(b))
-        if is_expression(a) or is_expression(b):
-            exact = self.bounds(self.combine(SUBTRACT, a, b))
-            difference[0] = Bounds(max(difference.low, exact.low), min(difference.high, exact.high))
-        return 0
-
     cdef Dim less(self, Dim a, Dim b) except Dim.ERROR nogil:
         cdef Bounds difference
-        self.compare(a, b, &difference)
+        compare(self, a, b, &difference)
         if difference.high < 0 or difference.low >= 0:
             return Dim.ONE if difference.high < 0 else Dim.ZERO
         excess = self.combine(MAXIMUM, self.combine(SUBTRACT, b, a), Dim.ZERO)
@@ -210,3 +200,15 @@ cdef class Dims:
         if known(dim):
             return str(value(dim))
         return self.algebra.describe(dim) if is_expression(dim) else "?"
+
+
+cdef int compare(Dims dims, Dim a, Dim b, Bounds* difference) except -1 nogil:
+    """Sets the bounds of a - b."""
+    if is_unknown(a) or is_unknown(b):
+        difference[0] = unbounded()
+        return 0
+    difference[0] = bounds_difference(dims.bounds(a), dims.bounds(b))
+    if is_expression(a) or is_expression(b):
+        exact = dims.bounds(dims.combine(SUBTRACT, a, b))
+        difference[0] = Bounds(max(difference.low, exact.low), min(difference.high, exact.high))
+    return 0

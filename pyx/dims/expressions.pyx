@@ -1,6 +1,5 @@
 """The symbolic algebra."""
 
-cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 
 from graphcore._core.base.names cimport ABSENT
@@ -91,7 +90,6 @@ cdef int check_name(name) except -1:
     return 0
 
 
-@cython.final
 cdef class Expressions(Algebra):
     def __cinit__(self):
         self.terms = Terms()

@@ -31,14 +31,12 @@ cdef inline Shape splice(Shapes pool, Shape shape, int start, int stop, int gap)
     return result
 
 
-cdef int refuse_pair(Shapes pool, const char* reason, Shape a, Shape b) except -1 nogil:
-    with gil:
-        raise ValueError(f"shapes {pool.describe(a)} and {pool.describe(b)} {reason.decode()}")
+cdef int refuse_pair(Shapes pool, const char* reason, Shape a, Shape b) except -1 with gil:
+    raise ValueError(f"shapes {pool.describe(a)} and {pool.describe(b)} {reason.decode()}")
 
 
-cdef int refuse_rank(Shapes pool, Shape shape, const char* relation, int64_t rank) except -1 nogil:
-    with gil:
-        raise ValueError(f"shape {pool.describe(shape)} must have rank {relation.decode()}{rank}")
+cdef int refuse_rank(Shapes pool, Shape shape, const char* relation, int64_t rank) except -1 with gil:
+    raise ValueError(f"shape {pool.describe(shape)} must have rank {relation.decode()}{rank}")
 
 
 cdef class Shapes(Dims):

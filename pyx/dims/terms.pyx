@@ -1,6 +1,5 @@
 """The table of interned expressions."""
 
-cimport cython
 from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memcpy
 
@@ -61,7 +60,6 @@ cdef int order_products(Terms t, Dim a, Dim b) noexcept nogil:
     return t.degree(b) - t.degree(a)
 
 
-@cython.final
 cdef class Terms:
     def __cinit__(self):
         self.arena = Arena()

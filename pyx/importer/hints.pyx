@@ -10,7 +10,7 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport literal, text_span
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping, UncheckedStep
-from graphcore._core.infer.recorded_shapes cimport knows_more, narrow, recorded_attr
+from graphcore._core.infer.updating cimport knows_more, narrow, recorded_attr
 from graphcore._core.ops.traits cimport PLACEHOLDER, traits_of
 from graphcore._core.wire.attrs cimport HINTS_KEY, SHAPE_KIND
 
@@ -138,8 +138,7 @@ def narrowing_ancestors(Job job not None, names, bint only_nearest):
         if start != ABSENT and job.narrowing.count:
             pending.push(start)
     while pending.count:
-        pending.count -= 1
-        node = &job.scan.nodes[pending[pending.count]]
+        node = &job.scan.nodes[pending.pop()]
         for i in range(node.first_input, node.first_input + node.num_data):
             source = job.scan.inputs[i].source
             if source < 0 or is_seen[source]:

@@ -82,7 +82,7 @@ cdef class Job:
     cdef BackEdge closing
     cdef Rows[int32_t] outputs_read  # by scanned node, once one is opaque
     cdef list tensors_read  # names, beside those that nodes read
-    cdef Rows[int32_t] colocated  # nodes of the store that take another's device
+    cdef Rows[int32_t] colocated  # nodes of the graph that take another's device
     cdef Rows[Shape] hint_shapes  # by attr id less first_attr
     cdef Rows[uint8_t] stale_hints  # by scanned node, as far as the last one whose hints are in doubt
     cdef Rows[uint8_t] narrowing  # by scanned node: its hints told more than inference; empty if none did
@@ -97,7 +97,7 @@ cdef class Job:
         """Runs a step and names the node in its refusal. Gives 1 if that was collected rather than raised."""
         return 0 if (<UncheckedStep>step)(self, node) != -1 else self.report(node)
 
-    cdef int report(self, int32_t node) except -1 nogil  # the pending exception; node may be ABSENT
+    cdef int report(self, int32_t node) except -1 with gil  # the pending exception; node may be ABSENT
 
 
 ctypedef int (*UncheckedStep)(Job job, int32_t node) noexcept nogil

@@ -20,24 +20,20 @@ cdef class Job:
         self.validate_shape = self.validate_colocation_constraints = True
         self.stage = "graph"
 
-    cdef int report(self, int32_t node) except -1 nogil:
-        with gil:
-            return report(self, take_error(), node)
-
-
-cdef int report(Job job, error, int32_t node) except -1:
-    if not isinstance(error, (ValueError, OpError)) or isinstance(error, DamagedMessage):
-        raise error
-    kind, name = job.stage.decode(), None
-    if node != ABSENT:
-        key = job.names[node] if node < job.names.count else job.scan.names.keys[node]
-        name = text_of(span(key.data, key.size))
-        place = f"node {name!r} ({text_of(job.scan.ops.name(job.scan.nodes[node].op)) or 'no op'})"
-        error = restated(error, place + job.refiner.describe_failure() if kind == "shape" else place)
-    if isinstance(error, ValueError):
-        cause, error = error.__cause__, InvalidArgumentError(None, None, str(error))
-        error.__cause__ = cause
-    if job.faults is None:
-        raise error
-    job.faults.append((kind, name, error))
-    return 1
+    cdef int report(self, int32_t node) except -1 with gil:
+        error = take_error()
+        if not isinstance(error, (ValueError, OpError)) or isinstance(error, DamagedMessage):
+            raise error
+        kind, name = self.stage.decode(), None
+        if node != ABSENT:
+            key = self.names[node] if node < self.names.count else self.scan.names.keys[node]
+            name = text_of(span(key.data, key.size))
+            place = f"node {name!r} ({text_of(self.scan.ops.name(self.scan.nodes[node].op)) or 'no op'})"
+            error = restated(error, place + self.refiner.describe_failure() if kind == "shape" else place)
+        if isinstance(error, ValueError):
+            cause, error = error.__cause__, InvalidArgumentError(None, None, str(error))
+            error.__cause__ = cause
+        if self.faults is None:
+            raise error
+        self.faults.append((kind, name, error))
+        return 1

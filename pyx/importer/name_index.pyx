@@ -1,7 +1,5 @@
 """Which names a graph has taken."""
 
-cimport cython
-
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport literal, span, spells
 from graphcore._core.wire.attrs cimport FRAME_NAME_KEY, SHARED_NAME_KEY, STRING_KIND
@@ -23,7 +21,6 @@ cdef bint names_something(const Attr* attr) noexcept nogil:
     return not spells(attr.spans[0], "cd2c89b7-88b7-44c8-ad83-06c2a9158347")  # TensorFlow's anonymous name
 
 
-@cython.final
 cdef class NameIndex:
     def __cinit__(self, IrGraph ir not None):
         self.ir = ir
@@ -32,14 +29,13 @@ cdef class NameIndex:
         self.candidate = Writer()
 
     cdef int catch_up(self) except -1 nogil:
-        while self.covered < self.ir.nodes.count:
-            node = &self.ir.nodes[self.covered]
+        for node in range(self.covered, self.ir.nodes.count):
             self.covered += 1
-            if self.ir.is_removed(self.covered - 1):
+            if self.ir.is_removed(node):
                 continue
-            add_scopes(self.scopes, self.ir.names.name(self.covered - 1))
-            for at in range(node.first_attr, node.first_attr + node.num_attrs):
-                attr = &self.ir.catalog.attrs.rows[self.ir.catalog.attrs.lists[at]]
+            add_scopes(self.scopes, self.ir.names.name(node))
+            for id in self.ir.attr_ids(node):
+                attr = &self.ir.attrs.rows[id]
                 if attr.key == FRAME_NAME_KEY and names_something(attr):
                     self.frames.intern(attr.spans[0])
                 elif attr.key == SHARED_NAME_KEY and names_something(attr):

@@ -11,7 +11,7 @@ from graphcore._core.importer.name_index cimport (
 from graphcore._core.importer.remapping cimport find_mapping
 from graphcore._core.ir.attrs cimport colocated_name, colocation
 from graphcore._core.wire.attrs cimport (
-    COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND, Attr,
+    COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND,
 )
 from graphcore._core.wire.scan cimport CONTROL, HAS_SHARED_NAME, is_valid_name
 
@@ -69,13 +69,6 @@ cdef int choose_name(Job job, int32_t node) except -1 nogil:
     return 0
 
 
-cdef const Attr* colocation_of(Job job, const Node* row) noexcept nogil:
-    id = job.attrs.find(row.first_attr, row.num_attrs, COLOCATION_KEY)
-    if id == ABSENT or job.attrs.rows[id].kind != STRING_KIND or not job.attrs.rows[id].is_list:
-        return NULL
-    return &job.attrs.rows[id]
-
-
 cdef Span replacement_name(Job job, Span skipped) noexcept nogil:
     """Names the node that stands for a skipped one: for its first output, if it has any."""
     mapping = find_mapping(job, skipped, 0)
@@ -87,7 +80,7 @@ cdef Span replacement_name(Job job, Span skipped) noexcept nogil:
 cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) except -1 nogil:
     cdef bint names_another = False
     cdef Span name
-    groups = colocation_of(job, row)
+    groups = colocation(job.attrs, row)
     if groups == NULL:
         return False
     job.text.size = 0
@@ -121,8 +114,8 @@ cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) ex
 
 cdef int take_colocated_devices(Job job) except -1 nogil:
     cdef Span name
-    for i in range(job.colocated.count):
-        row, groups = &job.ir.nodes[job.colocated[i]], colocation(job.ir, job.colocated[i])
+    for node in job.colocated:
+        row, groups = &job.ir.nodes[node], colocation(job.ir.attrs, &job.ir.nodes[node])
         for group in range(groups.numbers.count):
             if row.device == 0 and colocated_name(groups.spans[group], &name) and job.ir.find(name) != ABSENT:
                 row.device = job.ir.nodes[job.ir.find(name)].device

@@ -1,18 +1,14 @@
 """Adds scanned nodes to the graph, each after its inputs."""
 
-from libc.stdint cimport int32_t
-
 from graphcore._core.base.faults cimport fail, fail_on, poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span, text_of, text_span
-from graphcore._core.dims.handles cimport Handle
-from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.hints cimport apply_hints, propagate_stale_hints
 from graphcore._core.importer.job cimport FIRST_MAPPING, BackEdge
 from graphcore._core.importer.naming cimport follow_colocation, separate_shared_names
 from graphcore._core.importer.remapping cimport find_mapping, push_mapped_edge
 from graphcore._core.importer.scan_order cimport SKIPPED, WAITING
-from graphcore._core.infer.frame cimport Facts
+from graphcore._core.infer.frame cimport no_facts
 from graphcore._core.ir.checking cimport check_input
 from graphcore._core.ir.rows cimport Edge, Node
 from graphcore._core.ops.catalog cimport MAX_OUTPUTS, Signature
@@ -44,8 +40,8 @@ cdef int place_nodes(Job job) except -1 nogil:
             replace(job, node)
         elif job.attempt(place, node):
             replace(job, node)
-    for i in range(job.back_edges.count):
-        job.closing = job.back_edges[i]
+    for back_edge in job.back_edges:
+        job.closing = back_edge
         job.attempt(close_back_edge, job.closing.reader)
     return job.ir.names.index()
 
@@ -110,7 +106,7 @@ cdef int stand_in(Job job, int32_t index) except -1 nogil:
     placed = job.order.placed[index]
     if placed >= 0:
         for tensor in range(job.ir.nodes[placed].first_output, job.ir.outputs.count):
-            job.refiner.facts[tensor] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+            job.refiner.facts[tensor] = no_facts()
         return 0
     while job.back_edges.count and job.back_edges[job.back_edges.count - 1].reader == index:
         job.back_edges.count -= 1
@@ -167,7 +163,7 @@ cdef inline void count_read(Job job, const Input* input, int32_t source) noexcep
         job.outputs_read[source] = max(job.outputs_read[source], input.port + 1)
 
 
-cdef int count_outside_reads(Job job) except -1:
+cdef int count_outside_reads(Job job) except -1 with gil:
     for name in job.tensors_read or ():
         input = parse_input(text_span(name))
         count_read(job, &input, job.scan.names.find(source_name(&input)))
@@ -177,10 +173,9 @@ cdef int count_outside_reads(Job job) except -1:
 cdef int32_t outputs_read(Job job, int32_t index) except -1 nogil:
     if job.outputs_read.count == 0:
         job.outputs_read.pad(job.scan.nodes.count, 0)
-        for i in range(job.scan.inputs.count):
-            count_read(job, &job.scan.inputs[i], job.scan.inputs[i].source)
-        with gil:
-            count_outside_reads(job)
+        for input in job.scan.inputs:
+            count_read(job, &input, input.source)
+        count_outside_reads(job)
     return job.outputs_read[index]
 
 
@@ -253,8 +248,8 @@ cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
     for i in range(first, job.ir.edges.count):
         job.ir.edges[i].is_spelled = not job.extends_graph
     if job.follows_python or not follows_imported:
-        for i in range(job.controls.count):
-            add_control_edge(job, first, job.controls[i])
+        for control in job.controls:
+            add_control_edge(job, first, control)
     row.num_inputs = job.ir.edges.count - row.first_edge
     return 0
 

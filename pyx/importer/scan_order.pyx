@@ -1,7 +1,5 @@
 """The order in which nodes are imported."""
 
-cimport cython
-
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.ops.traits cimport MERGE, NEXT_ITERATION, traits_of
 from graphcore._core.wire.scan cimport Input, ScannedNode
@@ -74,7 +72,6 @@ cdef int32_t pop(Rows[int32_t]* heap) noexcept nogil:
     return least
 
 
-@cython.final
 cdef class Order:
     def __cinit__(self, Scan scan not None):
         self.scan = scan

@@ -1,9 +1,76 @@
-"""A graph's state, and all-or-nothing changes to it."""
+"""A graph's state, its lock, and all-or-nothing changes to it."""
 
-cimport cython
+from cpython.pythread cimport PyThread_get_thread_ident
 
 from graphcore._core.base.span cimport bytes_span
 from graphcore._core.ir.checking cimport check_changes
+
+import os
+from _thread import RLock
+
+from graphcore._core.families import import_families
+
+import_families()
+
+# A lock is listed once for each thread that holds it or waits for it, so that a fork can find it.
+cdef list locks_in_use = []
+cdef unsigned long LOST_THREAD = <unsigned long>-1  # the holder of a graph that a fork caught in use
+
+
+def release_after_fork():
+    """Only the forking thread lives on in the child, so no other will finish its work or free its lock."""
+    cdef GraphLock lock
+    for lock in locks_in_use:
+        if lock.holder != PyThread_get_thread_ident():
+            lock.lock = RLock()
+            if lock.holder:
+                lock.holder = LOST_THREAD
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=release_after_fork)
+
+
+cdef class GraphLock:
+    """The lock of a graph, which stays usable across a fork."""
+
+    def __cinit__(self):
+        self.lock = RLock()
+
+    def __enter__(self):
+        self.hold()
+
+    def __exit__(self, error_type, error, traceback):
+        self.release()
+
+    cdef int wait_for_holder(self) except -1:
+        while self.holder and self.holder != PyThread_get_thread_ident():
+            self.hold()
+            self.release()
+        return 0
+
+    cdef int hold(self) except -1:
+        if self.holder == LOST_THREAD:
+            raise RuntimeError(
+                "another thread was using this graph when the process forked, so the child cannot use it"
+            )
+        locks_in_use.append(self)
+        try:
+            self.lock.acquire()
+        except BaseException:
+            locks_in_use.remove(self)
+            raise
+        self.holder = PyThread_get_thread_ident()
+        self.depth += 1
+        return 0
+
+    cdef int release(self) except -1:
+        self.depth -= 1
+        if self.depth == 0:
+            self.holder = 0
+        self.lock.release()
+        locks_in_use.remove(self)
+        return 0
 
 
 cdef class Workspace:
@@ -101,7 +168,6 @@ cdef class Workspace:
             self.name_index = NameIndex(self.ir)
 
 
-@cython.final
 cdef class Transaction:
     def __cinit__(self, Workspace graph not None):
         self.graph = graph

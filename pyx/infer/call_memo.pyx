@@ -1,9 +1,7 @@
 """The memo of function calls."""
 
-cimport cython
-
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, span
+from graphcore._core.base.span cimport span
 from graphcore._core.dims.dim cimport Dim, is_unknown
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.frame cimport Value
@@ -54,7 +52,6 @@ cdef bint has_unknowns(const Value* value) noexcept nogil:
     return False
 
 
-@cython.final
 cdef class CallMemo:
     def __cinit__(self, Context context not None):
         self.context = context

@@ -86,7 +86,7 @@ cdef class Cursor(Handles):
     cdef Shape attr_shape_at(self, const char* name, int64_t index) except Shape.ERROR nogil
     cdef const Attr* list_attr(self, const char* name, int kind) except NULL nogil
     cdef const Attr* own_attr(self, Span key) except NULL nogil
-    cdef int refuse_kind(self, const Attr* attr, int kind, bint is_list) except -1 nogil
+    cdef int refuse_kind(self, const Attr* attr, int kind, bint is_list) except -1 with gil
 
     cdef int64_t item(self, const Ints* numbers, int64_t index) except? -0x7000000000000000 nogil
     cdef int input_dtype(self, int64_t index) except -1 nogil  # never a ref dtype

@@ -10,8 +10,7 @@ from graphcore._core.wire.reader cimport float_from_bits
 
 
 cdef int32_t find_attr(Cursor c, Span name) noexcept nogil:
-    for at in range(c.row.first_attr, c.row.first_attr + c.row.num_attrs):
-        id = c.catalog.attrs.lists[at]
+    for id in c.catalog.attrs.lists.run(c.row.first_attr, c.row.num_attrs):
         if same(c.catalog.attrs.keys.name(c.catalog.attrs.rows[id].key), name):
             return id
     for i in range(c.signature.op.num_attrs):
@@ -36,12 +35,11 @@ cdef class Cursor(Handles):
             fail_on(key, "it has no attr {name}")
         return &self.catalog.attrs.rows[id]
 
-    cdef int refuse_kind(self, const Attr* attr, int kind, bint is_list) except -1 nogil:
-        with gil:
-            raise ValueError(
-                f"attr {text_of(self.catalog.attrs.keys.name(attr.key))!r} must be of type "
-                f"{describe_kind(kind, is_list)}, but holds {describe_kind(attr.kind, attr.is_list)}"
-            )
+    cdef int refuse_kind(self, const Attr* attr, int kind, bint is_list) except -1 with gil:
+        raise ValueError(
+            f"attr {text_of(self.catalog.attrs.keys.name(attr.key))!r} must be of type "
+            f"{describe_kind(kind, is_list)}, but holds {describe_kind(attr.kind, attr.is_list)}"
+        )
 
     cdef bint has_attr(self, const char* name) noexcept nogil:
         return find_attr(self, literal(name)) != ABSENT

@@ -132,10 +132,10 @@ cdef class Folder(Cursor):
         return outcome
 
     cdef void forget_values(self, Facts* graph_facts) noexcept nogil:
-        for i in range(self.evaluated.count):
-            graph_facts[self.evaluated[i]].value = NULL
-        for i in range(self.used_constants.count):
-            self.constants[self.used_constants[i]] = Constant(Shape.ERROR, NULL)
+        for tensor in self.evaluated:
+            graph_facts[tensor].value = NULL
+        for id in self.used_constants:
+            self.constants[id] = Constant(Shape.ERROR, NULL)
         self.evaluated.count = self.used_constants.count = self.ratios.count = self.spent = 0
         self.value_arena.clear()
 

@@ -37,3 +37,7 @@ cdef struct Frame:  # the facts of a graph, or of one call of a function body
 
 cdef inline Facts* facts_of(const Frame* frame, int32_t tensor) noexcept nogil:
     return frame.facts + tensor
+
+
+cdef inline Facts no_facts() noexcept nogil:
+    return Facts(Shape.UNKNOWN, Handle.NONE, NULL)

@@ -3,11 +3,9 @@ from libc.stdint cimport int32_t, int64_t
 from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span
-from graphcore._core.dims.handles cimport Handle
-from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.call_memo cimport Call, CallMemo
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.frame cimport Facts, Frame
+from graphcore._core.infer.frame cimport Facts, Frame, no_facts
 from graphcore._core.infer.rulebook cimport run_rule
 from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.graph cimport IrGraph
@@ -35,7 +33,7 @@ cdef class Refiner:
 
     cdef inline int add_facts(self) except -1 nogil:
         """Adds unknown ones for the graph's new tensors."""
-        self.facts.pad(self.ir.outputs.count, Facts(Shape.UNKNOWN, Handle.NONE, NULL))
+        self.facts.pad(self.ir.outputs.count, no_facts())
         self.graph.facts = self.facts.items
         return 0
 

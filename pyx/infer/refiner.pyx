@@ -13,10 +13,7 @@ from graphcore._core.ir.rows cimport VALUE_USED
 from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport base_dtype
 
-from graphcore._core.families import import_families
 from graphcore.errors import NotFoundError
-
-import_families()
 
 
 cdef enum:
@@ -173,9 +170,9 @@ cdef int run_body(Refiner r, Call* call, Body body) except -1 nogil:
     facts = <Facts*>r.stack.allocate(body.outputs.count * sizeof(Facts))
     frame[0] = Frame(<void*>body, facts, caller, call.sources, node, caller.depth + 1, ABSENT, False)
     for tensor in range(body.outputs.count):
-        facts[tensor] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
-    for i in range(body.arguments.count):
-        row, first = &body.nodes[body.arguments[i]], body.first_positions[body.arguments[i]]
+        facts[tensor] = no_facts()
+    for argument in body.arguments:
+        row, first = &body.nodes[argument], body.first_positions[argument]
         for port in range(row.num_outputs):
             facts[row.first_output + port] = call.arguments[first + port]
     r.spent += body.cost

@@ -1,18 +1,16 @@
-"""Keeps a graph's shapes right after an edit."""
-
-cimport cython
+"""Keeps a graph's shapes right after an edit, and merges recorded shapes into inferred ones."""
 
 from graphcore._core.base.faults cimport forgive_refusal, poll_signals, restated, take_error
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span
-from graphcore._core.dims.handles cimport Handle
-from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.infer.recorded_shapes cimport narrow, recorded_attr
+from graphcore._core.dims.dim cimport known
+from graphcore._core.infer.frame cimport no_facts
 from graphcore._core.ir.checking cimport describe_node
 from graphcore._core.ir.order cimport has_back_edge, is_back_edge, ordered
 from graphcore._core.ir.rows cimport CHANGED, VALUE_USED, Edge
+from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.ops.traits cimport ENTER
-from graphcore._core.wire.attrs cimport HINTS_KEY
+from graphcore._core.wire.attrs cimport HINTS_KEY, NO_KIND, SHAPE_KIND
 from graphcore._core.wire.fields cimport is_integer
 from graphcore._core.wire.scan cimport CONTROL
 
@@ -26,7 +24,6 @@ ctypedef int (*UncheckedStep)(ShapeUpdater updater, int32_t node) noexcept nogil
 ctypedef Shape (*UncheckedRead)(Context context, Span tensor_shape) noexcept nogil
 
 
-@cython.final
 cdef class ShapeUpdater:
     def __cinit__(self, Refiner refiner not None):
         self.refiner, self.graph, self.context = refiner, refiner.ir, refiner.context
@@ -92,7 +89,7 @@ cdef int update_node(ShapeUpdater u, int32_t node) except -1 nogil:
     u.before.count = 0
     for tensor in range(row.first_output, row.first_output + row.num_outputs):
         u.before.push(u.refiner.facts[tensor])
-        u.set_facts(tensor, Facts(Shape.UNKNOWN, Handle.NONE, NULL))
+        u.set_facts(tensor, no_facts())
     run_rule(u, node)
     cdef bint is_stale = not apply_hints(u, node)
     cdef bint matters = is_stale or row.flags & VALUE_USED or u.graph.has_trait(node, ENTER)
@@ -104,9 +101,7 @@ cdef int update_node(ShapeUpdater u, int32_t node) except -1 nogil:
         matters |= not u.context.identical_handles(facts.handle, old.handle)
     if not matters:
         return 0
-    if u.graph.linked < u.graph.nodes.count:
-        u.graph.link_uses()
-    edge = u.graph.first_uses[node]
+    edge = u.graph.first_use(node)
     while edge != ABSENT:
         state = &u.states[u.graph.position(u.graph.uses[edge].reader)]
         if u.graph.edges[edge].port != CONTROL:
@@ -182,3 +177,30 @@ cdef int infer_in_body(ShapeUpdater u, int32_t node) except -1 nogil:
 
 cdef Shape read_shape(Context context, Span tensor_shape) except Shape.ERROR nogil:
     return context.from_proto(tensor_shape)
+
+
+cdef int32_t recorded_attr(IrGraph graph, int32_t node) noexcept nogil:
+    """An unknown op keeps the attr as it is, since other runtimes have nothing else to go by."""
+    row = &graph.nodes[node]
+    id = graph.attrs.find(row.first_attr, row.num_attrs, HINTS_KEY)
+    if id == ABSENT or row.signature.op.origin == OPAQUE:
+        return ABSENT
+    attr = &graph.attrs.rows[id]
+    return id if attr.kind == NO_KIND or (attr.is_list and attr.kind == SHAPE_KIND) else <int32_t>ABSENT
+
+
+cdef bint knows_more(Shapes pool, Shape first, Shape second) noexcept nogil:
+    if pool.rank(first) != pool.rank(second):
+        return pool.has_rank(first) and not pool.has_rank(second)
+    for axis in range(pool.rank(first)):
+        if known(pool.at(first, axis)) and not known(pool.at(second, axis)):
+            return True
+    return False
+
+
+cdef bint narrow(Shapes pool, Facts* facts, Shape hint) except -1 nogil:
+    if hint == Shape.ERROR or not knows_more(pool, hint, facts.shape):
+        return False
+    # Tensors share a recorded shape, but must not share its unknowns.
+    facts.shape = pool.merge(facts.shape, pool.with_fresh_unknowns(hint))
+    return True

@@ -1,15 +1,16 @@
-"""The attrs of one node."""
+"""Reads and sets the attrs of one node."""
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport after, bytes_of, bytes_span, literal, starts_with
 from graphcore._core.dims.shapes cimport Shape
+from graphcore._core.ops.definition cimport default_attr
 from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, FUNC_KIND, HINTS_KEY, LIST_FIELD, LIST_FUNC_FIELD, STRING_KIND, TYPE_KIND,
 )
 from graphcore._core.wire.fields cimport base_dtype
 from graphcore._core.wire.writer cimport Writer
 
-cdef Writer number_value = Writer()  # it is used only while the GIL is held
+cdef Writer number_value = Writer()  # It is used only while the GIL is held.
 
 
 cdef inline int32_t given_id(IrGraph graph, int32_t node, int32_t key) noexcept nogil:
@@ -17,11 +18,8 @@ cdef inline int32_t given_id(IrGraph graph, int32_t node, int32_t key) noexcept 
 
 
 cdef int32_t find_attr(IrGraph graph, int32_t node, int32_t key) noexcept nogil:
-    given, op = given_id(graph, node, key), graph.op(node)
-    for i in range(op.num_attrs if given == ABSENT else 0):
-        if op.attrs[i].key == key:
-            return op.attrs[i].default_value
-    return given
+    given = given_id(graph, node, key)
+    return default_attr(graph.op(node), key) if given == ABSENT else given
 
 
 cdef const Attr* given_attr(IrGraph graph, int32_t node, const char* key, int kind) noexcept nogil:
@@ -50,11 +48,11 @@ cdef list list_attr(IrGraph graph, int32_t node, const char* key, int kind):
     return items
 
 
-cdef const Attr* colocation(IrGraph graph, int32_t node) noexcept nogil:
-    id = given_id(graph, node, COLOCATION_KEY)
-    if id == ABSENT or graph.attrs.rows[id].kind != STRING_KIND or not graph.attrs.rows[id].is_list:
+cdef const Attr* colocation(AttrTable attrs, const Node* row) noexcept nogil:
+    id = attrs.find(row.first_attr, row.num_attrs, COLOCATION_KEY)
+    if id == ABSENT or attrs.rows[id].kind != STRING_KIND or not attrs.rows[id].is_list:
         return NULL
-    return &graph.attrs.rows[id]
+    return &attrs.rows[id]
 
 
 cdef bint colocated_name(Span group, Span* name) noexcept nogil:

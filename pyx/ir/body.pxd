@@ -9,31 +9,37 @@ from graphcore._core.ops.catalog cimport Signature
 
 
 cdef class Body(IrGraph):
-    # A function's graph. Its first rows are its arguments. An argument that is a list has several outputs.
+    # A body is a function's graph. Its first rows are its arguments, and a list argument has several outputs.
     cdef Span name
-    cdef int32_t function  # its id in the library
-    cdef int32_t id  # among the bodies of its module
-    cdef const Signature* signature  # of a call; NULL unless it is checked
-    cdef str fault  # why it could not be checked, or None
-    cdef int32_t unknown_node  # the first with an op that nothing defines, or ABSENT
-    cdef int32_t empty_attr_node  # likewise, with an attr that has no value
-    cdef int64_t cost  # of inferring it once: its nodes and tensors, and more for many inputs or long attrs
-    cdef int64_t revision_written  # at which the library's definition spells it
+    cdef int32_t function  # This is its id in the library.
+    cdef int32_t id  # This is its id among the bodies of its module.
+    cdef const Signature* signature  # A call has this signature. It is NULL unless the body is checked.
+    cdef str fault  # It says why the body could not be checked, or is None.
+    cdef int32_t unknown_node  # This is the first node with an op that nothing defines, or ABSENT.
+    cdef int32_t empty_attr_node  # This is the first node with an attr that has no value, or ABSENT.
+    # The cost of one inference counts nodes and tensors, and more for many inputs or long attrs.
+    cdef int64_t cost
+    cdef int64_t revision_written  # The library's definition matches the body at this revision.
 
-    cdef Rows[int32_t] arguments  # nodes, in the signature's order
-    cdef Rows[int32_t] first_positions  # by an argument's node: where its tensors start among a call's inputs
-    cdef Rows[int32_t] returns  # nodes: the outputs in the signature's order, then the control outputs
-    cdef Rows[Edge] results  # one for each output of a call
+    cdef Rows[int32_t] arguments  # The argument nodes come in the signature's order.
+    # It says for each argument node where its tensors start among a call's inputs.
+    cdef Rows[int32_t] first_positions
+    # The output nodes come in the signature's order, and then the control outputs.
+    cdef Rows[int32_t] returns
+    cdef Rows[Edge] results  # Each output of a call has one edge.
 
-    cdef NameMap named_ports  # keyed by a node with NAMED_OUTPUTS, and a port
-    cdef Rows[Span] port_names  # by id in named_ports: what follows the node's name in an input
+    cdef NameMap named_ports  # Each key is a node with NAMED_OUTPUTS, and a port.
+    # Each id in named_ports has the text that follows the node's name in an input.
+    cdef Rows[Span] port_names
 
     cdef inline int32_t argument_position(self, Edge argument) noexcept nogil:
         return self.first_positions[argument.node] + argument.port
 
     cdef int require_room(self, int64_t tensors) except -1 nogil
-    cdef int index_interface(self) except -1 nogil  # It updates `arguments`, their positions and `results`.
-    cdef int32_t name_port(self, int32_t node, Span name, int32_t wanted) except -1 nogil  # gives the port
+    cdef int index_interface(self) except -1 nogil  # Updates `arguments`, their positions and `results`.
+    # Gives the port that has this name.
+    cdef int32_t name_port(self, int32_t node, Span name, int32_t wanted) except -1 nogil
     cdef Span port_name(self, Edge edge) noexcept nogil
-    cdef bint hands_back(self, int32_t position) noexcept nogil  # that argument is that result, untouched
+    # Tells whether the result at a position is the argument there, untouched.
+    cdef bint hands_back(self, int32_t position) noexcept nogil
     cdef int copy_body(self, Body origin) except -1

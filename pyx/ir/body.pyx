@@ -1,5 +1,4 @@
-"""What a function's body has beside its nodes: its arguments and its results."""
-
+"""Keeps what a function's body has beside its nodes: its arguments and its results."""
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.names cimport ABSENT
@@ -30,9 +29,9 @@ cdef class Body(IrGraph):
                 self.arguments.push(node)
                 position += self.nodes[node].num_outputs
             node += 1
-        for i in range(self.returns.count):
-            for index in range(self.nodes[self.returns[i]].num_data):
-                self.results.push(self.input(self.returns[i], index))
+        for result in self.returns:
+            for edge in self.data_inputs(result):
+                self.results.push(edge)
         return 0
 
     cdef int32_t name_port(self, int32_t node, Span name, int32_t wanted) except -1 nogil:

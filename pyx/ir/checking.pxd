@@ -8,7 +8,8 @@ from graphcore._core.ops.catalog cimport Signature
 # Makes a graph sound again after its mutators, or raises a ValueError that names the node at fault.
 # Appends the nodes whose shapes must be inferred again.
 cdef int check_changes(IrGraph graph, Rows[int32_t]* checked) except -1 nogil
-cdef const Signature* signature_of(IrGraph graph, int32_t node) except NULL nogil  # even if it has changed
+# Gives the signature that the node's op and attrs call for now, even if they have changed.
+cdef const Signature* signature_of(IrGraph graph, int32_t node) except NULL nogil
 cdef int set_signature(IrGraph graph, int32_t node, const Signature* signature) except -1 nogil
 # Nothing says what an unknown op gives, so the readers decide for those from the node `first_undecided` on.
 cdef int check_input(

@@ -10,8 +10,8 @@ from graphcore._core.ir.attrs cimport colocated_name, colocation
 from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.order cimport sort
 from graphcore._core.ir.rows cimport ARGUMENT, CHANGED, Output
-from graphcore._core.ops.attr_checks cimport refuse_dtype
 from graphcore._core.ops.definition cimport OPAQUE
+from graphcore._core.ops.dtypes cimport dtype_name
 from graphcore._core.wire.attrs cimport COLOCATION_KEY, LIST_FIELD, STRING_KIND
 from graphcore._core.wire.fields cimport DT_INVALID, DT_REF, DT_VARIANT, base_dtype
 from graphcore._core.wire.scan cimport CONTROL
@@ -33,8 +33,7 @@ cdef int check_changes(IrGraph graph, Rows[int32_t]* checked) except -1 nogil:
         fail_on(graph.names.name(in_cycle), "node {name} is part of a cycle")
     if graph.is_checked:
         each_changed(graph, check_edges, NULL)
-    for i in range(graph.changed.count):
-        node = graph.changed[i]
+    for node in graph.changed:
         if is_marked(graph, node):
             graph.edit(node).flags &= ~CHANGED
             if graph.is_removed(node):
@@ -46,20 +45,20 @@ cdef int check_changes(IrGraph graph, Rows[int32_t]* checked) except -1 nogil:
 
 
 cdef inline bint is_marked(IrGraph graph, int32_t node) noexcept nogil:
-    """A rollback leaves nodes in the list that have gone, or are as they were."""
+    """Tells whether a listed node is still marked. A rollback leaves nodes in the list that are not."""
     return node < graph.nodes.count and graph.nodes[node].flags & CHANGED
 
 
 cdef bint has_removed_nodes(IrGraph graph) noexcept nogil:
-    for i in range(graph.changed.count):
-        if is_marked(graph, graph.changed[i]) and graph.is_removed(graph.changed[i]):
+    for node in graph.changed:
+        if is_marked(graph, node) and graph.is_removed(node):
             return True
     return False
 
 
 cdef int each_changed(IrGraph graph, Step step, Rows[int32_t]* scratch) except -1 nogil:
     cdef int32_t done = 0
-    while done < graph.changed.count:  # a step may mark further nodes
+    while done < graph.changed.count:  # A step may mark further nodes.
         poll_signals(done)
         node = graph.changed[done]
         done += 1
@@ -77,8 +76,7 @@ cdef int check_row(IrGraph graph, int32_t node, Rows[int32_t]* last_readers) exc
     if graph.is_removed(node):
         return change_readers(graph, node)
     kept = graph.nodes[node].num_data
-    for i in range(graph.nodes[node].num_inputs):
-        edge = graph.input(node, i)
+    for edge in graph.inputs(node):
         if edge.port != CONTROL and graph.is_removed(edge.node):
             fail_on(graph.names.name(edge.node), "it reads {name}, which has been removed")
         if edge.port == CONTROL and not graph.is_removed(edge.node):
@@ -92,9 +90,7 @@ cdef int check_row(IrGraph graph, int32_t node, Rows[int32_t]* last_readers) exc
 
 
 cdef int change_readers(IrGraph graph, int32_t node) except -1 nogil:
-    if graph.linked < graph.nodes.count:
-        graph.link_uses()
-    edge = graph.first_uses[node]
+    edge = graph.first_use(node)
     while edge != ABSENT:
         graph.change(graph.uses[edge].reader)
         edge = graph.uses[edge].next
@@ -109,7 +105,7 @@ cdef const Signature* signature_of(IrGraph graph, int32_t node) except NULL nogi
 
 
 cdef int set_signature(IrGraph graph, int32_t node, const Signature* signature) except -1 nogil:
-    """The node keeps those of its tensors that it still has, and their hints unless the dtype changes."""
+    """Gives a node a signature. Its remaining tensors stay, with their hints unless the dtype changes."""
     row = graph.edit(node)
     cdef bint concerns_readers = signature.num_outputs < row.num_outputs
     if signature.num_outputs > row.num_outputs:
@@ -159,20 +155,24 @@ cdef int check_input(
             output.dtype = (<int32_t*>source.signature.output_dtypes)[edge.port] = wanted
             return 0
     with gil:
-        if isinstance(graph, Body) and output.dtype + DT_REF == wanted:  # TensorFlow lets this pass there
+        if isinstance(graph, Body) and output.dtype + DT_REF == wanted:  # TensorFlow lets this pass there.
             return 0
-        return refuse_dtype(index, graph.edge_name(edge), output.dtype, wanted)
+        raise ValueError(
+            f"input {index} must be {dtype_name(wanted)}, "
+            f"but {graph.edge_name(edge)!r} is {dtype_name(output.dtype)}"
+        )
 
 
 cdef int mend_colocation(IrGraph graph) except -1 with gil:
-    """Colocation follows a renamed node, and forgets a removed one."""
+    """Updates colocation to follow a renamed node, and to forget a removed one."""
     cdef Span name
     cdef bint is_stale
     out = Writer()
     for node in range(graph.nodes.count):
-        if graph.is_removed(node) or colocation(graph, node) == NULL:
+        groups = colocation(graph.attrs, &graph.nodes[node])
+        if groups == NULL or graph.is_removed(node):
             continue
-        groups, out.size, is_stale = colocation(graph, node), 0, False
+        out.size, is_stale = 0, False
         start = out.begin(LIST_FIELD)
         for i in range(groups.numbers.count):
             other = last_holder(graph, name) if colocated_name(groups.spans[i], &name) else ABSENT
@@ -195,7 +195,7 @@ cdef int mend_colocation(IrGraph graph) except -1 with gil:
 
 
 cdef int32_t last_holder(IrGraph graph, Span name) noexcept:
-    """The node that had this name before it was renamed or removed, or ABSENT."""
+    """Gives the node that had this name before it was renamed or removed, or ABSENT."""
     id = ABSENT if graph.former_names is None else graph.former_names.find(name)
     if id != ABSENT:
         return graph.renamed[id]

@@ -1,4 +1,4 @@
-"""A graph's rows, and the mutators that change them."""
+"""Holds a graph's rows, and the mutators that change them."""
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport literal, text_of, text_span
@@ -169,7 +169,7 @@ cdef class IrGraph:
             move_edges(self, node)
         at = row.first_edge + row.num_inputs
         if edge.port != CONTROL:
-            if row.num_data < row.num_inputs:  # the first control edge makes way
+            if row.num_data < row.num_inputs:  # The first control edge makes way for the data edge.
                 unlink(self, node, row.first_edge + row.num_data)
                 write_edge(self, node, at, self.edges[row.first_edge + row.num_data])
             at = row.first_edge + row.num_data
@@ -194,8 +194,7 @@ cdef class IrGraph:
         return 0
 
     cdef int replace_uses(self, Edge old, Edge new) except -1 nogil:
-        self.link_uses()
-        edge = self.first_uses[old.node]
+        edge = self.first_use(old.node)
         while edge != ABSENT:
             use = self.uses[edge]
             if self.edges[edge].port == old.port:
@@ -204,8 +203,7 @@ cdef class IrGraph:
         return 0
 
     cdef int bypass(self, int32_t node) except -1 nogil:
-        self.link_uses()
-        edge = self.first_uses[node]
+        edge = self.first_use(node)
         while edge != ABSENT:
             use, port = self.uses[edge], self.edges[edge].port
             if port != CONTROL:
@@ -237,7 +235,7 @@ cdef class IrGraph:
 
     cdef void undo(self, const Change* change) noexcept:
         self.revision += 1
-        self.linked = 0  # the use lists are built again on next need
+        self.linked = 0  # The use lists are built again on next need.
         self.order_is_stale |= self.positions.count > 0
         self.former_names, self.renamed.count = None, 0
         if change.kind == NODE_ROW:

@@ -7,7 +7,7 @@ from graphcore._core.ir.rows cimport Edge, Node, Output
 
 
 cdef enum ChangeKind:
-    GROWTH  # `index` is the number of nodes, and `node` has the first free edge and output
+    GROWTH  # `index` is the number of nodes, and `node` has the first free edge and output.
     NODE_ROW
     EDGE_ROW
     OUTPUT_ROW
@@ -15,7 +15,7 @@ cdef enum ChangeKind:
     HIDDEN_NAME
 
 
-cdef struct Change:  # what a row held before it was changed
+cdef struct Change:  # A change records what a row held before.
     void* graph
     ChangeKind kind
     int32_t index
@@ -27,10 +27,10 @@ cdef struct Change:  # what a row held before it was changed
 
 @cython.final
 cdef class Journal:
-    # What the open transactions have changed in a graph and its bodies. With none open, nothing is noted.
+    # A journal records what the open transactions have changed in a graph and its bodies, if any are open.
     cdef int depth
     cdef Rows[Change] changes
-    cdef list undo  # for rarer changes, callables that take them back
+    cdef list undo  # These callables take back the rarer changes.
 
     cdef Change* note(self, void* graph, ChangeKind kind, int32_t index) except NULL nogil
     cdef int on_rollback(self, undo) except -1

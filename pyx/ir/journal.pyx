@@ -1,9 +1,6 @@
-"""The journal of a graph's changes."""
-
-cimport cython
+"""Records a graph's changes, so that they can be undone."""
 
 
-@cython.final
 cdef class Journal:
     def __cinit__(self):
         self.undo = []

@@ -17,41 +17,47 @@ cdef struct Versions:
 
 @cython.final
 cdef class Module:
-    # All that a GraphDef holds: a graph, its functions and its versions. Bodies are opened on first need.
+    # A module is all that a GraphDef holds: a graph, its functions and its versions. Bodies are opened on
+    # first need.
     cdef Catalog catalog
     cdef Journal journal
     cdef readonly IrGraph graph
     cdef Versions versions
     cdef frozenset bad_consumers
-    cdef Span debug_info  # a GraphDebugInfo, which goes by the names of nodes
-    cdef Span unread_library, unread_versions  # an unchecked module passes these on as they came
+    cdef Span debug_info  # This is a GraphDebugInfo, which goes by the names of nodes.
+    cdef Span unread_library, unread_versions  # An unchecked module passes these on as they came.
 
-    cdef list bodies  # by id
-    cdef Rows[void*] body_addresses  # the same, for use without the GIL
-    cdef Rows[int32_t] own_bodies  # by function, or ABSENT; a function with open attrs has an unchecked one
-    cdef NameMap instance_keys  # a function with open attrs, and a value for each
-    cdef Rows[int32_t] instances  # bodies, by id in instance_keys
-    cdef Rows[int32_t] builds  # by function: how many instances it has had
-    cdef int64_t spent  # on instances, beyond what the size of the library pays for
+    cdef list bodies  # A body's id is its index here.
+    cdef Rows[void*] body_addresses  # It lists the same bodies, for use without the GIL.
+    # Each function has a body or ABSENT. One with open attrs has an unchecked body.
+    cdef Rows[int32_t] own_bodies
+    cdef NameMap instance_keys  # Each key is a function with open attrs, and a value for each attr.
+    cdef Rows[int32_t] instances  # Each id in instance_keys has a body.
+    cdef Rows[int32_t] builds  # It counts the instances that each function has had.
+    cdef int64_t spent  # Instances have cost this much beyond what the size of the library pays for.
 
     # These give the id of a body, or ABSENT if the library has no such function.
     cdef int32_t own_body(self, int32_t function) except -1 nogil
-    cdef int32_t referred_to(self, Span function) except -2 nogil  # by a NameAttrList
-    cdef int32_t called_by(self, IrGraph graph, int32_t node) except -2 nogil  # ABSENT unless it is a call
+    cdef int32_t referred_to(self, Span function) except -2 nogil  # The span is a NameAttrList.
+    # Gives ABSENT unless the node is a call.
+    cdef int32_t called_by(self, IrGraph graph, int32_t node) except -2 nogil
 
-    cdef int32_t function_named(self, str name) except -1  # KeyError unless the library has it
-    cdef Body body_of(self, int32_t function)  # its own body
-    cdef list function_ids(self)  # of those that have not been removed
+    # Raises KeyError unless the library has the function.
+    cdef int32_t function_named(self, str name) except -1
+    cdef Body body_of(self, int32_t function)  # Gives the function's own body.
+    cdef list function_ids(self)  # Lists the functions that have not been removed.
     cdef Body editable_copy(self, Body body)
     # Checks an edited body, and makes it its function's own. A header is a FunctionDef less its nodes and
     # returns. One with a new name makes a new function, which may have other dtypes but no attrs.
     cdef int store(self, Body body, bytes header=*) except -1
     cdef bytes header(self, int32_t function)
-    cdef int remove_functions(self, functions) except -1  # with the entries that give their gradients
-    cdef Body edited_body(self, int32_t function)  # None if the library's definition still spells it
-    cdef Span definition(self, int32_t function) except *  # the FunctionDef as it is now
+    # Also removes the entries that give their gradients.
+    cdef int remove_functions(self, functions) except -1
+    # Gives None if the library's definition still matches the body.
+    cdef Body edited_body(self, int32_t function)
+    cdef Span definition(self, int32_t function) except *  # Gives the FunctionDef as it is now.
 
-    cdef Module copy(self, bint with_nodes)  # Without the nodes it still has the functions.
+    cdef Module copy(self, bint with_nodes)  # A copy without the nodes still has the functions.
     cdef mark(self)
     cdef rewind(self, mark)
 
@@ -60,4 +66,5 @@ cdef inline void* body_at(Module module, int32_t id) noexcept nogil:
     return module.body_addresses[id]
 
 
-cdef Body read_function(Catalog catalog, Journal journal, Span definition)  # unchecked, and in no library
+# Reads an unchecked body that is in no library.
+cdef Body read_function(Catalog catalog, Journal journal, Span definition)

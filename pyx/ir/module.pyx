@@ -1,6 +1,4 @@
-"""A graph with its functions. This is the one place where a function is instantiated."""
-
-cimport cython
+"""Holds a graph with its functions. This is the one place where a function is instantiated."""
 
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.faults cimport fail_on, restated
@@ -26,10 +24,9 @@ from graphcore._core.ops.registry import GRAPH_DEF_VERSION
 
 
 cdef enum:
-    FREE_BUILDS = 4  # instances of one function
+    FREE_BUILDS = 4  # This many instances of one function cost nothing.
 
 
-@cython.final
 cdef class Module:
     def __cinit__(self, Catalog catalog=None):
         self.catalog, self.journal = catalog or Catalog(), Journal()
@@ -81,7 +78,7 @@ cdef class Module:
     cdef Body editable_copy(self, Body body):
         cdef Body copy = Body(self.catalog, self.journal)
         copy.copy_body(body)
-        self.journal.on_rollback(lambda: copy)  # the journal points at it, so it must stay alive
+        self.journal.on_rollback(lambda: copy)  # The journal points at the copy, so it must stay alive.
         return copy
 
     cdef int store(self, Body body, bytes header=None) except -1:
@@ -175,7 +172,8 @@ cdef class Module:
         while len(self.journal.undo) > undo:
             self.journal.undo.pop()()
         for body in self.bodies[bodies:]:
-            body.nodes.count = body.outputs.count = body.positions.count = 0  # a view may still show it
+            # A view may still show the body.
+            body.nodes.count = body.outputs.count = body.positions.count = 0
             body.names.truncate(0)
         del self.bodies[bodies:]
         self.body_addresses.count, self.builds.count = bodies, 0
@@ -251,7 +249,7 @@ cdef int32_t instance(Module module, const Op* op, int32_t first_attr, int32_t n
 cdef int32_t open_body(
     Module module, int32_t function, bint checks, const int32_t* values, int32_t count
 ) except -1 with gil:
-    """A body that fails its check is opened unchecked, and keeps the reason."""
+    """Opens a function's body. One that fails its check is opened unchecked, and keeps the reason."""
     cdef int32_t culprit = ABSENT, first = module.catalog.attrs.lists.count
     cdef Body body = Body(module.catalog, Journal())
     name, definition = module.catalog.library.names.name(function), module.definition(function)

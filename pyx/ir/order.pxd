@@ -1,4 +1,4 @@
-"""The order of a graph's nodes, in which each comes after its inputs, back edges aside.
+"""Orders a graph's nodes so that each comes after its inputs, back edges aside.
 
     for position in range(ordered(graph)):
         node = graph.node_at(position)
@@ -28,5 +28,8 @@ cdef inline bint has_back_edge(IrGraph graph, int32_t node) noexcept nogil:
 cdef int32_t ordered(IrGraph graph) except -1 nogil
 # Appends the nodes, each after its inputs. Gives a node that is part of a cycle, or ABSENT.
 cdef int32_t list_in_order(IrGraph graph, Rows[int32_t]* order) except -2 nogil
-cdef int32_t sort(IrGraph graph) except -2 nogil  # makes that the graph's order
-cdef int set_order(IrGraph graph, Rows[int32_t]* order) except -1 nogil  # It lists all but removed nodes.
+cdef int32_t sort(IrGraph graph) except -2 nogil  # Makes that list the graph's order.
+# The order must list all but the removed nodes.
+cdef int set_order(IrGraph graph, Rows[int32_t]* order) except -1 nogil
+# Tells whether the node reads a NextIteration node.
+cdef bint closes_loop(IrGraph graph, int32_t node) noexcept nogil

@@ -14,7 +14,7 @@ cdef enum State:
 
 cdef struct Visit:
     int32_t node
-    int32_t progress  # through its inputs
+    int32_t progress  # This many of the node's inputs were visited.
     bint enters_loop
 
 
@@ -30,6 +30,13 @@ cdef int32_t ordered(IrGraph graph) except -1 nogil:
     if graph.order_is_stale:
         sort(graph)
     return count_listed(graph)
+
+
+cdef bint closes_loop(IrGraph graph, int32_t node) noexcept nogil:
+    for edge in graph.data_inputs(node):
+        if graph.has_trait(edge.node, NEXT_ITERATION):
+            return True
+    return False
 
 
 cdef bint enters_loop(IrGraph graph, int32_t node) noexcept nogil:
@@ -74,8 +81,8 @@ cdef bint rows_are_in_order(IrGraph graph) noexcept nogil:
     for node in range(graph.nodes.count):
         if graph.is_removed(node):
             return False
-        for i in range(graph.nodes[node].num_inputs):
-            if graph.source(node, i) >= node:
+        for edge in graph.inputs(node):
+            if edge.node >= node:
                 return False
     return True
 

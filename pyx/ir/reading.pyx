@@ -19,9 +19,7 @@ from graphcore._core.wire.fields cimport (
     ARG_NAME, ARG_TYPE, DT_VARIANT, ENTRY_KEY, ENTRY_VALUE, FUNCTION_CONTROL_RET, FUNCTION_RET,
     FUNCTION_SIGNATURE, FUNC_ATTR, FUNC_NAME, OP_INPUT, OP_OUTPUT,
 )
-from graphcore._core.wire.reader cimport (
-    BYTES, bytes_field, holds, message_field, next_field, number_field, read,
-)
+from graphcore._core.wire.reader cimport bytes_field, message_field, next_bytes, number_field, read
 from graphcore._core.wire.scan cimport (
     CONTROL, HAS_DATA_AFTER_CONTROL, HAS_EMPTY_ATTR, HAS_EXTRA_FIELDS, Input, parse_input, source_name,
 )
@@ -29,8 +27,8 @@ from graphcore._core.wire.writer cimport Writer
 
 
 cdef enum:
-    LAST_PORT = (1 << 30) - 1  # that an edge can hold
-    LONGEST_BOUND_ATTR = 1 << 20  # placeholders can double an attr at each call
+    LAST_PORT = (1 << 30) - 1  # An edge can hold no larger port.
+    LONGEST_BOUND_ATTR = 1 << 20  # Placeholders can double an attr at each call.
 
 
 cdef int read_unchecked(IrGraph graph, Scan scan) except -1 nogil:
@@ -73,15 +71,15 @@ cdef int read_body(
 
 
 cdef int check_body(Body body, int32_t* culprit) except -1 nogil:
-    cdef int64_t attr_bytes = 0  # that rules may read at every call; a tensor is read only once
+    cdef int64_t attr_bytes = 0  # Rules may read these bytes at every call, but they read a tensor only once.
     culprit[0] = sort(body)
     if culprit[0] != ABSENT:
         fail("it is part of a cycle")
     for node in range(body.nodes.count):
-        row, culprit[0] = &body.nodes[node], node
+        culprit[0] = node
         check_inputs(body, node, 0)
-        for at in range(row.first_attr, row.first_attr + row.num_attrs):
-            attr = &body.attrs.rows[body.attrs.lists[at]]
+        for id in body.attr_ids(node):
+            attr = &body.attrs.rows[id]
             attr_bytes += 8 if attr.is_private or attr.kind == TENSOR_KIND else attr.entry.size
     body.cost = 1 + <int64_t>body.nodes.count + body.outputs.count + body.edges.count // 2 + attr_bytes // 64
     return 0
@@ -90,7 +88,7 @@ cdef int check_body(Body body, int32_t* culprit) except -1 nogil:
 cdef int add_nodes(
     IrGraph graph, Scan scan, const Signature* call, const int32_t* values, int32_t* culprit
 ) except -1 nogil:
-    """The nodes have no edges yet. In a checked body, those of known ops have their outputs."""
+    """Adds the nodes without their edges. In a checked body, those of known ops get their outputs."""
     cdef Rows[const Op*] ops
     cdef Rows[int32_t] devices
     for id in range(scan.ops.keys.count):
@@ -124,9 +122,8 @@ cdef int sign(IrGraph graph, Node* row, const Signature* call, const int32_t* va
     for at in range(row.first_attr, row.first_attr + (row.num_attrs if call.op.num_attrs else 0)):
         bound = bind_placeholders(graph.attrs, graph.attrs.lists[at], call.op, values)
         graph.attrs.lists[at] = bound
-    if row.signature.op.origin == OPAQUE:
-        return 0
-    row.signature = graph.catalog.signature(row.signature.op, row.first_attr, row.num_attrs, -1)
+    if row.signature.op.origin != OPAQUE:
+        row.signature = graph.catalog.signature(row.signature.op, row.first_attr, row.num_attrs, -1)
     return 0
 
 
@@ -148,10 +145,9 @@ cdef int32_t bind_placeholders(
         start = out.begin(LIST_FUNC_FIELD if attr.is_list else <int>FUNC_KIND)
         out.bytes_field(FUNC_NAME, bytes_field(attr.spans[i], FUNC_NAME))
         r = read(attr.spans[i])
-        while next_field(&r):
-            if holds(&r, FUNC_ATTR, BYTES):
-                inner = bind_placeholders(attrs, attrs.intern(r.bytes), function, values)
-                out.bytes_field(FUNC_ATTR, attrs.rows[inner].entry)
+        while next_bytes(&r, FUNC_ATTR):
+            inner = bind_placeholders(attrs, attrs.intern(r.bytes), function, values)
+            out.bytes_field(FUNC_ATTR, attrs.rows[inner].entry)
         out.end(start)
     if attr.is_list:
         out.end(items)
@@ -172,9 +168,7 @@ cdef const Op* opaque_op(IrGraph graph, const char* name) except NULL nogil:
 cdef int add_arguments(Body body, Span signature) except -1 nogil:
     cdef int32_t position = 0
     op, r = opaque_op(body, "_Arg"), read(signature)
-    while next_field(&r):
-        if not holds(&r, OP_INPUT, BYTES):
-            continue
+    while next_bytes(&r, OP_INPUT):
         if body.is_checked:
             length = body.catalog.arg_length(body.signature, &body.signature.op.inputs[body.nodes.count])
             typed = body.catalog.opaque_signature(op, 0, length)
@@ -192,15 +186,12 @@ cdef int add_returns(Body body, Span definition, Span signature) except -1 with 
     cdef int32_t position = 0
     names, op = NameMap(), opaque_op(body, "_Retval")
     r = read(definition)
-    while next_field(&r):
-        if holds(&r, FUNCTION_RET, BYTES):
-            id = names.intern(bytes_field(r.bytes, ENTRY_KEY))
-            values.pad(id + 1, r.bytes)
-            values[id] = bytes_field(r.bytes, ENTRY_VALUE)
+    while next_bytes(&r, FUNCTION_RET):
+        id = names.intern(bytes_field(r.bytes, ENTRY_KEY))
+        values.pad(id + 1, r.bytes)
+        values[id] = bytes_field(r.bytes, ENTRY_VALUE)
     r = read(signature)
-    while next_field(&r):
-        if not holds(&r, OP_OUTPUT, BYTES):
-            continue
+    while next_bytes(&r, OP_OUTPUT):
         name = bytes_field(r.bytes, ARG_NAME)
         id = names.find(name)
         if id == ABSENT or values[id].size > 0xFFFF:
@@ -216,17 +207,16 @@ cdef int add_returns(Body body, Span definition, Span signature) except -1 with 
             (<Signature*>body.nodes[node].signature).input_dtypes = body.signature.output_dtypes + position
             position += length
     r = read(definition)
-    while next_field(&r):
-        if holds(&r, FUNCTION_CONTROL_RET, BYTES):
-            value = bytes_field(r.bytes, ENTRY_VALUE)
-            name = bytes_field(r.bytes, ENTRY_KEY)
-            add_return(body, name, op, Input(value.data, value.size, CONTROL, -1, 0))
+    while next_bytes(&r, FUNCTION_CONTROL_RET):
+        value = bytes_field(r.bytes, ENTRY_VALUE)
+        name = bytes_field(r.bytes, ENTRY_KEY)
+        add_return(body, name, op, Input(value.data, value.size, CONTROL, -1, 0))
     # Results have names of their own, which no input can mean. A result is found only by a name that is free.
     body.names.index()
-    for i in range(body.returns.count):
-        body.names.hide(body.returns[i])
-        if body.names.find(body.names.name(body.returns[i])) == ABSENT:
-            body.names.show(body.returns[i])
+    for result in body.returns:
+        body.names.hide(result)
+        if body.names.find(body.names.name(result)) == ABSENT:
+            body.names.show(result)
     return 0
 
 
@@ -271,7 +261,7 @@ cdef int32_t find_source(IrGraph graph, Span name, int32_t found) except -1 nogi
 
 
 cdef int add_body_edges(Body body, const Input* input) except -1 nogil:
-    """An input is an argument, or "node:output", with or without an index. Without one it may be a list."""
+    """Adds the edges of an input: an argument, or "node:output". Without an index it may be a list."""
     cdef int32_t first = 0, count = -1
     name = source_name(input)
     colon = <const uint8_t*>memchr(name.data, c":", name.size) if name.size else NULL
@@ -302,13 +292,13 @@ cdef int add_body_edges(Body body, const Input* input) except -1 nogil:
 
 
 cdef int add_named_outputs(Body body) except -1 nogil:
-    """A node whose outputs nothing counts has as many as are read."""
+    """Gives each node whose outputs no definition counts as many as are read."""
     cdef Rows[int32_t] counts
     if body.is_checked and body.unknown_node == ABSENT:
         return 0
     counts.pad(body.nodes.count, 0)
-    for at in range(body.edges.count):
-        counts[body.edges[at].node] = max(counts[body.edges[at].node], body.edges[at].port + 1)
+    for edge in body.edges:
+        counts[edge.node] = max(counts[edge.node], edge.port + 1)
     for node in range(body.nodes.count):
         row = &body.nodes[node]
         if row.flags & RETURN or body.is_checked and (row.flags & ARGUMENT or body.op(node).origin != OPAQUE):

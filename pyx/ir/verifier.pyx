@@ -14,7 +14,7 @@ from graphcore._core.wire.scan cimport CONTROL
 
 
 def verify(Module module not None):
-    """AssertionError unless the use lists, order, names and outputs of the graph and its bodies are right."""
+    """Raises AssertionError if a use list, order, name or output of the graph or of a body is wrong."""
     cdef Body body
     verify_graph(module.graph)
     for body in module.bodies:

@@ -1,4 +1,4 @@
-"""Sets of nodes, and what they lead to."""
+"""Holds sets of nodes, and finds what they lead to."""
 
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
@@ -7,21 +7,21 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.ir.graph cimport IrGraph
 
 
-cdef enum:  # what a walk follows
+cdef enum:  # These say what a walk follows.
     DATA_EDGES = 1
     CONTROL_EDGES = 2
     ALL_EDGES = DATA_EDGES | CONTROL_EDGES
-    COLOCATION = 4  # upstream only
+    COLOCATION = 4  # Only a walk upstream follows colocation.
 
 
 @cython.final
 cdef class NodeSet:
     # Add some nodes, then spread. A later spread goes on from the nodes added since. No removed node gets in.
     cdef IrGraph graph
-    cdef Rows[uint8_t] bits  # one for each node
-    cdef Rows[int32_t] members  # in the order they came
-    cdef int32_t spread  # how many members have been walked from
-    cdef NodeSet within  # if it is set, a walk adds only nodes that are in there
+    cdef Rows[uint8_t] bits  # Each node has one bit.
+    cdef Rows[int32_t] members  # The members keep the order in which they came.
+    cdef int32_t spread  # This many members have been walked from.
+    cdef NodeSet within  # If this is set, a walk adds only nodes that are in it.
 
     cdef inline bint has(self, int32_t node) noexcept nogil:
         return node >> 3 < self.bits.count and self.bits[node >> 3] >> (node & 7) & 1
@@ -38,12 +38,15 @@ cdef class NodeSet:
     cdef int add_readers(self, int32_t node, int follows) except -1 nogil
     cdef int spread_upstream(self, int follows) except -1 nogil
     cdef int spread_downstream(self, int follows) except -1 nogil
-    cdef int remove_others(self) except -1 nogil  # but for a body's arguments and returns
+    cdef int remove_others(self) except -1 nogil  # A body's arguments and returns stay.
 
 
-cdef NodeSet needed_by(IrGraph graph, names, int follows)  # the nodes of these names, and all upstream
+cdef NodeSet needed_by(IrGraph graph, names, int follows)  # Gives the nodes of these names, and all upstream.
 cdef NodeSet with_traits(IrGraph graph, int32_t traits)
-cdef NodeSet ends_of(IrGraph graph)  # the nodes that nothing reads, and those of cycles that lead to none
-cdef int require_no_missing(NodeSet nodes) except -1  # KeyError if one reads a name that no node has
-cdef bint is_read(IrGraph graph, int32_t node) except -1 nogil  # by any kind of edge
-cdef list readers_by_port(IrGraph graph, int32_t node)  # for each port up to the last one read, sorted by id
+# Gives the nodes that nothing reads, and those of cycles that lead to no such node.
+cdef NodeSet ends_of(IrGraph graph)
+# Raises KeyError if a node reads a name that no node has.
+cdef int require_no_missing(NodeSet nodes) except -1
+cdef bint is_read(IrGraph graph, int32_t node) except -1 nogil  # Any kind of edge counts.
+# Lists the sorted readers of each port, up to the last one that is read.
+cdef list readers_by_port(IrGraph graph, int32_t node)

@@ -1,6 +1,4 @@
-"""Reachability."""
-
-cimport cython
+"""Finds the nodes that others can reach."""
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span
@@ -9,7 +7,6 @@ from graphcore._core.ir.rows cimport MISSING
 from graphcore._core.wire.scan cimport CONTROL
 
 
-@cython.final
 cdef class NodeSet:
     def __cinit__(self, IrGraph graph not None):
         self.graph = graph
@@ -21,16 +18,14 @@ cdef class NodeSet:
         for i in range(first, row.num_inputs if follows & CONTROL_EDGES else row.num_data):
             reach(self, self.graph.source(node, i))
         if follows & COLOCATION:
-            groups = colocation(self.graph, node)
+            groups = colocation(self.graph.attrs, &self.graph.nodes[node])
             for i in range(groups.numbers.count if groups != NULL else 0):
                 if colocated_name(groups.spans[i], &name):
                     reach(self, self.graph.find(name))
         return 0
 
     cdef int add_readers(self, int32_t node, int follows) except -1 nogil:
-        if self.graph.linked < self.graph.nodes.count:
-            self.graph.link_uses()
-        edge = self.graph.first_uses[node]
+        edge = self.graph.first_use(node)
         while edge != ABSENT:
             if follows & (CONTROL_EDGES if self.graph.edges[edge].port == CONTROL else DATA_EDGES):
                 reach(self, self.graph.uses[edge].reader)
@@ -94,8 +89,7 @@ cdef NodeSet ends_of(IrGraph graph):
 
 cdef int require_no_missing(NodeSet nodes) except -1:
     graph = nodes.graph
-    for i in range(nodes.members.count):
-        node = nodes.members[i]
+    for node in nodes.members:
         if graph.nodes[node].flags & MISSING and is_read(graph, node):
             reader = graph.node_name(graph.uses[graph.first_uses[node]].reader)
             raise KeyError(f"Node {reader!r} reads {graph.node_name(node)!r}, which is not in the graph.")
@@ -103,14 +97,12 @@ cdef int require_no_missing(NodeSet nodes) except -1:
 
 
 cdef bint is_read(IrGraph graph, int32_t node) except -1 nogil:
-    graph.link_uses()
-    return graph.first_uses[node] != ABSENT
+    return graph.first_use(node) != ABSENT
 
 
 cdef list readers_by_port(IrGraph graph, int32_t node):
     cdef list found = []
-    graph.link_uses()
-    edge = graph.first_uses[node]
+    edge = graph.first_use(node)
     while edge != ABSENT:
         if graph.edges[edge].port != CONTROL:
             while len(found) <= graph.edges[edge].port:

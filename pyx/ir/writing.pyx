@@ -1,6 +1,5 @@
 """Serialises nodes and function bodies."""
 
-cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy
@@ -23,10 +22,9 @@ from graphcore._core.wire.writer cimport varint_size
 
 
 cdef enum:
-    LARGEST_COPY = 1 << 14  # bytes
+    LARGEST_COPY = 1 << 14  # Longer runs of bytes are spliced in.
 
 
-@cython.final
 cdef class GraphWriter:
     def __cinit__(self, IrGraph graph not None):
         self.graph, self.spells_ports = graph, not graph.is_checked
@@ -54,13 +52,13 @@ cdef class GraphWriter:
         if row.extras != ABSENT:
             copy_fields(self.graph.catalog.extras[row.extras], (2 << NODE_ATTR) - 1, self.node)
         size = self.node.size
-        for i in range(self.large_attrs.count):
-            size += 1 + varint_size(self.large_attrs[i].size) + self.large_attrs[i].size
+        for attr in self.large_attrs:
+            size += 1 + varint_size(attr.size) + attr.size
         if field:
             self.out.field_head(field, size)
         self.out.raw(self.node.written())
-        for i in range(self.large_attrs.count):
-            self.write_field(NODE_ATTR, self.large_attrs[i])
+        for attr in self.large_attrs:
+            self.write_field(NODE_ATTR, attr)
         return 0
 
     cdef int write_nodes(self, int field) except -1 nogil:
@@ -77,8 +75,7 @@ cdef class GraphWriter:
         self.in_function = True
         write_header(definition, self.out)
         self.write_nodes(FUNCTION_NODE)
-        for i in range(body.returns.count):
-            node = body.returns[i]
+        for node in body.returns:
             if body.is_removed(node) or body.nodes[node].num_inputs == 0:
                 continue
             self.node.size = 0
@@ -104,8 +101,8 @@ cdef class GraphWriter:
 
     cdef int64_t size(self) noexcept nogil:
         cdef int64_t size = self.out.size
-        for i in range(self.splices.count):
-            size += self.splices[i].bytes.size
+        for splice in self.splices:
+            size += splice.bytes.size
         return size
 
     cdef bytes joined(self):
@@ -131,7 +128,7 @@ cdef inline int64_t count_pieces(GraphWriter w) noexcept nogil:
 
 
 cdef Span piece(GraphWriter w, int64_t index) noexcept nogil:
-    """The pieces are what was written and the splices, by turns."""
+    """Gives one piece of the output. Written bytes and splices take turns."""
     if index % 2:
         return w.splices[index // 2].bytes
     start = w.splices[index // 2 - 1].at if index else 0
@@ -174,10 +171,10 @@ cdef int write_control_inputs(GraphWriter w, int32_t node) except -1 nogil:
     # TensorFlow shows them sorted in a GraphDef, but as they came in a single node.
     if names.count > 1 and w.with_defaults and not w.spells_ports:
         qsort(names.items, names.count, sizeof(Span), compare_names)
-    for i in range(names.count):
+    for name in names:
         start = w.node.begin(NODE_INPUT)
         w.node.raw(literal("^"))
-        w.node.raw(names[i])
+        w.node.raw(name)
         w.node.end(start)
     return 0
 
@@ -197,8 +194,7 @@ cdef bint records_shapes(GraphWriter w, const Node* row) noexcept nogil:
 
 cdef int write_attrs(GraphWriter w, const Node* row) except -1 nogil:
     records = records_shapes(w, row)
-    for at in range(row.first_attr, row.first_attr + row.num_attrs):
-        id = w.graph.attrs.lists[at]
+    for id in w.graph.attrs.lists.run(row.first_attr, row.num_attrs):
         key = w.graph.attrs.rows[id].key
         if not (records and key == HINTS_KEY) and not (w.hides_marks and key == w.mark_key):
             write_attr(w, id)

@@ -3,4 +3,3 @@ from graphcore._core.wire.attrs cimport Attr, AttrTable
 
 
 cdef int check_attr(const DeclaredAttr* declared, const Attr* attr, AttrTable table) except -1 nogil
-cdef int refuse_dtype(int input, str tensor_name, int found, int wanted) except -1

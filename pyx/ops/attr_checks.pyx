@@ -10,12 +10,6 @@ from graphcore._core.wire.attrs cimport INT_KIND, NO_KIND, STRING_KIND, TYPE_KIN
 from graphcore._core.wire.fields cimport DT_LAST
 
 
-cdef int refuse_dtype(int input, str tensor_name, int found, int wanted) except -1:
-    raise ValueError(
-        f"input {input} must be {dtype_name(wanted)}, but {tensor_name!r} is {dtype_name(found)}"
-    )
-
-
 cdef int check_attr(const DeclaredAttr* declared, const Attr* attr, AttrTable table) except -1 nogil:
     cdef int64_t measure
     # Early writers left an empty list out altogether.

@@ -9,7 +9,7 @@ from graphcore._core.base.span cimport Span, bytes_span, same
 from graphcore._core.ops.dtypes cimport dtype_row, element_size
 from graphcore._core.wire.attrs cimport FLOAT_KIND, FUNC_KIND, MIXED_KIND, TENSOR_KIND, AttrTable
 from graphcore._core.wire.fields cimport FUNC_ATTR, FUNC_NAME, TENSOR_DTYPE
-from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, number_field, read
+from graphcore._core.wire.reader cimport bytes_field, next_bytes, number_field, read
 
 from graphcore._core.ops.tensor_values import decode_tensor
 
@@ -60,10 +60,9 @@ cdef bint same_function(Span a, Span b) except -1 with gil:
 cdef dict attrs_by_key(Span function, AttrTable table):
     found = {}
     r = read(function)
-    while next_field(&r):
-        if holds(&r, FUNC_ATTR, BYTES):
-            attr = table.add(r.bytes)
-            found[table.rows[attr].key] = attr
+    while next_bytes(&r, FUNC_ATTR):
+        attr = table.add(r.bytes)
+        found[table.rows[attr].key] = attr
     return found
 
 

@@ -53,19 +53,10 @@ cdef class Catalog:
     cdef const Signature* signature(
         self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
     ) except NULL nogil
-    cdef Signature* build_signature(
-        self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
-    ) except NULL nogil
     cdef Signature* opaque_signature(
         self, const Op* op, int32_t num_inputs, int32_t num_outputs
     ) except NULL nogil
     cdef int64_t arg_length(self, const Signature* signature, const Arg* arg) noexcept nogil
-    cdef int64_t total_length(
-        self, const Signature* signature, const Arg* args, int32_t count
-    ) except -1 nogil
-    cdef const int32_t* list_dtypes(
-        self, const Signature* signature, const Arg* args, int32_t count, int32_t total
-    ) except NULL nogil
     cdef Catalog copy(self)
     cdef mark(self)
     cdef rewind(self, mark)

@@ -1,6 +1,5 @@
 """Op look-up, and the memo of attr checks and dtypes."""
 
-cimport cython
 from libc.string cimport memset
 
 from graphcore._core.base.faults cimport fail, fail_on
@@ -12,7 +11,7 @@ from graphcore._core.ops.registry cimport find_registered
 from graphcore._core.ops.traits cimport traits_of
 from graphcore._core.wire.attrs cimport TENSOR_KIND
 from graphcore._core.wire.fields cimport DT_REF, DT_VARIANT, OP_LIST_OP, OP_NAME
-from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
+from graphcore._core.wire.reader cimport bytes_field, next_bytes, read
 from graphcore._core.wire.validation cimport OP_LIST, validate
 
 
@@ -30,7 +29,6 @@ cdef int claim(Catalog catalog, int64_t dtypes) except -1 nogil:
     return 0
 
 
-@cython.final
 cdef class Catalog:
     def __cinit__(self):
         self.attrs = AttrTable()
@@ -46,12 +44,11 @@ cdef class Catalog:
     cdef int add_file_ops(self, Span op_list) except -1 nogil:
         validate(op_list, OP_LIST, 0)
         r = read(op_list)
-        while next_field(&r):
-            if holds(&r, OP_LIST_OP, BYTES):
-                name = bytes_field(r.bytes, OP_NAME)
-                if self.file_op_names.find(name) == ABSENT:
-                    self.file_ops.push(r.bytes)
-                    self.file_op_names.intern(name)
+        while next_bytes(&r, OP_LIST_OP):
+            name = bytes_field(r.bytes, OP_NAME)
+            if self.file_op_names.find(name) == ABSENT:
+                self.file_ops.push(r.bytes)
+                self.file_op_names.intern(name)
         return 0
 
     cdef const Op* find_op(self, Span name) except NULL nogil:
@@ -109,39 +106,10 @@ cdef class Catalog:
         id = self.signature_keys.find(span(key, length * sizeof(int32_t)))
         if id != ABSENT:
             return self.signatures[id]
-        built = self.build_signature(op, first_attr, num_attrs, num_inputs)
+        built = build_signature(self, op, first_attr, num_attrs, num_inputs)
         self.signatures.push(built)
         self.signature_keys.intern_copy(span(key, length * sizeof(int32_t)), self.attrs.arena)
         return built
-
-    cdef Signature* build_signature(
-        self, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
-    ) except NULL nogil:
-        signature = <Signature*>self.attrs.arena.allocate(sizeof(Signature))
-        attrs = <int32_t*>self.attrs.arena.allocate(op.num_attrs * sizeof(int32_t))
-        signature.op, signature.attrs = op, attrs
-        for i in range(op.num_attrs):
-            declared = &op.attrs[i]
-            attrs[i] = self.attrs.find(first_attr, num_attrs, declared.key)
-            if attrs[i] == ABSENT or self.attrs.rows[attrs[i]].is_private:
-                attrs[i] = declared.default_value
-            if attrs[i] == ABSENT:
-                fail_on(declared.name, "attr {name} is missing, and has no default")
-            if attrs[i] != declared.default_value or op.origin != REGISTERED:
-                check_attr(declared, &self.attrs.rows[attrs[i]], self.attrs)
-        inputs = self.total_length(signature, op.inputs, op.num_inputs)
-        outputs = self.total_length(signature, op.outputs, op.num_outputs)
-        if num_inputs >= 0 and inputs != num_inputs:
-            fail("it has {} inputs, but its op and attrs call for {}", num_inputs, inputs)
-        if outputs > MAX_OUTPUTS:
-            fail("it would have {} outputs; the limit is {}", outputs, MAX_OUTPUTS)
-        if num_inputs < 0 and inputs > MAX_OUTPUTS:
-            fail("it would have {} inputs; the limit is {}", inputs, MAX_OUTPUTS)
-        claim(self, outputs + inputs if num_inputs < 0 else outputs)
-        signature.num_inputs, signature.num_outputs = inputs, outputs
-        signature.input_dtypes = self.list_dtypes(signature, op.inputs, op.num_inputs, inputs)
-        signature.output_dtypes = self.list_dtypes(signature, op.outputs, op.num_outputs, outputs)
-        return signature
 
     cdef Signature* opaque_signature(
         self, const Op* op, int32_t num_inputs, int32_t num_outputs
@@ -164,35 +132,6 @@ cdef class Catalog:
         if arg.type_list_attr != ABSENT:
             return self.attrs.rows[signature.attrs[arg.type_list_attr]].numbers.count
         return 1
-
-    cdef int64_t total_length(
-        self, const Signature* signature, const Arg* args, int32_t count
-    ) except -1 nogil:
-        cdef int64_t total = 0
-        for i in range(count):
-            length = self.arg_length(signature, &args[i])
-            if not 0 <= length <= 0x7FFFFFFF:
-                fail_on(args[i].name, "its attrs give {name} {} tensors", length)
-            total += length
-        return total
-
-    cdef const int32_t* list_dtypes(
-        self, const Signature* signature, const Arg* args, int32_t count, int32_t total
-    ) except NULL nogil:
-        cdef int32_t at = 0
-        dtypes = <int32_t*>self.attrs.arena.allocate(total * sizeof(int32_t))
-        for i in range(count):
-            arg = &args[i]
-            for item in range(self.arg_length(signature, arg)):
-                if arg.type_list_attr != ABSENT and arg.number_attr == ABSENT:
-                    dtypes[at] = self.attrs.rows[signature.attrs[arg.type_list_attr]].numbers.items[item]
-                elif arg.type_attr != ABSENT:
-                    dtypes[at] = self.attrs.rows[signature.attrs[arg.type_attr]].numbers.items[0]
-                else:
-                    dtypes[at] = arg.dtype or DT_VARIANT
-                dtypes[at] += DT_REF * arg.is_ref
-                at += 1
-        return dtypes
 
     cdef Catalog copy(self):
         cdef Catalog copy = Catalog()
@@ -227,3 +166,64 @@ cdef class Catalog:
         self.library.rewind(library)
         self.attrs.rewind(attrs)
         del self.owners[owners:]
+
+
+cdef Signature* build_signature(
+    Catalog catalog, const Op* op, int32_t first_attr, int32_t num_attrs, int32_t num_inputs
+) except NULL nogil:
+    signature = <Signature*>catalog.attrs.arena.allocate(sizeof(Signature))
+    attrs = <int32_t*>catalog.attrs.arena.allocate(op.num_attrs * sizeof(int32_t))
+    signature.op, signature.attrs = op, attrs
+    for i in range(op.num_attrs):
+        declared = &op.attrs[i]
+        attrs[i] = catalog.attrs.find(first_attr, num_attrs, declared.key)
+        if attrs[i] == ABSENT or catalog.attrs.rows[attrs[i]].is_private:
+            attrs[i] = declared.default_value
+        if attrs[i] == ABSENT:
+            fail_on(declared.name, "attr {name} is missing, and has no default")
+        if attrs[i] != declared.default_value or op.origin != REGISTERED:
+            check_attr(declared, &catalog.attrs.rows[attrs[i]], catalog.attrs)
+    inputs = total_length(catalog, signature, op.inputs, op.num_inputs)
+    outputs = total_length(catalog, signature, op.outputs, op.num_outputs)
+    if num_inputs >= 0 and inputs != num_inputs:
+        fail("it has {} inputs, but its op and attrs call for {}", num_inputs, inputs)
+    if outputs > MAX_OUTPUTS:
+        fail("it would have {} outputs; the limit is {}", outputs, MAX_OUTPUTS)
+    if num_inputs < 0 and inputs > MAX_OUTPUTS:
+        fail("it would have {} inputs; the limit is {}", inputs, MAX_OUTPUTS)
+    claim(catalog, outputs + inputs if num_inputs < 0 else outputs)
+    signature.num_inputs, signature.num_outputs = inputs, outputs
+    signature.input_dtypes = list_dtypes(catalog, signature, op.inputs, op.num_inputs, inputs)
+    signature.output_dtypes = list_dtypes(catalog, signature, op.outputs, op.num_outputs, outputs)
+    return signature
+
+
+cdef int64_t total_length(
+    Catalog catalog, const Signature* signature, const Arg* args, int32_t count
+) except -1 nogil:
+    cdef int64_t total = 0
+    for i in range(count):
+        length = catalog.arg_length(signature, &args[i])
+        if not 0 <= length <= 0x7FFFFFFF:
+            fail_on(args[i].name, "its attrs give {name} {} tensors", length)
+        total += length
+    return total
+
+
+cdef const int32_t* list_dtypes(
+    Catalog catalog, const Signature* signature, const Arg* args, int32_t count, int32_t total
+) except NULL nogil:
+    cdef int32_t at = 0
+    dtypes = <int32_t*>catalog.attrs.arena.allocate(total * sizeof(int32_t))
+    for i in range(count):
+        arg = &args[i]
+        for item in range(catalog.arg_length(signature, arg)):
+            if arg.type_list_attr != ABSENT and arg.number_attr == ABSENT:
+                dtypes[at] = catalog.attrs.rows[signature.attrs[arg.type_list_attr]].numbers.items[item]
+            elif arg.type_attr != ABSENT:
+                dtypes[at] = catalog.attrs.rows[signature.attrs[arg.type_attr]].numbers.items[0]
+            else:
+                dtypes[at] = arg.dtype or DT_VARIANT
+            dtypes[at] += DT_REF * arg.is_ref
+            at += 1
+    return dtypes

@@ -48,3 +48,4 @@ cdef struct Op:
 
 
 cdef int decode_op(Span definition, AttrTable table, Op* op) except -1 nogil
+cdef int32_t default_attr(const Op* op, int32_t key) noexcept nogil  # or ABSENT

@@ -12,7 +12,7 @@ from graphcore._core.wire.fields cimport (
     OP_ATTR, OP_DEPRECATION, OP_INPUT, OP_IS_STATEFUL, OP_NAME, OP_OUTPUT, base_dtype,
 )
 from graphcore._core.wire.reader cimport (
-    BYTES, bytes_field, count_fields, holds, next_field, number_field, read,
+    BYTES, bytes_field, count_fields, holds, next_bytes, next_field, number_field, read,
 )
 
 
@@ -34,13 +34,19 @@ cdef int decode_op(Span definition, AttrTable table, Op* op) except -1 nogil:
     attrs = <DeclaredAttr*>table.arena.allocate(declared * sizeof(DeclaredAttr))
     op.attrs = attrs
     r = read(definition)
-    while next_field(&r):
-        if holds(&r, OP_ATTR, BYTES):
-            decode_attr(r.bytes, table, &attrs[op.num_attrs])
-            op.num_attrs += 1
+    while next_bytes(&r, OP_ATTR):
+        decode_attr(r.bytes, table, &attrs[op.num_attrs])
+        op.num_attrs += 1
     op.inputs = decode_args(op, OP_INPUT, table, &op.num_inputs)
     op.outputs = decode_args(op, OP_OUTPUT, table, &op.num_outputs)
     return 0
+
+
+cdef int32_t default_attr(const Op* op, int32_t key) noexcept nogil:
+    for i in range(op.num_attrs):
+        if op.attrs[i].key == key:
+            return op.attrs[i].default_value
+    return ABSENT
 
 
 cdef int kind_named(Span name) noexcept nogil:
@@ -94,9 +100,7 @@ cdef const Arg* decode_args(const Op* op, int field, AttrTable table, int32_t* c
     args = <Arg*>table.arena.allocate(count_fields(op.definition, field) * sizeof(Arg))
     count[0] = 0
     r = read(op.definition)
-    while next_field(&r):
-        if not holds(&r, field, BYTES):
-            continue
+    while next_bytes(&r, field):
         arg = &args[count[0]]
         count[0] += 1
         arg.name = bytes_field(r.bytes, ARG_NAME)

@@ -1,17 +1,12 @@
 """The table of dtypes: their names, sizes and traits, and how a TensorProto stores each."""
 
 from graphcore._core.wire.fields cimport (
-    DT_LAST, DT_REF, TENSOR_BOOLS, TENSOR_DOUBLES, TENSOR_FLOATS, TENSOR_INT64S, TENSOR_INTS, TENSOR_STRINGS,
-    TENSOR_UINT32S, TENSOR_UINT64S, base_dtype,
+    DT_LAST, DT_REF, TENSOR_BOOLS, TENSOR_COMPLEX128S, TENSOR_COMPLEX64S, TENSOR_DOUBLES, TENSOR_FLOAT8S,
+    TENSOR_FLOATS, TENSOR_HALVES, TENSOR_INT64S, TENSOR_INTS, TENSOR_STRINGS, TENSOR_UINT32S, TENSOR_UINT64S,
+    base_dtype,
 )
 from graphcore._core.wire.reader cimport FIXED32, FIXED64, VARINT
 
-
-cdef enum:  # These fields of TensorProto are named nowhere else.
-    TENSOR_COMPLEX64S = 9
-    TENSOR_COMPLEX128S = 12
-    TENSOR_HALVES = 13
-    TENSOR_FLOAT8S = 18
 
 # Each row has the name, the bits, the traits and the field that lists values. The first is dtype number 1.
 cdef tuple TABLE = (

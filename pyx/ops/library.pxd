@@ -1,5 +1,4 @@
 cimport cython
-from libc.stdint cimport int32_t
 
 from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.names cimport NameMap
@@ -25,7 +24,6 @@ cdef class Library:
 
     cdef int merge(self, Span library) except -1 nogil
     cdef int add_function(self, Span definition) except -1 nogil
-    cdef int add_gradient(self, Span gradient) except -1 nogil
     cdef Library copy(self, Arena arena)
     cdef mark(self)
     cdef rewind(self, mark)

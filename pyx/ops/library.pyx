@@ -1,7 +1,5 @@
 """The function library."""
 
-cimport cython
-
 from graphcore._core.base.faults cimport fail_on
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_of, same
@@ -13,20 +11,12 @@ from graphcore._core.wire.fields cimport (
 from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, message_field, next_field, read
 
 
-cdef bint equivalent(Span first, Span second) except -1 nogil:
-    if same(first, second):
-        return True
-    with gil:
-        return equal_as_messages(first, second)
-
-
-cdef bint equal_as_messages(Span first, Span second) except -1:
+cdef bint equal_as_messages(Span first, Span second) except -1 with gil:
     from graphcore.model.function_equality import functions_equal  # It imports protobuf, which is slow.
 
     return functions_equal(bytes_of(first), bytes_of(second))
 
 
-@cython.final
 cdef class Library:
     def __cinit__(self, Arena arena not None):
         self.arena = arena
@@ -40,7 +30,7 @@ cdef class Library:
             if holds(&r, LIBRARY_FUNCTION, BYTES):
                 self.add_function(r.bytes)
             elif holds(&r, LIBRARY_GRADIENT, BYTES):
-                self.add_gradient(r.bytes)
+                add_gradient(self, r.bytes)
             elif holds(&r, LIBRARY_REGISTERED_GRADIENT, BYTES):
                 self.registered_gradients.intern(r.bytes)
         return 0
@@ -51,25 +41,14 @@ cdef class Library:
         name = bytes_field(signature, OP_NAME)
         existing = self.names.find(name)
         if existing != ABSENT:
-            if not equivalent(self.functions[existing].definition, definition):
+            old = self.functions[existing].definition
+            if not same(old, definition) and not equal_as_messages(old, definition):
                 fail_on(name, "two different functions are named {name}")
         elif 0 <= find_registered(name, &unused) < builtin_count():
             fail_on(name, "function {name} has the name of an op")
         else:
             self.functions.push(Function(definition, signature, False))
             self.names.intern(name)
-        return 0
-
-    cdef int add_gradient(self, Span gradient) except -1 nogil:
-        name = bytes_field(gradient, GRADIENT_OF)
-        existing = self.differentiated.find(name)
-        if existing == ABSENT:
-            self.gradients.push(gradient)
-            self.differentiated.intern(name)
-        elif not same(
-            bytes_field(self.gradients[existing], GRADIENT_FUNCTION), bytes_field(gradient, GRADIENT_FUNCTION)
-        ):
-            fail_on(name, "function {name} is given two different gradients")
         return 0
 
     cdef Library copy(self, Arena arena):
@@ -88,3 +67,16 @@ cdef class Library:
         self.names.truncate(self.functions.count)
         self.differentiated.truncate(self.gradients.count)
         self.registered_gradients.truncate(registered)
+
+
+cdef int add_gradient(Library library, Span gradient) except -1 nogil:
+    name = bytes_field(gradient, GRADIENT_OF)
+    existing = library.differentiated.find(name)
+    if existing == ABSENT:
+        library.gradients.push(gradient)
+        library.differentiated.intern(name)
+    elif not same(
+        bytes_field(library.gradients[existing], GRADIENT_FUNCTION), bytes_field(gradient, GRADIENT_FUNCTION)
+    ):
+        fail_on(name, "function {name} is given two different gradients")
+    return 0

@@ -8,7 +8,7 @@ from graphcore._core.base.span cimport Span, bytes_of, bytes_span, span
 from graphcore._core.ops.dtypes cimport BOOL, FLOATING, UNSIGNED, dtype_name, dtype_row, element_size
 from graphcore._core.wire.fields cimport DIM_SIZE, DT_STRING, SHAPE_DIM, TENSOR_DTYPE, TENSOR_SHAPE
 from graphcore._core.wire.reader cimport (
-    BYTES, VARINT, bytes_field, holds, message_field, next_field, next_varint, number_field, read,
+    VARINT, bytes_field, message_field, next_bytes, next_varint, number_field, read,
 )
 from graphcore._core.wire.tensors cimport Stored, next_bits, next_text, stored_values
 from graphcore._core.wire.writer cimport Writer
@@ -22,9 +22,8 @@ def shape_sizes(bytes shape not None):
     """Returns the sizes in a serialised TensorShapeProto, if an array could have them."""
     sizes = []
     r = read(bytes_span(shape))
-    while next_field(&r):
-        if holds(&r, SHAPE_DIM, BYTES):
-            sizes.append(number_field(r.bytes, DIM_SIZE))
+    while next_bytes(&r, SHAPE_DIM):
+        sizes.append(number_field(r.bytes, DIM_SIZE))
     if len(sizes) > MAX_RANK:
         raise ValueError(f"The tensor has rank {len(sizes)}, but an array's is at most {MAX_RANK}.")
     if sizes and min(sizes) < 0:

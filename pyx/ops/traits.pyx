@@ -4,13 +4,14 @@ from graphcore._core.base.names cimport ABSENT, NameMap
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport text_span
 
+cdef list owners = []  # of the names that the map points into
 cdef NameMap op_names = NameMap()
 cdef Rows[int32_t] traits  # by id in op_names
 
 
 cdef frozenset define(int32_t trait, str spaced_names):
-    """The result keeps the names alive."""
     names = frozenset(spaced_names.split())
+    owners.append(names)
     for name in names:
         id = op_names.intern(text_span(name))
         traits.pad(id + 1, 0)
@@ -22,9 +23,9 @@ PLACEHOLDER_OPS = define(PLACEHOLDER, "Placeholder PlaceholderV2")
 DEFAULTED_OPS = define(DEFAULTED, "PlaceholderWithDefault")
 INPUT_OPS = PLACEHOLDER_OPS | DEFAULTED_OPS
 CONSTANT_OPS = define(CONSTANT, "Const HostConst")
-IDENTITY_OPS = define(IDENTITY, "Identity IdentityN RefIdentity Snapshot StopGradient")
+define(IDENTITY, "Identity IdentityN RefIdentity Snapshot StopGradient")
 VARIABLE_OPS = define(VARIABLE, "VarHandleOp Variable VariableV2")
-VARIABLE_READ_OPS = define(
+define(
     VARIABLE_READ,
     "ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp IsVariableInitialized "
     "DisableCopyOnRead",
@@ -49,18 +50,18 @@ RANDOM_OPS = define(
     "StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 StatelessShuffle "
     "StatelessSampleDistortedBoundingBox StatelessTruncatedNormal StatelessTruncatedNormalV2",
 )
-OBSERVER_OPS = define(OBSERVER, "Assert CheckNumerics Print PrintV2 ReadVariableOp ResourceGather")
-CALL_OPS = define(CALL, "PartitionedCall StatefulPartitionedCall")
+define(OBSERVER, "Assert CheckNumerics Print PrintV2 ReadVariableOp ResourceGather")
+define(CALL, "PartitionedCall StatefulPartitionedCall")
 IF_OPS = define(IF_ELSE, "If StatelessIf")
 CASE_OPS = define(CASE, "Case StatelessCase")
 WHILE_OPS = define(WHILE, "While StatelessWhile")
 SWITCH_OPS = define(SWITCH, "Switch RefSwitch")
-SWITCH_N_OPS = define(SWITCH_N, "_SwitchN")
+define(SWITCH_N, "_SwitchN")
 MERGE_OPS = define(MERGE, "Merge RefMerge _XlaMerge")
-ENTER_OPS = define(ENTER, "Enter RefEnter")
+define(ENTER, "Enter RefEnter")
 EXIT_OPS = define(EXIT, "Exit RefExit")
-NEXT_ITERATION_OPS = define(NEXT_ITERATION, "NextIteration RefNextIteration")
-LOOP_COND_OPS = define(LOOP_COND, "LoopCond")
+define(NEXT_ITERATION, "NextIteration RefNextIteration")
+define(LOOP_COND, "LoopCond")
 
 
 cdef int32_t traits_of(Span op_name) noexcept nogil:

@@ -1,4 +1,4 @@
-"""In which of TensorFlow 1's branches and loops each node runs."""
+"""Says in which of TensorFlow 1's branches and loops each node runs."""
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -9,17 +9,19 @@ from graphcore._core.ir.rows cimport Edge
 
 
 cdef struct Place:
-    int32_t depth  # 0 for what always runs, once
-    int32_t loop  # an Enter of the innermost loop, or ABSENT
-    Edge gate  # an output of a Switch, or a control edge from the loop's Enter or Merge; unset at depth 0
+    int32_t depth  # The depth is 0 for a node that always runs, once.
+    int32_t loop  # This is an Enter of the innermost loop, or ABSENT.
+    # The gate is an output of a Switch, or a control edge from the loop's Enter or Merge. Depth 0 has none.
+    Edge gate
 
 
 @cython.final
 cdef class Conditions:
     cdef IrGraph graph
-    cdef Rows[Place] places  # by node
+    cdef Rows[Place] places  # Each node has one place.
 
-    cdef int visit(self, int32_t node) except -1  # after its inputs, back edges aside
+    # Finds the place of a node whose inputs were visited, back edges aside.
+    cdef int visit(self, int32_t node) except -1
     cdef Place of_edge(self, Edge edge) noexcept
     cdef Place deepest_input(self, int32_t node) noexcept
     # Makes a node run only in that place, by a control edge. It may add nodes, which it does not visit.
@@ -27,4 +29,3 @@ cdef class Conditions:
 
 
 cdef Conditions conditions_of(IrGraph graph)
-cdef bint closes_loop(IrGraph graph, int32_t node) noexcept  # it has a back edge

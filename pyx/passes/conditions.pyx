@@ -1,12 +1,10 @@
-"""In which branches and loops each node runs."""
-
-cimport cython
+"""Finds in which branches and loops each node runs."""
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.ir.attrs cimport number_attr, set_dtype
-from graphcore._core.ir.order cimport ordered
+from graphcore._core.ir.order cimport closes_loop, ordered
 from graphcore._core.ir.rows cimport control_edge, data_edge
-from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER, EXIT, LOOP_COND, MERGE, NEXT_ITERATION, SWITCH
+from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER, EXIT, LOOP_COND, MERGE, SWITCH
 from graphcore._core.passes.edits cimport add_helper, add_identity
 from graphcore._core.wire.fields cimport DT_BOOL
 from graphcore._core.wire.scan cimport CONTROL
@@ -16,14 +14,6 @@ cdef inline Place outermost() noexcept:
     return Place(0, ABSENT, control_edge(ABSENT))
 
 
-cdef bint closes_loop(IrGraph graph, int32_t node) noexcept:
-    for i in range(graph.nodes[node].num_data):
-        if graph.has_trait(graph.source(node, i), NEXT_ITERATION):
-            return True
-    return False
-
-
-@cython.final
 cdef class Conditions:
     def __cinit__(self, IrGraph graph not None):
         self.graph = graph
@@ -39,8 +29,8 @@ cdef class Conditions:
         elif self.graph.has_trait(node, MERGE) and closes_loop(self.graph, node):
             place.gate = control_edge(node)
         elif self.graph.has_trait(node, MERGE) and self.graph.nodes[node].num_data > 1:
-            for i in range(self.graph.nodes[node].num_data):
-                arriving = self.of_edge(self.graph.input(node, i))
+            for edge in self.graph.data_inputs(node):
+                arriving = self.of_edge(edge)
                 if arriving.depth < place.depth:
                     place = arriving
             if place.gate.port != CONTROL:
@@ -58,8 +48,7 @@ cdef class Conditions:
 
     cdef Place deepest_input(self, int32_t node) noexcept:
         deepest = outermost()
-        for i in range(self.graph.nodes[node].num_inputs):
-            edge = self.graph.input(node, i)
+        for edge in self.graph.inputs(node):
             if not self.graph.is_removed(edge.node):
                 place = self.of_edge(edge)
                 if place.depth > deepest.depth:
@@ -73,7 +62,8 @@ cdef class Conditions:
         dtype = number_attr(graph, gate.node, "T")
         if graph.has_trait(gate.node, SWITCH) and not graph.has_trait(graph.source(gate.node, 1), LOOP_COND):
             predicate = graph.input(gate.node, 1)
-            if self.of_edge(predicate).depth == place.depth - 1:  # so the Switch's data need not be kept
+            # A new Switch of the predicate alone does not keep the old Switch's data alive.
+            if self.of_edge(predicate).depth == place.depth - 1:
                 switch, dtype = add_helper(graph, node, b"switch", "Switch"), DT_BOOL
                 set_dtype(graph, switch, "T", dtype)
                 graph.add_input(switch, predicate)

@@ -20,16 +20,16 @@ from graphcore._core.passes.functions cimport list_callees
 
 
 def cut(Module module not None, dict stand_ins, list output_names, served=()):
-    """An output is "a:0" or "^a". None keeps every end of the graph, and the tensors `served`.
+    """Keeps what the outputs need. Each is "a:0" or "^a"; None keeps every end, and the tensors `served`.
 
-    Gives the tensors that were renamed.
+    It gives the tensors that were renamed.
     """
     cdef Rows[Edge] outputs
     graph = module.graph
     if output_names is None:
         ends = ends_of(graph)
-        for i in range(ends.members.count):
-            outputs.push(control_edge(ends.members[i]))
+        for node in ends.members:
+            outputs.push(control_edge(node))
         for name in served:
             outputs.push(graph.edge_named(name))
     for name in output_names or ():
@@ -67,22 +67,21 @@ cdef NodeSet upstream(IrGraph graph, Rows[Edge]* outputs, int follows):
 
 
 cdef int keep_in_branches(Feeds feeds, Rows[Edge]* outputs) except -1:
-    """A placeholder always has a value, so a Merge would take it even when its branch is not taken."""
+    """Gates each placeholder in a branch, or a Merge would take it even when that branch is not taken."""
     cdef bint reaches_merge = False
     graph = feeds.graph
     after = NodeSet(graph)
-    for i in range(feeds.rows.count):
-        if feeds.rows[i].place.depth:
-            after.add(feeds.rows[i].node)
+    for feed in feeds.rows:
+        if feed.place.depth:
+            after.add(feed.node)
     if after.members.count == 0:
         return 0
     after.spread_downstream(ALL_EDGES)
     needed = upstream(graph, outputs, ALL_EDGES)
-    for i in range(after.members.count):
-        reaches_merge |= needed.has(after.members[i]) and graph.has_trait(after.members[i], MERGE)
-    for i in range(feeds.rows.count if reaches_merge else 0):
-        feed = feeds.rows[i]
-        if feed.place.depth:
+    for node in after.members:
+        reaches_merge |= needed.has(node) and graph.has_trait(node, MERGE)
+    for feed in feeds.rows:
+        if reaches_merge and feed.place.depth:
             source, dtype = data_edge(feed.node, 0), number_attr(graph, feed.node, "dtype")
             guard = add_identity(graph, feed.node, b"in_branch", source, dtype)
             graph.replace_uses(source, data_edge(guard, 0))
@@ -93,23 +92,22 @@ cdef int keep_in_branches(Feeds feeds, Rows[Edge]* outputs) except -1:
 
 
 cdef int drop_old_checks(Module module, Feeds feeds, NodeSet cut_off, NodeSet computed) except -1:
-    """Drops control edges that would keep old inputs or weights alive only to read, check or print them."""
+    """Removes control edges that would keep old inputs or weights alive only to read, check or print them."""
     graph = feeds.graph
     stranded, effects, unawaited, verdicts = NodeSet(graph), NodeSet(graph), NodeSet(graph), {}
-    for i in range(cut_off.members.count):
-        if graph.has_trait(cut_off.members[i], PLACEHOLDER) and not computed.has(cut_off.members[i]):
-            stranded.add(cut_off.members[i])
+    for node in cut_off.members:
+        if graph.has_trait(node, PLACEHOLDER) and not computed.has(node):
+            stranded.add(node)
     stranded.spread_downstream(DATA_EDGES)
-    for i in range(cut_off.members.count):
-        if not computed.has(cut_off.members[i]):
-            stranded.add(cut_off.members[i])
+    for node in cut_off.members:
+        if not computed.has(node):
+            stranded.add(node)
     for node in range(graph.nodes.count):
         if graph.is_operation(node) and not computed.has(node):
             if changes_state(module, graph, node, verdicts, 0):
                 effects.add(node)
     effects.spread_downstream(ALL_EDGES)
-    for i in range(stranded.members.count):
-        node = stranded.members[i]
+    for node in stranded.members:
         if node < feeds.conditions.places.count and not effects.has(node):
             if feeds.conditions.places[node].depth == 0:
                 unawaited.add(node)
@@ -119,7 +117,7 @@ cdef int drop_old_checks(Module module, Feeds feeds, NodeSet cut_off, NodeSet co
 
 
 cdef bint relays_into_loop(IrGraph graph, int32_t node) noexcept:
-    """Nodes in a loop wait for one outside through an Identity of its Enter, which the loop's pivot gates."""
+    """Tells whether a node is the gated Identity of an Enter, by which a loop waits for a node outside."""
     if not graph.is_op(node, "Identity") or graph.nodes[node].num_inputs != 2:
         return False
     entry = graph.source(node, 0)
@@ -127,7 +125,7 @@ cdef bint relays_into_loop(IrGraph graph, int32_t node) noexcept:
 
 
 cdef bint changes_state(Module module, IrGraph graph, int32_t node, dict verdicts, int depth) except -1:
-    """`verdicts` has the answer for each function that has been met."""
+    """Tells whether a node changes state. `verdicts` keeps the answer for each function that was met."""
     cdef Rows[int32_t] callees
     op = graph.op(node)
     if not touches_state(op) or op.traits & OBSERVER or draws_at_random(op):
@@ -135,15 +133,14 @@ cdef bint changes_state(Module module, IrGraph graph, int32_t node, dict verdict
     list_callees(graph, node, &callees)
     if callees.count == 0 or op.origin == OPAQUE or depth == MAX_CALL_DEPTH:
         return True
-    for i in range(callees.count):
-        if callees[i] not in verdicts:
-            verdicts[callees[i]] = True  # in case it is recursive
-            body, changes = module.body_of(callees[i]), False
+    for callee in callees:
+        if callee not in verdicts:
+            verdicts[callee] = True  # A recursive call counts as a change.
+            body = module.body_of(callee)
             for inner in range(body.nodes.count):
                 if body.is_operation(inner) and changes_state(module, body, inner, verdicts, depth + 1):
-                    changes = True
-                    break
-            verdicts[callees[i]] = changes
-        if verdicts[callees[i]]:
+                    return True
+            verdicts[callee] = False
+        if verdicts[callee]:
             return True
     return False

@@ -1,4 +1,4 @@
-"""Removes what says where nodes run."""
+"""Removes the devices that nodes are assigned to."""
 
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.module cimport Module

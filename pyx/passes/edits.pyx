@@ -1,12 +1,12 @@
-"""Small edits that several passes make."""
+"""Makes the small edits that several passes share."""
 
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport bytes_of, bytes_span, literal, text_of
-from graphcore._core.ir.attrs cimport clear_hints, find_attr, set_dtype, set_value
+from graphcore._core.ir.attrs cimport clear_hints, find_attr, set_dtype, set_list, set_value
 from graphcore._core.ir.module cimport Module
-from graphcore._core.wire.attrs cimport HINTS_KEY, TENSOR_KIND
+from graphcore._core.wire.attrs cimport HINTS_KEY, TENSOR_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport (
     DT_BOOL, DT_INT32, TENSOR_BOOLS, TENSOR_DTYPE, TENSOR_INTS, TENSOR_SHAPE,
 )
@@ -25,13 +25,24 @@ cdef int change_op(IrGraph graph, int32_t node, const char* op) except -1:
     return swap_op(graph, node, op)
 
 
+cdef int make_relay(IrGraph graph, int32_t node, list dtypes, bint as_list=False) except -1:
+    graph.keep_inputs(node, 0)
+    if not dtypes:
+        return change_op(graph, node, "NoOp")
+    if len(dtypes) == 1 and not as_list:
+        change_op(graph, node, "Identity")
+        return set_dtype(graph, node, "T", dtypes[0])
+    change_op(graph, node, "IdentityN")
+    return set_list(graph, node, "T", TYPE_KIND, dtypes)
+
+
 cdef int select_inputs(IrGraph graph, int32_t node, indices) except -1:
     cdef Rows[Edge] kept
     for index in [*indices, *range(graph.nodes[node].num_data, graph.nodes[node].num_inputs)]:
         kept.push(graph.input(node, index))
     graph.keep_inputs(node, 0)
-    for i in range(kept.count):
-        graph.add_input(node, kept[i])
+    for edge in kept:
+        graph.add_input(node, edge)
     return 0
 
 

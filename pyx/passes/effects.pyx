@@ -1,4 +1,4 @@
-"""Side effects and their order."""
+"""Finds side effects, and the control edges that order them."""
 
 from libc.stdint cimport int32_t
 
@@ -45,15 +45,17 @@ cdef int thin_controls(IrGraph graph, int32_t node, NodeSet ordering, Rows[int32
 
 
 cdef bint reads_any(IrGraph graph, int32_t node, NodeSet sources) noexcept:
-    for i in range(graph.nodes[node].num_data):
-        if sources.has(graph.source(node, i)):
+    for edge in graph.data_inputs(node):
+        if sources.has(edge.node):
             return True
     return False
 
 
 cdef NodeSet prune_control_edges(IrGraph graph, NodeSet harmless):
-    cdef Rows[int32_t] relays  # by node: the one control input that is all it adds to an order, or ABSENT
-    effects, ordering = NodeSet(graph), NodeSet(graph)  # The second have or follow an effect or a condition.
+    # If a node only passes on the order of one control input, this maps it to that input, and else to ABSENT.
+    cdef Rows[int32_t] relays
+    # A node in `ordering` has or follows an effect or a condition.
+    effects, ordering = NodeSet(graph), NodeSet(graph)
     relays.pad(graph.nodes.count, ABSENT)
     for position in range(ordered(graph)):
         node = graph.node_at(position)

@@ -11,20 +11,20 @@ from graphcore._core.passes.conditions cimport Conditions, Place
 
 cdef struct Feed:
     Edge tensor
-    int32_t node  # that stands in for it
-    Place place  # of the tensor
+    int32_t node  # This node stands in for the tensor.
+    Place place  # The tensor was computed in this place.
 
 
 @cython.final
 cdef class Feeds:
-    # Making it adds the stand-ins and moves the readers.
+    # The constructor adds the stand-ins and moves the readers to them.
     cdef IrGraph graph
-    cdef Conditions conditions  # of the graph as it was
+    cdef Conditions conditions  # They describe the graph as it was.
     cdef Rows[Feed] rows
-    cdef list names  # of the tensors
-    cdef dict stand_ins  # by the node and port of each edge that has moved
+    cdef list names  # These name the tensors.
+    cdef dict stand_ins  # It maps the node and port of each moved edge to its stand-in.
 
-    # Call it once all is removed that will be. Stand-ins take the names of the nodes that they replace, if
+    # Call this after the last node is removed. Stand-ins take the names of the nodes that they replace, if
     # they can. It gives the new name of each tensor that could not keep its own.
     cdef dict finish(self)
 

@@ -1,7 +1,5 @@
 """Puts a placeholder or a constant in the place of a tensor."""
 
-cimport cython
-
 from graphcore._core.ir.attrs cimport text_attr
 from graphcore._core.ir.order cimport ordered, set_order
 from graphcore._core.ir.rows cimport control_edge, data_edge
@@ -15,7 +13,6 @@ cdef str loop_name(IrGraph graph, Place place):
     return text_attr(graph, place.loop, "frame_name").decode(errors="backslashreplace")
 
 
-@cython.final
 cdef class Feeds:
     def __cinit__(self, IrGraph graph not None, dict node_defs not None):
         """`node_defs` maps the name of each tensor to a NodeDef that has no name yet."""
@@ -29,8 +26,8 @@ cdef class Feeds:
             self.rows.push(Feed(tensor, node, self.conditions.of_edge(tensor)))
         if self.rows.count:
             place_in_order(self, count)
-        for i in range(self.rows.count):
-            tensor, node = self.rows[i].tensor, self.rows[i].node
+        for feed in self.rows:
+            tensor, node = feed.tensor, feed.node
             graph.replace_uses(tensor, data_edge(node, 0))
             self.stand_ins[tensor.node, tensor.port] = node
             if graph.nodes[tensor.node].num_outputs == 1:
@@ -55,9 +52,9 @@ cdef int place_in_order(Feeds feeds, int32_t old_nodes) except -1:
     """Lists each stand-in just before the node whose tensor it stands for."""
     cdef Rows[int32_t] order
     graph, fed, stand_ins = feeds.graph, NodeSet(feeds.graph), {}
-    for i in range(feeds.rows.count):
-        fed.add(feeds.rows[i].tensor.node)
-        stand_ins.setdefault(feeds.rows[i].tensor.node, []).append(feeds.rows[i].node)
+    for feed in feeds.rows:
+        fed.add(feed.tensor.node)
+        stand_ins.setdefault(feed.tensor.node, []).append(feed.node)
     for position in range(old_nodes):
         node = graph.node_at(position)
         if fed.has(node):

@@ -10,14 +10,14 @@ from graphcore._core.ir.attrs cimport list_attr, number_attr, remove_attr, set_l
 from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.module cimport Module
+from graphcore._core.ir.order cimport closes_loop
 from graphcore._core.ir.rows cimport control_edge, data_edge
 from graphcore._core.ir.walks cimport is_read
 from graphcore._core.ops.definition cimport FUNCTION
 from graphcore._core.ops.traits cimport (
     CALL, CASE, ENTER, IF_ELSE, LOOP_COND, MERGE, NEXT_ITERATION, SWITCH, WHILE,
 )
-from graphcore._core.passes.conditions cimport closes_loop
-from graphcore._core.passes.edits cimport add_helper, change_op, select_inputs, swap_op
+from graphcore._core.passes.edits cimport add_helper, make_relay, select_inputs, swap_op
 from graphcore._core.passes.feeds cimport Feeds, loop_name
 from graphcore._core.passes.functions cimport reference_to, set_functions, sound_body, unused_function_name
 from graphcore._core.passes.ranges cimport Range, is_settled, unknown_range
@@ -27,17 +27,17 @@ from graphcore._core.wire.fields cimport DT_STRING
 
 
 cdef enum:
-    MOST_VARIANTS = 64  # of one function; further calls keep the function as it is
+    MOST_VARIANTS = 64  # One function gets this many variants. Further calls keep it as it is.
 
 
-cdef enum Narrowing:  # when a variant drops the arguments that it does not read
+cdef enum Narrowing:  # This says when a variant loses the arguments that it does not read.
     NEVER
     IF_CHANGED
     ALWAYS
 
 
 def fix(Module module not None, dict stand_ins, list kept_names, shape_of, new_header):
-    """Gives the tensors that were renamed. `new_header` is `function_headers.header_with_arguments`."""
+    """Fixes tensors and gives those that were renamed. `new_header` is `header_with_arguments`."""
     graph = module.graph
     variants = Variants(module, new_header)
     simplifier = CallSimplifier(graph, variants.strings)
@@ -70,10 +70,10 @@ cdef bint drives_loop(IrGraph graph, int32_t node) noexcept:
 
 
 @cython.final
-cdef class Variant:  # of a function, for what is known of its arguments
-    cdef str name  # None if the function serves as it is
-    cdef list arguments  # the positions of those that it still takes
-    cdef list results  # ranges
+cdef class Variant:  # A variant is a function, simplified for what is known of its arguments.
+    cdef str name  # The name is None if the function serves as it is.
+    cdef list arguments  # The variant still takes the arguments at these positions.
+    cdef list results  # Each result has a range.
 
 
 @cython.final
@@ -82,7 +82,7 @@ cdef class Variants:
     cdef object new_header
     cdef NameMap strings
     cdef dict made
-    cdef dict counts  # of variants, by function
+    cdef dict counts  # It counts the variants of each function.
     cdef int depth
 
     def __cinit__(self, Module module, new_header):
@@ -90,13 +90,14 @@ cdef class Variants:
         self.strings, self.made, self.counts = NameMap(), {}, {}
 
     cdef Variant of(self, int32_t callee, list known, Narrowing narrowing):
-        """`known` has a range or None for each argument. None if the function cannot be entered."""
+        """Gives the variant for a range or None per argument, or None if the function cannot be entered."""
         body = sound_body(self.module, callee)
         if body is None or body.signature.op.num_attrs or self.depth == MAX_CALL_DEPTH:
             return None
         key = callee, narrowing, tuple([value and tuple(value.values()) for value in known])
         if key not in self.made and self.counts.get(callee, 0) < MOST_VARIANTS:
-            self.made[key], self.counts[callee] = None, self.counts.get(callee, 0) + 1  # it may be recursive
+            # A recursive call finds None.
+            self.made[key], self.counts[callee] = None, self.counts.get(callee, 0) + 1
             self.depth += 1
             self.made[key] = self.make(self.module.editable_copy(body), known, narrowing)
             self.depth -= 1
@@ -114,11 +115,11 @@ cdef class Variants:
                 simplifier.given[graph.arguments[i]] = known[i]
         simplifier.settle()
         variant.results = []
-        for i in range(graph.returns.count):
-            if graph.is_removed(graph.returns[i]):
-                return None  # it returns a branch that is not taken
-            if graph.nodes[graph.returns[i]].num_data:
-                value = simplifier.ranges.of_input(graph.returns[i], 0)
+        for result in graph.returns:
+            if graph.is_removed(result):
+                return None  # The function returns a branch that is not taken.
+            if graph.nodes[result].num_data:
+                value = simplifier.ranges.of_input(result, 0)
                 variant.results.append(portable(value))
         simplifier.sweep()
         narrows = narrowing == ALWAYS or (narrowing == IF_CHANGED and simplifier.changed)
@@ -135,7 +136,7 @@ cdef class Variants:
 
 
 cdef Range portable(Range value) noexcept:
-    """Without what means something in one graph only."""
+    """Strips a range of the node ids that mean something in one graph only."""
     value.like_node, value.like_port = ABSENT, 0
     return value if value.is_known else unknown_range(ABSENT, 0)
 
@@ -160,13 +161,13 @@ cdef class CallSimplifier(Simplifier):
         return self.enter_call(node, known, IF_CHANGED)
 
     cdef bint is_scalar_choice(self, int32_t node) except -1:
-        """An If takes any other tensor for true unless it is empty."""
+        """Tells whether an If has a fixed scalar condition. Any other tensor is true unless it is empty."""
         if number_attr(self.graph, node, "Tcond") == DT_STRING:
             return False
         return is_settled(self.ranges.of_input(node, 0)) and self.is_scalar(node, 0)
 
     cdef list known_inputs(self, int32_t node, int32_t first):
-        """A range or None for each data input from `first` on; but None if fixing has told nothing of any."""
+        """Lists a range or None for each data input from `first` on. Gives None if none of them is fixed."""
         cdef int32_t count = self.graph.nodes[node].num_data
         cdef bint is_told = False
         for i in range(first, count):
@@ -185,7 +186,7 @@ cdef class CallSimplifier(Simplifier):
         return self.variants.module.referred_to(bytes_span(reference))
 
     cdef int enter_each(self, int32_t node, bytes key, list known) except -1:
-        """Has an attr name the variants of its functions, which keep all their arguments."""
+        """Points an attr at the variants of its functions, which keep all their arguments."""
         old = list_attr(self.graph, node, key, FUNC_KIND)
         new = list(old)
         for i, function in enumerate(old):
@@ -217,10 +218,9 @@ cdef class CallSimplifier(Simplifier):
         """
         graph, before = self.graph, self.conditions.deepest_input(node)
         outputs = list_attr(graph, node, "Tout", TYPE_KIND)
-        if starts_with(graph.op(node).name, "Stateless"):
-            call = add_helper(graph, node, b"taken", "PartitionedCall")
-        else:
-            call = add_helper(graph, node, b"taken", "StatefulPartitionedCall")
+        is_stateful = not starts_with(graph.op(node).name, "Stateless")
+        op = b"StatefulPartitionedCall" if is_stateful else b"PartitionedCall"
+        call = add_helper(graph, node, b"taken", op)
         set_list(graph, call, "Tin", TYPE_KIND, list_attr(graph, node, "Tin", TYPE_KIND))
         set_list(graph, call, "Tout", TYPE_KIND, outputs)
         set_functions(graph, call, b"f", [branch])
@@ -229,15 +229,10 @@ cdef class CallSimplifier(Simplifier):
         self.keep_place(call, before)
         self.enter_call(call, known, ALWAYS)
         self.note(call)
-        graph.keep_inputs(node, 0)
-        if outputs:
-            change_op(graph, node, "IdentityN")
-            set_list(graph, node, "T", TYPE_KIND, outputs)
-        else:
-            change_op(graph, node, "NoOp")
+        make_relay(graph, node, outputs, as_list=True)
         for port in range(len(outputs)):
             graph.add_input(node, data_edge(call, port))
-        if not outputs or graph.is_op(call, "StatefulPartitionedCall"):
+        if not outputs or is_stateful:
             graph.add_input(node, control_edge(call))
         self.ranges.results[node] = self.ranges.results.get(call, [])
         self.changed = True
@@ -266,7 +261,8 @@ cdef class CallSimplifier(Simplifier):
             dtypes = list_attr(graph, node, "Tin", TYPE_KIND)
             set_list(graph, node, "Tin", TYPE_KIND, [dtypes[i] for i in variant.arguments])
             set_functions(graph, node, b"f", [reference_to(variant.name)])
-        remove_attr(graph, node, "_read_only_resource_inputs")  # it lists positions
+        # This attr lists positions, which have changed.
+        remove_attr(graph, node, "_read_only_resource_inputs")
         remove_attr(graph, node, "_gradient_op_type")
         before = self.conditions.deepest_input(node)
         select_inputs(graph, node, variant.arguments)

@@ -13,7 +13,7 @@ from graphcore._core.ir.module cimport Module
 from graphcore._core.ir.rows cimport Edge, control_edge, data_edge
 from graphcore._core.ir.walks cimport ALL_EDGES, NodeSet
 from graphcore._core.passes.edits cimport (
-    add_identity, add_scalar, change_op, select_inputs, set_scalar, swap_op,
+    add_identity, add_scalar, change_op, make_relay, select_inputs, set_scalar, swap_op,
 )
 from graphcore._core.passes.effects cimport prune_control_edges
 from graphcore._core.passes.functions cimport function_keys, reference_to, set_functions, unused_function_name
@@ -90,22 +90,22 @@ cdef bint has_variable(tuple resources) except -1:
 
 
 cdef dict variables_among(tuple resources):
-    """By position."""
+    """Maps each position that holds a frozen variable to that variable."""
     return {index: resource for index, resource in enumerate(resources) if has_variable((resource,))}
 
 
 @cython.final
 cdef class Freezer:
     cdef Tracer tracer
-    cdef dict names  # of the new functions, by scope
+    cdef dict names  # It maps each scope to the name of its new function.
     cdef set harmless_scopes
-    # Of the scope in hand:
+    # These describe the scope that is being rewritten.
     cdef IrGraph graph
-    cdef NodeSet harmless  # stateful ops whose functions did nothing with state but read variables
+    cdef NodeSet harmless  # The functions of these stateful ops did nothing with state but read variables.
 
     cdef int rewrite(self, Step step) except -1:
         graph, node = self.graph, step.node
-        graph.change(node).extras = ABSENT  # Its full type may speak of handles.
+        graph.change(node).extras = ABSENT  # The node's full type may still mention handles.
         for key in HANDLE_ATTRS:
             remove_attr(graph, node, key)
         if step.action == READS:
@@ -155,12 +155,13 @@ cdef class Freezer:
             return self.read_value(node, "GatherNd", "Tparams", variable)
         if graph.is_op(node, "ResourceGather"):
             axis = add_scalar(graph, node, b"axis", DT_INT32, number_attr(graph, node, "batch_dims"))
-            graph.add_input(axis, control_edge(source.node))  # into its loop's frame, if it has one
+            # This edge puts the axis in the loop's frame, if any.
+            graph.add_input(axis, control_edge(source.node))
             graph.add_input(node, data_edge(axis, 0))
             remove_attr(graph, node, "validate_indices")
             set_dtype(graph, node, "Taxis", DT_INT32)
             return self.read_value(node, "GatherV2", "Tparams", variable)
-        # The rest need no value, but must still run only where the handle would have come.
+        # The other reads need no value, but must still run only where the handle would have come.
         select_inputs(graph, node, ())
         graph.add_input(node, control_edge(add_identity(graph, node, b"variable", source, variable.dtype)))
         if graph.is_op(node, "DisableCopyOnRead"):
@@ -176,11 +177,10 @@ cdef class Freezer:
         for i in range(graph.nodes[node].num_inputs):
             edge = graph.input(node, i)
             kept.push(edge if i == 0 and has_output else control_edge(edge.node))
-        graph.keep_inputs(node, 0)
-        change_op(graph, node, "Identity" if has_output else "NoOp")
-        for i in range(kept.count):
-            graph.add_input(node, kept[i])
-        return set_dtype(graph, node, "T", variable.dtype) if has_output else 0
+        make_relay(graph, node, [variable.dtype] if has_output else [])
+        for edge in kept:
+            graph.add_input(node, edge)
+        return 0
 
     cdef int read_value(self, int32_t node, const char* op, const char* key, Resource variable) except -1:
         wanted = number_attr(self.graph, node, "dtype")
@@ -196,10 +196,10 @@ cdef class Freezer:
         module, lost = self.tracer.module, []
         if effects.members.count == 0:
             self.harmless_scopes.add(scope)
-        for i in range(graph.returns.count):
-            effects.add(graph.returns[i])
-            if graph.is_removed(graph.returns[i]):
-                lost.append(graph.node_name(graph.returns[i]))
+        for result in graph.returns:
+            effects.add(result)
+            if graph.is_removed(result):
+                lost.append(graph.node_name(result))
         effects.spread_upstream(ALL_EDGES)
         effects.remove_others()
         name = self.names[scope] = unused_function_name(module, f"{text_of(graph.name)}_frozen")

@@ -1,4 +1,4 @@
-"""Finds the functions that nodes use, and drops the others."""
+"""Finds the functions that nodes use, and removes the others."""
 
 cimport cython
 
@@ -13,12 +13,12 @@ from graphcore._core.wire.fields cimport (
     ENTRY_KEY, ENTRY_VALUE, FUNCTION_ATTR, FUNC_ATTR, FUNC_NAME, GRADIENT_FUNCTION, REGISTERED_FUNCTION,
     REGISTERED_OP_TYPE,
 )
-from graphcore._core.wire.reader cimport BYTES, bytes_field, holds, next_field, read
+from graphcore._core.wire.reader cimport bytes_field, next_bytes, read
 from graphcore._core.wire.writer cimport Writer
 
 
 cdef enum:
-    MOST_EXTRA_INSTANCES = 1 << 16  # beyond a few for each function
+    MOST_EXTRA_INSTANCES = 1 << 16  # This many are allowed beyond a few for each function.
 
 
 cdef Body sound_body(Module module, int32_t id):
@@ -38,24 +38,22 @@ cdef int add_callee(IrGraph graph, Span name, Rows[int32_t]* callees) except -1 
 
 
 cdef int add_callees_of_attr(IrGraph graph, int32_t id, Rows[int32_t]* callees) except -1 nogil:
-    """It recurses on nested attrs, which validation has limited."""
+    """Appends the functions that an attr names. It recurses on nested attrs, which validation limits."""
     attr = graph.attrs.rows[id]
     for i in range(attr.numbers.count if attr.kind == FUNC_KIND else 0):
         add_callee(graph, bytes_field(attr.spans[i], FUNC_NAME), callees)
         r = read(attr.spans[i])
-        while next_field(&r):
-            if holds(&r, FUNC_ATTR, BYTES):
-                add_callees_of_attr(graph, graph.attrs.intern(r.bytes), callees)
+        while next_bytes(&r, FUNC_ATTR):
+            add_callees_of_attr(graph, graph.attrs.intern(r.bytes), callees)
     return 0
 
 
 cdef int list_callees(IrGraph graph, int32_t node, Rows[int32_t]* callees) except -1 nogil:
-    row = &graph.nodes[node]
     if graph.op(node).origin != REGISTERED and graph.is_operation(node):
         add_callee(graph, graph.op(node).name, callees)
-    for at in range(row.first_attr, row.first_attr + row.num_attrs):
-        if graph.attrs.rows[graph.attrs.lists[at]].kind == FUNC_KIND:
-            add_callees_of_attr(graph, graph.attrs.lists[at], callees)
+    for id in graph.attr_ids(node):
+        if graph.attrs.rows[id].kind == FUNC_KIND:
+            add_callees_of_attr(graph, id, callees)
     return 0
 
 
@@ -89,8 +87,8 @@ cdef str unused_function_name(Module module, str wanted):
 
 cdef Span function_attr(Span definition, const char* key) noexcept:
     r = read(definition)
-    while next_field(&r):
-        if holds(&r, FUNCTION_ATTR, BYTES) and spells(bytes_field(r.bytes, ENTRY_KEY), key):
+    while next_bytes(&r, FUNCTION_ATTR):
+        if spells(bytes_field(r.bytes, ENTRY_KEY), key):
             return bytes_field(r.bytes, ENTRY_VALUE)
     return span(definition.data, 0)
 
@@ -104,8 +102,8 @@ cdef bytes interface_of(Span definition):
 cdef class Usage:
     cdef Module module
     cdef Rows[int32_t] pending
-    cdef dict versions  # functions by their interface
-    cdef dict custom_gradients  # function names by the `_gradient_op_type` that asks for them
+    cdef dict versions  # It maps each interface to its functions.
+    cdef dict custom_gradients  # It maps each `_gradient_op_type` to the name of its function.
 
     def __cinit__(self, Module module):
         library = module.catalog.library
@@ -141,15 +139,14 @@ cdef class Usage:
 
 
 def drop_unused_functions(Module module not None):
-    """Keeps those that nodes need, with their gradients and their other `api_implements` versions."""
+    """Keeps the functions that nodes need, with their gradients and their other `api_implements` versions."""
     unused = set(module.function_ids())
     if not unused:
         return
     usage = Usage(module)
     usage.add_nodes(module.graph)
     while usage.pending.count:
-        usage.pending.count -= 1
-        function = usage.pending[usage.pending.count]
+        function = usage.pending.pop()
         if function in unused:
             unused.remove(function)
             usage.add_function(function)

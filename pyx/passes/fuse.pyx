@@ -13,7 +13,7 @@ from graphcore._core.wire.scan cimport CONTROL
 
 
 def fuse(Module module not None, list input_names, list output_names, str name, bytes node_def):
-    """`node_def` is the new node, of this name, without inputs."""
+    """Replaces the nodes between the inputs and outputs by `node_def`, which has this name and no inputs."""
     cdef int32_t node
     graph = module.graph
     inputs, outputs = needed_by(graph, input_names, 0), needed_by(graph, output_names, 0)
@@ -21,11 +21,11 @@ def fuse(Module module not None, list input_names, list output_names, str name, 
     needed = needed_by(graph, output_names, ALL_EDGES)
     require_no_missing(before)
     block = NodeSet(graph)
-    for i in range(needed.members.count):
-        if not before.has(needed.members[i]) and not outputs.has(needed.members[i]):
-            block.add(needed.members[i])
+    for node in needed.members:
+        if not before.has(node) and not outputs.has(node):
+            block.add(node)
     require_no_missing(block)
-    ports = {inputs.members[i]: set() for i in range(inputs.members.count)}
+    ports = {node: set() for node in inputs.members}
     note_reads(block, before, ports)
     check_outputs(outputs, before, len(output_names))
     note_reads(outputs, before, ports)
@@ -34,8 +34,8 @@ def fuse(Module module not None, list input_names, list output_names, str name, 
         raise ValueError(f"op_name is {name!r}, which a node outside the block is named already.")
 
     sources = [graph.node_named(input_name) for input_name in input_names]
-    for i in range(block.members.count):
-        graph.remove(block.members[i])
+    for node in block.members:
+        graph.remove(node)
     fused = put_node(graph, node_def)
     for node in sources:
         for port in sorted(ports[node] - {CONTROL}) or ports[node] or [0]:
@@ -46,15 +46,13 @@ def fuse(Module module not None, list input_names, list output_names, str name, 
 
 
 cdef int note_reads(NodeSet readers, NodeSet before, dict ports) except -1:
-    """Adds what they read of each input node. Anything else from outside the block is refused."""
+    """Records which ports of the input nodes the readers use. Any other read from outside is refused."""
     graph = readers.graph
-    for i in range(readers.members.count):
-        node = readers.members[i]
+    for node in readers.members:
         if graph.has_trait(node, PLACEHOLDER):
             name = graph.node_name(node)
             raise TypeError(f"The block needs placeholder {name!r}, which input_nodes lacks.")
-        for j in range(graph.nodes[node].num_inputs):
-            edge = graph.input(node, j)
+        for edge in graph.inputs(node):
             if not before.has(edge.node):
                 continue
             if edge.node not in ports:
@@ -68,8 +66,7 @@ cdef int note_reads(NodeSet readers, NodeSet before, dict ports) except -1:
 
 cdef int check_outputs(NodeSet outputs, NodeSet before, Py_ssize_t listed) except -1:
     graph = outputs.graph
-    for i in range(outputs.members.count):
-        node = outputs.members[i]
+    for node in outputs.members:
         if not graph.nodes[node].num_inputs == graph.nodes[node].num_data == 1:
             raise AssertionError(
                 f"Output node {graph.node_name(node)!r} stays, to read the fused node, so it must have one "
@@ -87,12 +84,11 @@ cdef int require_no_outside_reader(NodeSet block, NodeSet outputs) except -1:
     for node in range(graph.nodes.count):
         if block.has(node) or outputs.has(node):
             continue
-        for i in range(graph.nodes[node].num_inputs):
-            source = graph.source(node, i)
-            if block.has(source):
+        for edge in graph.inputs(node):
+            if block.has(edge.node):
                 raise ValueError(
                     f"Node {graph.node_name(node)!r} is outside the block, but reads "
-                    f"{graph.node_name(source)!r}, which is inside. Add {graph.node_name(source)!r} to "
+                    f"{graph.node_name(edge.node)!r}, which is inside. Add {graph.node_name(edge.node)!r} to "
                     "input_nodes, or have it read through one of output_nodes."
                 )
     return 0
@@ -105,8 +101,8 @@ cdef int arrange(NodeSet before, int32_t fused, NodeSet outputs) except -1:
         if before.has(node):
             order.push(node)
     order.push(fused)
-    for i in range(outputs.members.count):
-        order.push(outputs.members[i])
+    for node in outputs.members:
+        order.push(node)
     for node in range(graph.nodes.count):
         if not before.has(node) and not outputs.has(node) and node != fused and not graph.is_removed(node):
             order.push(node)

@@ -10,17 +10,15 @@ from graphcore._core.passes.resources cimport Resource, Tracer, Use
 
 
 def keep_with_initialisers(Module module not None, list names, list init_ops):
-    """Drops all that these nodes do not need, but for the steps of `init_ops` that set up what they use."""
+    """Removes all that these nodes do not need, but for the steps of `init_ops` that set up what they use."""
     graph = module.graph
     needed, setup = needed_by(graph, names, ALL_EDGES), needed_by(graph, init_ops, ALL_EDGES)
     groups, steps = NodeSet(graph), NodeSet(graph)
     for name in init_ops:
         sort_into(groups, steps, graph.node_named(name))
-    while groups.spread < groups.members.count:
-        group = groups.members[groups.spread]
-        groups.spread += 1
-        for i in range(graph.nodes[group].num_inputs):
-            sort_into(groups, steps, graph.source(group, i))
+    for group in groups.members:  # The loop also reaches the groups that it finds.
+        for edge in graph.inputs(group):
+            sort_into(groups, steps, edge.node)
     if steps.members.count:
         needed_by(graph, names + init_ops, ALL_EDGES).remove_others()
         add_needed_steps(Tracer(module), needed, setup, steps, groups)
@@ -39,7 +37,7 @@ cdef int add_needed_steps(
     cdef Use use
     cdef int32_t count = -1
     affected = NodeSet(needed.graph)
-    while count < needed.members.count:  # a step may use further state, such as the path of an asset
+    while count < needed.members.count:  # A step may use further state, such as the path of an asset.
         count = needed.members.count
         for resource in tracer.resources.values():
             if any([needed.has(holder) for holder in resource.holders]):
@@ -47,13 +45,13 @@ cdef int add_needed_steps(
                     if setup.has(use.top):
                         affected.add(use.top)
         affected.spread_downstream(ALL_EDGES)
-        for i in range(steps.members.count):
-            if affected.has(steps.members[i]):
-                needed.add(steps.members[i])
+        for node in steps.members:
+            if affected.has(node):
+                needed.add(node)
         needed.spread_upstream(ALL_EDGES)
-    for i in range(groups.members.count):
-        if affected.has(groups.members[i]):
-            needed.add(groups.members[i])
+    for node in groups.members:
+        if affected.has(node):
+            needed.add(node)
     return 0
 
 
@@ -64,11 +62,9 @@ def describe_value(Module module not None, str name not None):
     """
     graph = module.graph
     cdef bint is_drawn = False, is_pure = True
-    nodes, found = needed_by(graph, [name], DATA_EDGES), set()
-    for i in range(nodes.members.count):
-        node = nodes.members[i]
-        found.add(node)
+    nodes = needed_by(graph, [name], DATA_EDGES)
+    for node in nodes.members:
         is_seeded = number_attr(graph, node, "seed") != 0 or number_attr(graph, node, "seed2") != 0
         is_drawn |= draws_at_random(graph.op(node)) and not is_seeded
         is_pure &= graph.is_op(node, "ReadVariableOp") or not touches_state(graph.op(node))
-    return found, is_drawn, is_pure
+    return {node for node in nodes.members}, is_drawn, is_pure

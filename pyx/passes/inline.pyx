@@ -5,41 +5,50 @@ run too early wait for a gate, and the call's own node stays, to pass on the res
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from graphcore._core.base.faults cimport poll_signals
+from graphcore._core.base.faults cimport check_signals, fail_on, poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of
 from graphcore._core.ir.attrs cimport (
-    colocated_name, colocation, list_attr, number_attr, remove_attr, set_bytes, set_dtype, set_list,
-    text_attr,
+    colocated_name, colocation, list_attr, number_attr, remove_attr, set_bytes, set_list, text_attr,
 )
 from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.checking cimport describe_node
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.module cimport Module
 from graphcore._core.ir.rows cimport ARGUMENT, NAMED_OUTPUTS, Edge, control_edge
+from graphcore._core.ir.walks cimport ALL_EDGES, NodeSet
 from graphcore._core.ops.definition cimport FUNCTION
-from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER
-from graphcore._core.passes.edits cimport add_helper, add_identity, change_op
-from graphcore._core.passes.effects cimport holds_state
-from graphcore._core.passes.functions cimport list_callees, sound_body
-from graphcore._core.passes.inline_budget cimport (
-    CONDITIONAL, FOLLOWS_STATE, RETURNED, STATEFUL, Expansion, Outline,
-)
-from graphcore._core.wire.attrs cimport STRING_KIND, TYPE_KIND
+from graphcore._core.ops.traits cimport ANY_SWITCH, CALL, ENTER, STARTS_CONDITION
+from graphcore._core.passes.edits cimport add_helper, add_identity, make_relay
+from graphcore._core.passes.effects cimport holds_state, touches_state
+from graphcore._core.passes.functions cimport function_attr, list_callees, sound_body
+from graphcore._core.wire.attrs cimport BOOL_KIND, STRING_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport base_dtype
+from graphcore._core.wire.reader cimport number_field
 from graphcore._core.wire.scan cimport CONTROL, is_valid_name
 from graphcore._core.wire.writer cimport Writer
 
 
 cdef enum:
-    LONGEST_SCOPE = 256  # else names would grow with the depth of calls
+    LONGEST_SCOPE = 256  # Without a limit, names would grow with the depth of calls.
+
+
+cdef int64_t MOST_PARTS = 1 << 22  # This many are allowed beyond what the library itself has room for.
+cdef int64_t MOST_BYTES = <int64_t>1 << 31
+
+
+cdef enum:  # These are the traits of a node.
+    STATEFUL = 1
+    FOLLOWS_STATE = 2  # The node is stateful, or something upstream is.
+    CONDITIONAL = 4  # The node may be dead, or in a loop's frame.
+    RETURNED = 8  # A result or a control output of its function needs the node.
 
 
 def inline_calls(Module module not None, bint keeps_compiled_calls=False):
-    """Inlines in the graph, and in the functions that it still needs, such as the bodies of loops.
+    """Inlines calls in the graph, and in the functions that it still needs, such as the bodies of loops.
 
     `keeps_compiled_calls` leaves alone each call that XLA must compile.
     """
@@ -50,13 +59,12 @@ def inline_calls(Module module not None, bint keeps_compiled_calls=False):
     expansion, seen, edited = Expansion(module, keeps_compiled_calls), set(), []
     Inliner(expansion, module.graph).run(&needed)
     while needed.count:
-        needed.count -= 1
-        function = needed[needed.count]
+        function = needed.pop()
         if function in seen:
             continue
         seen.add(function)
         body = sound_body(module, module.own_body(function))
-        if body.is_checked:  # What a function with open attrs calls can differ from use to use.
+        if body.is_checked:  # A function with open attrs may call something else at each use.
             body = module.editable_copy(body)
             if Inliner(expansion, body).run(&needed):
                 edited.append(body)
@@ -68,17 +76,17 @@ def inline_calls(Module module not None, bint keeps_compiled_calls=False):
 cdef class Inliner:
     cdef Expansion expansion
     cdef IrGraph graph
-    cdef Rows[uint8_t] traits  # by node
-    # Of the call in hand:
+    cdef Rows[uint8_t] traits  # Each node has one entry.
+    # These describe the call that is being inlined.
     cdef int32_t call
     cdef bytes scope
     cdef Writer name
     cdef Outline outline
     cdef Body body
     cdef Rows[Edge] arguments
-    cdef Rows[int32_t] copies  # by node of the body
-    cdef int32_t gate  # or ABSENT
-    cdef bint gates_all  # else only stateful nodes wait for the gate
+    cdef Rows[int32_t] copies  # It maps each node of the body to its copy.
+    cdef int32_t gate  # The gate is ABSENT if nothing need wait.
+    cdef bint gates_all  # If this is false, only stateful nodes wait for the gate.
 
     def __cinit__(self, Expansion expansion, IrGraph graph):
         self.expansion, self.graph, self.name = expansion, graph, Writer()
@@ -88,7 +96,7 @@ cdef class Inliner:
         top = self.expansion.plan(self.graph)
         self.traits.copy_from(top.traits)
         calls = list(top.calls)
-        for call, callee in calls:  # grows as nested calls are copied
+        for call, callee in calls:  # The list grows as nested calls are copied.
             self.call, self.outline = call, self.expansion.outlines[callee]
             self.inline()
             for inner, inner_callee in self.outline.calls:
@@ -139,8 +147,7 @@ cdef class Inliner:
         self.gates_all = row.num_inputs > row.num_data or self.traits[self.call] & CONDITIONAL
         for i in range(row.num_data, row.num_inputs):
             self.hold_for(graph.source(self.call, i))
-        for index in range(self.body.arguments.count):
-            argument = self.body.arguments[index]
+        for argument in self.body.arguments:
             is_awaited_anyway = self.outline.traits[argument] & RETURNED
             first = self.body.first_positions[argument]
             awaited = CONDITIONAL
@@ -150,7 +157,8 @@ cdef class Inliner:
                 source = self.arguments[i].node
                 if not self.traits[source] & awaited:
                     continue
-                if graph.has_trait(source, ANY_SWITCH):  # a control edge from it is live in either branch
+                # A control edge from a Switch is live in either branch.
+                if graph.has_trait(source, ANY_SWITCH):
                     dtype = self.body.signature.input_dtypes[i]
                     source = add_identity(graph, self.call, b"input_%d" % i, self.arguments[i], dtype)
                 self.hold_for(source)
@@ -183,7 +191,7 @@ cdef class Inliner:
         return 0
 
     cdef int require_importable(self, int32_t node, Span name) except -1:
-        """An import refuses in the graph itself some things that it lets pass in a function."""
+        """Refuses a node that an import lets pass in a function, but not in the graph itself."""
         removed_in = self.body.op(node).removed_in
         if not is_valid_name(name, True):
             fault = "its name is not valid outside a function"
@@ -209,20 +217,19 @@ cdef class Inliner:
         return edge
 
     cdef int connect(self, int32_t node) except -1:
-        cdef bint is_first = True  # it waits for no other copy
+        cdef bint is_first = True  # The node waits for no other copy.
         origin = self.body
-        for i in range(origin.nodes[node].num_inputs):
-            edge = origin.input(node, i)
+        for edge in origin.inputs(node):
             is_argument = origin.nodes[edge.node].flags & ARGUMENT
             is_first &= is_argument != 0
-            if not is_argument or edge.port != CONTROL:  # the gate stands for all arguments
+            if not is_argument or edge.port != CONTROL:  # The gate stands for all arguments.
                 self.graph.add_input(self.copies[node], self.copy_of(edge))
         if self.gate != ABSENT and (is_first if self.gates_all else self.outline.traits[node] & STATEFUL):
             self.graph.add_input(self.copies[node], control_edge(self.gate))
         return 0
 
     cdef int update_name_attrs(self, int32_t node) except -1:
-        """Mends the attrs that depend on names."""
+        """Updates the attrs of a copy that depend on names."""
         cdef Span name
         origin, graph, copy = self.body, self.graph, self.copies[node]
         if graph.has_trait(copy, ENTER):
@@ -231,7 +238,7 @@ cdef class Inliner:
         if holds_state(graph.op(copy)) and not text_attr(graph, copy, "shared_name"):
             if graph.is_op(copy, "VariableV2") or number_attr(graph, copy, "use_node_name_sharing"):
                 set_bytes(graph, copy, "shared_name", STRING_KIND, bytes_of(origin.names.name(node)))
-        groups = colocation(origin, node)
+        groups = colocation(origin.attrs, &origin.nodes[node])
         if groups == NULL:
             return 0
         kept = []
@@ -244,24 +251,15 @@ cdef class Inliner:
 
     cdef int pass_on_results(self) except -1:
         origin, graph, signature = self.body, self.graph, self.body.signature
-        # A function used as an op runs all its stateful nodes; a partitioned call only those it returns.
+        # A function used as an op runs all its stateful nodes. A partitioned call runs those it returns.
         runs_all = graph.op(self.call).origin == FUNCTION
-        graph.keep_inputs(self.call, 0)
-        if signature.num_outputs == 0:
-            change_op(graph, self.call, "NoOp")
-        elif signature.num_outputs == 1:
-            change_op(graph, self.call, "Identity")
-            set_dtype(graph, self.call, "T", signature.output_dtypes[0])
-        else:
-            change_op(graph, self.call, "IdentityN")
-            dtypes = [signature.output_dtypes[i] for i in range(signature.num_outputs)]
-            set_list(graph, self.call, "T", TYPE_KIND, dtypes)
+        make_relay(graph, self.call, [signature.output_dtypes[i] for i in range(signature.num_outputs)])
         for i in range(signature.num_outputs):
             graph.add_input(self.call, self.copy_of(self.body.results[i]))
-        for i in range(origin.returns.count):
-            row = &origin.nodes[origin.returns[i]]
-            if row.num_inputs > row.num_data and not origin.is_removed(origin.returns[i]):
-                self.finish_after(self.copies[origin.source(origin.returns[i], 0)])
+        for result in origin.returns:
+            row = &origin.nodes[result]
+            if row.num_inputs > row.num_data and not origin.is_removed(result):
+                self.finish_after(self.copies[origin.source(result, 0)])
         for node in range(origin.nodes.count if runs_all else 0):
             if self.outline.traits[node] & (STATEFUL | RETURNED | CONDITIONAL) == STATEFUL:
                 self.finish_after(self.copies[node])
@@ -269,3 +267,119 @@ cdef class Inliner:
 
     cdef int finish_after(self, int32_t node) except -1:
         return 0 if node == ABSENT else self.graph.add_input(self.call, control_edge(node))
+
+
+@cython.final
+cdef class Outline:  # An outline describes a graph or a body as it was before inlining.
+    cdef Body body  # The body is None for a graph.
+    cdef Rows[uint8_t] traits  # Each node has one entry.
+    cdef bint is_stateful
+    cdef list calls  # It pairs each calling node with its callee.
+    cdef int64_t parts  # It counts the nodes and edges once every call is inlined.
+    cdef int64_t size  # It counts the bytes likewise.
+
+
+@cython.final
+cdef class Expansion:
+    """Measures calls before anything is copied: which nodes are calls, and how large they grow."""
+
+    cdef Module module
+    cdef bint keeps_compiled_calls
+    cdef dict outlines  # It maps each callee to its outline, whose body is never changed.
+    cdef int64_t parts_left
+    cdef int64_t size_left
+
+    def __cinit__(self, Module module not None, bint keeps_compiled_calls):
+        cdef int64_t library_size = 0
+        self.module, self.keeps_compiled_calls, self.outlines = module, keeps_compiled_calls, {}
+        for function in module.function_ids():
+            library_size += module.catalog.library.functions[function].definition.size
+        self.parts_left, self.size_left = MOST_PARTS + library_size // 8, MOST_BYTES + library_size
+
+    cdef Outline plan(self, IrGraph graph):
+        """Outlines a graph and all that it calls. Recursion, or too much growth, raises ValueError."""
+        cdef Outline outline, inner
+        top = outline_of(self, graph)
+        path, on_path = [(top, iter(top.calls))], set()
+        while path:
+            check_signals()
+            outline, calls = path[-1]
+            for _, callee in calls:
+                inner = self.outlines.get(callee)
+                if inner is None:
+                    inner = self.outlines[callee] = outline_of_callee(self, callee)
+                    path.append((inner, iter(inner.calls)))
+                    on_path.add(inner)
+                    break
+                if inner in on_path:
+                    fail_on(inner.body.name, "Function {name} is recursive, so it cannot be inlined.")
+            else:
+                add_up(self, outline)
+                on_path.discard(path.pop()[0])
+        self.parts_left -= top.parts
+        self.size_left -= top.size
+        return top
+
+
+cdef int add_up(Expansion expansion, Outline outline) except -1:
+    cdef Outline inner
+    for _, callee in outline.calls:
+        inner = expansion.outlines[callee]
+        outline.parts += inner.parts
+        outline.size += inner.size
+        if outline.parts > expansion.parts_left or outline.size > expansion.size_left:
+            raise ValueError(
+                f"Inlining the calls of function {text_of(inner.body.name)!r} would pass the limit: "
+                f"{MOST_PARTS:,} more nodes and edges, or 2 GiB."
+            )
+    return 0
+
+
+cdef Outline outline_of_callee(Expansion expansion, int32_t callee):
+    graph = sound_body(expansion.module, callee)
+    outline, returned = outline_of(expansion, graph), NodeSet(graph)
+    outline.body, outline.size = graph, graph.catalog.library.functions[graph.function].definition.size
+    for node in range(graph.nodes.count):
+        outline.parts += 1 + graph.nodes[node].num_inputs
+    for result in graph.returns:
+        returned.add(result)
+    returned.spread_upstream(ALL_EDGES)
+    mark(outline, returned, RETURNED)
+    return outline
+
+
+cdef Outline outline_of(Expansion expansion, IrGraph graph):
+    outline, stateful, conditional = Outline(), NodeSet(graph), NodeSet(graph)
+    outline.calls = []
+    outline.traits.pad(graph.nodes.count, 0)
+    for node in range(graph.nodes.count):
+        if not graph.is_operation(node):
+            continue
+        callee = expansion.module.called_by(graph, node)
+        if callee != ABSENT:
+            body = expansion.module.bodies[callee]
+            if not (expansion.keeps_compiled_calls and must_compile(graph, node, body)):
+                outline.calls.append((node, callee))
+        if touches_state(graph.op(node)):
+            stateful.add(node)
+        if graph.has_trait(node, STARTS_CONDITION):
+            conditional.add(node)
+    outline.is_stateful = stateful.members.count > 0
+    mark(outline, stateful, STATEFUL)
+    stateful.spread_downstream(ALL_EDGES)
+    conditional.spread_downstream(ALL_EDGES)
+    mark(outline, stateful, FOLLOWS_STATE)
+    mark(outline, conditional, CONDITIONAL)
+    return outline
+
+
+cdef bint must_compile(IrGraph graph, int32_t call, Body callee) except -1:
+    if not graph.has_trait(call, CALL):
+        return False
+    asked = function_attr(graph.catalog.library.functions[callee.function].definition, "_XlaMustCompile")
+    return number_attr(graph, call, "_XlaMustCompile") != 0 or number_field(asked, BOOL_KIND) != 0
+
+
+cdef void mark(Outline outline, NodeSet nodes, int trait) noexcept:
+    for node in nodes.members:
+        outline.traits[node] |= trait

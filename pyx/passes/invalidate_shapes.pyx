@@ -12,30 +12,29 @@ from graphcore._core.ops.traits cimport CASE, ENTER, IF_ELSE, SWITCH, WHILE
 from graphcore._core.passes.functions cimport list_callees
 from graphcore._core.wire.attrs cimport SHAPE_KIND
 
-UNKNOWN_RANK = b"\x18\x01"  # as a TensorShapeProto
+UNKNOWN_RANK = b"\x18\x01"  # This is a serialised TensorShapeProto.
 
 
 def dependents(Module module not None, names):
     """Gives the names of these nodes, and of all whose shapes may depend on theirs."""
     nodes = downstream(module.graph, names)
-    return {module.graph.node_name(nodes.members[i]) for i in range(nodes.members.count)}
+    return {module.graph.node_name(node) for node in nodes.members}
 
 
 def forget_shapes(Module module not None, names, new_header):
-    """Forgets the shapes of those nodes, and of the functions that they run.
+    """Forgets the shapes of the nodes downstream of these, and of the functions that they run.
 
     It gives the nodes that declare `output_shapes`. `new_header` is `function_headers.header_without_shapes`.
     """
     cdef Rows[int32_t] pending
     graph = module.graph
     nodes, declaring, done = downstream(graph, names), [], set()
-    for i in range(nodes.members.count):
-        list_callees(graph, nodes.members[i], &pending)
-        if forget(graph, nodes.members[i]):
-            declaring.append(graph.node_name(nodes.members[i]))
+    for node in nodes.members:
+        list_callees(graph, node, &pending)
+        if forget(graph, node):
+            declaring.append(graph.node_name(node))
     while pending.count:
-        pending.count -= 1
-        function = pending[pending.count]
+        function = pending.pop()
         if function in done:
             continue
         done.add(function)
@@ -59,18 +58,15 @@ def declare(Module module not None, str name not None, str key not None, bytes a
 
 
 cdef bint is_store(IrGraph graph, int32_t node) noexcept:
-    """An op of a stack or a TensorArray. What is read from one depends on what was written, by no edge."""
+    """Tells whether a node works on a stack or a TensorArray, where no edge links a read to a write."""
     op = graph.op(node)
     return starts_with(op.name, "Stack") or starts_with(op.name, "TensorArray")
 
 
 cdef NodeSet downstream(IrGraph graph, names):
-    cdef int32_t seen = 0
     nodes = needed_by(graph, names, 0)
-    while seen < nodes.members.count:
+    for node in nodes.members:  # The loop also reaches the nodes that it adds.
         nodes.spread_downstream(DATA_EDGES)
-        node = nodes.members[seen]
-        seen += 1
         if is_store(graph, node) and graph.nodes[node].num_data:
             handle = graph.source(node, 0)
             while graph.has_trait(handle, ENTER | SWITCH) or graph.is_op(handle, "Identity"):
@@ -81,7 +77,7 @@ cdef NodeSet downstream(IrGraph graph, names):
 
 
 cdef bint forget(IrGraph graph, int32_t node) except -1:
-    """True if it declares the shapes of its outputs."""
+    """Forgets a node's recorded shapes, and tells whether it declares the shapes of its outputs."""
     clear_hints(graph, node)
     if is_store(graph, node):
         remove_attr(graph, node, "element_shape")

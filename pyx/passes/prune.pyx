@@ -1,4 +1,4 @@
-"""The work of graph_util: keeping what some nodes need, and splicing out those that only training needs."""
+"""Serves graph_util: it keeps what some nodes need, and splices out those that only training needs."""
 
 from libc.stdint cimport int32_t
 
@@ -22,9 +22,8 @@ def keep_needed(Module module not None, names):
     graph = module.graph
     needed = needed_by(graph, names, ALL_EDGES | COLOCATION)
     require_no_missing(needed)
-    for i in range(needed.members.count):
-        node = needed.members[i]
-        groups = colocation(graph, node)
+    for node in needed.members:
+        groups = colocation(graph.attrs, &graph.nodes[node])
         for j in range(groups.numbers.count if groups != NULL else 0):
             if colocated_name(groups.spans[j], &name) and graph.find(name) == ABSENT:
                 raise KeyError(
@@ -46,14 +45,13 @@ def remove_training_nodes(Module module not None, protected_names):
 
 
 cdef int splice_out(NodeSet nodes) except -1:
-    """Has their readers read their first inputs instead. Sources go first, so that no edge moves twice."""
+    """Rewires the readers of each node to its first input. Sources go first, so no edge moves twice."""
     cdef Rows[int32_t] order
     graph = nodes.graph
     if nodes.members.count:
         list_in_order(graph, &order)
         remove_control_edges(nodes)
-    for position in range(order.count):
-        node = order[position]
+    for node in order:
         if nodes.has(node):
             if graph.source(node, 0) == node:
                 raise ValueError(f"Node {graph.node_name(node)!r} is part of a cycle.")
@@ -63,7 +61,7 @@ cdef int splice_out(NodeSet nodes) except -1:
 
 
 cdef int remove_checks(IrGraph graph, NodeSet protected) except -1:
-    """A check that carries an order, or a place in a branch or loop, stays as an Identity."""
+    """Removes CheckNumerics nodes. One that carries an order or a condition stays as an Identity."""
     checks = NodeSet(graph)
     for node in range(graph.nodes.count):
         if graph.is_op(node, "CheckNumerics") and graph.nodes[node].num_data and not protected.has(node):
@@ -71,8 +69,7 @@ cdef int remove_checks(IrGraph graph, NodeSet protected) except -1:
     if checks.members.count == 0:
         return 0
     carriers, spliced = ordering_checks(checks), NodeSet(graph)
-    for i in range(checks.members.count):
-        node = checks.members[i]
+    for node in checks.members:
         if carriers.has(node) and is_read(graph, node):
             swap_op(graph, node, "Identity")
             remove_attr(graph, node, "message")
@@ -84,8 +81,7 @@ cdef int remove_checks(IrGraph graph, NodeSet protected) except -1:
 cdef NodeSet ordering_checks(NodeSet checks):
     graph = checks.graph
     carriers, conditional = NodeSet(graph), with_traits(graph, SWITCH | ENTER)
-    for i in range(checks.members.count):
-        node = checks.members[i]
+    for node in checks.members:
         for j in range(graph.nodes[node].num_data, graph.nodes[node].num_inputs):
             if not checks.has(graph.source(node, j)):
                 carriers.add(node)
@@ -100,7 +96,7 @@ cdef NodeSet ordering_checks(NodeSet checks):
 
 
 cdef int splice_identities(IrGraph graph, NodeSet kept) except -1:
-    """It spares those with a control edge at either end, and those that a node is colocated with."""
+    """Removes Identity nodes, unless one has a control edge at either end or a node is colocated with it."""
     spliced = NodeSet(graph)
     for node in range(graph.nodes.count):
         if graph.is_operation(node):

@@ -1,4 +1,4 @@
-"""What is known of a tensor once some are fixed: bounds on all its elements, and whose shape it has.
+"""Says what is known of a tensor once some are fixed: bounds on its elements, and whose shape it has.
 
 Folding gives the elements of small tensors. This instead finds that a mask of any size is all ones.
 """
@@ -14,13 +14,13 @@ from graphcore._core.ir.rows cimport Edge
 
 cdef struct Range:
     bint is_known
-    double low  # a bool is 0 or 1, and a string its id in Ranges.strings
+    double low  # A bool is 0 or 1, and a string is its id in Ranges.strings.
     double high
-    bint is_fixed  # it follows from a fixed tensor
+    bint is_fixed  # The value follows from a fixed tensor.
     bint is_random
-    bint is_single  # it has one element
+    bint is_single  # The tensor has one element.
     bint is_scalar
-    int32_t like_node  # the first tensor that is known to have its shape, or ABSENT
+    int32_t like_node  # This is the first tensor that is known to have the same shape, or ABSENT.
     int32_t like_port
 
 
@@ -29,7 +29,7 @@ cdef inline Range unknown_range(int32_t node, int32_t port) noexcept:
 
 
 cdef inline bint is_settled(Range value) noexcept:
-    """Fixing has made all its elements one value."""
+    """Tells whether fixing has made all the elements one value."""
     return value.is_known and value.is_fixed and value.low == value.high
 
 
@@ -41,10 +41,9 @@ cdef inline bint has_same_shape(Range a, Range b) noexcept:
 cdef class Ranges:
     cdef IrGraph graph
     cdef NameMap strings
-    cdef Rows[Range] rows  # by node: of its first output
-    cdef Rows[int32_t] rule_ids  # by op id, to save looking up the name for each node
-    cdef dict results  # lists of ranges, by call
+    cdef Rows[Range] rows  # Each node has the range of its first output.
+    cdef dict results  # It maps each call to the ranges of its results.
 
-    cdef int visit(self, int32_t node) except -1  # after its inputs
+    cdef int visit(self, int32_t node) except -1  # The node's inputs must have been visited.
     cdef Range of_edge(self, Edge edge) except *
     cdef Range of_input(self, int32_t node, int32_t index) except *

@@ -1,22 +1,31 @@
-"""Bounds on the elements of tensors."""
+"""Works out bounds on the elements of tensors."""
 
-cimport cython
-from libc.math cimport fabs, floor, trunc
+from libc.math cimport NAN, fabs, floor, isnan, ldexp, trunc
+from libc.stdint cimport int64_t, uint64_t
 
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport bytes_span
+from graphcore._core.base.span cimport Span
+from graphcore._core.infer.folder cimport real_of
 from graphcore._core.ir.attrs cimport given_attr, number_attr
+from graphcore._core.ops.definition cimport REGISTERED
+from graphcore._core.ops.dtypes cimport dtype_row
+from graphcore._core.ops.registry cimport builtin_count, builtin_indices
 from graphcore._core.ops.traits cimport SWITCH
-from graphcore._core.passes.splat_constants cimport read_uniform
 from graphcore._core.wire.attrs cimport INT_KIND, TENSOR_KIND
 from graphcore._core.wire.fields cimport (
-    DT_BFLOAT16, DT_BOOL, DT_DOUBLE, DT_FLOAT, DT_HALF, DT_INT32, DT_INT64,
+    DIM_SIZE, DT_BFLOAT16, DT_BOOL, DT_DOUBLE, DT_FLOAT, DT_HALF, DT_INT32, DT_INT64, DT_STRING, SHAPE_DIM,
+    TENSOR_DTYPE, TENSOR_SHAPE,
 )
+from graphcore._core.wire.reader cimport (
+    BYTES, float_from_bits, holds, message_field, next_field, number_field, read,
+)
+from graphcore._core.wire.tensors cimport Stored, next_bits, next_text, stored_values
 
 
 cdef enum Rule:
+    NO_RULE
     CONSTANT
-    SAME  # as its first input
+    SAME  # The result has the range of the first input.
     SAME_SHAPE
     REARRANGED
     SQUEEZED
@@ -27,7 +36,7 @@ cdef enum Rule:
     CAST
     FLOOR
     NOT
-    ADD  # from here on, of two operands that broadcast
+    ADD  # The rules from here on have two operands that broadcast.
     SUBTRACT
     MULTIPLY
     DIVIDE
@@ -42,45 +51,40 @@ cdef enum Rule:
     BROADCAST
 
 
-cdef int32_t UNSEEN = -2
-cdef NameMap op_names = NameMap()
-cdef Rows[Rule] rules  # by id in op_names
-OPS = {
-    rule: names.split() for rule, names in {
-        CONSTANT: b"Const",
-        SAME: b"Identity RefIdentity Snapshot StopGradient Enter Switch",
-        SAME_SHAPE: b"Abs BiasAdd Elu Exp LeakyRelu Log Neg Relu Relu6 Sigmoid Softmax Sqrt Square Tanh",
-        REARRANGED: b"BroadcastTo ExpandDims Reshape Tile",
-        SQUEEZED: b"Squeeze",
-        REDUCED: b"All Any",
-        FILLED: b"Fill",
-        UNIFORM: b"RandomUniform StatelessRandomUniform StatelessRandomUniformV2",
-        ONES: b"OnesLike",
-        CAST: b"Cast",
-        FLOOR: b"Floor",
-        NOT: b"LogicalNot",
-        ADD: b"Add AddV2",
-        SUBTRACT: b"Sub",
-        MULTIPLY: b"Mul",
-        DIVIDE: b"Div RealDiv",
-        LESS: b"Less",
-        LESS_EQUAL: b"LessEqual",
-        GREATER: b"Greater",
-        GREATER_EQUAL: b"GreaterEqual",
-        EQUAL: b"Equal",
-        NOT_EQUAL: b"NotEqual",
-        AND: b"LogicalAnd",
-        OR: b"LogicalOr",
-        BROADCAST: b"Maximum Minimum Pow",
-    }.items()
-}
-for op_rule, names in OPS.items():
-    for name in names:
-        op_names.intern(bytes_span(name))
-        rules.push(op_rule)
+cdef Rows[Rule] RULES  # The op registry's indices apply.
+RULES.pad(builtin_count(), NO_RULE)
+
+for op_rule, names in {
+    CONSTANT: "Const",
+    SAME: "Identity RefIdentity Snapshot StopGradient Enter Switch",
+    SAME_SHAPE: "Abs BiasAdd Elu Exp LeakyRelu Log Neg Relu Relu6 Sigmoid Softmax Sqrt Square Tanh",
+    REARRANGED: "BroadcastTo ExpandDims Reshape Tile",
+    SQUEEZED: "Squeeze",
+    REDUCED: "All Any",
+    FILLED: "Fill",
+    UNIFORM: "RandomUniform StatelessRandomUniform StatelessRandomUniformV2",
+    ONES: "OnesLike",
+    CAST: "Cast",
+    FLOOR: "Floor",
+    NOT: "LogicalNot",
+    ADD: "Add AddV2",
+    SUBTRACT: "Sub",
+    MULTIPLY: "Mul",
+    DIVIDE: "Div RealDiv",
+    LESS: "Less",
+    LESS_EQUAL: "LessEqual",
+    GREATER: "Greater",
+    GREATER_EQUAL: "GreaterEqual",
+    EQUAL: "Equal",
+    NOT_EQUAL: "NotEqual",
+    AND: "LogicalAnd",
+    OR: "LogicalOr",
+    BROADCAST: "Maximum Minimum Pow",
+}.items():
+    for index in builtin_indices(names):
+        RULES[index] = op_rule
 
 
-@cython.final
 cdef class Ranges:
     def __cinit__(self, IrGraph graph not None, NameMap strings not None):
         self.graph, self.strings, self.results = graph, strings, {}
@@ -89,18 +93,13 @@ cdef class Ranges:
         while self.rows.count < self.graph.nodes.count:
             self.rows.push(unknown_range(self.rows.count, 0))
         op = self.graph.op(node)
-        self.rule_ids.pad(op.id + 1, UNSEEN)
-        if self.rule_ids[op.id] == UNSEEN:
-            self.rule_ids[op.id] = op_names.find(op.name)
-        id = self.rule_ids[op.id]
-        if id == ABSENT:
-            return 0
-        if rules[id] == CONSTANT:
+        rule = RULES[op.index] if op.origin == REGISTERED and op.index < RULES.count else NO_RULE
+        if rule == CONSTANT:
             self.rows[node] = of_constant(self, node)
-        elif rules[id] >= ADD:
-            self.rows[node] = of_binary(self, node, rules[id])
-        else:
-            self.rows[node] = of_unary(self, node, rules[id])
+        elif rule >= ADD:
+            self.rows[node] = of_binary(self, node, rule)
+        elif rule != NO_RULE:
+            self.rows[node] = of_unary(self, node, rule)
         return 0
 
     cdef Range of_edge(self, Edge edge) except *:
@@ -113,13 +112,13 @@ cdef class Ranges:
         return unknown_range(edge.node, edge.port)
 
     cdef Range of_input(self, int32_t node, int32_t index) except *:
-        if index >= self.graph.nodes[node].num_data:  # a list may be empty
+        if index >= self.graph.nodes[node].num_data:  # A list of inputs may be empty.
             return unknown_range(node, 0)
         return self.of_edge(self.graph.input(node, index))
 
 
 cdef double steps_per_unit(int dtype) noexcept:
-    """How many floats of this dtype lie between 1 and 2; 0 for any other dtype."""
+    """Counts the floats of this dtype between 1 and 2. Gives 0 for any other dtype."""
     return (
         2.0**52 if dtype == DT_DOUBLE else 2.0**23 if dtype == DT_FLOAT
         else 2.0**10 if dtype == DT_HALF else 2.0**7 if dtype == DT_BFLOAT16 else 0
@@ -135,7 +134,7 @@ cdef bint is_exact(double value, int dtype) noexcept:
 
 
 cdef void bound(Range* result, double low, double high, int dtype) noexcept:
-    """Rounding keeps order, so rounded bounds hold for rounded results."""
+    """Sets the bounds. Rounding keeps order, so rounded bounds hold for rounded results."""
     if dtype == DT_FLOAT:
         low, high = <float>low, <float>high
     result.low, result.high = low, high
@@ -144,16 +143,6 @@ cdef void bound(Range* result, double low, double high, int dtype) noexcept:
 
 cdef void decide(Range* result, bint is_true, bint is_false) noexcept:
     result.is_known, result.low, result.high = is_true or is_false, is_true, is_true
-
-
-cdef Range of_constant(Ranges r, int32_t node) except *:
-    result = unknown_range(node, 0)
-    value = given_attr(r.graph, node, "value", TENSOR_KIND)
-    if value != NULL and not value.is_list:
-        uniform = read_uniform(value.spans[0], r.strings, r.graph.attrs.arena)
-        result.is_known, result.low, result.high = uniform.is_known, uniform.value, uniform.value
-        result.is_single, result.is_scalar = uniform.is_single, uniform.is_scalar
-    return result
 
 
 cdef void take_shape(Range* result, Range other) noexcept:
@@ -178,7 +167,7 @@ cdef Range of_unary(Ranges r, int32_t node, Rule rule) except *:
         result.is_single = a.is_single
         loses_all_axes = rule == SQUEEZED and (axes == NULL or not axes.numbers.count)
         result.is_scalar = a.is_scalar or (a.is_single and loses_all_axes)
-        result.is_known &= rule == SQUEEZED or a.is_single  # any other may be empty
+        result.is_known &= rule == SQUEEZED or a.is_single  # Any other input may be empty.
     elif rule == UNIFORM:
         dtype = number_attr(graph, node, "dtype") or DT_FLOAT
         result.is_fixed, result.is_random = False, True
@@ -243,5 +232,54 @@ cdef void compare(Range* result, Rule rule, Range a, Range b) noexcept:
         decide(result, a.high < b.low, a.low >= b.high)
     elif rule == LESS_EQUAL or rule == GREATER_EQUAL:
         decide(result, a.high <= b.low, a.low > b.high)
-    elif a.is_scalar or b.is_scalar:  # else shapes that do not fit may make them unequal
+    elif a.is_scalar or b.is_scalar:  # Otherwise shapes that do not fit may make the operands unequal.
         decide(result, equal if rule == EQUAL else apart, apart if rule == EQUAL else equal)
+
+
+cdef bint all_alike(Stored* stored) noexcept:
+    """Tells whether all the stored numbers have the same bits, which it leaves in the cursor."""
+    next_bits(stored)
+    cdef uint64_t first = stored.bits
+    while next_bits(stored):
+        if stored.bits != first:
+            return False
+    return stored.content.size == 0
+
+
+cdef Range of_constant(Ranges ranges, int32_t node) except *:
+    """Reads a constant whose elements are all one value. Of any other it reads only the first few bytes."""
+    cdef Span shape
+    result, attr = unknown_range(node, 0), given_attr(ranges.graph, node, "value", TENSOR_KIND)
+    if attr == NULL or attr.is_list:
+        return result
+    tensor_proto, result.is_single, result.is_scalar = attr.spans[0], True, True
+    message_field(tensor_proto, TENSOR_SHAPE, ranges.graph.attrs.arena, &shape)
+    r = read(shape)
+    while next_field(&r):
+        result.is_scalar = False
+        result.is_single &= holds(&r, SHAPE_DIM, BYTES) and number_field(r.bytes, DIM_SIZE) == 1
+    dtype = number_field(tensor_proto, TENSOR_DTYPE)
+    stored = stored_values(tensor_proto, dtype_row(dtype).encoding)
+    if dtype == DT_STRING and next_text(&stored) and not next_text(&stored):
+        result.is_known, result.low = True, ranges.strings.intern(stored.text)
+    elif dtype in (DT_FLOAT, DT_DOUBLE, DT_HALF, DT_BFLOAT16, DT_INT32, DT_INT64, DT_BOOL):
+        if all_alike(&stored):
+            result.low = exact_number(dtype, stored.bits)
+            result.is_known = not isnan(result.low)
+    result.high = result.low
+    return result
+
+
+cdef double exact_number(int dtype, uint64_t bits) noexcept:
+    """Decodes a stored number. It gives NaN for one that bounds cannot follow."""
+    if dtype == DT_FLOAT or dtype == DT_BFLOAT16:
+        return float_from_bits(bits if dtype == DT_FLOAT else bits << 16)
+    if dtype == DT_DOUBLE:
+        return real_of(bits)
+    if dtype == DT_HALF:
+        exponent = <int>(bits >> 10 & 31)
+        magnitude = ldexp(<double>(bits & 1023) + (1024 if exponent else 0), max(exponent, 1) - 25)
+        return NAN if exponent == 31 else -magnitude if bits & 0x8000 else magnitude
+    if dtype == DT_BOOL:
+        return bits != 0
+    return <double><int32_t>bits if dtype == DT_INT32 or <int64_t>bits == <int32_t>bits else NAN

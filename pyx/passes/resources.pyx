@@ -1,7 +1,5 @@
 """Traces resources through a graph and the functions that it runs."""
 
-cimport cython
-
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_of, bytes_span, text_of
@@ -21,39 +19,34 @@ from graphcore._core.wire.fields cimport DT_REF
 
 cdef enum:
     DEEPEST_NESTING = 100
-    MOST_EXTRA_SCOPES = 1 << 16  # beyond a few for each function
+    MOST_EXTRA_SCOPES = 1 << 16  # This many are allowed beyond a few for each function.
     PASSES_HANDLES = IDENTITY | ENTER | EXIT | MERGE | NEXT_ITERATION | ANY_SWITCH
 
-WRITING_OPS = ("Assign", "Resource", "Destroy")  # how their names start
-ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # as a shared_name
-UNKNOWN_RANK = b"\x18\x01"  # as a TensorShapeProto
+WRITING_OPS = ("Assign", "Resource", "Destroy")  # The names of ops that write start like this.
+ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # This shared_name shares nothing.
+UNKNOWN_RANK = b"\x18\x01"  # This is a serialised TensorShapeProto.
 
 
-@cython.final
 cdef class Resource:
     pass
 
 
-@cython.final
 cdef class Use:
     pass
 
 
-@cython.final
 cdef class Step:
     pass
 
 
-@cython.final
 cdef class Scope:
     def __cinit__(self, IrGraph graph, Body body, tuple arguments):
         self.graph, self.body, self.arguments = graph, body, arguments
         self.held, self.holding, self.steps = {}, NodeSet(graph), []
 
 
-@cython.final
 cdef class Tracer:
-    """Making one traces the graph, with its branches, loops and other functions."""
+    """The constructor traces the graph, with its branches, loops and other functions."""
 
     def __cinit__(self, Module module not None):
         self.module, self.resources, self.scopes_by_use, self.scopes = module, {}, {}, []
@@ -81,20 +74,17 @@ cdef int trace(Tracer tracer, Scope scope) except -1:
                 tracer.top = node
             visit(tracer, scope, node)
     for step in scope.steps:
-        if graph.has_trait(step.node, MERGE):  # its back edges are known only now
+        if graph.has_trait(step.node, MERGE):  # The back edges of a Merge are known only now.
             if body is None:
                 tracer.top = step.node
             require_one(tracer, scope, step.node, resources_into(tracer, scope, step.node))
-    results = []
-    for i in range(0 if body is None else body.results.count):
-        results.append(held_by(scope, body.results[i]))
-    scope.results = tuple(results)
+    scope.results = () if body is None else tuple([held_by(scope, edge) for edge in body.results])
     tracer.scopes.append(scope)
     return 0
 
 
 cdef tuple resources_into(Tracer tracer, Scope scope, int32_t node):
-    """Empty if there are none. An op that takes no reference gets a variable's value."""
+    """Gives the resource on each input, or () if there is none. An op that takes no ref reads a value."""
     cdef list inputs = None
     for i in range(scope.graph.nodes[node].num_data):
         resource = held_by(scope, scope.graph.input(node, i))
@@ -116,10 +106,9 @@ cdef int visit(Tracer tracer, Scope scope, int32_t node) except -1:
     inputs = resources_into(tracer, scope, node)
     if op.traits & RUNS_FUNCTIONS:
         return visit_control_flow(tracer, scope, node, inputs)
-    row = graph.nodes[node]
-    for at in range(row.first_attr, row.first_attr + row.num_attrs):
-        if graph.attrs.rows[graph.attrs.lists[at]].kind == FUNC_KIND:
-            scopes_in(tracer, graph.attrs.lists[at], ())
+    for id in graph.attr_ids(node):
+        if graph.attrs.rows[id].kind == FUNC_KIND:
+            scopes_in(tracer, id, ())
     if holds_state(op) and op.origin != FUNCTION:
         return add_step(scope, node, HOLDS, (), (resource_of(tracer, scope, node),))
     if not inputs:
@@ -191,7 +180,8 @@ cdef Resource resource_of(Tracer tracer, Scope scope, int32_t node):
         resource.dtype = number_attr(graph, node, "dtype")
         shapes = list_attr(graph, node, "shape", SHAPE_KIND)
         resource.shape = shapes[0] if shapes else UNKNOWN_RANK
-        if op == "Variable" and not resource.shape:  # the oldest op spells a scalar and an unknown alike
+        # The oldest op spells a scalar and an unknown shape alike.
+        if op == "Variable" and not resource.shape:
             resource.shape = UNKNOWN_RANK
     resource.holders.append(tracer.top)
     if scope.body is not None:
@@ -200,7 +190,7 @@ cdef Resource resource_of(Tracer tracer, Scope scope, int32_t node):
 
 
 cdef list scopes_in(Tracer tracer, int32_t attr_id, tuple arguments):
-    """Of the functions in an attr; None for one that the library lacks, or that takes other arguments."""
+    """Traces each function in an attr. Gives None for one that is missing, or takes other arguments."""
     attr = tracer.module.catalog.attrs.rows[attr_id]
     if attr.kind != FUNC_KIND:
         return None

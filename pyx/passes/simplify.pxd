@@ -1,4 +1,4 @@
-"""Takes the decisions that fixed tensors settle, in one pass over a graph or a body.
+"""Takes the decisions that fixed tensors determine, in one pass over a graph or a body.
 
 A node that has no choice left becomes an Identity, under its own name if its first output keeps its meaning.
 """
@@ -12,29 +12,33 @@ from graphcore._core.passes.conditions cimport Conditions, Place
 from graphcore._core.passes.ranges cimport Ranges
 
 
-cdef struct Fate:  # of a node
-    int32_t taken  # of a Switch that has become an Identity: the output that it now gives; else ABSENT
-    int32_t index_node  # of such a Merge: the constant that gives its second output; else ABSENT
-    bint is_inert  # a fixed constant or a copy of one, which no node need wait for
+cdef struct Fate:  # A fate says what has become of a node.
+    int32_t taken  # A Switch that became an Identity now gives this output. Other nodes have ABSENT.
+    # A Merge that became one has its second output from this constant. Other nodes have ABSENT.
+    int32_t index_node
+    bint is_inert  # The node is a fixed constant or a copy of one, so no node need wait for it.
 
 
 cdef class Simplifier:
     cdef IrGraph graph
-    cdef NodeSet roots  # what `sweep` keeps, if it can still run
+    cdef NodeSet roots  # `sweep` keeps these nodes, if they can still run.
     cdef Conditions conditions
     cdef Ranges ranges
     cdef Rows[Fate] fates
-    cdef dict given  # ranges, by argument
-    cdef NodeSet fixed  # constants
-    cdef NodeSet second_read  # the nodes whose second output is read
-    cdef object shape_of  # (node, port) -> sizes that compare equal if they are, or None
-    cdef dict moved  # the new names of tensors
+    cdef dict given  # It maps arguments to their ranges.
+    cdef NodeSet fixed  # These are the constants that were fixed.
+    cdef NodeSet second_read  # The second output of these nodes is read.
+    cdef object shape_of  # It maps a node and a port to sizes that compare equal if they are, or to None.
+    cdef dict moved  # It maps the old names of tensors to their new ones.
     cdef bint changed
 
     cdef int settle(self) except -1
-    cdef int sweep(self) except -1  # drops what only the dropped choices needed
+    cdef int sweep(self) except -1  # Removes the nodes that only the untaken choices needed.
 
-    cdef int settle_call(self, int32_t node) except -1  # of any node; for a subclass that enters functions
-    cdef bint is_scalar(self, int32_t node, int32_t index) except -1  # of an input
-    cdef int note(self, int32_t node) except -1  # works out its place and range; a new node needs that
-    cdef int keep_place(self, int32_t node, Place before) except -1  # after it has lost inputs
+    # A subclass that enters functions overrides this, and gets every other node.
+    cdef int settle_call(self, int32_t node) except -1
+    cdef bint is_scalar(self, int32_t node, int32_t index) except -1  # Tells whether an input is a scalar.
+    # Works out a node's place and range. Every new node needs that.
+    cdef int note(self, int32_t node) except -1
+    # Keeps a node that has lost inputs in its branch or loop.
+    cdef int keep_place(self, int32_t node, Place before) except -1

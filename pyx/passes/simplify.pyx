@@ -1,4 +1,4 @@
-"""Settles Switch, Merge, Select, and products with 1."""
+"""Simplifies Switch, Merge and Select nodes, and products with 1."""
 
 from graphcore._core.base.names cimport ABSENT, NameMap
 from graphcore._core.base.span cimport bytes_of, bytes_span, starts_with
@@ -26,9 +26,9 @@ cdef class Simplifier:
         graph, count = self.graph, ordered(self.graph)  # New nodes go to the end of the order.
         for position in range(count):
             node = graph.node_at(position)
-            for i in range(graph.nodes[node].num_data):
-                if graph.input(node, i).port == 1:
-                    self.second_read.add(graph.source(node, i))
+            for edge in graph.data_inputs(node):
+                if edge.port == 1:
+                    self.second_read.add(edge.node)
         self.fates.pad(graph.nodes.count, Fate(ABSENT, ABSENT, False))
         for position in range(count):
             visit(self, graph.node_at(position))
@@ -40,8 +40,7 @@ cdef class Simplifier:
 
     cdef int sweep(self) except -1:
         kept = NodeSet(self.graph)
-        for i in range(self.roots.members.count):
-            node = self.roots.members[i]
+        for node in self.roots.members:
             if self.fixed.has(node) or not is_pivot(self, node):
                 kept.add(node)
         kept.spread_upstream(ALL_EDGES)
@@ -78,7 +77,7 @@ cdef class Simplifier:
 
 
 cdef bint is_pivot(Simplifier s, int32_t node) noexcept:
-    """It only marked a branch that is now always taken."""
+    """Tells whether a node only marked a branch that is now always taken."""
     if not s.graph.is_operation(node) or not s.fates[node].is_inert or not s.graph.nodes[node].num_data:
         return False
     return s.fates[s.graph.source(node, 0)].taken != ABSENT
@@ -112,19 +111,18 @@ cdef bint is_dead_edge(Simplifier s, Edge edge) noexcept:
 cdef bint is_dead(Simplifier s, int32_t node) noexcept:
     graph = s.graph
     if graph.has_trait(node, MERGE):
-        for i in range(graph.nodes[node].num_data):
-            edge = graph.input(node, i)
+        for edge in graph.data_inputs(node):
             if not is_dead_edge(s, edge) and not graph.has_trait(edge.node, NEXT_ITERATION):
                 return False
         return True
-    for i in range(0 if graph.is_op(node, "ControlTrigger") else graph.nodes[node].num_inputs):
-        if is_dead_edge(s, graph.input(node, i)):
-            return True
+    for edge in graph.inputs(node):
+        if is_dead_edge(s, edge):
+            return not graph.is_op(node, "ControlTrigger")
     return False
 
 
 cdef int follow_changes(Simplifier s, int32_t node) except -1:
-    """Of its inputs, which are all live."""
+    """Updates a node's inputs after the nodes that it reads were simplified."""
     cdef int32_t kept = 0
     graph = s.graph
     for i in range(graph.nodes[node].num_inputs):
@@ -133,16 +131,15 @@ cdef int follow_changes(Simplifier s, int32_t node) except -1:
         if edge.port == CONTROL and fate.is_inert:
             continue
         if edge.port == 1 and (fate.taken != ABSENT or fate.index_node != ABSENT):
-            source = edge.node if fate.taken != ABSENT else fate.index_node
-            graph.set_input(node, kept, data_edge(source, 0))
+            graph.set_input(node, kept, data_edge(edge.node if fate.taken != ABSENT else fate.index_node, 0))
         elif kept < i:
             graph.set_input(node, kept, edge)
         kept += 1
     return graph.keep_inputs(node, kept)
 
 
-cdef int rewrite(Simplifier s, int32_t node, const char* op, list inputs) except -1:
-    """It keeps its name, device, control inputs and recorded shapes, and those of its data inputs."""
+cdef int rewrite(Simplifier s, int32_t node, bytes op, list inputs) except -1:
+    """Changes a node's op. It keeps its name, device, controls, recorded shapes and the listed inputs."""
     change_op(s.graph, node, op)
     select_inputs(s.graph, node, inputs)
     s.changed = True
@@ -150,13 +147,10 @@ cdef int rewrite(Simplifier s, int32_t node, const char* op, list inputs) except
 
 
 cdef int pass_on(Simplifier s, int32_t node, int32_t index) except -1:
-    """Makes it an Identity of that input."""
+    """Turns a node into an Identity of one of its inputs."""
     graph = s.graph
     dtype = number_attr(graph, node, "T")
-    if starts_with(graph.op(node).name, "Ref"):
-        rewrite(s, node, "RefIdentity", [index])
-    else:
-        rewrite(s, node, "Identity", [index])
+    rewrite(s, node, b"RefIdentity" if starts_with(graph.op(node).name, "Ref") else b"Identity", [index])
     set_dtype(graph, node, "T", dtype)
     hints = list_attr(graph, node, "_output_shapes", SHAPE_KIND)
     return set_list(graph, node, "_output_shapes", SHAPE_KIND, hints[:1]) if len(hints) > 1 else 0
@@ -174,7 +168,7 @@ cdef int settle_switch(Simplifier s, int32_t node) except -1:
         return 0
     choose(s, node, 0)
     s.fates[node].taken = predicate.low != 0
-    if s.fates[node].taken:  # its name would now mean its other output
+    if s.fates[node].taken:  # The old name would now mean the other output.
         old = s.graph.node_name(node)
         wanted = f"{old}/true".encode()
         name = bytes_span(wanted)
@@ -202,7 +196,7 @@ cdef int settle_merge(Simplifier s, int32_t node) except -1:
 
 
 cdef int thin_merge(Simplifier s, int32_t node, list live) except -1:
-    """Leaves it those inputs."""
+    """Rewires a Merge to read only its live inputs."""
     graph = s.graph
     if live[len(live) - 1] >= len(live) and s.second_read.has(node):
         raise ValueError(
@@ -228,7 +222,7 @@ cdef input_shape(Simplifier s, int32_t node, int32_t index):
 
 
 cdef bint absorbs(Simplifier s, int32_t node, int32_t kept, int32_t other) except -1:
-    """Does broadcasting with input `other` leave input `kept` its shape?"""
+    """Tells whether input `kept` keeps its shape when it is broadcast with input `other`."""
     value, operand = s.ranges.of_input(node, kept), s.ranges.of_input(node, other)
     if operand.is_scalar or has_same_shape(value, operand):
         return True
@@ -246,7 +240,7 @@ cdef bint absorbs(Simplifier s, int32_t node, int32_t kept, int32_t other) excep
 cdef bint drop_mask(Simplifier s, int32_t node, int32_t kept, int32_t mask) except -1:
     """Takes the random op out of a dropout whose mask keeps everything, but may broadcast its input.
 
-    The node subtracts zeros of the mask's shape instead. False if the mask is not shaped like a random op.
+    The node subtracts zeros of the mask's shape instead. It gives False unless a random op shapes the mask.
     """
     graph, noise = s.graph, s.ranges.of_input(node, mask)
     if not noise.is_random or noise.like_node == ABSENT or not graph.nodes[noise.like_node].num_data:
@@ -265,7 +259,7 @@ cdef bint drop_mask(Simplifier s, int32_t node, int32_t kept, int32_t mask) exce
     set_dtype(graph, zeros, "index_type", index_type or DT_INT32)
     s.note(zero)
     s.note(zeros)
-    rewrite(s, node, "Sub", [kept])
+    rewrite(s, node, b"Sub", [kept])
     graph.add_input(node, data_edge(zeros, 0))
     set_dtype(graph, node, "T", dtype)
     s.keep_place(node, before)

@@ -1,4 +1,4 @@
-"""What freezing and exporting ask about a graph's state."""
+"""Answers what freezing and exporting ask about a graph's state."""
 
 from libc.stdint cimport int32_t
 
@@ -21,18 +21,15 @@ from graphcore._core.wire.scan cimport CONTROL, parse_input, source_name
 
 
 def state_holders(Workspace graph not None, int32_t start=0):
-    """The index, name, op and key of each node from `start` on that holds a variable, table or the like.
+    """Lists the index, name, op and key of each node from `start` on that holds a variable or the like.
 
     From the start 0 it lists those in functions too, with the index -1.
     """
-    graph.lock.hold()  # Making tuples can start the collector, and so let another thread in.
-    try:
+    with graph.lock:  # Making tuples can start the collector, and so let another thread in.
         holders = holders_in(graph.ir, start)
         for function in () if start else graph.module.function_ids():
             holders += [(ABSENT, *holder[1:]) for holder in holders_in(graph.module.body_of(function), 0)]
         return holders
-    finally:
-        graph.lock.release()
 
 
 cdef list holders_in(IrGraph graph, int32_t start):
@@ -44,13 +41,12 @@ cdef list holders_in(IrGraph graph, int32_t start):
 
 
 def keep_upstream(Module module not None, names):
-    """Drops all that these nodes do not need. Colocation is no need."""
-    graph = module.graph
-    needed_by(graph, names, ALL_EDGES).remove_others()
+    """Removes all that these nodes do not need. Colocation does not count as a need."""
+    needed_by(module.graph, names, ALL_EDGES).remove_others()
 
 
 def assigned_from(Module module not None, int32_t node):
-    """The tensor whose value an assignment takes; None for any other node."""
+    """Names the tensor whose value an assignment takes. Gives None for any other node."""
     graph = module.graph
     if not graph.has_trait(node, ASSIGNMENT):
         return None
@@ -59,10 +55,10 @@ def assigned_from(Module module not None, int32_t node):
 
 
 def restored_inputs(Module module not None, int32_t node):
-    """Where each input of a node comes from, after the first. None unless they all come from a restore op.
+    """Says where each input of a node comes from, after the first. Gives None unless all are restored.
 
-    Each is the restore op's nodes of the file name, of the entries' names and of their slices; the index into
-    those; whether the value is reshaped on its way; and whether the file name can be fed.
+    Each has the restore op's nodes of the file name, of the entries' names and of their slices; the index
+    into those; whether the value is reshaped on its way; and whether the file name can be fed.
     """
     graph = module.graph
     found = []
@@ -79,7 +75,7 @@ def restored_inputs(Module module not None, int32_t node):
 
 
 def constant_of(Module module not None, str name not None):
-    """A serialised TensorProto, or None if the node is no constant."""
+    """Gives a constant's serialised TensorProto, or None if the node is no constant."""
     graph = module.graph
     node = graph.node_named(name)
     values = list_attr(graph, node, "value", TENSOR_KIND)
@@ -95,27 +91,27 @@ cdef Edge origin_of(IrGraph graph, Edge edge) noexcept:
 
 
 def tensors_read_from(Module module not None, nodes):
-    """Those outputs of these nodes that some node reads."""
+    """Names the outputs of these nodes that some node reads."""
     graph = module.graph
     ports = [(node, port) for node in nodes for port, used in enumerate(readers_by_port(graph, node)) if used]
     return [graph.edge_name(data_edge(node, port)) for node, port in ports]
 
 
 def upstream(Module module not None, names, bint by_data=False):
-    """The op of each node that these nodes need, themselves included, by its index."""
+    """Maps the index of each node that these nodes need, themselves included, to its op."""
     graph = module.graph
     nodes = needed_by(graph, names, DATA_EDGES if by_data else ALL_EDGES)
-    return {nodes.members[i]: text_of(graph.op(nodes.members[i]).name) for i in range(nodes.members.count)}
+    return {node: text_of(graph.op(node).name) for node in nodes.members}
 
 
 def unfed_placeholders(Workspace graph not None, list nodes, set fed, offered=()):
-    """The placeholders that these nodes need once the tensors `fed` are given, all by name.
+    """Names the placeholders that these nodes need once the tensors `fed` are given.
 
     The tensors `offered` count as placeholders.
     """
     graph.wait()
     ir, found = graph.ir, set()
-    needed, bounds = NodeSet(ir), NodeSet(ir)  # A bound has a tensor that is fed or offered.
+    needed, bounds = NodeSet(ir), NodeSet(ir)  # A node in `bounds` has a fed or offered tensor.
     is_offered = {ir.find_tensor(text_span(name)): False for name in fed}
     is_offered |= {ir.find_tensor(text_span(name)): True for name in offered}
     is_offered.pop(ABSENT, None)
@@ -128,13 +124,10 @@ def unfed_placeholders(Workspace graph not None, list nodes, set fed, offered=()
             found.add(tensor)
         elif node != ABSENT:
             needed.add(node)
-    while needed.spread < needed.members.count:
-        node = needed.members[needed.spread]
-        needed.spread += 1
+    for node in needed.members:  # The loop also reaches the nodes that it adds.
         if ir.has_trait(node, PLACEHOLDER) and is_offered.get(ir.nodes[node].first_output, True):
             found.add(ir.nodes[node].first_output)
-        for i in range(ir.nodes[node].num_inputs):
-            edge = ir.input(node, i)
+        for edge in ir.inputs(node):
             if bounds.has(edge.node) and edge.port != CONTROL and ir.tensor(edge) in is_offered:
                 found.add(ir.tensor(edge))
             else:
@@ -143,7 +136,7 @@ def unfed_placeholders(Workspace graph not None, list nodes, set fed, offered=()
 
 
 def final_tensors(Workspace graph not None):
-    """The values of the nodes that compute something, and that no node reads."""
+    """Names the outputs of the nodes that compute something, and that no node reads."""
     graph.wait()
     ir, found = graph.ir, []
     for position in range(ordered(ir)):

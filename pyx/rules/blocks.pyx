@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail
+from graphcore._core.base.span cimport starts_with
 from graphcore._core.dims.dim cimport MULTIPLY, Dim, known, size, value
 from graphcore._core.infer.rulebook cimport register
 from graphcore._core.rules.common cimport attr_size, known_dim, same_rank
@@ -51,10 +52,10 @@ cdef int unpad(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
-cdef int move_blocks(Context c, bint to_batch) except -1 nogil:
+cdef int move_blocks(Context c) except -1 nogil:
     """The ND ops take a block size for each spatial axis as input 1; the others have one, for two axes."""
     cdef int32_t amounts = c.num_inputs - 1
-    cdef bint is_nd = c.num_inputs == 3
+    cdef bint is_nd = c.num_inputs == 3, to_batch = starts_with(c.signature.op.name, "SpaceTo")
     shape = c.input(0) if is_nd else c.ranked_input(0, 4)
     if is_nd:
         c.ranked_input(1, 1)
@@ -91,16 +92,8 @@ cdef int move_block(Context c, Shape shape, int64_t row, Dim block, bint to_batc
     return c.set_dim(shape, row + 1, c.subtract(c.combine(MULTIPLY, length, block), margin))
 
 
-cdef int space_to_batch(Context c) except -1 nogil:
-    return move_blocks(c, True)
-
-
-cdef int batch_to_space(Context c) except -1 nogil:
-    return move_blocks(c, False)
-
-
-cdef int move_depth(Context c, bint to_depth) except -1 nogil:
-    format, block = format_of(c), attr_size(c, "block_size")
+cdef int move_depth(Context c) except -1 nogil:
+    format, block, to_depth = format_of(c), attr_size(c, "block_size"), c.op_is("SpaceToDepth")
     shape = c.copy(c.ranked_input(0, 5 if format == Format.VECTORISED else 4))
     for axis in range(first_spatial_axis(format), first_spatial_axis(format) + 2):
         length = c.at(shape, axis)
@@ -111,14 +104,6 @@ cdef int move_depth(Context c, bint to_depth) except -1 nogil:
         c.set_dim(shape, 4, size(CHANNEL_GROUP))
     c.set_dim(shape, channel_axis(format, 4), depth)
     return c.set_output(0, shape)
-
-
-cdef int space_to_depth(Context c) except -1 nogil:
-    return move_depth(c, True)
-
-
-cdef int depth_to_space(Context c) except -1 nogil:
-    return move_depth(c, False)
 
 
 cdef int extract_patches(Context c, int rank, const int64_t* rates) except -1 nogil:
@@ -146,9 +131,7 @@ cdef int extract_volume_patches(Context c) except -1 nogil:
 
 register(pad, "Pad PadV2 MirrorPad")
 register(unpad, "MirrorPadGrad")
-register(space_to_batch, "SpaceToBatch SpaceToBatchND")
-register(batch_to_space, "BatchToSpace BatchToSpaceND")
-register(space_to_depth, "SpaceToDepth")
-register(depth_to_space, "DepthToSpace")
+register(move_blocks, "SpaceToBatch SpaceToBatchND BatchToSpace BatchToSpaceND")
+register(move_depth, "SpaceToDepth DepthToSpace")
 register(extract_image_patches, "ExtractImagePatches")
 register(extract_volume_patches, "ExtractVolumePatches")

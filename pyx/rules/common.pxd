@@ -18,7 +18,6 @@ cdef Shape merged_inputs(Context c, int64_t count) except Shape.ERROR nogil  # t
 cdef Shape same_rank(Context c, Shape shape) except Shape.ERROR nogil  # with every size unknown
 cdef Dim rank_as_size(Context c, Shape shape) noexcept nogil
 cdef Dim attr_size(Context c, const char* name) except Dim.ERROR nogil
-cdef int dtype_width(int dtype) except -1 nogil  # in bytes; 0 if it has no fixed width
 cdef int require_dtype(const char* contents, int held, int asked) except -1 nogil  # of handle data
 # The inputs from `first` to `past` have as many rows as the input `model`.
 cdef int check_rows(Context c, int64_t model, int64_t first, int64_t past) except -1 nogil

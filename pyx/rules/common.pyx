@@ -2,7 +2,7 @@
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport known, size
-from graphcore._core.ops.dtypes cimport dtype_name, element_size
+from graphcore._core.ops.dtypes cimport dtype_name
 
 
 cdef int unchanged(Context c) except -1 nogil:
@@ -54,10 +54,6 @@ cdef Dim rank_as_size(Context c, Shape shape) noexcept nogil:
 
 cdef Dim attr_size(Context c, const char* name) except Dim.ERROR nogil:
     return size(c.attr_int(name))
-
-
-cdef int dtype_width(int dtype) except -1 nogil:
-    return element_size(dtype)
 
 
 cdef int require_dtype(const char* contents, int held, int asked) except -1 nogil:

@@ -2,8 +2,7 @@
 
 from graphcore._core.dims.dim cimport Dim, size
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.rulebook cimport apply, define, register
 from graphcore._core.rules.common cimport attr_size, check_rows, like_inputs_from, scalars, unknown_shapes
 
 
@@ -91,11 +90,6 @@ cdef int best_splits(Context c) except -1 nogil:
     )
 
 
-cdef int predict_in_training(Context c) except -1 nogil:
-    apply(c, "? [n] [n]")
-    return set_logits(c)
-
-
 cdef int debug_outputs(Context c) except -1 nogil:
     check_rows(c, 1, 2, c.num_inputs)
     return c.set_output(0, c.vector(batch_size(c)))
@@ -124,7 +118,7 @@ define("? [n,k] [n,k] [] [] -> []", "BoostedTreesCenterBias")
 register(update_ensemble, "BoostedTreesUpdateEnsemble")
 register(update_ensemble_v2, "BoostedTreesUpdateEnsembleV2")
 register(predict, "BoostedTreesPredict")
-register(predict_in_training, "BoostedTreesTrainingPredict")
+define("? [n] [n]", "BoostedTreesTrainingPredict", then=set_logits)
 register(debug_outputs, "BoostedTreesExampleDebugOutputs")
 
 register(scalars, "BoostedTreesEnsembleResourceHandleOp BoostedTreesQuantileStreamResourceHandleOp")

@@ -2,8 +2,7 @@
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, known, size, value
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.rulebook cimport apply, define, register
 
 
 cdef Dim extent(Context c, int64_t index, int64_t position) except Dim.ERROR nogil:
@@ -19,11 +18,6 @@ cdef Shape resized(Context c, Shape images, int64_t index) except Shape.ERROR no
 
 cdef int resize(Context c) except -1 nogil:
     return c.set_output(0, resized(c, c.input(0), 1))
-
-
-cdef int quantized_resize(Context c) except -1 nogil:
-    apply(c, "? ? [] [] -> ? [] []")
-    return resize(c)
 
 
 cdef int transform(Context c) except -1 nogil:
@@ -118,7 +112,7 @@ cdef int combined_suppression(Context c) except -1 nogil:
 register(resize, "ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor ScaleAndTranslate")
 register(resize, "ResizeNearestNeighborGrad")
 define("? S -> S", "ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad")
-register(quantized_resize, "QuantizedResizeBilinear")
+define("? ? [] [] -> ? [] []", "QuantizedResizeBilinear", then=resize)
 register(transform, "ImageProjectiveTransformV2 ImageProjectiveTransformV3")
 register(crop_and_resize, "CropAndResize")
 register(crop_image_gradient, "CropAndResizeGradImage")

@@ -43,9 +43,7 @@ register(unknown_shapes, "CalibrationStatisticsSaver DumpTensor NegTrain Skipgra
 define("S -> S [] [] [@num_bins]", "CustomAggregator")
 
 # The reduced instruction set.
-register(same_shapes, """
-    RiscAdd RiscBinaryComparison RiscDiv RiscMax RiscMin RiscMul RiscPow RiscRem RiscSub
-""")
+register(same_shapes, "RiscAdd RiscBinaryComparison RiscDiv RiscMax RiscMin RiscMul RiscPow RiscRem RiscSub")
 register(unchanged, """
     RiscAbs RiscCast RiscCeil RiscCos RiscExp RiscFloor RiscImag RiscIsFinite RiscLog RiscLogicalNot RiscNeg
     RiscReal RiscSign RiscSort RiscUnary RiscBinaryArithmetic

@@ -8,8 +8,7 @@ from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport END, Shape, require_size
 from graphcore._core.dims.slicing cimport add_if_negative
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport register
+from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.common cimport like_inputs_from, merged_inputs, same_rank
 from graphcore._core.rules.lists cimport length_for_indices
 
@@ -50,16 +49,6 @@ cdef int concat(Context c) except -1 nogil:
 cdef int concat_v2(Context c) except -1 nogil:
     count = c.attr_int("N")
     return join(c, count, 0, count)
-
-
-cdef int quantized_concat(Context c) except -1 nogil:
-    apply(c, "? ? [] [] -> ? [] []")
-    return concat(c)
-
-
-cdef int quantized_concat_v2(Context c) except -1 nogil:
-    apply(c, "? ? [] [] -> ? [] []")
-    return concat_v2(c)
 
 
 cdef int concat_offset(Context c) except -1 nogil:
@@ -185,8 +174,8 @@ cdef int stitch(Context c) except -1 nogil:
 
 register(concat, "Concat _MklConcat")
 register(concat_v2, "ConcatV2 RiscConcat _MklConcatV2")
-register(quantized_concat, "QuantizedConcat")
-register(quantized_concat_v2, "QuantizedConcatV2 _MklQuantizedConcatV2")
+define("? ? [] [] -> ? [] []", "QuantizedConcat", then=concat)
+define("? ? [] [] -> ? [] []", "QuantizedConcatV2 _MklQuantizedConcatV2", then=concat_v2)
 register(concat_offset, "ConcatOffset")
 register(parallel_concat, "ParallelConcat")
 register(pack, "Pack")

@@ -1,4 +1,4 @@
-"""Tensor lists. values/containers.pxd has the layout of their handle data."""
+"""Tensor lists. infer/containers.pxd has the layout of their handle data."""
 
 from graphcore._core.dims.dim cimport known, size, value
 from graphcore._core.dims.handles cimport VACANT
@@ -8,8 +8,7 @@ from graphcore._core.infer.containers cimport (
     tracks_list,
 )
 from graphcore._core.infer.folder cimport holds_sizes
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport register
+from graphcore._core.infer.rulebook cimport apply, register
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.rules.common cimport require_dtype, scalars
 from graphcore._core.wire.fields cimport DT_INT32

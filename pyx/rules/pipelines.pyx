@@ -1,18 +1,101 @@
-"""Data sets, readers, files and summaries."""
+"""Ops that read and write outside the graph: checkpoints, data sets, readers, files and summaries."""
 
+from libc.stdint cimport INT64_MAX, int64_t
+
+from graphcore._core.base.faults cimport fail, fail_on
+from graphcore._core.base.span cimport Span
+from graphcore._core.dims.dim cimport Dim, size, value
+from graphcore._core.dims.shapes cimport MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.rulebook cimport apply, define, register
 from graphcore._core.rules.common cimport scalars, unknown_shapes
-from graphcore._core.rules.parsing cimport check_defaults
 
 
-cdef int csv(Context c) except -1 nogil:
-    check_defaults(c)
-    if c.op_is("CSVDatasetV2"):
-        c.ranked_input(c.num_inputs - 1, 1)
-    return apply(c, "<2 [] [] [] [] [] [] [?] -> []")
+cdef int save(Context c) except -1 nogil:
+    first = c.num_inputs - c.attr_length("dtypes" if c.op_is("SaveV2") else "T")
+    c.ranked_input(0, 0)
+    for index in range(1, first):
+        c.with_value(c.dim(c.ranked_input(index, 1), 0), c.num_inputs - first)
+    return 0
 
+
+cdef struct Specification:  # such as "4 6 -:1,2": a variable's shape, then a start and length for each axis
+    Span text
+    int64_t at
+
+
+cdef bint take(Specification* s, char sign) noexcept nogil:
+    if s.at == s.text.size or s.text.data[s.at] != sign:
+        return False
+    s.at += 1
+    return True
+
+
+cdef int64_t take_number(Specification* s) except -1 nogil:
+    cdef int64_t number = 0, start = s.at
+    while s.at < s.text.size and c"0" <= s.text.data[s.at] <= c"9" and number < INT64_MAX // 20:
+        number = 10 * number + s.text.data[s.at] - c"0"
+        s.at += 1
+    if s.at == start:
+        fail_on(s.text, "the slice {name} lacks a number at position {}", start)
+    return number
+
+
+cdef Shape slice_shape(Context c, Span text) except Shape.ERROR nogil:
+    cdef Dim[MAX_RANK] dims
+    cdef int rank = 0
+    cdef Specification s = Specification(text, 0)
+    if text.size == 0:
+        return Shape.UNKNOWN
+    for position in range(text.size):
+        rank += text.data[position] == c" "
+    if not 0 < rank <= MAX_RANK:
+        fail_on(text, "the slice {name} must begin with a shape of 1 to {} sizes", MAX_RANK)
+    for axis in range(rank):
+        dims[axis] = size(take_number(&s))
+        if not take(&s, c" "):
+            fail_on(text, "the slice {name} has a bad size for axis {}", axis)
+    for axis in range(rank):
+        if axis and not take(&s, c":"):
+            fail_on(text, "the slice {name} has no part for axis {}", axis)
+        if not take(&s, c"-"):
+            start = take_number(&s)
+            length = take_number(&s) if take(&s, c",") else 0
+            if length == 0 or start + length > value(dims[axis]):
+                fail_on(text, "the slice {name} does not fit axis {}", axis)
+            dims[axis] = size(length)
+    if s.at != text.size:
+        fail_on(text, "the slice {name} has more parts than its {} axes", rank)
+    return c.from_dims(dims, rank)
+
+
+cdef int restore_slice(Context c) except -1 nogil:
+    cdef Span text
+    apply(c, "[] [] []")
+    return c.set_output(0, slice_shape(c, text)) if c.text(2, 0, &text) else 0
+
+
+cdef int restore(Context c) except -1 nogil:
+    cdef Span text
+    apply(c, "[] [n] [n]")
+    specifications = c.input_value(2)
+    if specifications.complete:
+        if specifications.count != c.num_outputs:
+            fail("it has {} slices for {} outputs", specifications.count, c.num_outputs)
+        for index in range(c.num_outputs):
+            if c.text(2, index, &text):
+                c.set_output(index, slice_shape(c, text))
+    return 0
+
+
+# Checkpoints
+register(save, "Save SaveSlices SaveV2")
+define("[] [] -> ?", "Restore")
+register(restore_slice, "RestoreSlice")
+register(restore, "RestoreV2")
+define("[?] []", "MergeV2Checkpoints")
+define("[] [] -> [@num_new_vocab] []", "GenerateVocabRemapping")
+define("? [] -> [@num_rows,@num_cols]", "LoadAndRemapMatrix")
 
 # Data sets and iterators
 register(unknown_shapes, """
@@ -20,7 +103,6 @@ register(unknown_shapes, """
     DeleteSeedGenerator DeserializeIterator DistributedSave ExperimentalDatasetToTFRecord MakeIterator
     StatsAggregatorSetSummaryWriter
 """)
-register(csv, "CSVDataset CSVDatasetV2 ExperimentalCSVDataset")
 define("? []", "SaveDataset")
 register(scalars, """
     AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 AnonymousMemoryCache

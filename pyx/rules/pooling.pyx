@@ -6,8 +6,7 @@ from libc.stdint cimport int64_t
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, is_unknown, known, size, value
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport register
+from graphcore._core.infer.rulebook cimport define, register
 from graphcore._core.rules.windows cimport (
     channel_axis, declares, first_spatial_axis, format_of, formatted, pad_amounts, padding_of, per_axis,
     window_count,
@@ -66,40 +65,18 @@ cdef int max_pool_with_argmax(Context c) except -1 nogil:
     return c.set_output(1, c.output(0))
 
 
-cdef int quantized_max_pool(Context c) except -1 nogil:
-    apply(c, "? [] [] -> ? [] []")
-    return max_pool(c)
-
-
-cdef int quantized_average_pool(Context c) except -1 nogil:
-    apply(c, "? [] [] -> ? [] []")
-    return average_pool(c)
-
-
-cdef int check_second_gradient(Context c, int64_t like_input, int64_t like_output) except -1 nogil:
-    c.merge(c.input(0), c.input(like_input))
-    c.merge(c.input(like_output), c.output(0))
-    return 0
-
-
 cdef int second_gradient(Context c) except -1 nogil:
-    max_pool(c)
-    return check_second_gradient(c, 2, 1)
-
-
-cdef int second_gradient_by_inputs(Context c) except -1 nogil:
-    max_pool_by_inputs(c)
-    return check_second_gradient(c, 2, 1)
-
-
-cdef int second_gradient_with_argmax(Context c) except -1 nogil:
-    max_pool(c)
-    return check_second_gradient(c, 1, 2)
-
-
-cdef int second_gradient_3d(Context c) except -1 nogil:
-    pool_3d(c)
-    return check_second_gradient(c, 2, 1)
+    """It pools input 0. Of the next two inputs, one is like that input and one like the result."""
+    cdef bint has_argmax = c.op_is("MaxPoolGradGradWithArgmax")
+    if c.op_is("MaxPoolGradGradV2"):
+        max_pool_by_inputs(c)
+    elif c.op_is("MaxPool3DGradGrad"):
+        pool_3d(c)
+    else:
+        max_pool(c)
+    c.merge(c.input(0), c.input(1 if has_argmax else 2))
+    c.merge(c.input(2 if has_argmax else 1), c.output(0))
+    return 0
 
 
 cdef int max_gradient(Context c) except -1 nogil:
@@ -165,8 +142,8 @@ register(pool_3d, """
 """)
 register(max_pool_by_inputs, "MaxPoolV2")
 register(max_pool_with_argmax, "MaxPoolWithArgmax")
-register(quantized_max_pool, "QuantizedMaxPool")
-register(quantized_average_pool, "QuantizedAvgPool _MklQuantizedAvgPool")
+define("? [] [] -> ? [] []", "QuantizedMaxPool", then=max_pool)
+define("? [] [] -> ? [] []", "QuantizedAvgPool _MklQuantizedAvgPool", then=average_pool)
 register(fractional_pool, "FractionalAvgPool FractionalMaxPool")
 
 register(max_gradient, """
@@ -177,7 +154,4 @@ register(max_gradient_3d, "MaxPool3DGrad _MklMaxPool3DGrad _MklNativeMaxPool3DGr
 register(average_gradient, "AvgPoolGrad _MklAvgPoolGrad _MklNativeAvgPoolGrad")
 register(average_gradient_3d, "AvgPool3DGrad _MklAvgPool3DGrad _MklNativeAvgPool3DGrad")
 register(fractional_average_gradient, "FractionalAvgPoolGrad")
-register(second_gradient, "MaxPoolGradGrad")
-register(second_gradient_by_inputs, "MaxPoolGradGradV2")
-register(second_gradient_with_argmax, "MaxPoolGradGradWithArgmax")
-register(second_gradient_3d, "MaxPool3DGradGrad")
+register(second_gradient, "MaxPoolGradGrad MaxPoolGradGradV2 MaxPoolGradGradWithArgmax MaxPool3DGradGrad")

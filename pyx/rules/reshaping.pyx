@@ -7,9 +7,9 @@ from graphcore._core.dims.dim cimport Dim, is_unknown, known, size, value
 from graphcore._core.dims.shapes cimport MAX_RANK, Shape
 from graphcore._core.dims.slicing cimport add_if_negative
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport register
-from graphcore._core.rules.common cimport dtype_width, rank_as_size, scalars
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.ops.dtypes cimport element_size
+from graphcore._core.rules.common cimport rank_as_size, scalars
 
 
 cdef enum:
@@ -135,11 +135,6 @@ cdef int reshape(Context c) except -1 nogil:
     return c.set_output(0, shape)
 
 
-cdef int quantized_reshape(Context c) except -1 nogil:
-    apply(c, "? ? [] [] -> ? [] []")
-    return reshape(c)
-
-
 cdef int expand_dims(Context c) except -1 nogil:
     tensor, axis = c.input(0), c.scalar(1)
     if known(axis):
@@ -190,7 +185,7 @@ cdef int bitcast(Context c) except -1 nogil:
     tensor = c.input(0)
     if not c.has_rank(tensor):
         return 0
-    before, after = dtype_width(c.input_dtype(0)), dtype_width(c.output_dtype(0))
+    before, after = element_size(c.input_dtype(0)), element_size(c.output_dtype(0))
     if before == 0 or after == 0:
         fail("only dtypes of a fixed width can be bitcast")
     if before > after:
@@ -209,7 +204,7 @@ register(shapes, "Shape ShapeN")
 register(scalars, "Rank Size")
 register(where, "Where")
 register(reshape, "Reshape")
-register(quantized_reshape, "QuantizedReshape")
+define("? ? [] [] -> ? [] []", "QuantizedReshape", then=reshape)
 register(expand_dims, "ExpandDims")
 register(squeeze, "Squeeze")
 register(transpose, "Transpose ConjugateTranspose _MklTranspose _MklConjugateTranspose")

@@ -1,21 +1,20 @@
-"""Embedding tables that a TPU holds: their configuration, their parameters, and look-ups in them."""
+"""Embedding tables on a TPU or its sparse cores: their configuration, parameters, look-ups and updates."""
 
 from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport Span
-from graphcore._core.dims.dim cimport Dim, size, value
+from graphcore._core.dims.dim cimport Dim, is_unknown, size, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.patterns cimport apply
-from graphcore._core.infer.rulebook cimport define, register
-from graphcore._core.rules.common cimport scalars, unknown_shapes
-from graphcore._core.rules.xla cimport require_message
+from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.rules.common cimport attr_size, check_rows, like_inputs_from, scalars, unknown_shapes
 from graphcore._core.wire.fields cimport TENSOR_INTS, TENSOR_SHAPE
 from graphcore._core.wire.reader cimport (
-    BYTES, VARINT, bytes_field, count_fields, holds, next_field, next_number, number_field, read, repeated,
+    BYTES, VARINT, bytes_field, count_fields, holds, next_bytes, next_field, next_number, number_field, read,
+    repeated,
 )
-from graphcore._core.wire.validation cimport NUMBERS_ONLY, TENSOR_PROTO
+from graphcore._core.wire.validation cimport NUMBERS_ONLY, TENSOR_PROTO, require_message
 
 
 cdef enum:  # TPUEmbeddingConfiguration
@@ -61,10 +60,9 @@ cdef const Span* entries(Context c, Span config, int field, int64_t needed) exce
     found = <Span*>c.scratch((needed + 1) * sizeof(Span))
     cdef int64_t count = 0
     r = read(config)
-    while next_field(&r):
-        if holds(&r, field, BYTES):
-            found[count] = r.bytes
-            count += 1
+    while next_bytes(&r, field):
+        found[count] = r.bytes
+        count += 1
     return found
 
 
@@ -205,6 +203,130 @@ cdef int split_dedup_data(Context c) except -1 nogil:
     return c.set_output(1, c.vector(totals[1]))
 
 
+cdef enum:
+    ALIGNMENT = 8  # of the buffers of a sparse core
+
+
+cdef inline Shape named_input(Context c, const char* name) except Shape.ERROR nogil:
+    return c.input(c.input_start(name))
+
+
+cdef Dim aligned(Context c, Dim length) except Dim.ERROR nogil:
+    return c.multiply(c.divide_up(length, size(ALIGNMENT)), size(ALIGNMENT))
+
+
+cdef int set_csr_buffers(Context c, Dim samples) except -1 nogil:
+    """Every core keeps a row pointer for each core of each replica, in each minibatch."""
+    cores = attr_size(c, "num_sc_per_chip")
+    pointers = aligned(c, c.multiply(cores, attr_size(c, "num_replica")))
+    ids = c.vector(c.multiply(samples, attr_size(c, "max_ids_per_chip_per_sample")))
+    c.set_outputs(Shape.SCALAR)
+    c.set_output(0, c.vector(c.multiply(pointers, c.multiply(cores, attr_size(c, "max_minibatches_per_sc")))))
+    for index in range(1, 4):
+        c.set_output(index, ids)
+    return 0
+
+
+cdef int minibatches_in_csr(Context c) except -1 nogil:
+    apply(c, "[?]*")
+    return set_csr_buffers(c, attr_size(c, "sample_count"))
+
+
+cdef int coo_to_csr(Context c) except -1 nogil:
+    samples = c.multiply(attr_size(c, "sample_count_per_sc"), attr_size(c, "num_sc_per_chip"))
+    return set_csr_buffers(c, samples)
+
+
+cdef int look_up(Context c, const char* pattern, int first_ids, int past_ids) except -1 nogil:
+    """Some inputs have an element for each id. Output 0 has a row of the table for each sample."""
+    apply(c, pattern)
+    check_rows(c, first_ids, first_ids + 1, past_ids)
+    return c.set_output(0, c.replace_dim(named_input(c, "embedding_table"), 0, attr_size(c, "input_size")))
+
+
+cdef int coo_look_up(Context c) except -1 nogil:
+    return look_up(c, "[?] [?] [?] [] [?,?] -> ? [?]*", 0, 3)
+
+
+cdef int csr_look_up(Context c) except -1 nogil:
+    return look_up(c, "[?] [?] [?] [?] [?,?] []", 1, 4)
+
+
+cdef int combining_look_up(Context c) except -1 nogil:
+    if c.attr_int("num_weights") > 0:
+        c.merge(named_input(c, "weights"), c.vector(attr_size(c, "num_weights")))
+    return look_up(c, "[?] [?] [?] [?] [?] [?,w] -> ? [@input_size] [@input_size,@max_valency,w]", 1, 5)
+
+
+cdef int weighted_look_up(Context c) except -1 nogil:
+    if c.attr_int("num_weights") < 1:
+        fail("attr num_weights is {}, but must be positive", c.attr_int("num_weights"))
+    return look_up(c, "[?] [?] [?] [?] [?,w] [@num_weights] -> ? [?,w]", 1, 4)
+
+
+cdef int update_slots(Context c) except -1 nogil:
+    return like_inputs_from(c, c.input_start("embedding_table"), 0)
+
+
+cdef int update_tables(Context c) except -1 nogil:
+    return like_inputs_from(c, c.input_start("tables"), 0)
+
+
+cdef int update_combined(Context c, Shape table) except -1 nogil:
+    """Every output but the last, which is the combiner's weights, is like the table."""
+    weights = c.vector(attr_size(c, "num_weights"))
+    if c.attr_int("num_weights") > 0:
+        c.merge(named_input(c, "weights"), weights)
+        c.merge(named_input(c, "preserved_weights"), weights)
+    samples = c.dim(named_input(c, "activation_gradients"), 0)
+    c.merge(named_input(c, "preserved_valencies"), c.vector(samples))
+    width = c.dim(table, 1)
+    c.merge(named_input(c, "preserved_vectors"), c.shape3(samples, attr_size(c, "max_valency"), width))
+    c.set_outputs(table)
+    return c.set_output(c.num_outputs - 1, weights)
+
+
+cdef int update_combined_slots(Context c) except -1 nogil:
+    return update_combined(c, named_input(c, "embedding_table"))
+
+
+cdef int update_combined_tables(Context c) except -1 nogil:
+    return update_combined(c, named_input(c, "tables"))
+
+
+cdef int update_weighted(Context c) except -1 nogil:
+    apply(c, "[?] [?] [?] [?] [?,?] [?,?] [?] [r,w] [r,w] ? [@num_weights]")
+    if c.attr_int("num_sparsecores_per_device") > 0:
+        samples = c.dim(named_input(c, "activation_gradients"), 0)
+        c.divide_exactly(samples, attr_size(c, "num_sparsecores_per_device"))
+    table, weights = c.input_start("embedding_table"), c.input_start("weights")
+    for index in range(2):
+        c.set_output(index, c.ranked_input(table + index, 2))
+    for index in range(2, c.num_outputs):
+        c.set_output(index, c.ranked_input(weights + index - 2, 1))
+    return 0
+
+
+cdef int unstack(Context c) except -1 nogil:
+    rows, widths = c.attr_ints("sample_counts"), c.attr_ints("features")
+    if not rows.count == widths.count == c.num_outputs:
+        fail("it has {} sample counts and {} widths for {} tables", rows.count, widths.count, c.num_outputs)
+    for index in range(c.num_outputs):
+        c.set_output(index, c.matrix(size(rows.items[index]), size(widths.items[index])))
+    return 0
+
+
+cdef int stack(Context c) except -1 nogil:
+    rows = width = Dim.ZERO
+    for index in range(c.num_inputs):
+        table = c.with_rank_at_least(c.input(index), 2)
+        rows = c.add(rows, c.dim(table, 0))
+        # TensorFlow takes a table of unknown width to be no wider than the rest.
+        if c.symbolic or not is_unknown(c.dim(table, 1)):
+            width = c.max(width, c.dim(table, 1))
+    return c.set_output(0, c.matrix(rows, aligned(c, width)))
+
+
 register(require_mode, "ConfigureTPUEmbeddingHost ExecuteTPUEmbeddingPartitioner")
 register(activations, """
     RecvTPUEmbeddingActivations XlaRecvTPUEmbeddingActivations XlaRecvTPUEmbeddingActivationsV2
@@ -232,3 +354,30 @@ define("[]*", "ConnectTPUEmbeddingHosts FinalizeTPUEmbedding FinalizeTPUEmbeddin
 define("? []", "SendTPUEmbeddingGradients XlaSendTPUEmbeddingGradients XlaSendTPUEmbeddingGradientsV2")
 define("? S -> S", "TPUEmbeddingActivations")
 define("-> [?,?]", "ComputeDedupDataTupleMask ComputeDedupDataTupleMaskV2")
+
+register(minibatches_in_csr, "GetMinibatchesInCsrWithPhysicalReplica")
+register(coo_to_csr, "ConvertToSparseCoreCsrWrappedCooTensor")
+register(scalars, "GetStatsFromListOfSparseCoreCooTensors")
+register(unknown_shapes, "StoreMinibatchStatisticsInFdo")
+define("-> [?]*", "ConvertToCooTensor ConvertToListOfSparseCoreCooTensors SortListOfSparseCoreCooTensors")
+define("-> [?] [?] [?] [] [?] [] []", "GetMinibatchSplitsWithPhysicalReplica")
+
+register(coo_look_up, "XlaSparseDenseMatmul")
+register(csr_look_up, "XlaSparseDenseMatmulWithCsrInput XlaSparseDenseMatmulWithStaticBufferSize")
+register(combining_look_up, "XlaSparseDenseMatmulCustomCombinerOnTcWithCsrInput")
+register(weighted_look_up, "XlaSparseDenseMatmulPositionalWeightedWithCsrInput")
+register(unstack, "XlaSparseActivationsUnstack")
+register(stack, "XlaSparseGradientsStack")
+
+for optimiser in "Adagrad AdagradMomentum Adam Ftrl Sgd".split():
+    register(update_slots, f"XlaSparseDenseMatmulGradWith{optimiser}AndCsrInput")
+    register(update_slots, f"XlaSparseDenseMatmulGradWith{optimiser}AndStaticBufferSize")
+    register(update_combined_slots, f"XlaSparseDenseMatmulCustomCombinerOnTcGradWith{optimiser}AndCsrInput")
+register(update_tables, "XlaSparseDenseMatmulGradWithCsrInput")
+register(update_combined_tables, "XlaSparseDenseMatmulCustomCombinerOnTcGradWithCsrInput")
+register(update_weighted, "XlaSparseDenseMatmulPositionalWeightedGradWithAdagradAndCsrInput")
+define("? ? ? T -> T", "XlaSparseCoreSgd")
+define("? ? ? A T -> T A", "XlaSparseCoreAdagrad")
+define("? ? ? ? ? A M T -> T A M", "XlaSparseCoreAdagradMomentum")
+define("T ? ? ? M V -> T V M", "XlaSparseCoreAdam")
+define("T A L -> T A L", "XlaSparseCoreFtrl")

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport literal
+from graphcore._core.base.span cimport Span, literal
 from graphcore._core.dims.dim cimport ADD, MAXIMUM, SUBTRACT, Dim, known, size, value
 from graphcore._core.dims.shapes cimport MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
@@ -13,7 +13,7 @@ from graphcore._core.rules.common cimport (
 )
 from graphcore._core.wire.attrs cimport Ints
 from graphcore._core.wire.reader cimport VARINT, next_number, number_field, repeated
-from graphcore._core.wire.validation cimport NUMBERS_ONLY, validate
+from graphcore._core.wire.validation cimport NUMBERS_ONLY, require_message
 
 
 cdef enum:  # DotDimensionNumbers
@@ -39,18 +39,6 @@ cdef enum:  # OpSharding
 cdef struct Axes:
     int count
     int64_t[MAX_RANK] items
-
-
-cdef int require_message(Span message, Layout layout, const char* attr_name) except -1 nogil:
-    with gil:
-        return validate_attr(message, layout, attr_name)
-
-
-cdef int validate_attr(Span message, Layout layout, const char* attr_name) except -1:
-    try:
-        return validate(message, layout, 0)
-    except ValueError as damage:
-        raise ValueError(f"attr {attr_name.decode()} is not a valid message: {damage}") from None
 
 
 cdef int read_axes(Span message, int field, int64_t rank, Axes* axes) except -1 nogil:

@@ -1,13 +1,11 @@
 """The attr table."""
 
-cimport cython
-
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.span cimport literal, span, starts_with
 from graphcore._core.wire.fields cimport ENTRY_KEY, ENTRY_VALUE
 from graphcore._core.wire.reader cimport (
-    BYTES, FIXED32, VARINT, Reader, bytes_field, count_fields, holds, message_field, next_field, next_number,
-    read, repeated,
+    BYTES, FIXED32, VARINT, Reader, bytes_field, count_fields, message_field, next_bytes, next_field,
+    next_number, read, repeated,
 )
 from graphcore._core.wire.validation cimport ATTR_ENTRY, validate
 
@@ -21,7 +19,6 @@ cdef str describe_kind(int kind, bint is_list):
     return f"list({KIND_NAMES[kind]})" if is_list else KIND_NAMES[kind]
 
 
-@cython.final
 cdef class AttrTable:
     def __cinit__(self):
         self.arena = Arena()
@@ -66,7 +63,7 @@ cdef class AttrTable:
         return self.intern(entry)
 
     cdef int32_t replace(self, int32_t* first, int32_t* count, int32_t key, int32_t attr) except -1 nogil:
-        """Edits a run in place, if it can: sets the attr of this key, or drops it given ABSENT."""
+        """Edits a run in place. It replaces the attr that has this key, or removes it given ABSENT."""
         for at in range(first[0], first[0] + count[0]):
             if self.rows[self.lists[at]].key == key:
                 if attr == ABSENT:
@@ -74,12 +71,6 @@ cdef class AttrTable:
                     attr = self.lists[first[0] + count[0]]
                 self.lists[at] = attr
                 return 0
-        if attr != ABSENT:
-            start = self.lists.count
-            for at in range(first[0], first[0] + count[0]):
-                self.lists.push(self.lists[at])
-            self.lists.push(attr)
-            first[0], count[0] = start, count[0] + 1
         return 0
 
     cdef int value_of(self, int32_t attr, Span* attr_value) except -1 nogil:
@@ -170,10 +161,9 @@ cdef int decode_list(Span items, Arena arena, Attr* attr) except -1 nogil:
     spans = <Span*>arena.allocate(count_fields(items, field) * sizeof(Span))
     attr.spans = spans
     r = read(items)
-    while next_field(&r) and attr.numbers.count < 0x7FFFFFFF:
-        if holds(&r, field, BYTES):
-            spans[attr.numbers.count] = r.bytes
-            attr.numbers.count += 1
+    while next_bytes(&r, field) and attr.numbers.count < 0x7FFFFFFF:
+        spans[attr.numbers.count] = r.bytes
+        attr.numbers.count += 1
     return 0
 
 

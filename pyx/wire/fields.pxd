@@ -39,10 +39,14 @@ cdef enum:  # TensorProto
     TENSOR_DOUBLES = 6
     TENSOR_INTS = 7
     TENSOR_STRINGS = 8
+    TENSOR_COMPLEX64S = 9
     TENSOR_INT64S = 10
     TENSOR_BOOLS = 11
+    TENSOR_COMPLEX128S = 12
+    TENSOR_HALVES = 13
     TENSOR_UINT32S = 16
     TENSOR_UINT64S = 17
+    TENSOR_FLOAT8S = 18
 
 cdef enum:  # FunctionDefLibrary
     LIBRARY_FUNCTION = 1
@@ -50,7 +54,6 @@ cdef enum:  # FunctionDefLibrary
     LIBRARY_REGISTERED_GRADIENT = 3
     REGISTERED_FUNCTION = 1
     REGISTERED_OP_TYPE = 2
-    FUNCTION_ATTR = 5
     GRADIENT_OF = 1
     GRADIENT_FUNCTION = 2
 
@@ -58,8 +61,8 @@ cdef enum:  # FunctionDef
     FUNCTION_SIGNATURE = 1
     FUNCTION_NODE = 3
     FUNCTION_RET = 4
+    FUNCTION_ATTR = 5
     FUNCTION_CONTROL_RET = 6
-    FUNCTION_ARG_ATTR = 7
 
 cdef enum:  # OpList and OpDef
     OP_LIST_OP = 1
@@ -96,15 +99,10 @@ cdef enum:  # DataType
     DT_INT16 = 5
     DT_INT8 = 6
     DT_STRING = 7
-    DT_COMPLEX64 = 8
     DT_INT64 = 9
     DT_BOOL = 10
-    DT_QINT8 = 11
-    DT_QUINT8 = 12
-    DT_QINT32 = 13
     DT_BFLOAT16 = 14
     DT_UINT16 = 17
-    DT_COMPLEX128 = 18
     DT_HALF = 19
     DT_RESOURCE = 20
     DT_VARIANT = 21

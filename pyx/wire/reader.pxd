@@ -68,6 +68,14 @@ cdef inline bint holds(const Reader* r, int field, int wire_type) noexcept nogil
     return r.tag == <uint32_t>(field << 3 | wire_type)
 
 
+cdef inline bint next_bytes(Reader* r, int field) noexcept nogil:
+    """Moves to the next value of a field that holds bytes or a message. False if there is none."""
+    while next_field(r):
+        if holds(r, field, BYTES):
+            return True
+    return False
+
+
 cdef bint next_field_slowly(Reader* r) noexcept nogil
 cdef bint next_varint(Reader* r) noexcept nogil
 

@@ -94,9 +94,8 @@ cdef int64_t number_field(Span message, int field) noexcept nogil:
 cdef Span bytes_field(Span message, int field) noexcept nogil:
     found = span(message.data, 0)
     r = read(message)
-    while next_field(&r):
-        if holds(&r, field, BYTES):
-            found = r.bytes
+    while next_bytes(&r, field):
+        found = r.bytes
     return found
 
 
@@ -112,19 +111,17 @@ cdef int message_field(Span message, int field, Arena arena, Span* found) except
     cdef int64_t total = 0
     found[0] = span(message.data, 0)
     r = read(message)
-    while next_field(&r):
-        if holds(&r, field, BYTES):
-            found[0] = r.bytes
-            total += r.bytes.size
+    while next_bytes(&r, field):
+        found[0] = r.bytes
+        total += r.bytes.size
     if total == found.size:
         return 0
     cdef uint8_t* joined = <uint8_t*>arena.allocate(total)
     found[0] = span(joined, total)
     r = read(message)
-    while next_field(&r):
-        if holds(&r, field, BYTES):
-            memcpy(joined, r.bytes.data, r.bytes.size)
-            joined += r.bytes.size
+    while next_bytes(&r, field):
+        memcpy(joined, r.bytes.data, r.bytes.size)
+        joined += r.bytes.size
     return 0
 
 

@@ -1,6 +1,5 @@
 """The scan of a GraphDef."""
 
-cimport cython
 from libc.stdint cimport INT32_MAX, int64_t
 
 from graphcore._core.base.faults cimport fail, poll_signals
@@ -10,7 +9,7 @@ from graphcore._core.wire.fields cimport (
     FUNCTION_NODE, GRAPH_DEBUG_INFO, GRAPH_LIBRARY, GRAPH_NODE, GRAPH_VERSIONS, NODE_ATTR, NODE_DEVICE,
     NODE_INPUT, NODE_NAME, NODE_OP,
 )
-from graphcore._core.wire.reader cimport BYTES, holds, message_field, next_field, read
+from graphcore._core.wire.reader cimport BYTES, holds, message_field, next_bytes, next_field, read
 from graphcore._core.wire.validation cimport (
     GRAPH_DEF, NODE_DEF, TEXT, require_intact, validate, validate_field,
 )
@@ -101,7 +100,6 @@ cdef inline int overwrite(Span* text, Span later) except -1 nogil:
     return 0
 
 
-@cython.final
 cdef class Scan:
     def __cinit__(self, AttrTable attrs not None):
         self.attrs = attrs
@@ -138,15 +136,10 @@ cdef class Scan:
         return self.finish()
 
     cdef int read_function(self, Span function_def) except -1 nogil:
-        """Replaces what was scanned before. The function is valid, as part of a scanned graph."""
-        self.nodes.count = self.inputs.count = self.repeats.count = self.key_positions.count = 0
-        self.names.truncate(0)
-        self.ops.truncate(0)
-        self.devices.truncate(1)
+        """The function is valid, as part of a scanned graph."""
         r = read(function_def)
-        while next_field(&r):
-            if holds(&r, FUNCTION_NODE, BYTES):
-                self.read_node(r.bytes)
+        while next_bytes(&r, FUNCTION_NODE):
+            self.read_node(r.bytes)
         return self.finish()
 
     cdef int read_node(self, Span node_def) except -1 nogil:

@@ -4,9 +4,7 @@ from libc.stdint cimport uint64_t
 
 from graphcore._core.base.span cimport Span, after, span
 from graphcore._core.wire.fields cimport TENSOR_CONTENT
-from graphcore._core.wire.reader cimport (
-    BYTES, Repeated, bytes_field, holds, next_field, next_number, repeated,
-)
+from graphcore._core.wire.reader cimport Repeated, bytes_field, next_bytes, next_number, repeated
 
 
 cdef struct Encoding:
@@ -46,8 +44,7 @@ cdef inline bint next_bits(Stored* stored) noexcept nogil:
 
 cdef inline bint next_text(Stored* stored) noexcept nogil:
     """Reads the next listed string. At the end it leaves `text` as it is."""
-    while next_field(&stored.listed.fields):
-        if holds(&stored.listed.fields, stored.listed.field, BYTES):
-            stored.text = stored.listed.fields.bytes
-            return True
-    return False
+    if not next_bytes(&stored.listed.fields, stored.listed.field):
+        return False
+    stored.text = stored.listed.fields.bytes
+    return True

@@ -44,3 +44,6 @@ cdef enum Layout:  # what a field holds
 cdef int validate(Span bytes, Layout layout, int depth) except -1 nogil
 cdef int validate_field(const Reader* r, Layout parent, int depth) except -1 nogil
 cdef int require_intact(const Reader* r) except -1 nogil
+
+# Raises a plain ValueError if a message that a node keeps in a string attr is damaged.
+cdef int require_message(Span message, Layout layout, const char* attr_name) except -1 with gil

@@ -57,9 +57,8 @@ for message, fields in {
         LAYOUTS[<int>message][<int>field] = layout
 
 
-cdef int damaged(const char* reason) except -1 nogil:
-    with gil:
-        raise DamagedMessage(reason.decode())
+cdef int damaged(const char* reason) except -1 with gil:
+    raise DamagedMessage(reason.decode())
 
 
 cdef int require_intact(const Reader* r) except -1 nogil:
@@ -101,6 +100,13 @@ cdef int validate(Span bytes, Layout layout, int depth) except -1 nogil:
         while next_field(&r):
             validate_field(&r, layout, depth)
     return require_intact(&r)
+
+
+cdef int require_message(Span message, Layout layout, const char* attr_name) except -1 with gil:
+    try:
+        return validate(message, layout, 0)
+    except ValueError as damage:
+        raise ValueError(f"attr {attr_name.decode()} is not a valid message: {damage}") from None
 
 
 cdef int validate_field(const Reader* r, Layout parent, int depth) except -1 nogil:

@@ -1,6 +1,5 @@
 """Writes protobuf's wire format."""
 
-cimport cython
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove
 
@@ -26,7 +25,6 @@ cdef inline int put_varint(uint8_t* out, uint64_t number) noexcept nogil:
     return size + 1
 
 
-@cython.final
 cdef class Writer:
     def __dealloc__(self):
         free(self.data)

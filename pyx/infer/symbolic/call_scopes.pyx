@@ -1,13 +1,10 @@
 """Keeps the shapes that inference finds inside functions."""
 
-cimport cython
-
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span
 from graphcore._core.ir.graph cimport IrGraph
 
 
-@cython.final
 cdef class CallScopes:
     def __cinit__(self):
         self.sites, self.arena = NameMap(), Arena()

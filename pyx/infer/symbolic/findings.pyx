@@ -1,6 +1,5 @@
 """Refusals and requirements."""
 
-cimport cython
 from libc.stdint cimport int64_t
 
 from graphcore._core.base.faults cimport take_error
@@ -22,7 +21,6 @@ cdef Place place_of(const Frame* frame, int32_t node) noexcept nogil:
     return place
 
 
-@cython.final
 cdef class Findings:
     def __cinit__(self):
         self.refusals = []
@@ -48,7 +46,6 @@ cdef int note(Witness witness, Dim a, Dim b, bint broadcasts) except -1 nogil:
     return 0
 
 
-@cython.final
 cdef class Witness(Algebra):
     def __cinit__(self, Algebra algebra not None, Context context not None, Findings findings not None):
         self.algebra, self.context, self.findings = algebra, context, findings

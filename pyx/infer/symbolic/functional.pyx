@@ -5,11 +5,10 @@ from libc.stdint cimport int32_t
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport SUBTRACT, Dim, size
-from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.call_memo cimport Call
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.frame cimport Facts
+from graphcore._core.infer.frame cimport Facts, no_facts
 from graphcore._core.infer.symbolic.joins cimport MAX_PASSES
 from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.module cimport body_at
@@ -60,7 +59,7 @@ cdef int infer_branches(
             r.context.results[i] = call.results[i]
         started = True
     for i in range(r.context.num_outputs if opaque else 0):
-        r.context.results[i] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+        r.context.results[i] = no_facts()
     findings.failure = <int32_t>ABSENT if started or opaque else failure
     return 0
 
@@ -111,7 +110,7 @@ cdef int infer_while(Refiner r, Joins joins, Findings findings) except -1 nogil:
         passes, widened = passes + 1, False
         for i in range(count):
             if varies[i] and passes == MAX_PASSES:
-                state[i], widened = Facts(Shape.UNKNOWN, Handle.NONE, NULL), True
+                state[i], widened = no_facts(), True
             elif varies[i]:
                 widened |= joins.widen(&state[i], &step.results[i])
     for i in range(count if findings.failure == ABSENT else 0):

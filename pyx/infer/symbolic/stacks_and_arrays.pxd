@@ -1,6 +1,7 @@
 cimport cython
 
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.frame cimport Facts
 from graphcore._core.infer.symbolic.joins cimport Joins
 
@@ -21,8 +22,8 @@ cdef class StacksAndArrays:
     cdef bint outdated  # a read has missed something
 
     # Each follows the rule of the context's node.
-    cdef int make(self) except -1 nogil
-    cdef int push(self) except -1 nogil
-    cdef int pop(self) except -1 nogil
-    cdef int write_array(self) except -1 nogil
-    cdef int read_array(self) except -1 nogil
+    cdef int make(self, Context c) except -1 nogil
+    cdef int push(self, Context c) except -1 nogil
+    cdef int pop(self, Context c) except -1 nogil
+    cdef int write_array(self, Context c) except -1 nogil
+    cdef int read_array(self, Context c) except -1 nogil

@@ -1,14 +1,12 @@
 """What stacks and tensor arrays hold."""
 
-cimport cython
 from libc.stdint cimport int64_t
 
 from graphcore._core.dims.dim cimport size, value
-from graphcore._core.dims.handles cimport Handle
-from graphcore._core.dims.shapes cimport END, Shape
+from graphcore._core.dims.shapes cimport END
 from graphcore._core.infer.containers cimport ARRAY_EXTENT, ARRAY_ITEMS, extent
-from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.folder cimport is_vague
+from graphcore._core.infer.frame cimport no_facts
 from graphcore._core.wire.fields cimport DT_INT32
 
 
@@ -35,58 +33,48 @@ cdef int put(StacksAndArrays stashes, const Facts* element) except -1 nogil:
 
 cdef int get(StacksAndArrays stashes, Facts* element) except -1 nogil:
     row = row_of(stashes)
-    element[0] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+    element[0] = no_facts()
     if row >= 0 and not stashes.lost:
         stashes.rows[row].read = True
         element[0] = stashes.rows[row].facts
     return stashes.joins.renew_unknowns(element)
 
 
-cdef Shape written_element(Context c) except Shape.ERROR nogil:
-    if c.op_is("TensorArraySplitV3"):
-        return c.prepend(c.unknown(), c.subshape(c.input(1), 1, END))
-    return c.subshape(c.input(2), 1, END) if c.op_is("TensorArrayScatterV3") else c.input(2)
-
-
-cdef int narrow_read(StacksAndArrays stashes, Context c) except -1 nogil:
-    cdef Facts element
-    if is_vague(c, c.output(0)):
-        get(stashes, &element)
-        shape = element.shape
-        if c.op_is("TensorArrayGatherV3"):
-            shape = c.prepend(c.dim(c.input(1), 0), shape)
-        if not c.conflict(c.output(0), shape):
-            c.set_output(0, c.merge(c.output(0), shape))
-    return 0
-
-
-cdef int name_stack(Context c) except -1 nogil:
-    """Its handle data says where it was made, as an array's does."""
-    handle = c.new_handle(ARRAY_ITEMS)
-    c.set_handle_item(handle, ARRAY_EXTENT, DT_INT32, c.matrix(size(c.node), c.unknown()))
-    return c.set_handle(0, handle)
-
-
-@cython.final
 cdef class StacksAndArrays:
     def __cinit__(self, Joins joins not None):
         self.joins = joins
 
-    cdef int make(self) except -1 nogil:
-        blank = Contents(Facts(Shape.UNKNOWN, Handle.NONE, NULL), False, False)
-        self.rows.pad(self.joins.context.node + 1, blank)
-        return 0 if self.joins.context.op_is("TensorArrayV3") else name_stack(self.joins.context)
+    cdef int make(self, Context c) except -1 nogil:
+        self.rows.pad(c.node + 1, Contents(no_facts(), False, False))
+        if c.op_is("TensorArrayV3"):
+            return 0
+        # A stack's handle data says where it was made, as an array's does.
+        handle = c.new_handle(ARRAY_ITEMS)
+        c.set_handle_item(handle, ARRAY_EXTENT, DT_INT32, c.matrix(size(c.node), c.unknown()))
+        return c.set_handle(0, handle)
 
-    cdef int push(self) except -1 nogil:
-        self.joins.take(self.joins.context.source(1), self.joins.context.results)
-        return put(self, self.joins.context.results)
+    cdef int push(self, Context c) except -1 nogil:
+        self.joins.take(c.source(1), c.results)
+        return put(self, c.results)
 
-    cdef int pop(self) except -1 nogil:
-        return get(self, self.joins.context.results)
+    cdef int pop(self, Context c) except -1 nogil:
+        return get(self, c.results)
 
-    cdef int write_array(self) except -1 nogil:
-        cdef Facts element = Facts(written_element(self.joins.context), Handle.NONE, NULL)
+    cdef int write_array(self, Context c) except -1 nogil:
+        element = no_facts()
+        if c.op_is("TensorArraySplitV3"):
+            element.shape = c.prepend(c.unknown(), c.subshape(c.input(1), 1, END))
+        else:
+            element.shape = c.subshape(c.input(2), 1, END) if c.op_is("TensorArrayScatterV3") else c.input(2)
         return put(self, &element)
 
-    cdef int read_array(self) except -1 nogil:
-        return narrow_read(self, self.joins.context)
+    cdef int read_array(self, Context c) except -1 nogil:
+        cdef Facts element
+        if is_vague(c, c.output(0)):
+            get(self, &element)
+            shape = element.shape
+            if c.op_is("TensorArrayGatherV3"):
+                shape = c.prepend(c.dim(c.input(1), 0), shape)
+            if not c.conflict(c.output(0), shape):
+                c.set_output(0, c.merge(c.output(0), shape))
+        return 0

@@ -1,5 +1,4 @@
 cimport cython
-from libc.stdint cimport uint8_t
 
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.expressions cimport Expressions
@@ -20,6 +19,5 @@ cdef class Walker(Refiner):
     cdef StacksAndArrays stashes
     cdef bint replaces  # a given shape need not fit the one that the graph gives the tensor
     cdef CallScopes scopes  # None unless the shapes inside functions are kept
-    cdef Rows[uint8_t] treatments  # by op id
 
     cdef int infer_graph(self) except -1 nogil  # leaves in `findings.failure` what stops the graph

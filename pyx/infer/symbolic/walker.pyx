@@ -1,6 +1,5 @@
 """Symbolic inference over a graph: its loops, its branches and the inputs that it is given."""
 
-cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.faults cimport forgive_refusal, poll_signals
@@ -12,27 +11,26 @@ from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.call_memo cimport Call
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.folder cimport SMALL_VALUE, stand_in
-from graphcore._core.infer.frame cimport Facts, Frame, facts_of
+from graphcore._core.infer.frame cimport Facts, Frame, facts_of, no_facts
 from graphcore._core.infer.symbolic.components cimport Components, find_components
 from graphcore._core.infer.symbolic.functional cimport infer_case, infer_if, infer_while
-from graphcore._core.infer.symbolic.guards cimport (
-    MAY_RUN, Guard, Guards, guard_branches, inherited_guard, merge_inputs, open_guard, set_guard,
+from graphcore._core.infer.symbolic.joins cimport (
+    MAX_PASSES, MAY_RUN, Guard, Guards, guard_branches, inherited_guard, merge_inputs, open_guard, set_guard,
     tensor_guard,
 )
-from graphcore._core.infer.symbolic.joins cimport MAX_PASSES
 from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.module cimport body_at
 from graphcore._core.ir.order cimport has_back_edge, is_back_edge, ordered
 from graphcore._core.ir.rows cimport ARGUMENT, RETURN
 from graphcore._core.ops.definition cimport REGISTERED
+from graphcore._core.ops.registry cimport builtin_count, builtin_indices
 from graphcore._core.ops.traits cimport ANY_SWITCH, CASE, IF_ELSE, MERGE, WHILE
 from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport base_dtype
 
 
 cdef enum Treatment:
-    UNDECIDED
     BY_RULE
     BY_VALUE  # its size hangs on what its inputs hold, which may be known
     AS_STASH
@@ -63,39 +61,37 @@ ctypedef int (*UncheckedStep)(Walker w, Walk* walk, Guard* guard) noexcept nogil
 ctypedef int (*UncheckedRun)(Walker w, const Span* function) noexcept nogil
 
 
-cdef Treatment decide(Context c) noexcept nogil:
-    if c.signature.op.origin != REGISTERED:
-        return BY_RULE
-    traits = c.signature.op.traits
+cdef Rows[Treatment] TREATMENTS  # by index in the op registry, for the ops that no trait tells apart
+TREATMENTS.pad(builtin_count(), BY_RULE)
+
+for op_treatment, names in {
+    BY_VALUE: "ListDiff Unique Where",
+    AS_STASH: "Stack StackV2 TensorArrayV3",
+    AS_PUSH: "StackPush StackPushV2",
+    AS_POP: "StackPop StackPopV2",
+    AS_ARRAY_WRITE: "TensorArrayWriteV3 TensorArrayScatterV3 TensorArraySplitV3",
+    AS_ARRAY_READ: "TensorArrayReadV3 TensorArrayGatherV3",
+}.items():
+    for op_index in builtin_indices(names):
+        TREATMENTS[op_index] = op_treatment
+
+
+cdef inline Treatment treatment_of(Walker w) noexcept nogil:
+    op = w.context.signature.op
     return (
-        AS_MERGE if traits & MERGE
-        else AS_SWITCH if traits & ANY_SWITCH
-        else AS_IF if traits & IF_ELSE
-        else AS_CASE if traits & CASE
-        else AS_WHILE if traits & WHILE
-        else AS_STASH if c.op_is("Stack") or c.op_is("StackV2") or c.op_is("TensorArrayV3")
-        else AS_PUSH if c.op_is("StackPush") or c.op_is("StackPushV2")
-        else AS_POP if c.op_is("StackPop") or c.op_is("StackPopV2")
-        else AS_ARRAY_WRITE if c.op_is("TensorArrayWriteV3") or c.op_is("TensorArrayScatterV3")
-        else AS_ARRAY_WRITE if c.op_is("TensorArraySplitV3")
-        else AS_ARRAY_READ if c.op_is("TensorArrayReadV3") or c.op_is("TensorArrayGatherV3")
-        else BY_VALUE if c.op_is("ListDiff") or c.op_is("Unique") or c.op_is("Where")
+        AS_MERGE if op.traits & MERGE
+        else AS_SWITCH if op.traits & ANY_SWITCH
+        else AS_IF if op.traits & IF_ELSE
+        else AS_CASE if op.traits & CASE
+        else AS_WHILE if op.traits & WHILE
+        else TREATMENTS[op.index] if op.origin == REGISTERED and op.index < TREATMENTS.count
         else BY_RULE
     )
 
 
-cdef inline int treatment_of(Walker w) except -1 nogil:
-    id = w.context.signature.op.id
-    if id >= w.treatments.count:
-        w.treatments.pad(id + 1, UNDECIDED)
-    if w.treatments[id] == UNDECIDED:
-        w.treatments[id] = decide(w.context)
-    return w.treatments[id]
-
-
 cdef inline void forget_outputs(Context c) noexcept nogil:
     for port in range(c.num_outputs):
-        c.results[port] = Facts(Shape.UNKNOWN, Handle.NONE, NULL)
+        c.results[port] = no_facts()
 
 
 cdef int measure_values(Context c) except -1 nogil:
@@ -117,11 +113,11 @@ cdef int infer_node(Walker w, Walk* walk, Guard* guard) except -1 nogil:
         return (
             0 if treatment == BY_RULE
             else measure_values(w.context) if treatment == BY_VALUE
-            else w.stashes.make() if treatment == AS_STASH
-            else w.stashes.push() if treatment == AS_PUSH
-            else w.stashes.pop() if treatment == AS_POP
-            else w.stashes.write_array() if treatment == AS_ARRAY_WRITE
-            else w.stashes.read_array() if treatment == AS_ARRAY_READ
+            else w.stashes.make(w.context) if treatment == AS_STASH
+            else w.stashes.push(w.context) if treatment == AS_PUSH
+            else w.stashes.pop(w.context) if treatment == AS_POP
+            else w.stashes.write_array(w.context) if treatment == AS_ARRAY_WRITE
+            else w.stashes.read_array(w.context) if treatment == AS_ARRAY_READ
             else guard_branches(w.context, &walk.guards, guard[0], w.stack)
         )
     top = w.stack.mark()
@@ -166,7 +162,7 @@ cdef int run_function(Walker w, const Span* function) except -1 nogil:
     arguments = <Facts*>w.stack.allocate(count * sizeof(Facts))
     sources = <int32_t*>w.stack.allocate(count * sizeof(int32_t))
     for i in range(count):
-        arguments[i], sources[i] = Facts(Shape.UNKNOWN, Handle.NONE, NULL), ABSENT
+        arguments[i], sources[i] = no_facts(), ABSENT
     cdef Call call = Call(body, function, arguments, sources, NULL, count, 0)
     return w.run_call(&call)
 
@@ -282,14 +278,12 @@ cdef int settle_cycle(Walker w, Walk* walk, const int32_t* nodes, int32_t count)
         w.findings.withdraw(tally)
         walk.failure = failure
         for i in range(count):
-            if has_back_edge(<IrGraph>walk.frame.ir, nodes[i]):
-                visit(w, walk, nodes[i], &carried[i])
-            else:
-                visit(w, walk, nodes[i], NULL)
+            closes = has_back_edge(<IrGraph>walk.frame.ir, nodes[i])
+            visit(w, walk, nodes[i], &carried[i] if closes else <Carried*>NULL)
         passes, widened = passes + 1, False
         for i in range(count):
             if passes == MAX_PASSES:
-                carried[i], widened = Carried(Facts(Shape.UNKNOWN, Handle.NONE, NULL), True), True
+                carried[i], widened = Carried(no_facts(), True), True
             elif has_back_edge(<IrGraph>walk.frame.ir, nodes[i]):
                 widened |= close_loop(w, walk, nodes[i], &carried[i])
     walk.in_cycle = False
@@ -316,7 +310,6 @@ cdef int walk_nodes(Walker w, Frame* frame, IrGraph graph) except -1 nogil:
     return 0
 
 
-@cython.final
 cdef class Walker(Refiner):
     def __cinit__(self):
         self.algebra = Expressions()

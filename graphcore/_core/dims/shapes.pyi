@@ -1,5 +1,0 @@
-"""Shape arithmetic."""
-
-from graphcore._core.dims.arithmetic import Dims
-
-class Shapes(Dims): ...

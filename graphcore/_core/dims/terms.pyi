@@ -1,6 +1,0 @@
-"""The table of interned expressions."""
-
-from typing import final
-
-@final
-class Terms: ...
