@@ -147,12 +147,11 @@ cdef int unbatch_gradient(Context c) except -1 nogil:
 register(constant, "Const")
 register(host_constant, "HostConst")
 register(placeholder, "Placeholder")
-define("-> @shape", "PlaceholderV2")
+define("-> @shape", "PlaceholderV2 ImmutableConst")
 define("@shape -> @shape", "PlaceholderWithDefault")
 register(unchanged, "Identity RefIdentity Snapshot StopGradient PreventGradient")
 register(identities, "IdentityN")
 register(unknown_shapes, "NoOp")
-define("-> @shape", "ImmutableConst")
 register(unchanged, """
     CheckNumerics CheckNumericsV2 DebugGradientIdentity DebugGradientRefIdentity DeepCopy GuaranteeConst
 """)

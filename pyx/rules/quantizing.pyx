@@ -8,7 +8,7 @@ from graphcore._core.dims.dim cimport Dim, size
 from graphcore._core.dims.shapes cimport MAX_RANK, Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.rulebook cimport apply, define, register
-from graphcore._core.rules.common cimport broadcasting, input_with_known_rank, like_inputs, scalars, unchanged
+from graphcore._core.rules.common cimport broadcasting, input_with_known_rank, like_inputs, unchanged
 from graphcore._core.rules.convolution cimport conv2d, depthwise
 from graphcore._core.rules.layers cimport bias_add
 from graphcore._core.rules.products cimport matmul
@@ -111,17 +111,6 @@ cdef int fused_conv(Context c) except -1 nogil:
 cdef int fused_depthwise_conv(Context c) except -1 nogil:
     check_fused_ranges(c)
     return depthwise(c)
-
-
-cdef int biased_matmul(Context c) except -1 nogil:
-    apply(c, "? ? [?] []*")
-    scalars(c)
-    return matmul(c)
-
-
-cdef int quantized_multiply(Context c) except -1 nogil:
-    scalars(c)
-    return broadcasting(c)
 
 
 cdef enum:  # fields of a convolution's dimension numbers; each operand has three in a row
@@ -285,15 +274,15 @@ define(
     "QuantizedBatchNormWithGlobalNormalization",
 )
 define("? ? []* -> ? [] []", "QuantizedMatMul", then=matmul)
-register(biased_matmul, """
+define("? ? [?] []* -> ? []*", """
     QuantizedMatMulWithBias QuantizedMatMulWithBiasAndDequantize QuantizedMatMulWithBiasAndRelu
     QuantizedMatMulWithBiasAndReluAndRequantize QuantizedMatMulWithBiasAndRequantize
     _MklQuantizedMatMulWithBias _MklQuantizedMatMulWithBiasAndDequantize _MklQuantizedMatMulWithBiasAndRelu
     _MklQuantizedMatMulWithBiasAndReluAndRequantize _MklQuantizedMatMulWithBiasAndRequantize
-""")
+""", then=matmul)
 register(matmul, "_QuantizedMatMul")
-define("? ? []*", "QuantizedAdd", then=quantized_multiply)
-register(quantized_multiply, "QuantizedMul")
+define("? ? []* -> ? [] []", "QuantizedAdd", then=broadcasting)
+define("-> ? [] []", "QuantizedMul", then=broadcasting)
 
 register(unchanged, "UniformQuantize UniformDequantize UniformRequantize UniformQuantizedClipByValue")
 register(broadcasting, "UniformQuantizedAdd")

@@ -41,10 +41,6 @@ cdef int gather(Context c) except -1 nogil:
     return c.set_output(0, c.replace_dim(piece, 0, c.combine(MULTIPLY, c.dim(piece, 0), group_size)))
 
 
-cdef int resize_first_axis(Context c) except -1 nogil:
-    return c.set_output(0, c.replace_dim(c.with_rank_at_least(c.input(0), 1), 0, c.unknown()))
-
-
 cdef int all_to_all(Context c) except -1 nogil:
     shape = c.input(0)
     if not c.has_rank(shape):
@@ -250,7 +246,7 @@ cdef int change_layout(Context c) except -1 nogil:
 
 
 register(gather, "CollectiveGather")
-register(resize_first_axis, "CollectiveGatherV2 CollectiveReduceScatterV2")
+define("[?,S] -> [?,S]", "CollectiveGatherV2 CollectiveReduceScatterV2")
 register(all_to_all, "AllToAll")
 register(reduce_scatter, "XlaReduceScatter DTensorReduceScatter")
 register(scalars, "CollectiveAssignGroupV2 CollectiveInitializeCommunicator")
