@@ -4,6 +4,7 @@ from graphcore import errors as errors
 from graphcore import messages as messages
 from graphcore import transforms as transforms
 from graphcore._core.ops.registry import GRAPH_DEF_VERSION as GRAPH_DEF_VERSION
+from graphcore._core.tensors.constants import read_constant as read_constant
 from graphcore._core.views.dimension import Dimension as Dimension
 from graphcore._core.views.elements import Operation as Operation
 from graphcore._core.views.elements import Tensor as Tensor
@@ -104,7 +105,6 @@ from graphcore.reports.writing import write_model as write_model
 from graphcore.symbolic_shapes import infer_shapes as infer_shapes
 from graphcore.tensors import make_ndarray as make_ndarray
 from graphcore.tensors import make_tensor_proto as make_tensor_proto
-from graphcore.tensors.constants import read_constant as read_constant
 from graphcore.tensors.static_values import get_static_value as get_static_value
 from graphcore.user_ops import register_op as register_op
 

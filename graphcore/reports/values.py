@@ -10,8 +10,8 @@ from google.protobuf.message import Message
 from graphcore._core.ops.attr_equality import values_equal
 from graphcore._core.ops.dtypes import dtype_name
 from graphcore.messages import AttrValue, TensorInfo, TensorProto, TensorShapeProto
+from graphcore.tensors import make_ndarray
 from graphcore.tensors.layout import Array
-from graphcore.tensors.reading import make_ndarray
 from graphcore.wording import shape_text
 
 _MOST_EXPANDED = 1 << 26  # elements; a few bytes can claim a trillion

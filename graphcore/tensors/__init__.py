@@ -1,6 +1,6 @@
-"""Conversion between TensorProto and numpy. Importing this imports numpy and protobuf."""
+"""Conversion between values and TensorProto. Python numbers and strings need neither numpy nor ml_dtypes."""
 
-from graphcore.tensors.reading import make_ndarray
-from graphcore.tensors.writing import make_tensor_proto
+from graphcore._core.tensors.reading import make_ndarray
+from graphcore._core.tensors.writing import make_tensor_proto, tensor_bytes
 
-__all__ = ["make_ndarray", "make_tensor_proto"]
+__all__ = ["make_ndarray", "make_tensor_proto", "tensor_bytes"]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from graphcore._core.tensors.constants import read_constant
 from graphcore._core.views.elements import Tensor
-from graphcore.tensors.constants import read_constant
 from graphcore.tensors.layout import Array
 
 _Request = tuple[Tensor, bool]  # with whether some of its elements may be None

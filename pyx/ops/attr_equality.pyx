@@ -4,14 +4,12 @@ A tensor may be encoded in any way, a function's attrs may come in any order, an
 are equal. A shape, and a list of several kinds, must match byte for byte.
 """
 
-from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.span cimport Span, bytes_span, same
 from graphcore._core.ops.dtypes cimport dtype_row, element_size
+from graphcore._core.ops.tensor_values cimport decode_tensor
 from graphcore._core.wire.attrs cimport FLOAT_KIND, FUNC_KIND, MIXED_KIND, TENSOR_KIND, AttrTable
 from graphcore._core.wire.fields cimport FUNC_ATTR, FUNC_NAME, TENSOR_DTYPE
 from graphcore._core.wire.reader cimport bytes_field, next_bytes, number_field, read
-
-from graphcore._core.ops.tensor_values import decode_tensor
 
 
 cdef bint same_value(const Attr* a, const Attr* b) except -1 nogil:
@@ -38,8 +36,8 @@ cdef bint same_tensor(Span a, Span b) except -1 with gil:
     """Compares the bits of the elements, without filling in a list that is shorter than its shape."""
     dtype = <int>number_field(a, TENSOR_DTYPE)
     try:
-        shape, x = decode_tensor(borrowed_view(a, None), dtype)
-        other_shape, y = decode_tensor(borrowed_view(b, None), dtype)
+        shape, x = decode_tensor(a, dtype, None)
+        other_shape, y = decode_tensor(b, dtype, None)
     except ValueError:
         return False
     zero = bytes(element_size(dtype)) or [b""]

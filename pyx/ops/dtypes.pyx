@@ -65,8 +65,3 @@ cpdef str dtype_name(int dtype):
     if dtype_row(dtype) == &ROWS[0]:
         return f"dtype number {dtype}"
     return TABLE[base_dtype(dtype) - 1][0] + ("_ref" if dtype > DT_REF else "")
-
-
-def list_field(int dtype):
-    """Returns the number of the TensorProto field that lists values of this dtype."""
-    return dtype_row(dtype).encoding.field

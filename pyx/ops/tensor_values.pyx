@@ -3,8 +3,8 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from graphcore._core.base.arena cimport Arena
-from graphcore._core.base.buffers cimport view_span
-from graphcore._core.base.span cimport Span, bytes_of, bytes_span, span
+from graphcore._core.base.buffers cimport borrowed_view, view_span
+from graphcore._core.base.span cimport bytes_of, span
 from graphcore._core.ops.dtypes cimport BOOL, FLOATING, UNSIGNED, dtype_name, dtype_row, element_size
 from graphcore._core.wire.fields cimport DIM_SIZE, DT_STRING, SHAPE_DIM, TENSOR_DTYPE, TENSOR_SHAPE
 from graphcore._core.wire.reader cimport (
@@ -13,55 +13,56 @@ from graphcore._core.wire.reader cimport (
 from graphcore._core.wire.tensors cimport Stored, next_bits, next_text, stored_values
 from graphcore._core.wire.writer cimport Writer
 
-from math import prod
 
-MAX_RANK = 64  # This is numpy's limit.
-
-
-def shape_sizes(bytes shape not None):
-    """Returns the sizes in a serialised TensorShapeProto, if an array could have them."""
+cdef tuple sizes_in(Span shape):
     sizes = []
-    r = read(bytes_span(shape))
-    while next_bytes(&r, SHAPE_DIM):
-        sizes.append(number_field(r.bytes, DIM_SIZE))
+    cdef bint any_unknown = False
+    r = read(shape)
+    while next_field(&r):
+        if holds(&r, SHAPE_DIM, BYTES):
+            size = number_field(r.bytes, DIM_SIZE)
+            sizes.append(size)
+            any_unknown |= size < 0
     if len(sizes) > MAX_RANK:
-        raise ValueError(f"The tensor has rank {len(sizes)}, but an array's is at most {MAX_RANK}.")
-    if sizes and min(sizes) < 0:
+        raise ValueError(f"The tensor has rank {len(sizes)}, but an array's is at most {<int>MAX_RANK}.")
+    if any_unknown:
         raise ValueError(f"The tensor's shape {sizes} has an unknown or negative size.")
     return tuple(sizes)
 
 
-def decode_tensor(memoryview tensor not None, int dtype):
-    """Returns the shape and the stored values, which may be fewer than the shape holds.
+cdef object element_count(tuple sizes):
+    cdef object count = 1
+    for size in sizes:
+        count *= size
+    return count
 
-    Strings come as a list. Numbers come as the bytes of an array, which are a view of `tensor` if possible.
-    """
-    cdef Span shape_proto, whole = view_span(tensor)
-    if <int32_t>number_field(whole, TENSOR_DTYPE) != dtype:
+
+cdef tuple decode_tensor(Span tensor, int dtype, owner):
+    cdef Span shape_proto
+    if <int32_t>number_field(tensor, TENSOR_DTYPE) != dtype:
         raise ValueError(f"It is declared as {dtype_name(dtype)}, but its tensor has another dtype.")
-    arena = Arena()
-    message_field(whole, TENSOR_SHAPE, arena, &shape_proto)
-    shape = shape_sizes(bytes_of(shape_proto))
-    count, size = prod(shape), element_size(dtype)
-    stored = stored_values(whole, dtype_row(dtype).encoding)
+    cdef Arena arena = Arena.__new__(Arena)
+    message_field(tensor, TENSOR_SHAPE, arena, &shape_proto)
+    shape = sizes_in(shape_proto)
+    count, size = element_count(shape), element_size(dtype)
+    stored = stored_values(tensor, dtype_row(dtype).encoding)
     if stored.content.size:
-        content = tensor[stored.content.data - whole.data:][:stored.content.size]
         if dtype_row(dtype) == dtype_row(DT_STRING):
-            return shape, unpack_strings(content, count, 0)[0]
-        if len(content) != count * size:
+            return shape, unpack_strings(borrowed_view(stored.content, owner), count, 0)[0]
+        if stored.content.size != count * size:
             raise ValueError(
                 f"A tensor of {dtype_name(dtype)} with shape {list(shape)} needs {count * size} bytes of "
-                f"content, but has {len(content)}."
+                f"content, but has {stored.content.size}."
             )
-        return shape, content
+        return shape, borrowed_view(stored.content, owner)
     if size:
-        values = listed_numbers(whole, &stored, dtype)
+        values = listed_numbers(tensor, &stored, dtype)
     else:
         values = []
         while next_text(&stored):
             values.append(bytes_of(stored.text))
-    listed, odd = divmod(len(values), size or 1)
-    if odd:
+    listed = len(values) // max(size, 1)
+    if size and len(values) % size:
         raise ValueError(f"A {dtype_name(dtype)} tensor lists pairs of numbers, but has {2 * listed + 1}.")
     if listed > count:
         raise ValueError(f"A tensor of shape {list(shape)} has {count} elements, but lists {listed}.")
@@ -71,7 +72,8 @@ def decode_tensor(memoryview tensor not None, int dtype):
 cdef object listed_numbers(Span tensor, Stored* stored, int dtype):
     cdef uint64_t bits
     cdef int lowest
-    row, out = dtype_row(dtype), Writer()
+    cdef Writer out = Writer.__new__(Writer)
+    row = dtype_row(dtype)
     if row.traits & FLOATING and row.bits == 8:  # These are listed as one string of bytes.
         return bytes_of(bytes_field(tensor, row.encoding.field))
     while next_bits(stored):

@@ -12,6 +12,10 @@ import sys
 
 cdef list by_number = [None] * (DT_REF + DT_LAST + 1)
 cdef dict by_spelling = {}  # numbers, names, aliases and Python types
+# These are filled as dtypes are used, because numpy and ml_dtypes are slow to import.
+cdef list numpy_types = [None] * (DT_LAST + 1)
+cdef dict by_numpy_type = {}
+cdef dict by_dtype_class = {}
 
 
 @cython.final
@@ -83,20 +87,10 @@ cdef class DType:
     @property
     def as_numpy_dtype(self):
         """numpy's scalar type; for a quantized dtype, a record of one integer."""
-        import numpy
-
-        name = self.base_dtype.name
-        if self.traits & OPAQUE:
-            raise KeyError(f"numpy has no dtype for {name}.")
-        if self.traits & QUANTIZED:
-            return numpy.dtype([(name, name[1:])])
-        if name == "string":
-            return object
-        if self.traits & NARROW or name == "bfloat16":
-            import ml_dtypes
-
-            return getattr(ml_dtypes, name)
-        return numpy.dtype(name).type
+        number = self.as_datatype_enum % DT_REF
+        if numpy_types[number] is None:
+            numpy_types[number] = import_numpy_type(dtype_of(number))
+        return numpy_types[number]
 
     @property
     def min(self):
@@ -173,6 +167,9 @@ cdef DType find_dtype(value):
         return dtype_of((<DType>value).as_datatype_enum)
     if isinstance(value, (int, str)) or value is float or value is bool or value is object:
         return by_spelling.get(value)
+    found = by_numpy_type.get(value) if type(value) is type else by_dtype_class.get(type(value))
+    if found is not None:
+        return found
     if hasattr(value, "as_datatype_enum"):
         return by_spelling.get(value.as_datatype_enum)
     # Until someone has imported numpy, no value can be one of its types.
@@ -191,12 +188,33 @@ cdef DType find_numpy_dtype(value, numpy):
             return None
     if value.kind in "OSUT":
         return by_spelling["string"]
+    cdef DType found
     if value.names is None:
-        return by_spelling.get(value.name)
-    cdef DType found = by_spelling.get(value.names[0]) if len(value.names) == 1 else None
+        found = by_spelling.get(value.name)
+        if found is not None:  # Each such dtype has a class of its own.
+            by_numpy_type[value.type] = by_dtype_class[type(value)] = found
+        return found
+    found = by_spelling.get(value.names[0]) if len(value.names) == 1 else None
     if found is not None and found.traits & QUANTIZED and value == found.as_numpy_dtype:
         return found
     return None
+
+
+cdef import_numpy_type(DType dtype):
+    import numpy
+
+    name = dtype.name
+    if dtype.traits & OPAQUE:
+        raise KeyError(f"numpy has no dtype for {name}.")
+    if dtype.traits & QUANTIZED:
+        return numpy.dtype([(name, name[1:])])
+    if name == "string":
+        return object
+    if dtype.traits & NARROW or name == "bfloat16":
+        import ml_dtypes
+
+        return getattr(ml_dtypes, name)
+    return numpy.dtype(name).type
 
 
 cdef number_range(DType dtype):

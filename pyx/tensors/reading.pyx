@@ -1,0 +1,90 @@
+"""Decodes a TensorProto into a numpy array."""
+
+from libc.string cimport memcpy
+
+from graphcore._core.base.span cimport bytes_span
+from graphcore._core.ops.tensor_values cimport decode_tensor, element_count, sizes_in
+from graphcore._core.tensors.arrays cimport memory_of, numpy, numpy_dtype, string_array
+from graphcore._core.views.dtype cimport as_dtype, dtype_of
+from graphcore._core.wire.fields cimport base_dtype
+
+# A few bytes can claim any size, because the last value listed repeats to fill the shape.
+cdef object MAX_FILLED_BYTES = 2**32
+cdef set tensor_classes = set()  # The classes of TensorProto that have been met: ours and TensorFlow's.
+
+
+def make_ndarray(tensor):
+    """A new array with the values of a TensorProto of either library.
+
+    Raises ValueError if the values do not suit the shape or the dtype, and TypeError for a dtype
+    that numpy cannot hold.
+    """
+    if not is_tensor_proto(tensor):
+        raise TypeError(f"Expected a TensorProto, not a {type(tensor).__name__}.")
+    dtype = as_dtype(tensor.dtype)
+    # Serialising a message of weights would copy them twice more.
+    content = tensor.tensor_content
+    if content:
+        shape = array_shape(tensor.tensor_shape)
+        if len(content) == element_count(shape) * dtype.size:
+            return to_array(content, dtype, shape, True)
+    serialised = tensor.SerializeToString()
+    return read_tensor(bytes_span(serialised), dtype, serialised, True)
+
+
+cdef bint is_tensor_proto(value) except -1:
+    if type(value) in tensor_classes:
+        return True
+    if not hasattr(value, "DESCRIPTOR"):
+        return False
+    from graphcore.messages import is_message
+
+    if is_message(value, "TensorProto"):
+        tensor_classes.add(type(value))
+    return type(value) in tensor_classes
+
+
+cpdef tuple array_shape(shape):
+    """The sizes in a stored tensor's TensorShapeProto; ValueError unless an array could have them."""
+    serialised = shape.SerializeToString()
+    return sizes_in(bytes_span(serialised))
+
+
+cdef object read_tensor(Span tensor, DType dtype, owner, bint copies):
+    numpy_dtype(dtype)  # This refuses a dtype that has no numpy form.
+    shape, stored = decode_tensor(tensor, dtype.as_datatype_enum, owner)
+    return to_array(stored, dtype, shape, copies)
+
+
+cdef object to_array(stored, DType dtype, tuple shape, bint copies):
+    np, element, count = numpy(), numpy_dtype(dtype), element_count(shape)
+    if isinstance(stored, list):
+        array = fill(string_array(stored), dtype, shape, count)
+    elif len(stored) != count * dtype.size:
+        array = fill(np.frombuffer(stored, element), dtype, shape, count)
+    elif copies:
+        array = np.empty(shape, element)
+        memcpy(<void*>memory_of(array).data, memory_of(stored).data, len(stored))
+    else:
+        return np.ndarray(shape, element, stored)  # It is read-only, as its buffer is.
+    if not copies:
+        array.setflags(False)
+    return array
+
+
+cdef object fill(values, DType dtype, tuple shape, count):
+    listed = len(values)
+    if listed == count:
+        return values.reshape(shape)
+    if count * values.itemsize > MAX_FILLED_BYTES:
+        name = dtype_of(base_dtype(dtype.as_datatype_enum)).name
+        raise ValueError(
+            f"A tensor of {name} that lists {listed} values claims the shape {list(shape)}. "
+            f"Filling it would take {count * values.itemsize} bytes; the limit is {MAX_FILLED_BYTES}."
+        )
+    if not listed and dtype.size:
+        return numpy().zeros(shape, values.dtype)
+    filled = numpy().empty(count, values.dtype)
+    filled[:listed] = values
+    filled[listed:] = values[-1:] if listed else b""
+    return filled.reshape(shape)
