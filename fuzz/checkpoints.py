@@ -12,8 +12,8 @@ from fuzz.mutations import mutate_bytes, mutate_message
 from fuzz.uses import CHECKPOINTS
 from fuzz.wire import varint
 from graphcore import errors, read_checkpoint
+from graphcore._core.checkpoints.checksums import masked_crc
 from graphcore.files.checkpoints import table
-from graphcore.files.checkpoints.checksums import masked_crc
 from graphcore.messages import BundleEntryProto, BundleHeaderProto
 
 
@@ -38,7 +38,8 @@ def _index(block: bytes) -> bytes:
 
 
 def generate(random: Random) -> bytes:
-    return _block(table.read_table(random.choice(sorted(CHECKPOINTS.glob("*.index"))).read_bytes()))
+    index = random.choice(sorted(CHECKPOINTS.glob("*.index")))
+    return _block(dict(table.read_table(index.read_bytes()).items()))
 
 
 def mutate(random: Random, data: bytes, other: bytes) -> bytes:
@@ -55,7 +56,7 @@ def mutate(random: Random, data: bytes, other: bytes) -> bytes:
             + bytes([table.SNAPPY])
         )
     with suppress(ValueError, DecodeError):
-        if roll < 0.85 and (entries := table.read_table(_index(data))):
+        if roll < 0.85 and (entries := dict(table.read_table(_index(data)).items())):
             key = random.choice(list(entries))
             entry = (BundleEntryProto if key else BundleHeaderProto).FromString(entries[key])
             mutate_message(random, entry)

@@ -24,12 +24,14 @@ class CheckpointReader:
 
     def get_tensor(self, tensor_str: str | bytes) -> Any:
         name, checkpoint = as_text(tensor_str), self._checkpoint
-        if name not in checkpoint:
+        try:
+            array = checkpoint.read(name)
+        except KeyError:
             message = (
                 f"The checkpoint {checkpoint.prefix} has no entry {name!r}.{suggestion(name, checkpoint)}"
             )
-            raise errors.NotFoundError(None, None, message)
-        return checkpoint[name][()]
+            raise errors.NotFoundError(None, None, message) from None
+        return array if array.ndim else array[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
         return {name: list(self._checkpoint.shape(name)) for name in self._checkpoint}

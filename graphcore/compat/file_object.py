@@ -2,19 +2,18 @@
 
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any, Self
 
 from graphcore import errors
+from graphcore._core.views.line_reader import LineReader
 from graphcore.compat.strings import as_bytes
-from graphcore.files.local_files import AnyPath, local_path, translated_errors
+from graphcore.files.local_files import AnyPath, local_path, translated_error, translated_errors
 
 _MODES = ("r", "w", "a", "r+", "w+", "a+")
 _WRITE_ONLY = ("w", "a")
 
 
-class GFile:
+class GFile(LineReader):
     """A file that opens on first use. It reads UTF-8 text, or bytes if `mode` has a "b", and writes either.
 
     As in TensorFlow, reading and writing are separate. Reading starts at the beginning, and `seek` moves only
@@ -22,7 +21,7 @@ class GFile:
     end. A closed file opens again when it is used. Sizes and positions count bytes.
     """
 
-    _reader: IO[bytes] | None = None
+    _reader: io.BufferedReader | None = None
     _writer: IO[bytes] | None = None
 
     def __init__(self, name: AnyPath, mode: str = "r") -> None:
@@ -32,28 +31,28 @@ class GFile:
             raise errors.InvalidArgumentError(None, None, message)
         self.name = name
         self.mode = mode
+        self._is_binary = "b" in mode
         self.closed = False
 
     def read(self, n: int = -1) -> Any:
-        with self._reading() as stream:
-            if n < -1:
-                raise errors.InvalidArgumentError(None, None, f"Cannot read {n} bytes.")
+        stream = self._open_reader()
+        if n < -1:
+            raise errors.InvalidArgumentError(None, None, f"Cannot read {n} bytes.")
+        try:
             data = stream.read(n)
-        return data if "b" in self.mode else data.decode()
-
-    def readline(self) -> Any:
-        """The next line with its newline, or nothing at the end. Text loses its carriage returns."""
-        with self._reading() as stream:
-            line = stream.readline()
-        return line if "b" in self.mode else line.decode().replace("\r", "")
+        except OSError as error:
+            raise translated_error(error, self.name) from None
+        return data if self._is_binary else data.decode()
 
     def readlines(self) -> list[Any]:
         return list(self)
 
     def write(self, file_content: bytes | bytearray | str) -> None:
         content = as_bytes(file_content)  # before the file is emptied, since it may raise
-        with self._writing() as stream:
-            stream.write(content)
+        try:
+            (self._writer or self._open_writer()).write(content)
+        except OSError as error:
+            raise translated_error(error, self.name) from None
 
     def seek(self, offset: int | None = None, whence: int = os.SEEK_SET, position: int | None = None) -> None:
         """Moves to `offset`, which is also accepted under the name `position`."""
@@ -61,22 +60,22 @@ class GFile:
             raise TypeError("seek takes exactly one of offset and position.")
         if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
             raise errors.InvalidArgumentError(None, None, f"whence must be 0, 1 or 2, not {whence}.")
-        with self._reading() as stream:
-            here, size = stream.tell(), self.size()
+        with translated_errors(self.name):
+            here, size = self._open_reader().tell(), self.size()
         target = (offset or position or 0) + (0, here, size)[whence]
         if target < 0:
             raise errors.InvalidArgumentError(None, None, f"Cannot seek to {target}, before the start.")
         if self._writer is not None:
             self._close_reader()  # it may hold what the file had before
-        with self._reading() as stream:
-            stream.seek(min(target, size))
+        with translated_errors(self.name):
+            self._open_reader().seek(min(target, size))
         if target > size:
             raise errors.OutOfRangeError(None, None, f"Cannot seek to {target} in a file of {size} bytes.")
 
     def tell(self) -> int:
         """The position of reading, or of writing if the mode is only for that."""
-        with self._writing() if self._access in _WRITE_ONLY else self._reading() as stream:
-            return stream.tell()
+        with translated_errors(self.name):
+            return (self._open_writer() if self._access in _WRITE_ONLY else self._open_reader()).tell()
 
     def size(self) -> int:
         self.flush()
@@ -98,20 +97,13 @@ class GFile:
         self._close_reader()
         # A file opened for writing must exist afterwards, even if nothing was written.
         if self._writer is not None or (not self.closed and self._access[0] != "r"):
-            with self._writing() as stream:
-                self._writer = None
+            stream, self._writer = self._open_writer(), None
+            with translated_errors(self.name):
                 stream.close()
         self.closed = True
 
-    def __next__(self) -> Any:
-        if line := self.readline():
-            return line
-        raise StopIteration
-
-    next = __next__
-
-    def __iter__(self) -> Self:
-        return self
+    def next(self) -> Any:
+        return self.__next__()
 
     def __enter__(self) -> Self:
         return self
@@ -125,42 +117,49 @@ class GFile:
             if stream is not None:
                 stream.close()
 
-    @contextmanager
-    def _reading(self) -> Iterator[IO[bytes]]:
+    def _peek(self) -> bytes:
+        try:
+            return self._open_reader().peek()
+        except OSError as error:
+            raise translated_error(error, self.name) from None
+
+    def _open_reader(self) -> io.BufferedReader:
+        """Returns the stream, positioned after the lines that have been read."""
         if self._access in _WRITE_ONLY:
             raise self._not_open_for("reading")
         self.flush()
-        with translated_errors(self.name):
-            if self._reader is None:
-                self._reader = open(local_path(self.name), "rb")  # noqa: SIM115
-            yield self._reader
+        if self._reader is None:
+            with translated_errors(self.name):
+                self._reader = io.BufferedReader(io.FileIO(local_path(self.name)))
+        self._reader.read(self._drop_peeked())
+        return self._reader
 
-    @contextmanager
-    def _writing(self) -> Iterator[IO[bytes]]:
+    def _open_writer(self) -> IO[bytes]:
         if self._access == "r":
             raise self._not_open_for("writing")
-        with translated_errors(self.name):
-            if self._writer is None:
-                appends = self._access[0] == "a"
+        if self._writer is None:
+            appends = self._access[0] == "a"
+            with translated_errors(self.name):
                 if not appends:
                     self._keep_unread_content()
                 self._writer = open(local_path(self.name), "ab" if appends else "wb")  # noqa: SIM115
-            yield self._writer
+        return self._writer
 
     def _keep_unread_content(self) -> None:
         """Lets a loop that rewrites the file line by line read on after the file is emptied."""
         if self._reader is None:
             return
-        position = self._reader.tell()
+        position = self._open_reader().tell()
         self._reader.seek(0)
         content = self._reader.read() if position else b""
         self._close_reader()
         if position:
-            self._reader = io.BytesIO(content)
+            self._reader = io.BufferedReader(io.BytesIO(content))
             self._reader.seek(position)
 
     def _close_reader(self) -> None:
         if self._reader is not None:
+            self._drop_peeked()
             self._reader.close()
             self._reader = None
 

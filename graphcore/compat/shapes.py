@@ -6,7 +6,7 @@ from typing import Self
 from graphcore import dtypes
 from graphcore._core.views.dimension import Dimension
 from graphcore._core.views.elements import Tensor
-from graphcore._core.views.tensor_shape import TensorShape
+from graphcore._core.views.tensor_shape import TensorShape, as_shape
 
 
 def dimension_value(dimension: Dimension | int | None) -> int | None:
@@ -23,7 +23,7 @@ class TensorSpec:
     value_type = Tensor
 
     def __init__(self, shape: object, dtype: object = dtypes.float32, name: str | None = None) -> None:
-        self._parts = TensorShape(shape), dtypes.as_dtype(dtype), name
+        self._parts = as_shape(shape), dtypes.as_dtype(dtype), name
 
     @classmethod
     def from_spec(cls, spec: "TensorSpec", name: str | None = None) -> Self:
@@ -48,8 +48,8 @@ class TensorSpec:
         return self._parts[2]
 
     def is_compatible_with(self, spec_or_tensor: "TensorSpec | Tensor") -> bool:
-        other = spec_or_tensor
-        return self.dtype.is_compatible_with(other.dtype) and self.shape.is_compatible_with(other.shape)
+        other, (shape, dtype, _) = spec_or_tensor, self._parts
+        return dtype.is_compatible_with(other.dtype) and shape.is_compatible_with(other.shape)
 
     def is_subtype_of(self, other: object) -> bool:
         """Whether every tensor that fits this also fits `other`, which has its name if it has one."""

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphcore._core.checkpoints import regions
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType, as_dtype
-from graphcore.files.checkpoints import Checkpoint, regions
+from graphcore.files.checkpoints import Checkpoint
 from graphcore.model.bindings import Binding, Entry
 from graphcore.model.object_graphs import StoredObjects
 from graphcore.suggestions import suggestion

@@ -14,7 +14,7 @@ from graphcore._core.passes.resources import Resource
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType, as_dtype
 from graphcore.files import fields
-from graphcore.files.checkpoints import keep_shards_open, read_checkpoint
+from graphcore.files.checkpoints import read_checkpoint
 from graphcore.files.local_files import AnyPath
 from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
 from graphcore.model.bindings import Binding, Entry, Origin
@@ -106,7 +106,6 @@ class Weights:
             )
 
 
-@keep_shards_open()
 def constants_as_graph_def(constants: list[Constant]) -> memoryview:
     """Weights are read straight into their place."""
     heads = [_head(*constant) for constant in constants]

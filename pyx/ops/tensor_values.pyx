@@ -1,9 +1,9 @@
 """Decodes a TensorProto of any dtype into Python objects. Values that do not suit it raise ValueError."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 from graphcore._core.base.arena cimport Arena
-from graphcore._core.base.buffers cimport borrowed_view, view_span
+from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.span cimport bytes_of, span
 from graphcore._core.ops.dtypes cimport BOOL, FLOATING, UNSIGNED, dtype_name, dtype_row, element_size
 from graphcore._core.wire.fields cimport DIM_SIZE, DT_STRING, SHAPE_DIM, TENSOR_DTYPE, TENSOR_SHAPE
@@ -39,6 +39,7 @@ cdef object element_count(tuple sizes):
 
 cdef tuple decode_tensor(Span tensor, int dtype, owner):
     cdef Span shape_proto
+    cdef int64_t lengths_end
     if <int32_t>number_field(tensor, TENSOR_DTYPE) != dtype:
         raise ValueError(f"It is declared as {dtype_name(dtype)}, but its tensor has another dtype.")
     cdef Arena arena = Arena.__new__(Arena)
@@ -48,7 +49,7 @@ cdef tuple decode_tensor(Span tensor, int dtype, owner):
     stored = stored_values(tensor, dtype_row(dtype).encoding)
     if stored.content.size:
         if dtype_row(dtype) == dtype_row(DT_STRING):
-            return shape, unpack_strings(borrowed_view(stored.content, owner), count, 0)[0]
+            return shape, unpack_strings(stored.content, count, 0, &lengths_end)
         if stored.content.size != count * size:
             raise ValueError(
                 f"A tensor of {dtype_name(dtype)} with shape {list(shape)} needs {count * size} bytes of "
@@ -93,24 +94,25 @@ cdef object listed_numbers(Span tensor, Stored* stored, int dtype):
     return bytes_of(out.written())
 
 
-def unpack_strings(memoryview packed not None, count, int gap):
-    """Splits `count` lengths, `gap` other bytes and then the text. Returns the strings, and where the gap is.
-
-    Tensors and checkpoints both store strings in this way.
-    """
-    whole, lengths = view_span(packed), []
-    if count > whole.size:
-        raise ValueError(f"{whole.size} bytes are too few for {count} strings.")
-    r = read(whole)
+cdef list unpack_strings(Span packed, count, int gap, int64_t* lengths_end):
+    cdef uint64_t total = 0
+    cdef object carried = 0  # This holds what would overflow the total.
+    if count > packed.size:
+        raise ValueError(f"{packed.size} bytes are too few for {count} strings.")
+    r = read(packed)
     for _ in range(<int64_t>count):
-        start = r.at - whole.data
+        start = r.at - packed.data
         if not next_varint(&r):
             raise ValueError(f"The number at byte {start} has no end.")
-        lengths.append(r.number)
-    if sum(lengths) != r.end - r.at - gap:
-        raise ValueError(f"The strings claim {sum(lengths)} bytes, but {r.end - r.at - gap} are there.")
+        if total + r.number < total:
+            carried, total = carried + total, 0
+        total += r.number
+    if carried + total != r.end - r.at - gap:
+        raise ValueError(f"The strings claim {carried + total} bytes, but {r.end - r.at - gap} are there.")
+    lengths_end[0] = r.at - packed.data
     text, strings = span(r.at + gap, 0), []
-    for length in lengths:
-        text = span(text.data + text.size, length)
+    r = read(span(packed.data, lengths_end[0]))
+    while next_varint(&r):
+        text = span(text.data + text.size, r.number)
         strings.append(bytes_of(text))
-    return strings, r.at - whole.data
+    return strings

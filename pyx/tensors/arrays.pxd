@@ -8,4 +8,4 @@ cpdef object numpy_dtype(DType dtype)
 # Returns the bytes of a contiguous array or of a bytes object. They are valid while that lives unchanged.
 cdef Span memory_of(array) except *
 # Returns an array of objects with these strings.
-cpdef object string_array(list strings)
+cdef object string_array(list strings)

@@ -33,5 +33,5 @@ cdef Span memory_of(array) except *:
     return memory
 
 
-cpdef object string_array(list strings):
+cdef object string_array(list strings):
     return numpy().fromiter(strings, object, len(strings))

@@ -10,6 +10,11 @@ from graphcore._core.wire.fields cimport base_dtype
 
 # A few bytes can claim any size, because the last value listed repeats to fill the shape.
 cdef object MAX_FILLED_BYTES = 2**32
+# These fields list elements of just their dtype, which need neither a check nor a conversion.
+cdef dict EXACT_FIELDS = {
+    "float32": "float_val", "float64": "double_val", "int32": "int_val", "int64": "int64_val",
+    "uint32": "uint32_val", "uint64": "uint64_val", "bool": "bool_val", "string": "string_val",
+}
 cdef set tensor_classes = set()  # The classes of TensorProto that have been met: ours and TensorFlow's.
 
 
@@ -22,12 +27,17 @@ def make_ndarray(tensor):
     if not is_tensor_proto(tensor):
         raise TypeError(f"Expected a TensorProto, not a {type(tensor).__name__}.")
     dtype = as_dtype(tensor.dtype)
-    # Serialising a message of weights would copy them twice more.
+    # Serialising a message would copy its weights twice more, so values that are stored whole skip that.
     content = tensor.tensor_content
     if content:
         shape = array_shape(tensor.tensor_shape)
         if len(content) == element_count(shape) * dtype.size:
             return to_array(content, dtype, shape, True)
+    elif dtype.name in EXACT_FIELDS:
+        shape, listed = array_shape(tensor.tensor_shape), getattr(tensor, EXACT_FIELDS[dtype.name])
+        if len(listed) == element_count(shape) > 1:
+            array = numpy().array(listed, numpy_dtype(dtype)) if dtype.size else string_array(listed[:])
+            return array.reshape(shape)
     serialised = tensor.SerializeToString()
     return read_tensor(bytes_span(serialised), dtype, serialised, True)
 

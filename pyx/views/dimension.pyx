@@ -23,7 +23,7 @@ cdef object size_from(value):
 
 cdef bint is_dimension(value) except -1:
     # By name, so that TensorFlow's own class counts too.
-    return type(value).__name__ == "Dimension"
+    return type(value) is Dimension or type(value).__name__ == "Dimension"
 
 
 @cython.final
@@ -108,7 +108,7 @@ cdef combine(operation, left, right):
         left, right = size_from(left), size_from(right)
     except (TypeError, ValueError):
         return NotImplemented
-    return Dimension(None if left is None or right is None else operation(left, right))
+    return Dimension.__new__(Dimension, None if left is None or right is None else operation(left, right))
 
 
 def dimension_value(dimension):

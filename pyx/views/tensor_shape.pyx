@@ -65,9 +65,12 @@ cdef class TensorShape:
         theirs = sizes_from(other)
         if self._sizes is None or theirs is None:
             return True
-        return len(self._sizes) == len(theirs) and all(
-            [a is None or b is None or a == b for a, b in zip(self._sizes, theirs)]
-        )
+        if len(self._sizes) != len(theirs):
+            return False
+        for axis, size in enumerate(self._sizes):
+            if size is not None and theirs[axis] is not None and size != theirs[axis]:
+                return False
+        return True
 
     def is_subtype_of(self, other):
         """Whether every tensor of this shape also has the TensorShape `other`."""
@@ -83,7 +86,7 @@ cdef class TensorShape:
         if shape._sizes is None:
             return self
         self.assert_is_compatible_with(shape)
-        return shape_of(tuple([b if a is None else a for a, b in zip(self._sizes, shape._sizes)]))
+        return shape_of(tuple([shape._sizes[i] if a is None else a for i, a in enumerate(self._sizes)]))
 
     def most_specific_compatible_shape(self, other):
         """Only what both shapes agree on."""

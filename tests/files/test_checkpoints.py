@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -6,8 +7,9 @@ import numpy as np
 import pytest
 
 from graphcore import dtypes, errors
-from graphcore.files.checkpoints import keep_shards_open, read_checkpoint, regions, snappy
-from graphcore.files.checkpoints.checksums import masked_crc
+from graphcore._core.checkpoints import regions
+from graphcore._core.checkpoints.checksums import masked_crc
+from graphcore.files.checkpoints import read_checkpoint, snappy
 from graphcore.files.checkpoints.table import MAGIC
 from graphcore.messages import BundleEntryProto, BundleHeaderProto, TensorSliceProto
 
@@ -135,6 +137,8 @@ def entry(size_of_axis, dtype="DT_UINT8", **fields):
 
 HUGE = 2**50
 ALL = TensorSliceProto(extent=[{}])
+MOST = TensorSliceProto(extent=[{"length": HUGE - 1}])
+MOST_KEY = regions.piece_key(b"x", regions.stored_extents(MOST))
 
 
 @pytest.mark.parametrize(
@@ -149,7 +153,7 @@ ALL = TensorSliceProto(extent=[{}])
         ([row(b"x", entry(4, 77))], "77 does not name a dtype"),
         ([row(b"x", b"\xff")], "Cannot read 'x'"),
         ([row(b"x", entry(HUGE, slices=[ALL]))], "no entry"),
-        ([row(regions.piece_key(b"x", ALL), entry(HUGE)), row(b"x", entry(HUGE, slices=[ALL]))], "cut short"),
+        ([row(MOST_KEY, entry(HUGE - 1)), row(b"x", entry(HUGE, slices=[MOST]))], "cut short"),
         ([row(b"x" * 9999, b"")] + [row(b"y", b"", shared=9999)] * 999, "more bytes than its block"),
     ],
 )
@@ -199,16 +203,42 @@ def test_reading_into_given_bytes():
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="It counts open files as Linux lists them.")
-def test_shards_stay_open_only_within_a_block():
-    def open_files():
-        return len(os.listdir("/proc/self/fd"))
+def test_no_file_stays_open():
+    checkpoint, before = read_checkpoint(FIXTURES / "plain"), len(os.listdir("/proc/self/fd"))
+    assert checkpoint["step"] == 2**40
+    assert len(os.listdir("/proc/self/fd")) == before
 
-    checkpoints, before = [read_checkpoint(FIXTURES / "plain") for _ in range(40)], open_files()
-    assert checkpoints[0]["step"] == 2**40
-    assert open_files() == before
-    with pytest.raises(KeyError), keep_shards_open():
-        for checkpoint in checkpoints * 2:
-            assert checkpoint["layer/bias"].tolist() == [1.5, -2]
-        assert before < open_files() < before + len(checkpoints)
-        checkpoints[0]["absent"]
-    assert open_files() == before
+
+def test_verify_reads_the_files_again(folder):
+    checkpoint, shard = read_checkpoint(folder / "plain"), folder / "plain.data-00000-of-00001"
+    checkpoint.verify()
+    shard.write_bytes(bytes(shard.stat().st_size))
+    with pytest.raises(errors.DataLossError, match="checksum"):
+        checkpoint.verify()
+
+
+def test_tensors_of_any_size_and_offset(tmp_path):
+    content = np.random.default_rng(0).bytes(2**21)
+    offsets, sizes = [0, 2**16 - 1, 2**16, *range(7, 2**21 - 2**17, 70_001)], [0, 1, 2**14, 2**14 + 1, 2**17]
+    parts = {f"{at}+{size}": (at, content[at : at + size]) for at in offsets for size in sizes}
+    rows = [
+        row(name.encode(), entry(len(part), offset=at, size=len(part), crc32c=masked_crc(part)))
+        for name, (at, part) in parts.items()
+    ]
+    checkpoint = read_checkpoint(forge(tmp_path, rows))
+    (tmp_path / "forged.data-00000-of-00001").write_bytes(content)
+    assert all(checkpoint[name].tobytes() == part for name, (_, part) in parts.items())
+
+
+def test_odd_names(tmp_path):
+    rows = [row(b"\xff", entry(1)), row(b"x", entry(1)), row(b"x", entry(2)), row(b"\0piece", entry(1))]
+    checkpoint = read_checkpoint(forge(tmp_path, rows))
+    assert {name: checkpoint.shape(name) for name in checkpoint} == {"\udcff": (1,), "x": (2,)}
+    assert len(checkpoint) == 2
+    assert not any(name in checkpoint for name in ("", "\0piece", "\ud800", b"x", None))
+
+
+def test_a_checkpoint_can_be_pickled():
+    checkpoint = read_checkpoint(FIXTURES / "sharded")
+    grid = checkpoint["grid"]
+    assert np.array_equal(pickle.loads(pickle.dumps(checkpoint))["grid"], grid)

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from graphcore import errors
-from graphcore.dtypes import DType, as_dtype
-from graphcore.files.checkpoints import regions
+from graphcore._core.checkpoints import regions
+from graphcore._core.checkpoints.entries import Entry
+from graphcore._core.checkpoints.shards import Shards
+from graphcore.dtypes import DType
 from graphcore.files.checkpoints.locating import find_prefix
-from graphcore.files.checkpoints.regions import Region
-from graphcore.files.checkpoints.shards import Entry, Shards, keep_shards_open, parse_entry
+from graphcore.files.checkpoints.pieces import Pieces, Region
 from graphcore.files.checkpoints.table import read_table
 from graphcore.files.local_files import AnyPath, translated_errors
 from graphcore.messages import BundleHeaderProto
@@ -32,7 +33,7 @@ def read_checkpoint(prefix: AnyPath) -> "Checkpoint":
 
 
 class Checkpoint(Mapping[str, Array]):
-    """Names to arrays. Only the index is kept: each look-up reads and verifies a new array."""
+    """Names to arrays. Each look-up gives a new array, whose checksum has been verified."""
 
     # A mapping's own equality would read every tensor.
     __eq__ = object.__eq__
@@ -40,27 +41,22 @@ class Checkpoint(Mapping[str, Array]):
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
-        index = Path(f"{prefix}.index")
+        index = f"{prefix}.index"
         try:
-            with translated_errors(index):
-                self._table = read_table(index.read_bytes())
-            if b"" not in self._table:
+            with translated_errors(index), open(index, "rb", 0) as stream:
+                self._table = read_table(stream.readall())
+            if (stored_header := self._table.value(b"")) is None:
                 raise ValueError("It has no header.")
-            header = BundleHeaderProto.FromString(self._table.pop(b""))
+            header = BundleHeaderProto.FromString(stored_header)
         except _DAMAGE as error:
             raise errors.DataLossError(None, None, f"The index {index} is damaged. {error}") from None
         _check_header(header, index)
         self._shards = Shards(prefix, header.num_shards)
-        self._keys = {
-            key.decode(errors="surrogateescape"): key
-            for key in self._table
-            if not key.startswith(regions.PIECE_KEY_PREFIX)
-        }
-        self._entries: dict[str, Entry] = {}  # Each is parsed on first need.
+        self._pieces: dict[str, Pieces] = {}  # Each is listed on first need.
 
     def dtype(self, name: str) -> DType:
         try:
-            return as_dtype(self._entry(name).dtype).base_dtype
+            return self._entry(name).dtype()
         except _DAMAGE as error:
             raise self._damaged(name, error) from None
 
@@ -70,82 +66,76 @@ class Checkpoint(Mapping[str, Array]):
 
     def read(self, name: str, shape_and_slices: str = "") -> Array:
         """Reads a tensor, or the part of it that a restore op would spell as, say, "10 4 2,3:-"."""
-        entry, dtype = self._entry(name), self.dtype(name)
-        if not dtype.is_numpy_compatible:
-            message = f"{name!r} in {self.prefix} has dtype {dtype.name}, which has no numpy form."
-            raise errors.UnimplementedError(None, None, message)
-        return self._read(name, entry, shape_and_slices, None)
+        return self._read(name, shape_and_slices, None)
 
     def read_into(self, room: memoryview, name: str, shape_and_slices: str = "") -> None:
         """Reads numbers into `room`, which has just their size. What is stored in one run is not copied."""
         size = self.dtype(name).size
         if not size or room.nbytes != math.prod(self.shape(name, shape_and_slices)) * size:
             raise ValueError(f"{name!r} does not hold {room.nbytes} bytes of numbers.")
-        self._read(name, self._entry(name), shape_and_slices, room)
+        self._read(name, shape_and_slices, room)
 
     def verify(self) -> None:
         """Reads every tensor that has a numpy form, and raises as `read` does for the first bad one."""
-        with keep_shards_open():
-            for name in self:
-                if self.dtype(name).is_numpy_compatible:
-                    self.read(name)
+        self._shards.drop_windows()
+        for name in self:
+            if self.dtype(name).is_numpy_compatible:
+                self.read(name)
 
     def __getitem__(self, name: str) -> Array:
-        return self.read(name)
+        return self._read(name, "", None)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._keys
+        return self._table.has_name(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._keys)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._names)
 
     def __repr__(self) -> str:
         return f"<Checkpoint {self.prefix!r} with {len(self)} tensors>"
 
+    @cached_property
+    def _names(self) -> list[str]:
+        return self._table.names()
+
     def _entry(self, name: str) -> Entry:
-        if name not in self._entries:
-            try:
-                self._entries[name] = parse_entry(self._table[self._keys[name]])
-            except _DAMAGE as error:
-                raise self._damaged(name, error) from None
-        return self._entries[name]
+        try:
+            return self._table.entry(name)
+        except _DAMAGE as error:
+            raise self._damaged(name, error) from None
 
     def _damaged(self, name: str, error: Exception) -> errors.DataLossError:
         return errors.DataLossError(None, None, f"Cannot read {name!r} from {self.prefix}. {error}")
 
-    def _read(self, name: str, entry: Entry, shape_and_slices: str, room: memoryview | None) -> Array:
+    def _read(self, name: str, shape_and_slices: str, room: memoryview | None) -> Array:
+        entry = self._entry(name)
         wanted = regions.parse_region(shape_and_slices, entry.shape) if shape_and_slices else None
         try:
-            if wanted is None and not entry.slices:
+            if not (dtype := entry.dtype()).is_numpy_compatible:
+                message = f"{name!r} in {self.prefix} has dtype {dtype.name}, which has no numpy form."
+                raise errors.UnimplementedError(None, None, message)
+            if wanted is None and not entry.is_partitioned:
                 return self._shards.read(entry, room)
             wanted = wanted or regions.whole(entry.shape)
-            runs = self._pieces(name, entry, wanted) if entry.slices else {regions.whole(entry.shape): entry}
-            if wanted in runs and (room is not None or not entry.slices):
+            runs = self._stored_runs(name, entry, wanted)
+            if wanted in runs:
                 return self._shards.read(runs[wanted], room)
-            array = self._assemble(runs, wanted, self.dtype(name))
+            array = self._assemble(runs, wanted, dtype)
         except _DAMAGE as error:
             raise self._damaged(name, error) from None
         if room is not None:
             room[:] = array.reshape(-1).view(np.uint8).data
         return array
 
-    def _pieces(self, name: str, entry: Entry, wanted: Region) -> dict[Region, Entry]:
-        """Finds the stored pieces of a partitioned tensor that overlap `wanted`."""
-        pieces = {}
-        for stored_slice in entry.slices:
-            region = regions.stored_region(stored_slice, entry.shape)
-            if not all(regions.overlap(region, wanted)):
-                continue
-            key = regions.piece_key(self._keys[name], stored_slice)
-            if key not in self._table:
-                raise ValueError("The index lists a piece that it has no entry for.")
-            piece = pieces[region] = parse_entry(self._table[key])
-            if piece.dtype != entry.dtype or piece.shape != regions.shape_of(region):
-                raise ValueError("A piece's dtype or shape does not suit the whole.")
-        return pieces
+    def _stored_runs(self, name: str, entry: Entry, wanted: Region) -> dict[Region, Entry]:
+        if not entry.is_partitioned:
+            return {regions.whole(entry.shape): entry}
+        if name not in self._pieces:
+            self._pieces[name] = Pieces(self._table, name)
+        return self._pieces[name].overlapping(wanted)
 
     def _assemble(self, pieces: dict[Region, Entry], wanted: Region, dtype: DType) -> Array:
         # Claimed sizes are held against the real files before anything is allocated.
@@ -172,7 +162,7 @@ class Checkpoint(Mapping[str, Array]):
         return array
 
 
-def _check_header(header: BundleHeaderProto, index: Path) -> None:
+def _check_header(header: BundleHeaderProto, index: str) -> None:
     if header.endianness != BundleHeaderProto.LITTLE:
         raise errors.UnimplementedError(None, None, f"{index} is big-endian, which graphcore does not read.")
     if header.version.min_consumer > FORMAT_VERSION or FORMAT_VERSION in header.version.bad_consumers:

@@ -3,7 +3,7 @@
 Three bytes yield at most 64, so the output is bounded by the input whatever size it claims.
 """
 
-from graphcore._core.wire.checkpoint_table import read_varint
+from graphcore._core.checkpoints.table import read_varint
 
 _LITERAL, _NEAR_COPY, _COPY, _FAR_COPY = range(4)
 _LONGEST_INLINE_LITERAL = 60

@@ -3,9 +3,9 @@
 A footer points to an index block, whose values point to the data blocks. Damage raises ValueError.
 """
 
-from graphcore._core.wire.checkpoint_table import block_entries, read_varint
+from graphcore._core.checkpoints.checksums import masked_crc
+from graphcore._core.checkpoints.table import Table, read_varint
 from graphcore.files.checkpoints import snappy
-from graphcore.files.checkpoints.checksums import masked_crc
 from graphcore.files.sniffing import failed_download
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -14,7 +14,7 @@ TRAILER_SIZE = 5  # after each block: a byte for its compression, and a checksum
 UNCOMPRESSED, SNAPPY = 0, 1
 
 
-def read_table(data: bytes) -> dict[bytes, bytes]:
+def read_table(data: bytes) -> Table:
     if len(data) < FOOTER_SIZE or not data.endswith(MAGIC):
         if description := failed_download(data):
             raise ValueError(f"It is {description}.")
@@ -22,15 +22,15 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
     footer = data[-FOOTER_SIZE:]
     _, _, after_metadata_handle = _read_handle(footer, 0)
     offset, size, _ = _read_handle(footer, after_metadata_handle)
-    table: dict[bytes, bytes] = {}
+    blocks = []
     previous_end = 0
-    for _, handle in block_entries(_read_block(data, offset, size)):
+    for _, handle in Table([_read_block(data, offset, size)]).items():
         offset, size, _ = _read_handle(handle, 0)
         if offset < previous_end:
             raise ValueError(f"The block at byte {offset} overlaps the one before it.")
         previous_end = offset + size + TRAILER_SIZE
-        table.update(block_entries(_read_block(data, offset, size)))
-    return table
+        blocks.append(_read_block(data, offset, size))
+    return Table(blocks)
 
 
 def _read_handle(data: bytes, position: int) -> tuple[int, int, int]:

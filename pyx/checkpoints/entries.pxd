@@ -1,0 +1,24 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from graphcore._core.base.span cimport Span
+from graphcore._core.views.dtype cimport DType
+
+
+@cython.final
+@cython.no_gc
+cdef class Entry:
+    # What the index says of one tensor, or of one piece of a partitioned tensor.
+    cdef readonly int32_t dtype_number
+    cdef readonly tuple shape
+    cdef readonly int32_t shard_id
+    cdef int64_t offset
+    cdef readonly int64_t size
+    cdef uint32_t checksum
+    cdef readonly bint is_partitioned
+
+    cpdef DType dtype(self)
+
+
+# Parses a BundleEntryProto. Damage raises ValueError.
+cdef Entry parse_entry(Span message)

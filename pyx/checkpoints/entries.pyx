@@ -1,0 +1,54 @@
+"""Parses the entries of a checkpoint's index."""
+
+cimport cython
+
+from graphcore._core.base.arena cimport Arena
+from graphcore._core.ops.tensor_values cimport sizes_in
+from graphcore._core.views.dtype cimport as_dtype, dtype_of
+from graphcore._core.wire.fields cimport base_dtype
+from graphcore._core.wire.reader cimport BYTES, FIXED32, VARINT, holds, message_field, next_field, read
+from graphcore._core.wire.validation cimport SHAPE_PROTO, require_intact, validate
+
+
+cdef enum:  # These are the fields of BundleEntryProto.
+    DTYPE = 1
+    SHAPE = 2
+    SHARD_ID = 3
+    OFFSET = 4
+    SIZE = 5
+    CHECKSUM = 6
+    SLICES = 7
+
+
+@cython.final
+@cython.no_gc
+cdef class Entry:
+    cpdef DType dtype(self):
+        """Raises TypeError if the index gives a number that is no dtype."""
+        return dtype_of(base_dtype(as_dtype(self.dtype_number).as_datatype_enum))
+
+
+cdef Entry parse_entry(Span message):
+    cdef Entry entry = Entry.__new__(Entry)
+    cdef Arena arena = Arena.__new__(Arena)
+    cdef Span shape
+    r = read(message)
+    while next_field(&r):
+        if holds(&r, DTYPE, VARINT):
+            entry.dtype_number = <int32_t>r.number
+        elif holds(&r, SHAPE, BYTES):
+            validate(r.bytes, SHAPE_PROTO, 1)
+        elif holds(&r, SHARD_ID, VARINT):
+            entry.shard_id = <int32_t>r.number
+        elif holds(&r, OFFSET, VARINT):
+            entry.offset = <int64_t>r.number
+        elif holds(&r, SIZE, VARINT):
+            entry.size = <int64_t>r.number
+        elif holds(&r, CHECKSUM, FIXED32):
+            entry.checksum = <uint32_t>r.number
+        elif holds(&r, SLICES, BYTES):
+            entry.is_partitioned = True
+    require_intact(&r)
+    message_field(message, SHAPE, arena, &shape)
+    entry.shape = sizes_in(shape)
+    return entry

@@ -1,0 +1,151 @@
+"""The data files of a checkpoint, which hold its tensors end to end. Damage raises ValueError."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+from graphcore._core.base.span cimport bytes_of, bytes_span, span
+from graphcore._core.checkpoints.checksums cimport masked_crc
+from graphcore._core.checkpoints.entries cimport Entry
+from graphcore._core.ops.tensor_values cimport element_count, unpack_strings
+from graphcore._core.tensors.arrays cimport memory_of, numpy, numpy_dtype, string_array
+from graphcore._core.wire.fields cimport DT_STRING
+from graphcore._core.wire.writer cimport Writer
+
+import os
+
+from graphcore import errors
+from graphcore.files.local_files import translated_errors
+from graphcore.files.sniffing import failed_download
+
+
+cdef enum:
+    # Opening a file costs more than reading a small tensor, so its neighbours are read with it. A window
+    # holds all the small tensors that start within one stride of a shard.
+    SMALL = 1 << 14
+    STRIDE = 1 << 16
+    MAX_WINDOWS = 16
+    HEAD_SIZE = 512
+    LENGTHS_CHECKSUM_SIZE = 4
+
+
+@cython.final
+cdef class Shards:
+    """Holds no file open, so threads can share it."""
+
+    cdef str prefix
+    cdef int count
+    cdef dict windows  # Their bytes, by shard and offset.
+
+    def __cinit__(self, str prefix not None, int count):
+        self.prefix, self.count, self.windows = prefix, count, {}
+
+    def __reduce__(self):
+        return Shards, (self.prefix, self.count)
+
+    def size(self, int shard_id):
+        return os.path.getsize(self.path(shard_id))
+
+    def drop_windows(self):
+        """Makes the next reads come from the files."""
+        self.windows.clear()
+
+    def read(self, Entry entry not None, room=None):
+        """Numbers are read straight into `room`, if it is given. It has the entry's size."""
+        dtype, count = entry.dtype(), element_count(entry.shape)
+        if dtype.as_datatype_enum != DT_STRING and entry.size != count * dtype.size:
+            raise ValueError(f"The index gives {entry.size} bytes to {count} elements of {dtype.name}.")
+        try:
+            if dtype.as_datatype_enum == DT_STRING:
+                return self.read_strings(entry, count).reshape(entry.shape)
+            array = self.read_array(entry, entry.shape, numpy_dtype(dtype), room)
+            self.verify(entry, array, None)
+            return array
+        except ValueError:
+            self.windows.clear()
+            self.require_downloaded(entry.shard_id)
+            raise
+
+    def require_downloaded(self, int shard_id):
+        """Names the cause if a shard that seems damaged is a Git LFS pointer or a web page."""
+        path = self.path(shard_id)
+        with translated_errors(path), open(path, "rb") as stream:
+            description = failed_download(stream.read(HEAD_SIZE))
+        if description:
+            raise ValueError(f"The shard {path} is {description}.")
+
+    cdef str path(self, int shard_id):
+        if not 0 <= shard_id < self.count:
+            raise ValueError(f"The index points to shard {shard_id}, but counts only {self.count}.")
+        path = f"{self.prefix}.data-{shard_id:05}-of-{self.count:05}"
+        if not os.path.isfile(path):
+            raise errors.NotFoundError(None, None, f"The checkpoint's shard {path} is missing.")
+        return path
+
+    cdef object read_array(self, Entry entry, shape, element, room):
+        if 0 < entry.size <= SMALL and entry.offset >= 0:
+            start = entry.offset % STRIDE
+            window = self.window(entry, entry.offset - start)
+            if start + entry.size > len(window):
+                raise self.cut_short(entry)
+            array = new_array(shape, element, room)
+            memcpy(<void*>memory_of(array).data, bytes_span(window).data + start, entry.size)
+            return array
+        path = self.path(entry.shard_id)
+        with translated_errors(path), open(path, "rb") as stream:
+            self.require_stored(entry, stream)
+            array = new_array(shape, element, room)
+            stream.seek(entry.offset)
+            stream.readinto(array.reshape(-1).view("u1"))  # A short read fails the checksum.
+        return array
+
+    cdef bytes window(self, Entry entry, int64_t offset):
+        key = entry.shard_id, offset
+        window = self.windows.get(key)
+        if window is None:
+            path = self.path(entry.shard_id)
+            with translated_errors(path), open(path, "rb", 0) as stream:
+                self.require_stored(entry, stream)
+                stream.seek(offset)
+                window = stream.read(STRIDE + SMALL)
+            if len(self.windows) >= MAX_WINDOWS:
+                self.windows.clear()
+            self.windows[key] = window
+        return window
+
+    cdef int require_stored(self, Entry entry, stream) except -1:
+        cdef int64_t size = os.fstat(stream.fileno()).st_size
+        if not (0 <= entry.offset <= size and 0 <= entry.size <= size - entry.offset):
+            raise self.cut_short(entry)
+        return 0
+
+    cdef object cut_short(self, Entry entry):
+        lacking = f"it lacks bytes {entry.offset} to {<object>entry.offset + entry.size}"
+        return ValueError(f"The shard {self.path(entry.shard_id)} is cut short: {lacking}.")
+
+    cdef object read_strings(self, Entry entry, count):
+        cdef int64_t lengths_end = 0
+        cdef uint64_t length
+        data = self.read_array(entry, entry.size, "u1", None)
+        try:
+            # A checksum of the lengths alone lies between them and the strings; the entry's covers it too.
+            strings = unpack_strings(memory_of(data), count, LENGTHS_CHECKSUM_SIZE, &lengths_end)
+        except ValueError as error:
+            raise ValueError(f"The shard {self.path(entry.shard_id)} is damaged. {error}") from None
+        # The checksum takes each length as four bytes, or as eight if it needs them.
+        lengths = Writer()
+        lengths.grow(4 * len(strings))
+        for text in strings:
+            length = bytes_span(<bytes>text).size
+            lengths.raw(span(&length, 8 if length >> 32 else 4))
+        self.verify(entry, data[lengths_end:], bytes_of(lengths.written()))
+        return string_array(strings)
+
+    cdef int verify(self, Entry entry, data, before) except -1:
+        if masked_crc(data, before) != entry.checksum:
+            raise ValueError(f"The shard {self.path(entry.shard_id)} is damaged: a checksum does not match.")
+        return 0
+
+
+cdef object new_array(shape, element, room):
+    return numpy().empty(shape, element) if room is None else numpy().ndarray(shape, element, room)

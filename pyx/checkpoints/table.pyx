@@ -1,0 +1,138 @@
+"""Parses the blocks of a checkpoint's index, and looks keys up in them. Damage raises ValueError."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from graphcore._core.base.arena cimport Arena
+from graphcore._core.base.names cimport ABSENT, NameMap
+from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span, after, bytes_of, bytes_span, span, text_span
+from graphcore._core.checkpoints.entries cimport Entry, parse_entry
+from graphcore._core.wire.reader cimport Reader, next_varint, read
+
+
+cdef enum:
+    # Keys share prefixes, so a small hostile block could spell out gigabytes. Writers start afresh
+    # every 16 keys, which keeps a real block below this.
+    MAX_KEY_EXPANSION = 32
+
+
+cdef inline uint64_t take_varint(Reader* r, bytes data) except? 0xFFFFFFFF:
+    start = r.at
+    if not next_varint(r):
+        raise ValueError(f"The number at byte {start - bytes_span(data).data} has no end.")
+    return r.number
+
+
+def read_varint(bytes data not None, size_t position):
+    """Returns the number at `position`, and the position after it."""
+    r = read(after(bytes_span(data), min(position, <size_t>len(data))))
+    return take_varint(&r, data), r.at - bytes_span(data).data
+
+
+@cython.final
+cdef class Table:
+    """The keys and values of some uncompressed blocks. Of the values of a repeated key, the last counts."""
+
+    cdef tuple blocks  # The values lie in these.
+    cdef Arena arena  # The keys lie in this.
+    cdef NameMap keys
+    cdef Rows[Span] values
+    cdef Rows[int32_t] repeats  # These rows have the key of an earlier row.
+    cdef list entries  # Each is parsed on first need.
+
+    def __cinit__(self, blocks):
+        self.blocks, self.arena, self.keys = tuple(blocks), Arena(), NameMap()
+        for block in self.blocks:
+            self.add_block(<bytes?>block)
+        self.keys.index(&self.repeats)
+        for i in range(self.repeats.count):
+            row = self.repeats[i]
+            self.values[self.keys.find(self.keys.name(row))] = self.values[row]
+        self.entries = [None] * self.values.count
+
+    cdef int add_block(self, bytes block) except -1:
+        # A block ends with offsets for binary search and their count, which a full scan does not need.
+        size = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
+        if size < 0:
+            raise ValueError("A block is too short for its list of offsets.")
+        cdef uint64_t left, budget = MAX_KEY_EXPANSION * len(block)
+        r = read(span(bytes_span(block).data, size))
+        key = span(r.at, 0)
+        while r.at != r.end:
+            shared = take_varint(&r, block)
+            fresh = take_varint(&r, block)
+            value = take_varint(&r, block)
+            left = r.end - r.at
+            if shared > <size_t>key.size or fresh > left or value > left - fresh or shared + fresh > budget:
+                raise ValueError("An entry claims more bytes than its block can hold.")
+            budget -= shared + fresh
+            spelled = <uint8_t*>self.arena.allocate(shared + fresh)
+            memcpy(spelled, key.data, shared)
+            memcpy(spelled + shared, r.at, fresh)
+            key = span(spelled, shared + fresh)
+            self.keys.append(self.keys.key(key))
+            self.values.push(span(r.at + fresh, value))
+            r.at += fresh + value
+        return 0
+
+    def items(self):
+        """Lists every row's key and value."""
+        return [(bytes_of(self.keys.name(i)), bytes_of(self.values[i])) for i in range(self.values.count)]
+
+    def names(self):
+        """Lists the names of the tensors."""
+        names = []
+        for row in range(self.values.count):
+            key = self.keys.name(row)
+            if is_name(key) and (not self.repeats.count or self.keys.find(key) == row):
+                names.append(PyUnicode_DecodeUTF8(<const char*>key.data, key.size, "surrogateescape"))
+        return names
+
+    def has_name(self, name):
+        return self.find_name(name) != ABSENT
+
+    def entry(self, name):
+        """Returns the entry of a tensor, or raises KeyError."""
+        row = self.find_name(name)
+        if row == ABSENT:
+            raise KeyError(name)
+        return self.entry_at(row)
+
+    def piece(self, bytes key not None):
+        """Returns the entry of a piece of a partitioned tensor, or None."""
+        row = self.keys.find(bytes_span(key))
+        return None if row == ABSENT else self.entry_at(row)
+
+    def value(self, bytes key not None):
+        """Returns the bytes that are stored under a key, or None."""
+        row = self.keys.find(bytes_span(key))
+        return None if row == ABSENT else bytes_of(self.values[row])
+
+    def __reduce__(self):
+        return Table, (self.blocks,)
+
+    cdef int32_t find_name(self, name) except -2:
+        if not isinstance(name, str):
+            return ABSENT
+        try:
+            key = text_span(<str>name)
+        except UnicodeEncodeError:
+            try:
+                escaped = name.encode(errors="surrogateescape")
+            except UnicodeEncodeError:
+                return ABSENT
+            key = bytes_span(escaped)
+        return self.keys.find(key) if is_name(key) else ABSENT
+
+    cdef Entry entry_at(self, int32_t row):
+        if self.entries[row] is None:
+            self.entries[row] = parse_entry(self.values[row])
+        return self.entries[row]
+
+
+cdef inline bint is_name(Span key) noexcept:
+    """The header's key is empty, and that of a piece starts with a zero."""
+    return key.size > 0 and key.data[0] != 0
