@@ -34,7 +34,7 @@ class CheckpointReader:
         return array if array.ndim else array[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
-        return {name: list(self._checkpoint.shape(name)) for name in self._checkpoint}
+        return self._checkpoint.shapes()
 
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
         return {name: self._checkpoint.dtype(name) for name in self._checkpoint}

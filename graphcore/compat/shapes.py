@@ -5,6 +5,7 @@ from typing import Self
 
 from graphcore import dtypes
 from graphcore._core.views.dimension import Dimension
+from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape, as_shape
 
@@ -23,7 +24,7 @@ class TensorSpec:
     value_type = Tensor
 
     def __init__(self, shape: object, dtype: object = dtypes.float32, name: str | None = None) -> None:
-        self._parts = as_shape(shape), dtypes.as_dtype(dtype), name
+        self._parts = as_shape(shape), as_dtype(dtype), name
 
     @classmethod
     def from_spec(cls, spec: "TensorSpec", name: str | None = None) -> Self:

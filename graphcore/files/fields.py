@@ -7,10 +7,7 @@ INPUTS, OUTPUTS = 1, 2  # SignatureDef
 NAME, SPARSE, COMPOSITE = 1, 4, 5  # TensorInfo
 SPARSE_NAMES = (1, 2, 3)  # TensorInfo.CooSparse
 COMPONENTS = 2  # TensorInfo.CompositeTensor
-NODE = 1  # GraphDef
-ATTR = 5  # NodeDef
-TEXT, TENSOR = 2, 8  # AttrValue
-CONTENT = 4  # TensorProto
+TEXT = 2  # AttrValue
 KEY, VALUE = 1, 2  # an entry of a map
 
 

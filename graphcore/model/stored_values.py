@@ -50,6 +50,7 @@ class StoredValue(NamedTuple):
     source: Checkpoint | Arrays
     name: str
     shape_and_slices: str
+    dtype: DType
     shape: tuple[int, ...]
 
     def read(self) -> Array:
@@ -70,11 +71,11 @@ class StoredValues:
         )
 
     def has(self, binding: Binding) -> bool:
-        return any(map(self._stored_name, binding.entries))
+        return any(map(self._as_stored, binding.entries))
 
     def find(self, entries: tuple[Entry, ...], dtype: DType, shape: TensorShape) -> StoredValue:
         """ValueError, whose message goes on from the variable's name, if no entry fits or several differ."""
-        stored = [entry._replace(name=name) for entry in entries if (name := self._stored_name(entry))]
+        stored = list(filter(None, map(self._as_stored, entries)))
         if not stored:
             wanted = entries[-1].name
             raise ValueError(f"{self._label} has no entry {wanted!r}.{suggestion(wanted, self._names)}")
@@ -92,13 +93,14 @@ class StoredValues:
                 f"it is {dtype.name} of shape {shape}, but {entry.name!r} in {self._label} is "
                 f"{found_dtype.name} of shape {found_shape}."
             )
-        return StoredValue(self._source, entry.name, slices, found_shape)
+        return StoredValue(self._source, entry.name, slices, found_dtype, found_shape)
 
-    def _stored_name(self, entry: Entry) -> str | None:
+    def _as_stored(self, entry: Entry) -> Entry | None:
+        """Returns the entry under the name that it is stored by."""
         if entry.name in self._names:
-            return entry.name
+            return entry
         other = self._objects and self._objects.entry_for(entry.name)
-        return other if other and other in self._names else None
+        return entry._replace(name=other) if other and other in self._names else None
 
     @cached_property
     def _objects(self) -> StoredObjects | None:

@@ -22,6 +22,8 @@ def get_static_value(tensor: object, partial: bool = False) -> Any:
     """
     if not isinstance(tensor, Tensor):
         return tensor
+    if tensor.op.type not in _EVALUATED:
+        return None
     values = _values_behind(tensor, partial, _evaluate)
     if values[tensor, partial] is not None:
         for (source, _), value in values.items():
@@ -43,7 +45,9 @@ def _values_behind(tensor: Tensor, partial: bool, evaluate: _Evaluator) -> dict[
         request = pending.pop()
         if request not in values:
             needs = _needs(*request)
-            if unmet := [need for need in needs if need not in values]:
+            if not needs:
+                values[request] = evaluate(*request, [])
+            elif unmet := [need for need in needs if need not in values]:
                 pending += [request, *unmet]
             else:
                 values[request] = evaluate(*request, [values[need] for need in needs])
@@ -62,7 +66,7 @@ def _evaluate(tensor: Tensor, partial: bool, inputs: list[Any]) -> Any:
     op = tensor.op
     if op.type == "Const":
         return read_constant(op).copy()
-    if op.type in ("Shape", "Size", "Rank"):
+    if op.type in _MEASURES:
         return _measure(tensor)
     if op.type not in _FROM_VALUES or (op.type in ("Pack", "Unpack") and op.get_attr("axis")):
         return None
@@ -128,6 +132,7 @@ def _split(tensor: Tensor, axis: Any, value: Any) -> Any:
     return np.split(value, len(tensor.op.outputs), int(axis))[tensor.value_index]
 
 
+_MEASURES = ("Shape", "Size", "Rank")
 _PASS_THROUGH = ("Identity", "StopGradient", "CheckNumericsV2", "DebugIdentityV2")
 _KEEP_GAPS = ("Pack", "Unpack", "Split", *_PASS_THROUGH)
 _FROM_VALUES: dict[str, Callable[..., Any]] = {
@@ -143,3 +148,4 @@ _FROM_VALUES: dict[str, Callable[..., Any]] = {
     "Unpack": lambda tensor, value: value[tensor.value_index],
     **dict.fromkeys(_PASS_THROUGH, lambda _, value: value),
 }
+_EVALUATED = frozenset({"Const", *_MEASURES, *_FROM_VALUES})

@@ -10,6 +10,7 @@ from graphcore._core.passes.edits import put_nodes
 from graphcore._core.passes.freeze import freeze_variables, frozen_holders, move_name_to_producer
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.resources import Resource
+from graphcore._core.tensors.weight_nodes import constants_as_graph_def
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
@@ -25,7 +26,7 @@ from graphcore.transforms.edit import Edit, fault_in_functions, inline_functions
 from graphcore.transforms.freeze_checks import InitialValues, find_initial_values, require_freezable
 from graphcore.transforms.function_headers import frozen_header
 from graphcore.transforms.state import InlinedSubgraph, is_restored, is_table
-from graphcore.transforms.weights import Constant, GivenCheckpoint, Weights, constants_as_graph_def
+from graphcore.transforms.weights import Constant, GivenCheckpoint, Weights
 from graphcore.wording import some
 
 
@@ -138,10 +139,9 @@ def _frozen(
     )
     for variable in to_verify:
         weights.require_same(variable, part.module)
-    constants: list[Constant] = []
-    for variable, name, device, controls in holders:
-        node = NodeDef(name=name, op="Const", device=device, input=[f"^{one}" for one in controls])
-        constants.append((node, weights.of_variable(variable)))
+    constants: list[Constant] = [
+        (name, device, controls, weights.of_variable(one)) for one, name, device, controls in holders
+    ]
     fillers = [_fill_on_loading(graph, part, table, weights, constants) for table in tables]
     put_nodes(part.module, constants_as_graph_def(constants))
     part.put(*fillers)
@@ -203,7 +203,7 @@ def _fill_on_loading(
     node = NodeDef(name=name, op=op, input=[table.name, keys, values])
     node.attr["Tin"].type, node.attr["Tout"].type = (dtype.as_datatype_enum for dtype in dtypes)
     stored = zip((keys, values), weights.of_table(table, dtypes), strict=True)
-    constants += [(NodeDef(name=constant, op="Const"), value) for constant, value in stored]
+    constants += [(constant, "", (), value) for constant, value in stored]
     return node
 
 

@@ -1,31 +1,28 @@
 """The constants that take the place of a model's variables."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from graphcore._core.base.buffers import Block
 from graphcore._core.ir.module import Module
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.resources import Resource
-from graphcore._core.views.tensor_shape import TensorShape
+from graphcore._core.views.tensor_shape import TensorShape, parse_shape
 from graphcore.dtypes import DType, as_dtype
-from graphcore.files import fields
 from graphcore.files.checkpoints import read_checkpoint
 from graphcore.files.local_files import AnyPath
-from graphcore.messages import NodeDef, TensorProto, TensorShapeProto
+from graphcore.messages import TensorProto
 from graphcore.model.bindings import Binding, Entry, Origin
 from graphcore.model.record import Model
 from graphcore.model.stored_values import StoredValue, StoredValues
-from graphcore.tensors import make_ndarray, make_tensor_proto
+from graphcore.tensors import make_ndarray
 from graphcore.tensors.layout import array_shape
 from graphcore.transforms.state import describe_resource
 from graphcore.wording import some
 
-Constant = tuple[NodeDef, StoredValue]  # the node has no attrs yet
+Constant = tuple[str, str, Sequence[str], StoredValue]  # It has a name, a device and control inputs.
 GivenCheckpoint = AnyPath | Mapping[str, Any] | None
 
 
@@ -69,7 +66,7 @@ class Weights:
                 )
 
     def of_variable(self, variable: Resource) -> StoredValue:
-        shape = TensorShape(TensorShapeProto.FromString(variable.shape))
+        shape = parse_shape(variable.shape)
         return self._find(variable, self._bindings[variable].entries, as_dtype(variable.dtype), shape)
 
     def of_table(self, table: Resource, dtypes: list[DType]) -> list[StoredValue]:
@@ -104,33 +101,3 @@ class Weights:
                 f"Cannot freeze variable {variable.name!r}: whatever the checkpoint holds, {use.op} node "
                 f"{use.name!r} changes it when the model is loaded."
             )
-
-
-def constants_as_graph_def(constants: list[Constant]) -> memoryview:
-    """Weights are read straight into their place."""
-    heads = [_head(*constant) for constant in constants]
-    whole = memoryview(Block(sum(len(head) + size for head, size in heads)))
-    at = 0
-    for (_, value), (head, size) in zip(constants, heads, strict=True):
-        whole[at : at + len(head)] = head
-        at += len(head) + size
-        if size:
-            value.read_into(whole[at - size : at])
-    return whole.toreadonly()
-
-
-def _head(node: NodeDef, value: StoredValue) -> tuple[bytes, int]:
-    """Serialises a constant as a field of a GraphDef, up to its raw content, whose size it also returns."""
-    dtype, shape = value.source.dtype(value.name), value.shape
-    node.attr["dtype"].type = dtype.as_datatype_enum
-    size = math.prod(shape) * dtype.size if math.prod(shape) > 1 else 0
-    if size:
-        tensor = TensorProto(dtype=dtype.as_datatype_enum, tensor_shape={"dim": [{"size": n} for n in shape]})
-    else:  # strings and single numbers are listed, as other runtimes expect
-        tensor = make_tensor_proto(value.read(), dtype)
-    head = tensor.SerializeToString() + (fields.head(fields.CONTENT, size) if size else b"")
-    key = fields.head(fields.KEY, len(b"value")) + b"value"
-    layers = (b"", fields.TENSOR), (key, fields.VALUE), (node.SerializeToString(), fields.ATTR)
-    for before, field in (*layers, (b"", fields.NODE)):
-        head = before + fields.head(field, len(head) + size) + head
-    return head, size

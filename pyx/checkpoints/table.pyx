@@ -19,6 +19,10 @@ cdef enum:
     MAX_KEY_EXPANSION = 32
 
 
+class DamagedEntry(ValueError):
+    """Its arguments are the tensor's name and the cause."""
+
+
 cdef inline uint64_t take_varint(Reader* r, bytes data) except? 0xFFFFFFFF:
     start = r.at
     if not next_varint(r):
@@ -82,7 +86,7 @@ cdef class Table:
         """Lists every row's key and value."""
         return [(bytes_of(self.keys.name(i)), bytes_of(self.values[i])) for i in range(self.values.count)]
 
-    def names(self):
+    cpdef list names(self):
         """Lists the names of the tensors."""
         names = []
         for row in range(self.values.count):
@@ -94,12 +98,19 @@ cdef class Table:
     def has_name(self, name):
         return self.find_name(name) != ABSENT
 
-    def entry(self, name):
-        """Returns the entry of a tensor, or raises KeyError."""
+    def shapes(self):
+        """Maps the name of each tensor to a list of its sizes."""
+        return {name: list(self.entry(name).shape) for name in self.names()}
+
+    cpdef Entry entry(self, name):
+        """Returns the entry of a tensor. Raises KeyError, or DamagedEntry."""
         row = self.find_name(name)
         if row == ABSENT:
             raise KeyError(name)
-        return self.entry_at(row)
+        try:
+            return self.entry_at(row)
+        except ValueError as error:
+            raise DamagedEntry(name, error) from None
 
     def piece(self, bytes key not None):
         """Returns the entry of a piece of a partitioned tensor, or None."""

@@ -3,7 +3,7 @@
 from graphcore._core.base.span cimport Span, bytes_span
 from graphcore._core.tensors.arrays cimport memory_of
 from graphcore._core.tensors.reading cimport read_tensor
-from graphcore._core.views.elements cimport Tensor
+from graphcore._core.views.elements cimport Operation, Tensor
 from graphcore._core.wire.reader cimport BYTES, holds, next_field, read
 
 
@@ -18,10 +18,6 @@ def read_constant(constant):
         raise TypeError(f"Expected an operation or a tensor, not {type(op).__name__}.")
     if op.type not in ("Const", "HostConst"):
         raise ValueError(f"{op.name!r} is a {op.type}, not a constant.")
-    return constant_value(op, False)
-
-
-cdef object constant_value(Operation op, bint copies):
     cdef Span tensor
     stored = op._attr_bytes("value")
     r = read(memory_of(stored))
@@ -31,6 +27,6 @@ cdef object constant_value(Operation op, bint copies):
         stored = op.get_attr("value").SerializeToString()  # Protobuf merges a tensor's parts.
         tensor = bytes_span(stored)
     try:
-        return read_tensor(tensor, op.outputs[0].dtype, stored, copies)
+        return read_tensor(tensor, op.outputs[0].dtype, stored, False)
     except ValueError as error:
         raise ValueError(f"Cannot read the constant {op.name!r}: {error}") from None

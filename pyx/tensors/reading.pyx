@@ -36,8 +36,7 @@ def make_ndarray(tensor):
     elif dtype.name in EXACT_FIELDS:
         shape, listed = array_shape(tensor.tensor_shape), getattr(tensor, EXACT_FIELDS[dtype.name])
         if len(listed) == element_count(shape) > 1:
-            array = numpy().array(listed, numpy_dtype(dtype)) if dtype.size else string_array(listed[:])
-            return array.reshape(shape)
+            return numpy().array(listed, numpy_dtype(dtype)).reshape(shape)
     serialised = tensor.SerializeToString()
     return read_tensor(bytes_span(serialised), dtype, serialised, True)
 

@@ -11,13 +11,12 @@ from graphcore._core.ops.tensor_values cimport element_count
 from graphcore._core.tensors.arrays cimport memory_of
 from graphcore._core.tensors.conversion cimport Elements, elements_of, has_own_dtype, to_elements
 from graphcore._core.tensors.reading cimport is_tensor_proto
-from graphcore._core.views.dtype cimport DType, as_dtype, dtype_of
+from graphcore._core.views.dtype cimport as_dtype, dtype_of
 from graphcore._core.wire.fields cimport (
     DIM_SIZE, DT_FLOAT, DT_STRING, DT_UINT16, SHAPE_DIM, TENSOR_CONTENT, TENSOR_DTYPE, TENSOR_SHAPE,
     TENSOR_STRINGS, base_dtype,
 )
 from graphcore._core.wire.reader cimport VARINT
-from graphcore._core.wire.writer cimport Writer
 
 cdef object parse_tensor = None  # It is set on first use, because importing protobuf is slow.
 
@@ -83,8 +82,7 @@ cdef int check_shape(Elements given, tuple sizes, count, bint verify_shape, bint
 cdef bytes encode(Elements elements, tuple sizes, int64_t count):
     dtype = elements.dtype
     cdef Writer out = Writer.__new__(Writer)
-    out.number_field(TENSOR_DTYPE, dtype.as_datatype_enum)
-    write_shape(out, sizes)
+    write_dtype_and_shape(out, dtype, sizes)
     tail = span(out.data, 0)  # These bytes end the message. They may be large, so they are copied only once.
     if count == 0 or elements.count == 0:
         pass
@@ -124,7 +122,8 @@ cdef bint is_always_listed(DType dtype) noexcept:
     )
 
 
-cdef int write_shape(Writer out, tuple sizes) except -1:
+cdef int write_dtype_and_shape(Writer out, DType dtype, tuple sizes) except -1:
+    out.number_field(TENSOR_DTYPE, dtype.as_datatype_enum)
     shape = out.begin(TENSOR_SHAPE)
     for size in sizes:
         dim = out.begin(SHAPE_DIM)

@@ -2,7 +2,10 @@
 
 cimport cython
 
+from graphcore._core.base.span cimport bytes_span
 from graphcore._core.views.dimension cimport Dimension, size_from
+from graphcore._core.wire.fields cimport DIM_SIZE, SHAPE_DIM, SHAPE_UNKNOWN_RANK
+from graphcore._core.wire.reader cimport BYTES, holds, next_field, number_field, read
 
 cdef bint shows_dimensions = False
 
@@ -208,6 +211,23 @@ cpdef TensorShape as_shape(shape):
     return shape if type(shape) is TensorShape else shape_of(sizes_from(shape))
 
 
+def parse_shape(bytes message not None):
+    """Reads a serialised TensorShapeProto that is well-formed."""
+    return shape_of(parse_sizes(message))
+
+
+cdef tuple parse_sizes(bytes message):
+    if number_field(bytes_span(message), SHAPE_UNKNOWN_RANK):
+        return None
+    sizes = []
+    r = read(bytes_span(message))
+    while next_field(&r):
+        if holds(&r, SHAPE_DIM, BYTES):
+            size = number_field(r.bytes, DIM_SIZE)
+            sizes.append(None if size == -1 else size_from(size))
+    return tuple(sizes)
+
+
 cdef tuple sizes_from(dims):
     if dims is None:
         return None
@@ -217,14 +237,11 @@ cdef tuple sizes_from(dims):
         # By name, so that TensorFlow's own classes count too and nothing is imported.
         kind = type(dims).__name__
         if kind == "TensorShapeProto":
-            if dims.unknown_rank:
-                return None
-            dims = [None if dim.size == -1 else dim.size for dim in dims.dim]
-        elif kind == "TensorShape" and dims.rank is None:
+            return parse_sizes(dims.SerializeToString())
+        if kind == "TensorShape" and dims.rank is None:
             return None
-        else:
-            try:
-                dims = iter(dims)
-            except TypeError:
-                return (size_from(dims),)
+        try:
+            dims = iter(dims)
+        except TypeError:
+            return (size_from(dims),)
     return tuple([size_from(size) for size in dims])

@@ -11,6 +11,7 @@ from graphcore import errors
 from graphcore._core.checkpoints import regions
 from graphcore._core.checkpoints.entries import Entry
 from graphcore._core.checkpoints.shards import Shards
+from graphcore._core.checkpoints.table import DamagedEntry
 from graphcore.dtypes import DType
 from graphcore.files.checkpoints.locating import find_prefix
 from graphcore.files.checkpoints.pieces import Pieces, Region
@@ -64,6 +65,13 @@ class Checkpoint(Mapping[str, Array]):
         shape = self._entry(name).shape
         return regions.shape_of(regions.parse_region(shape_and_slices, shape)) if shape_and_slices else shape
 
+    def shapes(self) -> dict[str, list[int]]:
+        """Returns the sizes of every tensor, by its name."""
+        try:
+            return self._table.shapes()
+        except DamagedEntry as error:
+            raise self._damaged(*error.args) from None
+
     def read(self, name: str, shape_and_slices: str = "") -> Array:
         """Reads a tensor, or the part of it that a restore op would spell as, say, "10 4 2,3:-"."""
         return self._read(name, shape_and_slices, None)
@@ -104,8 +112,8 @@ class Checkpoint(Mapping[str, Array]):
     def _entry(self, name: str) -> Entry:
         try:
             return self._table.entry(name)
-        except _DAMAGE as error:
-            raise self._damaged(name, error) from None
+        except DamagedEntry as error:
+            raise self._damaged(*error.args) from None
 
     def _damaged(self, name: str, error: Exception) -> errors.DataLossError:
         return errors.DataLossError(None, None, f"Cannot read {name!r} from {self.prefix}. {error}")
