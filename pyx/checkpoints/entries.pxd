@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.span cimport Span
 from graphcore._core.views.dtype cimport DType
 
@@ -20,5 +21,5 @@ cdef class Entry:
     cpdef DType dtype(self)
 
 
-# Parses a BundleEntryProto. Damage raises ValueError.
-cdef Entry parse_entry(Span message)
+# Parses a BundleEntryProto, with scratch space from the arena. Damage raises ValueError.
+cdef Entry parse_entry(Span message, Arena arena)

@@ -2,7 +2,6 @@
 
 cimport cython
 
-from graphcore._core.base.arena cimport Arena
 from graphcore._core.ops.tensor_values cimport sizes_in
 from graphcore._core.views.dtype cimport as_dtype, dtype_of
 from graphcore._core.wire.fields cimport base_dtype
@@ -28,9 +27,8 @@ cdef class Entry:
         return dtype_of(base_dtype(as_dtype(self.dtype_number).as_datatype_enum))
 
 
-cdef Entry parse_entry(Span message):
+cdef Entry parse_entry(Span message, Arena arena):
     cdef Entry entry = Entry.__new__(Entry)
-    cdef Arena arena = Arena.__new__(Arena)
     cdef Span shape
     r = read(message)
     while next_field(&r):

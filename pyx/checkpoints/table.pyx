@@ -42,20 +42,21 @@ cdef class Table:
 
     cdef tuple blocks  # The values lie in these.
     cdef Arena arena  # The keys lie in this.
+    cdef Arena scratch
     cdef NameMap keys
     cdef Rows[Span] values
     cdef Rows[int32_t] repeats  # These rows have the key of an earlier row.
-    cdef list entries  # Each is parsed on first need.
+    cdef dict partitioned  # These entries are kept by row, because each is as long as its list of pieces.
 
     def __cinit__(self, blocks):
-        self.blocks, self.arena, self.keys = tuple(blocks), Arena(), NameMap()
+        self.blocks, self.arena, self.scratch, self.keys = tuple(blocks), Arena(), Arena(), NameMap()
         for block in self.blocks:
             self.add_block(<bytes?>block)
         self.keys.index(&self.repeats)
         for i in range(self.repeats.count):
             row = self.repeats[i]
             self.values[self.keys.find(self.keys.name(row))] = self.values[row]
-        self.entries = [None] * self.values.count
+        self.partitioned = {}
 
     cdef int add_block(self, bytes block) except -1:
         # A block ends with offsets for binary search and their count, which a full scan does not need.
@@ -86,31 +87,27 @@ cdef class Table:
         """Lists every row's key and value."""
         return [(bytes_of(self.keys.name(i)), bytes_of(self.values[i])) for i in range(self.values.count)]
 
-    cpdef list names(self):
+    def names(self):
         """Lists the names of the tensors."""
-        names = []
-        for row in range(self.values.count):
-            key = self.keys.name(row)
-            if is_name(key) and (not self.repeats.count or self.keys.find(key) == row):
-                names.append(PyUnicode_DecodeUTF8(<const char*>key.data, key.size, "surrogateescape"))
-        return names
+        return [self.name_at(row) for row in range(self.values.count) if self.is_tensor(row)]
 
     def has_name(self, name):
         return self.find_name(name) != ABSENT
 
     def shapes(self):
         """Maps the name of each tensor to a list of its sizes."""
-        return {name: list(self.entry(name).shape) for name in self.names()}
+        shapes = {}
+        for row in range(self.values.count):
+            if self.is_tensor(row):
+                shapes[self.name_at(row)] = list(self.tensor_at(row).shape)
+        return shapes
 
-    cpdef Entry entry(self, name):
+    def entry(self, name):
         """Returns the entry of a tensor. Raises KeyError, or DamagedEntry."""
         row = self.find_name(name)
         if row == ABSENT:
             raise KeyError(name)
-        try:
-            return self.entry_at(row)
-        except ValueError as error:
-            raise DamagedEntry(name, error) from None
+        return self.tensor_at(row)
 
     def piece(self, bytes key not None):
         """Returns the entry of a piece of a partitioned tensor, or None."""
@@ -138,10 +135,28 @@ cdef class Table:
             key = bytes_span(escaped)
         return self.keys.find(key) if is_name(key) else ABSENT
 
+    cdef bint is_tensor(self, int32_t row) noexcept:
+        key = self.keys.name(row)
+        return is_name(key) and (not self.repeats.count or self.keys.find(key) == row)
+
+    cdef str name_at(self, int32_t row):
+        key = self.keys.name(row)
+        return PyUnicode_DecodeUTF8(<const char*>key.data, key.size, "surrogateescape")
+
+    cdef Entry tensor_at(self, int32_t row):
+        try:
+            return self.entry_at(row)
+        except ValueError as error:
+            raise DamagedEntry(self.name_at(row), error) from None
+
     cdef Entry entry_at(self, int32_t row):
-        if self.entries[row] is None:
-            self.entries[row] = parse_entry(self.values[row])
-        return self.entries[row]
+        if self.partitioned and row in self.partitioned:
+            return self.partitioned[row]
+        entry = parse_entry(self.values[row], self.scratch)
+        self.scratch.clear()
+        if entry.is_partitioned:
+            self.partitioned[row] = entry
+        return entry
 
 
 cdef inline bint is_name(Span key) noexcept:

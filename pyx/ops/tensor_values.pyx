@@ -1,5 +1,7 @@
 """Decodes a TensorProto of any dtype into Python objects. Values that do not suit it raise ValueError."""
 
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int32_t, uint64_t
 
 from graphcore._core.base.arena cimport Arena
@@ -15,19 +17,25 @@ from graphcore._core.wire.writer cimport Writer
 
 
 cdef tuple sizes_in(Span shape):
-    sizes = []
-    cdef bint any_unknown = False
+    cdef int64_t[MAX_RANK] found
+    cdef int64_t rank = 0, lowest = 0
     r = read(shape)
     while next_field(&r):
         if holds(&r, SHAPE_DIM, BYTES):
-            size = number_field(r.bytes, DIM_SIZE)
-            sizes.append(size)
-            any_unknown |= size < 0
-    if len(sizes) > MAX_RANK:
-        raise ValueError(f"The tensor has rank {len(sizes)}, but an array's is at most {<int>MAX_RANK}.")
-    if any_unknown:
-        raise ValueError(f"The tensor's shape {sizes} has an unknown or negative size.")
-    return tuple(sizes)
+            if rank < MAX_RANK:
+                found[rank] = number_field(r.bytes, DIM_SIZE)
+                lowest = min(lowest, found[rank])
+            rank += 1
+    if rank > MAX_RANK:
+        raise ValueError(f"The tensor has rank {rank}, but an array's is at most {<int>MAX_RANK}.")
+    sizes = PyTuple_New(rank)
+    for axis in range(rank):
+        size = <object>found[axis]
+        Py_INCREF(size)
+        PyTuple_SET_ITEM(sizes, axis, size)
+    if lowest < 0:
+        raise ValueError(f"The tensor's shape {list(sizes)} has an unknown or negative size.")
+    return sizes
 
 
 cdef object element_count(tuple sizes):

@@ -119,7 +119,10 @@ class Checkpoint(Mapping[str, Array]):
         return errors.DataLossError(None, None, f"Cannot read {name!r} from {self.prefix}. {error}")
 
     def _read(self, name: str, shape_and_slices: str, room: memoryview | None) -> Array:
-        entry = self._entry(name)
+        try:
+            entry = self._table.entry(name)
+        except DamagedEntry as error:
+            raise self._damaged(*error.args) from None
         wanted = regions.parse_region(shape_and_slices, entry.shape) if shape_and_slices else None
         try:
             if not (dtype := entry.dtype()).is_numpy_compatible:

@@ -43,8 +43,9 @@ def _read_block(data: bytes, offset: int, size: int) -> bytes:
     end = offset + size
     if end + TRAILER_SIZE > len(data) - FOOTER_SIZE:
         raise ValueError(f"The block at byte {offset} runs past the end of the file.")
-    if masked_crc(data[offset : end + 1]) != int.from_bytes(data[end + 1 : end + TRAILER_SIZE], "little"):
+    block, checksum = data[offset:end], int.from_bytes(data[end + 1 : end + TRAILER_SIZE], "little")
+    if masked_crc(data[end : end + 1], before=block) != checksum:
         raise ValueError(f"The block at byte {offset} fails its checksum.")
     if data[end] not in (UNCOMPRESSED, SNAPPY):
         raise ValueError(f"The block at byte {offset} has an unknown kind of compression, {data[end]}.")
-    return snappy.decompress(data[offset:end]) if data[end] == SNAPPY else data[offset:end]
+    return snappy.decompress(block) if data[end] == SNAPPY else block
