@@ -23,7 +23,7 @@ class CheckpointReader:
         return as_text(tensor_str) in self._checkpoint
 
     def get_tensor(self, tensor_str: str | bytes) -> Any:
-        name, checkpoint = as_text(tensor_str), self._checkpoint
+        name, checkpoint = tensor_str if type(tensor_str) is str else as_text(tensor_str), self._checkpoint
         try:
             array = checkpoint.read(name)
         except KeyError:
@@ -41,10 +41,10 @@ class CheckpointReader:
 
     def debug_string(self) -> bytes:
         """A line for each entry, with its name, dtype and shape."""
-        dtypes, lines = self.get_variable_to_dtype_map(), []
-        for name, shape in self.get_variable_to_shape_map().items():
-            dtype = DataType.Name(dtypes[name].as_datatype_enum)
-            lines.append(f"{name} ({dtype}) [{','.join(map(str, shape))}]\n")
+        dtypes = self.get_variable_to_dtype_map()
+        names = {dtype: DataType.Name(dtype.as_datatype_enum) for dtype in set(dtypes.values())}
+        shapes = self.get_variable_to_shape_map().items()
+        lines = [f"{name} ({names[dtypes[name]]}) {str(shape).replace(' ', '')}\n" for name, shape in shapes]
         return "".join(lines).encode(errors="surrogateescape")
 
 

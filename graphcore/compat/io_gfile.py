@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from graphcore import errors
 from graphcore.compat.file_object import GFile
-from graphcore.files.local_files import AnyPath, local_path, translated_errors
+from graphcore.files.local_files import AnyPath, local_path, translated_error, translated_errors
 
 __all__ = [
     "GFile",
@@ -46,8 +46,10 @@ def isdir(path: AnyPath) -> bool:
 
 
 def stat(path: AnyPath) -> FileStatistics:
-    with translated_errors(path):
+    try:
         status = os.stat(local_path(path))
+    except OSError as error:
+        raise translated_error(error, path) from None
     return FileStatistics(status.st_size, status.st_mtime_ns, S_ISDIR(status.st_mode))
 
 
@@ -93,7 +95,9 @@ def mkdir(path: AnyPath) -> None:
 
 def makedirs(path: AnyPath) -> None:
     """Makes a directory and its parents, unless it exists."""
-    if exists(path) and not isdir(path):
+    if isdir(path):
+        return
+    if exists(path):
         raise errors.FailedPreconditionError(None, None, f"{os.fsdecode(path)} exists, but is no directory.")
     with translated_errors(path):
         os.makedirs(local_path(path) or os.curdir, exist_ok=True)

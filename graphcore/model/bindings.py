@@ -38,5 +38,6 @@ class Binding(NamedTuple):
 
 
 def bind(origin: Origin, entries: tuple[Entry, ...]) -> Binding:
-    origin.entry_names.update(entry.name for entry in entries)
+    for entry in entries:
+        origin.entry_names.add(entry.name)
     return Binding(origin, entries)

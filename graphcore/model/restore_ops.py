@@ -95,8 +95,11 @@ def _restored_entries(
             restored = state_queries.restored_inputs(module, use.top)
             for file, names, slices, index, is_reshaped, is_fed in restored or ():
                 # A warm start reads one fixed file, whereas a saver is told which file to read.
-                if (savers or is_fed) and index < min(len(texts_of(names)), len(texts_of(slices))):
-                    entry = Entry(texts_of(names)[index], texts_of(slices)[index], is_reshaped)
+                if not (savers or is_fed):
+                    continue
+                entry_names, entry_slices = texts_of(names), texts_of(slices)
+                if index < len(entry_names) and index < len(entry_slices):
+                    entry = Entry(entry_names[index], entry_slices[index], is_reshaped)
                     found.setdefault(key, (file, {}))[1][entry] = None
     return {key: (file, tuple(entries)) for key, (file, entries) in found.items()}
 

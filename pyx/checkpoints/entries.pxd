@@ -17,6 +17,7 @@ cdef class Entry:
     cdef readonly int64_t size
     cdef uint32_t checksum
     cdef readonly bint is_partitioned
+    cdef readonly bint is_opaque  # Its dtype has no numpy form.
 
     cpdef DType dtype(self)
 

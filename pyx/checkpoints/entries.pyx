@@ -2,9 +2,11 @@
 
 cimport cython
 
+from graphcore._core.base.span cimport span
+from graphcore._core.ops.dtypes cimport OPAQUE, dtype_row
 from graphcore._core.ops.tensor_values cimport sizes_in
 from graphcore._core.views.dtype cimport as_dtype, dtype_of
-from graphcore._core.wire.fields cimport base_dtype
+from graphcore._core.wire.fields cimport DT_LAST, base_dtype
 from graphcore._core.wire.reader cimport BYTES, FIXED32, VARINT, holds, message_field, next_field, read
 from graphcore._core.wire.validation cimport SHAPE_PROTO, require_intact, validate
 
@@ -24,18 +26,21 @@ cdef enum:  # These are the fields of BundleEntryProto.
 cdef class Entry:
     cpdef DType dtype(self):
         """Raises TypeError if the index gives a number that is no dtype."""
-        return dtype_of(base_dtype(as_dtype(self.dtype_number).as_datatype_enum))
+        number = base_dtype(self.dtype_number)
+        return dtype_of(number) if 0 < number <= DT_LAST else as_dtype(self.dtype_number)
 
 
 cdef Entry parse_entry(Span message, Arena arena):
     cdef Entry entry = Entry.__new__(Entry)
-    cdef Span shape
+    cdef Span shape = span(message.data, 0)
+    cdef int64_t shape_parts = 0
     r = read(message)
     while next_field(&r):
         if holds(&r, DTYPE, VARINT):
             entry.dtype_number = <int32_t>r.number
         elif holds(&r, SHAPE, BYTES):
             validate(r.bytes, SHAPE_PROTO, 1)
+            shape, shape_parts = r.bytes, shape_parts + 1
         elif holds(&r, SHARD_ID, VARINT):
             entry.shard_id = <int32_t>r.number
         elif holds(&r, OFFSET, VARINT):
@@ -47,6 +52,8 @@ cdef Entry parse_entry(Span message, Arena arena):
         elif holds(&r, SLICES, BYTES):
             entry.is_partitioned = True
     require_intact(&r)
-    message_field(message, SHAPE, arena, &shape)
+    if shape_parts > 1:
+        message_field(message, SHAPE, arena, &shape)
     entry.shape = sizes_in(shape)
+    entry.is_opaque = dtype_row(entry.dtype_number).traits & OPAQUE != 0
     return entry

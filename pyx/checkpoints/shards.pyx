@@ -35,10 +35,12 @@ cdef class Shards:
 
     cdef str prefix
     cdef int count
-    cdef dict windows  # Their bytes, by shard and offset.
+    cdef list windows  # Each place in a shard has one slot, which holds bytes or None.
+    cdef int[MAX_WINDOWS] shard_ids
+    cdef int64_t[MAX_WINDOWS] offsets
 
     def __cinit__(self, str prefix not None, int count):
-        self.prefix, self.count, self.windows = prefix, count, {}
+        self.prefix, self.count, self.windows = prefix, count, [None] * MAX_WINDOWS
 
     def __reduce__(self):
         return Shards, (self.prefix, self.count)
@@ -48,7 +50,7 @@ cdef class Shards:
 
     def drop_windows(self):
         """Makes the next reads come from the files."""
-        self.windows.clear()
+        self.windows = [None] * MAX_WINDOWS
 
     def read(self, Entry entry not None, room=None):
         """Numbers are read straight into `room`, if it is given. It has the entry's size."""
@@ -62,7 +64,7 @@ cdef class Shards:
             self.verify(entry, array, None)
             return array
         except ValueError:
-            self.windows.clear()
+            self.drop_windows()
             self.require_downloaded(entry.shard_id)
             raise
 
@@ -100,17 +102,15 @@ cdef class Shards:
         return array
 
     cdef bytes window(self, Entry entry, int64_t offset):
-        key = entry.shard_id, offset
-        window = self.windows.get(key)
-        if window is None:
+        slot = <uint64_t>(offset // STRIDE + 5 * <int64_t>entry.shard_id) % MAX_WINDOWS
+        window = self.windows[slot]
+        if window is None or self.offsets[slot] != offset or self.shard_ids[slot] != entry.shard_id:
             path = self.path(entry.shard_id)
             with translated_errors(path), open(path, "rb", 0) as stream:
                 self.require_stored(entry, stream)
                 stream.seek(offset)
                 window = stream.read(STRIDE + SMALL)
-            if len(self.windows) >= MAX_WINDOWS:
-                self.windows.clear()
-            self.windows[key] = window
+            self.windows[slot], self.offsets[slot], self.shard_ids[slot] = window, offset, entry.shard_id
         return window
 
     cdef int require_stored(self, Entry entry, stream) except -1:

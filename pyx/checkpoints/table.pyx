@@ -153,7 +153,8 @@ cdef class Table:
         if self.partitioned and row in self.partitioned:
             return self.partitioned[row]
         entry = parse_entry(self.values[row], self.scratch)
-        self.scratch.clear()
+        if self.scratch.blocks.count:
+            self.scratch.clear()
         if entry.is_partitioned:
             self.partitioned[row] = entry
         return entry

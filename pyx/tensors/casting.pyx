@@ -27,7 +27,8 @@ cdef object cast_array(array, DType source, DType dtype):
         values = values.real
     is_inexact = source.traits & (FLOATING | COMPLEX)
     if dtype.traits & (FLOATING | COMPLEX):
-        if is_inexact or dtype.size < 4:  # The wider floats have room for every integer.
+        # A float of four bytes has room for every integer. A smaller one is slow to check value by value.
+        if is_inexact if dtype.size >= 4 else not is_within(values, float(dtype.max)):
             doubles = np.require(values, np.complex128 if dtype.traits & COMPLEX else np.float64, "CA")
             return round_floats(doubles, dtype, values)
     elif dtype.traits & (INTEGER | QUANTIZED) and len(values):
@@ -35,6 +36,10 @@ cdef object cast_array(array, DType source, DType dtype):
             refuse_any(~np.isfinite(values) | (values != np.trunc(values)), values, dtype)
         check_range(int(values.min()), int(values.max()), dtype)
     return values.astype(numpy_dtype(dtype)[0] if dtype.traits & QUANTIZED else numpy_dtype(dtype))
+
+
+cdef bint is_within(values, double bound) except -1:
+    return not len(values) or (-bound <= <double>values.min() and <double>values.max() <= bound)
 
 
 cdef object round_floats(doubles, DType dtype, originals):

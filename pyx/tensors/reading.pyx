@@ -10,11 +10,15 @@ from graphcore._core.wire.fields cimport base_dtype
 
 # A few bytes can claim any size, because the last value listed repeats to fill the shape.
 cdef object MAX_FILLED_BYTES = 2**32
-# These fields list elements of just their dtype, which need neither a check nor a conversion.
-cdef dict EXACT_FIELDS = {
-    "float32": "float_val", "float64": "double_val", "int32": "int_val", "int64": "int64_val",
-    "uint32": "uint32_val", "uint64": "uint64_val", "bool": "bool_val", "string": "string_val",
+# Each dtype's field of values, and the narrower integers that they stand for if the field is of int32.
+cdef dict LISTS = {
+    "float32": ("float_val", None), "float64": ("double_val", None), "string": ("string_val", None),
+    "int32": ("int_val", None), "int64": ("int64_val", None), "bool": ("bool_val", None),
+    "uint32": ("uint32_val", None), "uint64": ("uint64_val", None),
+    "int8": ("int_val", "i1"), "uint8": ("int_val", "u1"), "int16": ("int_val", "i2"),
+    "uint16": ("int_val", "u2"), "float16": ("half_val", "u2"), "bfloat16": ("half_val", "u2"),
 }
+cdef Py_ssize_t SHORT_LIST = 64  # Up to this length, decoding costs less than a call of numpy.
 cdef set tensor_classes = set()  # The classes of TensorProto that have been met: ours and TensorFlow's.
 
 
@@ -33,12 +37,28 @@ def make_ndarray(tensor):
         shape = array_shape(tensor.tensor_shape)
         if len(content) == element_count(shape) * dtype.size:
             return to_array(content, dtype, shape, True)
-    elif dtype.name in EXACT_FIELDS:
-        shape, listed = array_shape(tensor.tensor_shape), getattr(tensor, EXACT_FIELDS[dtype.name])
-        if len(listed) == element_count(shape) > 1:
-            return numpy().array(listed, numpy_dtype(dtype)).reshape(shape)
+    elif dtype.name in LISTS:
+        array = copy_whole_list(tensor, dtype)
+        if array is not None:
+            return array
     serialised = tensor.SerializeToString()
     return read_tensor(bytes_span(serialised), dtype, serialised, True)
+
+
+cdef object copy_whole_list(tensor, DType dtype):
+    """Returns None if the list is short, needs filling or is faulty. Those are left to the decoder."""
+    field, narrow = LISTS[dtype.name]
+    listed = getattr(tensor, field)
+    if len(listed) <= SHORT_LIST:
+        return None
+    shape = array_shape(tensor.tensor_shape)
+    if len(listed) != element_count(shape):
+        return None
+    if narrow is None:
+        return numpy().array(listed, numpy_dtype(dtype)).reshape(shape)
+    numbers = numpy().array(listed, "i4")
+    array = numbers.astype(narrow)
+    return array.view(numpy_dtype(dtype)).reshape(shape) if (array == numbers).all() else None
 
 
 cdef bint is_tensor_proto(value) except -1:

@@ -99,3 +99,16 @@ def test_strings():
     assert (as_bytes("é"), as_str(b"\xc3\xa9"), as_str_any(1)) == (b"\xc3\xa9", "é", "1")
     with pytest.raises(TypeError, match="the int 1"):
         as_bytes(1)
+
+
+def test_lines_of_any_length_mix_with_other_reads(tmp_path):
+    lines = [f"{'é' * length}\n" for length in (0, 1, 4095, 4096, 100_000, 3)]
+    (tmp_path / "lines").write_bytes("".join([*lines, "last\r"]).encode())
+    file = gfile.GFile(tmp_path / "lines")
+    assert [next(file) for _ in range(5)] == lines[:5]
+    assert file.tell() == len("".join(lines[:5]).encode())
+    assert (file.read(2), file.readline(), list(file)) == ("é", "éé\n", ["last"])
+    file.seek(1)
+    assert file.readline() == lines[1]
+    file.close()
+    assert file.readlines() == [*lines, "last"]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from google.protobuf import text_format
@@ -5,7 +8,7 @@ from google.protobuf import text_format
 from graphcore import dtypes
 from graphcore.compat.attr_values import decode_attr
 from graphcore.messages import AttrValue, TensorProto, TensorShapeProto
-from graphcore.tensors import make_ndarray, make_tensor_proto
+from graphcore.tensors import make_ndarray, make_tensor_proto, tensor_bytes
 
 
 def tensor(dtype, shape, body):
@@ -44,6 +47,7 @@ def test_reading(dtype, shape, body, expected):
         ("DT_FLOAT", [-1], "float_val: 1", "negative size"),
         ("DT_FLOAT", [1], "float_val: [1, 2]", "lists 2"),
         ("DT_INT8", [], "int_val: 300", "300 does not fit in int8"),
+        ("DT_INT8", [100], "int_val: 300 " * 100, "300 does not fit in int8"),
         ("DT_COMPLEX64", [], "scomplex_val: 1", "pairs"),
         ("DT_STRING", [1], r'tensor_content: "\005ab"', "claim 5 bytes"),
     ],
@@ -69,7 +73,37 @@ def test_malformed_tensors(dtype, shape, body, cause):
     ],
 )
 def test_writing(values, options, expected):
-    assert make_tensor_proto(values, **options) == tensor(*expected)
+    proto = tensor(*expected)
+    assert make_tensor_proto(values, **options) == proto
+    assert tensor_bytes(values, **options) == (proto.SerializeToString(), dtypes.as_dtype(proto.dtype))
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float32", "int64", "bool", "int8", "uint16", "bfloat16", "int4", "string"]
+)
+def test_long_lists(dtype):
+    values = np.array([b"a", b""] * 50, object) if dtype == "string" else np.arange(100) % 2
+    proto = make_tensor_proto(values, dtype, shape=[101])
+    assert make_ndarray(proto).tolist() == [*values, values[-1]]
+    proto.tensor_shape.dim[0].size = 100
+    array = make_ndarray(proto)
+    assert (array.tolist(), dtypes.as_dtype(array.dtype).name) == (values.tolist(), dtype)
+    assert array.flags.writeable
+
+
+def test_python_values_need_no_numpy():
+    script = (
+        "import sys, graphcore; list(map(graphcore.make_tensor_proto, [1, [[0.5]], 'a', True, 1j]));"
+        "assert not {'numpy', 'ml_dtypes'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_list_that_holds_itself():
+    values = []
+    values.append(values)
+    with pytest.raises(ValueError, match="ragged"):
+        make_tensor_proto(values)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +120,9 @@ def test_writing(values, options, expected):
         (np.inf, "float8_e4m3fn"),
         (100, "float4_e2m1fn"),
         (1e300j, "complex64"),
+        (np.array([1, -1e6], np.float32), "float16"),
+        (np.array([np.nan]), "float4_e2m1fn"),
+        (10**400, "complex64"),
         (np.array([300]), "quint8"),
         (np.array([1.5]), "int32"),
         (np.array([2.0**63]), "int64"),
@@ -103,6 +140,8 @@ def test_values_are_never_silently_changed(values, dtype):
     [
         ([1, 2, 3], {"shape": [2]}, ValueError, "3 values were given"),
         ([[1], [2, 3]], {}, ValueError, "ragged"),
+        ([[], [1]], {}, ValueError, "ragged"),
+        ([1, np.ones(2)], {}, ValueError, "ragged"),
         (None, {}, ValueError, "None"),
         ([1.5], {"dtype": "int32"}, TypeError, "the float 1.5"),
         (["a", 1], {}, TypeError, "both strings and numbers"),

@@ -6,4 +6,5 @@ class Entry:
     shard_id: int
     size: int
     is_partitioned: bool
+    is_opaque: bool
     def dtype(self) -> DType: ...

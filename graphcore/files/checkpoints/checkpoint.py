@@ -72,16 +72,36 @@ class Checkpoint(Mapping[str, Array]):
         except DamagedEntry as error:
             raise self._damaged(*error.args) from None
 
-    def read(self, name: str, shape_and_slices: str = "") -> Array:
+    def read(self, name: str, shape_and_slices: str = "", _room: memoryview | None = None) -> Array:
         """Reads a tensor, or the part of it that a restore op would spell as, say, "10 4 2,3:-"."""
-        return self._read(name, shape_and_slices, None)
+        try:
+            entry = self._table.entry(name)
+        except DamagedEntry as error:
+            raise self._damaged(*error.args) from None
+        if entry.is_opaque:
+            message = f"{name!r} in {self.prefix} has dtype {entry.dtype().name}, which has no numpy form."
+            raise errors.UnimplementedError(None, None, message)
+        wanted = regions.parse_region(shape_and_slices, entry.shape) if shape_and_slices else None
+        try:
+            if wanted is None and not entry.is_partitioned:
+                return self._shards.read(entry, _room)
+            wanted = wanted or regions.whole(entry.shape)
+            runs = self._stored_runs(name, entry, wanted)
+            if wanted in runs:
+                return self._shards.read(runs[wanted], _room)
+            array = self._assemble(runs, wanted, entry.dtype())
+        except _DAMAGE as error:
+            raise self._damaged(name, error) from None
+        if _room is not None:
+            _room[:] = array.reshape(-1).view(np.uint8).data
+        return array
 
     def read_into(self, room: memoryview, name: str, shape_and_slices: str = "") -> None:
         """Reads numbers into `room`, which has just their size. What is stored in one run is not copied."""
         size = self.dtype(name).size
         if not size or room.nbytes != math.prod(self.shape(name, shape_and_slices)) * size:
             raise ValueError(f"{name!r} does not hold {room.nbytes} bytes of numbers.")
-        self._read(name, shape_and_slices, room)
+        self.read(name, shape_and_slices, room)
 
     def verify(self) -> None:
         """Reads every tensor that has a numpy form, and raises as `read` does for the first bad one."""
@@ -91,7 +111,7 @@ class Checkpoint(Mapping[str, Array]):
                 self.read(name)
 
     def __getitem__(self, name: str) -> Array:
-        return self._read(name, "", None)
+        return self.read(name)
 
     def __contains__(self, name: object) -> bool:
         return self._table.has_name(name)
@@ -117,29 +137,6 @@ class Checkpoint(Mapping[str, Array]):
 
     def _damaged(self, name: str, error: Exception) -> errors.DataLossError:
         return errors.DataLossError(None, None, f"Cannot read {name!r} from {self.prefix}. {error}")
-
-    def _read(self, name: str, shape_and_slices: str, room: memoryview | None) -> Array:
-        try:
-            entry = self._table.entry(name)
-        except DamagedEntry as error:
-            raise self._damaged(*error.args) from None
-        wanted = regions.parse_region(shape_and_slices, entry.shape) if shape_and_slices else None
-        try:
-            if not (dtype := entry.dtype()).is_numpy_compatible:
-                message = f"{name!r} in {self.prefix} has dtype {dtype.name}, which has no numpy form."
-                raise errors.UnimplementedError(None, None, message)
-            if wanted is None and not entry.is_partitioned:
-                return self._shards.read(entry, room)
-            wanted = wanted or regions.whole(entry.shape)
-            runs = self._stored_runs(name, entry, wanted)
-            if wanted in runs:
-                return self._shards.read(runs[wanted], room)
-            array = self._assemble(runs, wanted, dtype)
-        except _DAMAGE as error:
-            raise self._damaged(name, error) from None
-        if room is not None:
-            room[:] = array.reshape(-1).view(np.uint8).data
-        return array
 
     def _stored_runs(self, name: str, entry: Entry, wanted: Region) -> dict[Region, Entry]:
         if not entry.is_partitioned:
