@@ -6,7 +6,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each layer may use itself and the layers before it.
-LAYERS = ["base", "wire", "ops", "dims", "ir", "infer", "rules", "importer", "passes", "analysis", "views"]
+LAYERS = [
+    "base",
+    "wire",
+    "ops",
+    "dims",
+    "ir",
+    "infer",
+    "rules",
+    "importer",
+    "passes",
+    "analysis",
+    "views",
+    "tensors",
+    "checkpoints",
+]
 MODULE_LAYERS = {"families": "rules"}  # This Python module imports every rule.
 IMPORT = re.compile(r"\s*(?:from|c?import) graphcore\._core(?:\.| c?import )(\w+)")
 

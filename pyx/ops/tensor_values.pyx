@@ -20,12 +20,11 @@ cdef tuple sizes_in(Span shape):
     cdef int64_t[MAX_RANK] found
     cdef int64_t rank = 0, lowest = 0
     r = read(shape)
-    while next_field(&r):
-        if holds(&r, SHAPE_DIM, BYTES):
-            if rank < MAX_RANK:
-                found[rank] = number_field(r.bytes, DIM_SIZE)
-                lowest = min(lowest, found[rank])
-            rank += 1
+    while next_bytes(&r, SHAPE_DIM):
+        if rank < MAX_RANK:
+            found[rank] = number_field(r.bytes, DIM_SIZE)
+            lowest = min(lowest, found[rank])
+        rank += 1
     if rank > MAX_RANK:
         raise ValueError(f"The tensor has rank {rank}, but an array's is at most {<int>MAX_RANK}.")
     sizes = PyTuple_New(rank)

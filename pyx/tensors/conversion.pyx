@@ -13,9 +13,7 @@ from graphcore._core.tensors.nested_lists cimport (
     BOOLS, COMPLEXES, INTEGERS, NO_KIND, TEXTS, Flattened, flatten, kind_of_dtype,
 )
 from graphcore._core.views.dtype cimport as_dtype, dtype_of
-from graphcore._core.wire.fields cimport (
-    DT_BOOL, DT_COMPLEX128, DT_FLOAT, DT_INT32, DT_INT64, DT_STRING, DT_UINT64,
-)
+from graphcore._core.wire.fields cimport DT_BOOL, DT_FLOAT, DT_INT32, DT_INT64, DT_STRING, DT_UINT64
 
 
 @cython.final
@@ -87,7 +85,9 @@ cdef DType choose_dtype(values, Flattened flat):
         if lowest >= INT32_MIN and highest <= INT32_MAX:
             return dtype_of(DT_INT32)
         return dtype_of(DT_INT64 if highest <= INT64_MAX or lowest < 0 else DT_UINT64)
-    return dtype_of(DT_BOOL if flat.kind == BOOLS else DT_COMPLEX128 if flat.kind == COMPLEXES else DT_FLOAT)
+    if flat.kind == COMPLEXES:
+        return as_dtype("complex128")
+    return dtype_of(DT_BOOL if flat.kind == BOOLS else DT_FLOAT)
 
 
 cdef tuple extremes(list items):

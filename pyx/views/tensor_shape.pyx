@@ -5,7 +5,7 @@ cimport cython
 from graphcore._core.base.span cimport bytes_span
 from graphcore._core.views.dimension cimport Dimension, size_from
 from graphcore._core.wire.fields cimport DIM_SIZE, SHAPE_DIM, SHAPE_UNKNOWN_RANK
-from graphcore._core.wire.reader cimport BYTES, holds, next_field, number_field, read
+from graphcore._core.wire.reader cimport next_bytes, number_field, read
 
 cdef bint shows_dimensions = False
 
@@ -221,10 +221,9 @@ cdef tuple parse_sizes(bytes message):
         return None
     sizes = []
     r = read(bytes_span(message))
-    while next_field(&r):
-        if holds(&r, SHAPE_DIM, BYTES):
-            size = number_field(r.bytes, DIM_SIZE)
-            sizes.append(None if size == -1 else size_from(size))
+    while next_bytes(&r, SHAPE_DIM):
+        size = number_field(r.bytes, DIM_SIZE)
+        sizes.append(None if size == -1 else size_from(size))
     return tuple(sizes)
 
 
