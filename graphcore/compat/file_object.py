@@ -105,6 +105,9 @@ class GFile(LineReader):
     def next(self) -> Any:
         return self.__next__()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.name, self.mode), vars(self)
+
     def __enter__(self) -> Self:
         return self
 

@@ -107,8 +107,10 @@ class StoredValues:
         return StoredObjects(self._source) if isinstance(self._source, Checkpoint) else None
 
     def _slices(self, entry: Entry, shape: TensorShape) -> str:
-        whole = self._source.shape(entry.name) if entry.offsets else ()
-        if not entry.offsets or not len(entry.offsets) == len(whole) == shape.rank:
+        if not entry.offsets:
+            return entry.shape_and_slices
+        whole = self._source.shape(entry.name)
+        if not len(entry.offsets) == len(whole) == shape.rank:
             return entry.shape_and_slices
         extents = zip(entry.offsets, shape.as_list(), whole, strict=True)
         axes = ("-" if size == full else f"{start},{size}" for start, size, full in extents)

@@ -23,6 +23,7 @@ cdef enum:  # These are the fields of BundleEntryProto.
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class Entry:
     cpdef DType dtype(self):
         """Raises TypeError if the index gives a number that is no dtype."""

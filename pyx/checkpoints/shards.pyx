@@ -8,15 +8,19 @@ from graphcore._core.base.span cimport bytes_of, bytes_span, span
 from graphcore._core.checkpoints.checksums cimport masked_crc
 from graphcore._core.checkpoints.entries cimport Entry
 from graphcore._core.ops.tensor_values cimport element_count, unpack_strings
-from graphcore._core.tensors.arrays cimport memory_of, numpy, numpy_dtype, string_array
+from graphcore._core.tensors.arrays cimport memory_of, numpy_dtype, string_array
 from graphcore._core.wire.fields cimport DT_STRING
 from graphcore._core.wire.writer cimport Writer
 
 import os
 
+import numpy
+
 from graphcore import errors
 from graphcore.files.local_files import translated_errors
 from graphcore.files.sniffing import failed_download
+
+cdef object empty = numpy.empty, ndarray = numpy.ndarray
 
 
 cdef enum:
@@ -148,4 +152,4 @@ cdef class Shards:
 
 
 cdef object new_array(shape, element, room):
-    return numpy().empty(shape, element) if room is None else numpy().ndarray(shape, element, room)
+    return empty(shape, element) if room is None else ndarray(shape, element, room)
