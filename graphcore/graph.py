@@ -61,16 +61,6 @@ class Graph(BookkeepingGraph):
     def as_default(self) -> AbstractContextManager[Graph, None]:
         return DefaultBlock(_default_graphs, self)
 
-    def get_operation_by_name(self, name: str) -> Operation:
-        found = self.as_graph_element(_text(name), allow_tensor=False)
-        assert isinstance(found, Operation)
-        return found
-
-    def get_tensor_by_name(self, name: str) -> Tensor:
-        found = self.as_graph_element(_text(name), allow_operation=False)
-        assert isinstance(found, Tensor)
-        return found
-
     @property
     def signatures(self) -> dict[str, SignatureDef]:
         """The signatures by name, which may be changed. A bare GraphDef has none."""
@@ -133,9 +123,10 @@ class Graph(BookkeepingGraph):
 
     def op_def_for_type(self, type: str) -> OpDef:
         """Returns the definition of an op, or the signature of one of this graph's functions."""
-        from graphcore.compat.building.nodes import find_op_def
+        from graphcore._core.views.building.nodes import op_definition_in
+        from graphcore.messages import OpDef
 
-        return find_op_def(self, type)
+        return OpDef.FromString(op_definition_in(self, type))
 
     def create_op(
         self,
@@ -150,7 +141,7 @@ class Graph(BookkeepingGraph):
         compute_device: bool = True,
     ) -> Operation:
         """Adds one node within the open blocks. `dtypes`, `op_def` and `compute_shapes` have no effect."""
-        from graphcore.compat.building.nodes import create_op
+        from graphcore._core.views.building.nodes import create_op
 
         return create_op(self, op_type, list(inputs), input_types, name, attrs or {}, compute_device)
 
@@ -161,7 +152,7 @@ class Graph(BookkeepingGraph):
         control_inputs: list[Operation | Tensor],
         input_types: Iterable[object] | None,
     ) -> Operation:
-        from graphcore.compat.building.nodes import add_node_def
+        from graphcore._core.views.building.nodes import add_node_def
 
         return add_node_def(self, node_def, inputs, control_inputs, input_types)
 
@@ -242,12 +233,17 @@ class Graph(BookkeepingGraph):
         with self._transaction():
             clone._copy_rows(self)
             clone._model = self._model.copy()
-            vars(clone).update(deepcopy(self._plain_state(), memo))
+            clone._take_plain_state(deepcopy(self._plain_state(), memo))
         return clone
 
     def _plain_state(self) -> dict[str, Any]:
-        rebuilt = ("_scopes", "_taken_names", "_nodes_named", "_model", "_opened_functions")
-        return {key: value for key, value in vars(self).items() if key not in rebuilt}
+        rebuilt = ("_model", "_opened_functions")
+        state = {key: value for key, value in vars(self).items() if key not in rebuilt}
+        return state | {"_name_counts": self._name_counts, "_finalized": self._finalized}
+
+    def _take_plain_state(self, state: dict[str, Any]) -> None:
+        for key, value in state.items():
+            setattr(self, key, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from graphcore.model.pickling import pack_model
@@ -260,7 +256,7 @@ class Graph(BookkeepingGraph):
         from graphcore.model.pickling import unpack_model
 
         unpack_model(self, state)
-        vars(self).update(state)
+        self._take_plain_state(state)
 
 
 def get_default_graph() -> Graph:
@@ -281,9 +277,3 @@ def _unpickle(graph_def: bytes, op_list: bytes, tensors_read: list[str]) -> Grap
     graph = Graph()
     graph._fill(graph_def, op_list, tensors_read)
     return graph
-
-
-def _text(name: object) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"A name is a str, not {type(name).__name__}.")
-    return name

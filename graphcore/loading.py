@@ -15,7 +15,11 @@ def load(source: sources.PathOrContent, tags: sources.Tags = None) -> Graph:
     `source` is a file, its bytes, a SavedModel's folder or a checkpoint prefix; `tags` picks among
     meta graphs. A file that is no graph raises ValueError, and a broken graph an `errors.OpError`.
     """
-    opened, graph = sources.open_source(source, tags), Graph()
+    return load_source(sources.open_source(source, tags))
+
+
+def load_source(opened: sources.Source) -> Graph:
+    graph = Graph()
     try:
         graph._fill(opened.graph_def, opened.op_list, opened.signature_tensors)
     except DamagedMessage as error:

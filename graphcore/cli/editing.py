@@ -125,12 +125,13 @@ def _edited(
     """Gives the graph and the names of its outputs. `signatures` are those to freeze, or None for a cut."""
     from graphcore import transforms
     from graphcore.lookup import by_tensor, find_output, find_tensor
+    from graphcore.reports.opening import as_graph
 
     values = options.assignments(fix, "--fix training=false")
     resized = options.shapes(resize, "--resize image=?,224,224,3")
     given = options.assignments(inputs, "--input features=?,7,7,64", needs_value=False)
     fed = {name: None if text is None else options.sizes(text) for name, text in given.items()}
-    graph = graphcore.load(file, tags)
+    graph = as_graph(file, tags)
     work.step("Editing")
     if inline:
         graph = transforms.inline_functions(graph)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.compat.scopes import ScopedGraph
+from graphcore._core.views.scopes import ScopedGraph
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ class BookkeepingGraph(ScopedGraph):
     def __init__(self) -> None:
         super().__init__()
         self.seed: int | None = None
-        self._finalized = False
         self._collections: dict[Any, list[Any]] = {}
         self._unfeedable: set[Tensor] = set()
         self._unfetchable: set[Operation] = set()
@@ -27,10 +26,6 @@ class BookkeepingGraph(ScopedGraph):
     def finalize(self) -> None:
         """Makes the graph read-only."""
         self._finalized = True
-
-    def _require_open(self) -> None:
-        if self._finalized:
-            raise RuntimeError("The graph is finalized, so it cannot be changed.")
 
     @property
     def building_function(self) -> bool:
@@ -64,7 +59,10 @@ class BookkeepingGraph(ScopedGraph):
             return items
         import re
 
-        return [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+        matches = re.compile(scope).match
+        return [
+            item for item in items if (named := getattr(item, "name", None)) is not None and matches(named)
+        ]
 
     def clear_collection(self, name: Hashable) -> None:
         self._require_open()

@@ -1,37 +1,47 @@
 """Methods of the default graph, as the functions that TensorFlow has for them."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
+from graphcore._core.views.building.conversion import graph_of
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.compat import scopes
-from graphcore.compat.building.conversion import graph_of
 from graphcore.devices import DeviceSpec
 from graphcore.graph import get_default_graph
 
 _Block = AbstractContextManager[None, None]
 
 
-@contextmanager
-def name_scope(
-    name: str | None, default_name: str | None = None, values: Iterable[object] | None = None
-) -> Iterator[str]:
+class name_scope:
     """`Graph.name_scope` of `name`, or else `default_name`, in the graph of the tensors among `values`."""
-    if not isinstance(default_name, str | None):
-        raise TypeError(f"default_name must be a str, not {type(default_name).__name__}.")
-    if name is None and default_name is None and values is not None:
-        raise ValueError("With values, a scope needs a name or a default_name.")
-    graph = graph_of(list(values or ()))
-    with graph.name_scope(default_name if name is None else name) as scope:
-        if graph is get_default_graph():
-            yield scope
-        else:
-            with graph.as_default():
-                yield scope
+
+    def __init__(
+        self, name: str | None, default_name: str | None = None, values: Iterable[object] | None = None
+    ) -> None:
+        if default_name is not None and not isinstance(default_name, str):
+            raise TypeError(f"default_name must be a str, not {type(default_name).__name__}.")
+        if name is None and default_name is None and values is not None:
+            raise ValueError("With values, a scope needs a name or a default_name.")
+        self.name, self._values = default_name if name is None else name, values
+
+    def __enter__(self) -> str:
+        graph = graph_of(list(self._values)) if self._values else get_default_graph()
+        self._scope = graph.name_scope(self.name)
+        self._default = graph.as_default() if self._values else None
+        scope = self._scope.__enter__()
+        if self._default:
+            self._default.__enter__()
+        return scope
+
+    def __exit__(self, *exception: Any) -> None:
+        if self._default:
+            self._default.__exit__()
+        self._scope.__exit__(None, None, None)
 
 
-def device(device_name_or_function: "str | DeviceSpec | scopes.DeviceFunction | None") -> _Block:
+def device(
+    device_name_or_function: str | DeviceSpec | Callable[[Operation], str | DeviceSpec | None] | None,
+) -> _Block:
     return get_default_graph().device(device_name_or_function)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from graphcore._core.importer.importer import Importer
 from graphcore._core.ops.registry import op_definition
+from graphcore._core.views.building.blocks import apply_blocks, control_inputs_for
+from graphcore._core.views.building.conversion import as_tensor
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.wire.validation import DamagedMessage
-from graphcore.compat.building.blocks import apply_blocks, control_inputs_for
-from graphcore.compat.building.conversion import as_tensor
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph, get_default_graph
 from graphcore.importing import imported_element, input_name
@@ -66,7 +66,7 @@ def _run(graph: Graph, content: bytes, mapped: dict[str, Any], name: str | None)
         content,
         prefix=scope[:-1],
         input_map=input_map,
-        control_dependencies=[op.name for op in control_inputs_for(graph)],
+        control_dependencies=[op.name for op in control_inputs_for(graph, [])],
         place=None if needs_operations else graph._placed,
     )
     if missing := importer.missing_keys():

@@ -5,6 +5,7 @@ import os
 from graphcore._core.base.buffers import Block
 
 LARGEST_MESSAGE = 2**31 - 1  # protobuf's limit
+_SMALLEST_MAPPED = 8 << 20
 GZIP_MAGIC = b"\x1f\x8b"
 # Gzip can expand a thousandfold. Weights expand less than twice, and text some tens of times.
 GZIP_FLOOR = 512 << 20
@@ -13,8 +14,12 @@ GZIP_RATIO = 100
 _CHUNK = 1 << 16
 
 
-def read_content(path: str) -> memoryview:
-    """A private copy, so that it survives the file."""
+def read_content(path: str, on_demand: bool = False) -> memoryview:
+    """A private copy, so that it survives the file.
+
+    `on_demand` maps a large file instead, so that weights are read only if something looks at them. It is
+    for a caller who is done with the bytes when it returns.
+    """
     with open(path, "rb", buffering=0) as stream:
         size = os.fstat(stream.fileno()).st_size
         if not size or not stream.seekable():
@@ -22,6 +27,10 @@ def read_content(path: str) -> memoryview:
             while chunk := stream.read(_CHUNK):
                 streamed += chunk
             return memoryview(streamed).toreadonly()
+        if on_demand and size > _SMALLEST_MAPPED:
+            import mmap
+
+            return memoryview(mmap.mmap(stream.fileno(), size, access=mmap.ACCESS_READ))
         content, filled = memoryview(Block(size)), 0
         while filled < size and (count := stream.readinto(content[filled:])):
             filled += count

@@ -51,9 +51,9 @@ class Source:
         self.folder: str | None = None  # of a SavedModel, absolute
 
 
-def open_source(source: PathOrContent, tags: Tags = None) -> Source:
+def open_source(source: PathOrContent, tags: Tags = None, on_demand: bool = False) -> Source:
     """Opens a path or a file's content. ValueError, naming the cause, if that is no graph."""
-    opened = open_whole(source)
+    opened = open_whole(source, on_demand)
     wanted = None if tags is None else frozenset([tags] if isinstance(tags, str) else tags)
     if opened.kind != sniffing.GRAPH_DEF:
         try:
@@ -67,14 +67,14 @@ def open_source(source: PathOrContent, tags: Tags = None) -> Source:
     return opened
 
 
-def open_whole(source: PathOrContent) -> Source:
+def open_whole(source: PathOrContent, on_demand: bool = False) -> Source:
     """Chooses no meta graph: `graph_def` is the file's whole message, of whatever kind."""
     if isinstance(source, bytes | bytearray | memoryview):
         return _open_content("the given bytes", own_content(source))
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"Expected a path or a file's bytes, not {type(source).__name__}.")
     path = finding.find_graph_file(os.fsdecode(source))
-    opened = _open_content(path, read_content(path))
+    opened = _open_content(path, read_content(path, on_demand))
     opened.path = os.path.abspath(path)
     if opened.kind == sniffing.SAVED_MODEL:
         opened.folder = locating.saved_model_folder(path)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore.files import sources
 from graphcore.graph import Graph
-from graphcore.loading import load
+from graphcore.loading import load_source
 
 # `sources` is on the start-up path, so only a type checker sees its aliases.
 Model: TypeAlias = "Graph | sources.PathOrContent"
@@ -13,13 +13,14 @@ Tags: TypeAlias = "sources.Tags"
 
 
 def as_graph(model: Model, tags: Tags) -> Graph:
-    return model if isinstance(model, Graph) else load(model, tags)
+    """A graph that is opened here may leave its weights in the file, so it must not outlive the report."""
+    return model if isinstance(model, Graph) else load_source(as_source(model, tags))
 
 
 def as_source(model: Model, tags: Tags) -> sources.Source:
     """Reads a model unchecked. A Graph gives what `save` would write, with signatures and checkpoint."""
     if not isinstance(model, Graph):
-        return sources.open_source(model, tags)
+        return sources.open_source(model, tags, on_demand=True)
     with model._transaction():  # This refuses the body of a function, which is no GraphDef.
         source = sources.Source("the graph", memoryview(model._stored_bytes()))
     source.signatures = {name: each.SerializeToString() for name, each in model.signatures.items()}

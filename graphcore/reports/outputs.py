@@ -130,7 +130,7 @@ def _label_readers(roles: NodeRoles) -> int:
     layers = nodes.readers(weights) & fed & ~roles.scalars
     if not layers:
         return 0
-    features = nodes.upstream(layers, within=fed)
+    features = set(nodes.operations(nodes.upstream(layers, within=fed)))
     entering = (tensor for op in nodes.operations(roles.entry_nodes) for tensor in op.outputs)
-    readers = (nodes.of(tensor.consumers()) & fed for tensor in entering if tensor.shape.rank != 0)
-    return union(members for members in readers if not members & features)
+    readers = (tensor.consumers() for tensor in entering if tensor.shape.rank != 0)
+    return nodes.of(op for ops in readers if features.isdisjoint(ops) for op in ops) & fed

@@ -65,7 +65,6 @@ cdef class Job:
     cdef public bint lenient  # opens unknown ops, names with a leading underscore and stale hints
     cdef public bint ignores_hints
     cdef public bint follows_python  # empty attrs take defaults; colocation sets devices; controls go to all
-    cdef public bint extends_graph  # inputs may name old nodes; frames and resources keep their names
     cdef public list faults  # if not None, faults go here as (kind, node name, error), and the job goes on
 
     cdef Rows[const Op*] ops  # by scanned op; NULL until needed

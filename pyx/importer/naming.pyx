@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from graphcore._core.base.faults cimport fail, fail_on
+from graphcore._core.base.faults cimport fail_on
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, after, literal, span
 from graphcore._core.importer.name_index cimport (
@@ -10,6 +10,7 @@ from graphcore._core.importer.name_index cimport (
 )
 from graphcore._core.importer.remapping cimport find_mapping
 from graphcore._core.ir.attrs cimport colocated_name, colocation
+from graphcore._core.ir.checking cimport require_valid_name
 from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND,
 )
@@ -18,9 +19,7 @@ from graphcore._core.wire.scan cimport CONTROL, HAS_SHARED_NAME, is_valid_name
 
 cdef int check_name(Job job, int32_t node) except -1 nogil:
     """One that the scan has found invalid."""
-    if not (job.lenient and is_valid_name(job.scan.names.name(node), True)):
-        fail("a name starts with a letter, digit or dot, and goes on with those or _ / -")
-    return 0
+    return require_valid_name(job.scan.names.name(node), job.lenient)
 
 
 cdef int settle_prefix(Job job, int32_t unused) except -1 nogil:
@@ -61,7 +60,7 @@ cdef int choose_name(Job job, int32_t node) except -1 nogil:
             name = job.taken.candidate.written()
         elif job.ir.find(name) != ABSENT:
             fail_on(name, "the graph already has a node named {name}")
-        elif job.prefix.size == 0 and not job.extends_graph:
+        elif job.prefix.size == 0:
             fail_on(name, "the graph already has a scope named {name}")
     if name.size != job.scan.names.keys[node].size:
         job.attrs.arena.keep(&name)

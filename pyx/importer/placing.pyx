@@ -9,7 +9,7 @@ from graphcore._core.importer.naming cimport follow_colocation, separate_shared_
 from graphcore._core.importer.remapping cimport find_mapping, push_mapped_edge
 from graphcore._core.importer.scan_order cimport SKIPPED, WAITING
 from graphcore._core.infer.frame cimport no_facts
-from graphcore._core.ir.checking cimport check_input
+from graphcore._core.ir.checking cimport check_input, require_not_removed
 from graphcore._core.ir.rows cimport Edge, Node
 from graphcore._core.ops.catalog cimport MAX_OUTPUTS, Signature
 from graphcore._core.ops.definition cimport OPAQUE, Op
@@ -19,7 +19,7 @@ from graphcore._core.wire.scan cimport (
     source_name,
 )
 
-from graphcore.errors import NotFoundError, UnimplementedError
+from graphcore.errors import NotFoundError
 
 
 cdef int place_nodes(Job job) except -1 nogil:
@@ -74,7 +74,7 @@ cdef int place(Job job, int32_t index) except -1 nogil:
             job.colocated.push(job.ir.nodes.count)
     job.stage = "input"
     link(job, index, &row)
-    if scanned.flags & HAS_SHARED_NAME and job.first_node and not job.extends_graph:
+    if scanned.flags & HAS_SHARED_NAME and job.first_node:
         separate_shared_names(job, &row)
     row.signature = signature_of(job, index, &row)
     job.stage = "dtype"
@@ -138,14 +138,9 @@ cdef const Signature* signature_of(Job job, int32_t index, Node* row) except NUL
     if scanned.flags & HAS_EMPTY_ATTR and (job.follows_python or job.lenient):
         drop_empty_attrs(job, op, row)
     signature = job.catalog.signature(op, row.first_attr, row.num_attrs, scanned.num_data)
-    if op.removed_in and job.producer >= op.removed_in:
+    if op.removed_in:
         job.stage = "removed op"
-        with gil:
-            raise UnimplementedError(
-                None, None,
-                f"op {text_of(op.name)!r} was removed in GraphDef version {op.removed_in}, "
-                f"and this graph has version {job.producer}",
-            )
+        require_not_removed(op, job.producer)
     return signature
 
 
@@ -246,7 +241,7 @@ cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
             add_control_edge(job, first, job.order.placed[source])
             follows_imported = True
     for i in range(first, job.ir.edges.count):
-        job.ir.edges[i].is_spelled = not job.extends_graph
+        job.ir.edges[i].is_spelled = True
     if job.follows_python or not follows_imported:
         for control in job.controls:
             add_control_edge(job, first, control)
@@ -282,6 +277,9 @@ cdef int close_back_edge(Job job, int32_t reader) except -1 nogil:
     job.stage = "dtype"
     check_dtype(job, position, edge, row.signature.input_dtypes[position])
     job.ir.edges[row.first_edge + position] = edge
+    if job.ir.linked > job.order.placed[reader]:  # A shape rule has asked for readers meanwhile.
+        job.ir.linked = 0
+        job.ir.revision += 1
     return 0
 
 

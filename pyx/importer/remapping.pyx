@@ -57,15 +57,12 @@ cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
                 input.source = job.scan.names.find(source_name(input))
             if input.source != ABSENT:
                 continue
-            old = job.ir.find(source_name(input)) if job.extends_graph else ABSENT
-            if old == ABSENT:
-                if job.faults is not None:
-                    (<UncheckedStep>refuse_missing)(job, i)
-                    job.report(index)
-                elif missing == ABSENT:
-                    missing = i
-                continue
-            mapping = set_mapping(job, input, old, input.port, input.port_size > 0)
+            if job.faults is not None:
+                (<UncheckedStep>refuse_missing)(job, i)
+                job.report(index)
+            elif missing == ABSENT:
+                missing = i
+            continue
         input.source = FIRST_MAPPING - mapping
         job.mappings[mapping].is_read = True
     if node.flags & HAS_DATA_AFTER_CONTROL:

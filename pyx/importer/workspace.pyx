@@ -54,6 +54,9 @@ cdef class GraphLock:
             raise RuntimeError(
                 "another thread was using this graph when the process forked, so the child cannot use it"
             )
+        if self.holder == PyThread_get_thread_ident():
+            self.depth += 1
+            return 0
         locks_in_use.append(self)
         try:
             self.lock.acquire()
@@ -68,8 +71,8 @@ cdef class GraphLock:
         self.depth -= 1
         if self.depth == 0:
             self.holder = 0
-        self.lock.release()
-        locks_in_use.remove(self)
+            self.lock.release()
+            locks_in_use.remove(self)
         return 0
 
 

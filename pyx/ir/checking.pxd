@@ -1,9 +1,11 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.rows cimport Edge
 from graphcore._core.ops.catalog cimport Signature
+from graphcore._core.ops.definition cimport Op
 
 # Makes a graph sound again after its mutators, or raises a ValueError that names the node at fault.
 # Appends the nodes whose shapes must be inferred again.
@@ -17,3 +19,5 @@ cdef int check_input(
 ) except -1 nogil
 cdef int check_inputs(IrGraph graph, int32_t node, int32_t first_undecided) except -1 nogil
 cdef str describe_node(IrGraph graph, int32_t node)
+cdef int require_valid_name(Span name, bint may_be_private) except -1 nogil
+cdef int require_not_removed(const Op* op, int32_t producer) except -1 nogil  # UnimplementedError

@@ -4,7 +4,7 @@ from libc.stdint cimport INT32_MAX
 
 from graphcore._core.base.faults cimport fail, fail_on, poll_signals, restated, take_error
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, literal, text_of
+from graphcore._core.base.span cimport literal, text_of
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.ir.attrs cimport colocated_name, colocation
 from graphcore._core.ir.body cimport Body
@@ -14,8 +14,10 @@ from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.ops.dtypes cimport dtype_name
 from graphcore._core.wire.attrs cimport COLOCATION_KEY, LIST_FIELD, STRING_KIND
 from graphcore._core.wire.fields cimport DT_INVALID, DT_REF, DT_VARIANT, base_dtype
-from graphcore._core.wire.scan cimport CONTROL
+from graphcore._core.wire.scan cimport CONTROL, is_valid_name
 from graphcore._core.wire.writer cimport Writer
+
+from graphcore.errors import UnimplementedError
 
 ctypedef int (*Step)(IrGraph graph, int32_t node, Rows[int32_t]* scratch) except -1 nogil
 ctypedef int (*UncheckedStep)(IrGraph graph, int32_t node, Rows[int32_t]* scratch) noexcept nogil
@@ -201,3 +203,20 @@ cdef int32_t last_holder(IrGraph graph, Span name) noexcept:
         return graph.renamed[id]
     node = graph.names.find(name)
     return node if node != ABSENT and graph.is_removed(node) else <int32_t>ABSENT
+
+
+cdef int require_valid_name(Span name, bint may_be_private) except -1 nogil:
+    if not is_valid_name(name, may_be_private):
+        fail("a name starts with a letter, digit or dot, and goes on with those or _ / -")
+    return 0
+
+
+cdef int require_not_removed(const Op* op, int32_t producer) except -1 nogil:
+    if 0 < op.removed_in <= producer:
+        with gil:
+            raise UnimplementedError(
+                None, None,
+                f"op {text_of(op.name)!r} was removed in GraphDef version {op.removed_in}, "
+                f"and this graph has version {producer}",
+            )
+    return 0

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.rows cimport Edge
 
 
 cdef enum:  # These say what a walk follows.
@@ -48,5 +49,6 @@ cdef NodeSet ends_of(IrGraph graph)
 # Raises KeyError if a node reads a name that no node has.
 cdef int require_no_missing(NodeSet nodes) except -1
 cdef bint is_read(IrGraph graph, int32_t node) except -1 nogil  # Any kind of edge counts.
-# Lists the sorted readers of each port, up to the last one that is read.
-cdef list readers_by_port(IrGraph graph, int32_t node)
+# These two sort the readers by id, and list one once for each of its inputs.
+cdef int list_readers(IrGraph graph, Edge tensor, Rows[int32_t]* readers) except -1 nogil
+cdef dict readers_by_port(IrGraph graph, int32_t node)

@@ -1,5 +1,7 @@
 """Finds the nodes that others can reach."""
 
+from libc.stdlib cimport qsort
+
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span
 from graphcore._core.ir.attrs cimport colocated_name, colocation
@@ -100,13 +102,26 @@ cdef bint is_read(IrGraph graph, int32_t node) except -1 nogil:
     return graph.first_use(node) != ABSENT
 
 
-cdef list readers_by_port(IrGraph graph, int32_t node):
-    cdef list found = []
+cdef int compare_ids(const void* a, const void* b) noexcept nogil:
+    return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
+
+
+cdef int list_readers(IrGraph graph, Edge tensor, Rows[int32_t]* readers) except -1 nogil:
+    edge = graph.first_use(tensor.node)
+    while edge != ABSENT:
+        if graph.edges[edge].port == tensor.port:
+            readers.push(graph.uses[edge].reader)
+        edge = graph.uses[edge].next
+    if readers.count > 1:
+        qsort(readers.items, readers.count, sizeof(int32_t), compare_ids)
+    return 0
+
+
+cdef dict readers_by_port(IrGraph graph, int32_t node):
+    found = {}
     edge = graph.first_use(node)
     while edge != ABSENT:
         if graph.edges[edge].port != CONTROL:
-            while len(found) <= graph.edges[edge].port:
-                found.append([])
-            found[graph.edges[edge].port].append(graph.uses[edge].reader)
+            found.setdefault(graph.edges[edge].port, []).append(graph.uses[edge].reader)
         edge = graph.uses[edge].next
-    return [sorted(readers) for readers in found]
+    return {port: sorted(readers) for port, readers in found.items()}

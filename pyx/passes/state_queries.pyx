@@ -93,7 +93,7 @@ cdef Edge origin_of(IrGraph graph, Edge edge) noexcept:
 def tensors_read_from(Module module not None, nodes):
     """Names the outputs of these nodes that some node reads."""
     graph = module.graph
-    ports = [(node, port) for node in nodes for port, used in enumerate(readers_by_port(graph, node)) if used]
+    ports = [(node, port) for node in nodes for port in sorted(readers_by_port(graph, node))]
     return [graph.edge_name(data_edge(node, port)) for node, port in ports]
 
 

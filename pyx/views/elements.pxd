@@ -1,6 +1,6 @@
 cimport cython
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.importer.workspace cimport Workspace
@@ -13,6 +13,9 @@ cdef class ViewCache(Workspace):
     cdef Rows[PyObject*] operations  # borrowed; a view clears its slot as it dies
     cdef Rows[PyObject*] tensors
     cdef list op_names  # as str, by op id
+    cdef tuple listing  # all operations, or None
+    cdef int64_t listed_at  # the revision at which they were last listed
+    cdef Operation last_wide  # It keeps its lists, for a caller who asks for it again and again.
     cdef tuple last_readers  # the readers of each output of one node, with what they were found for
 
     cdef Operation operation(self, int32_t node)
@@ -24,9 +27,12 @@ cdef class ViewCache(Workspace):
 cdef class Operation:
     cdef readonly ViewCache graph
     cdef int32_t index  # ABSENT once its row is undone
+    cdef tuple kept_inputs  # Whatever changes a node's inputs or outputs must set these two to None.
+    cdef list kept_outputs
     cdef object __weakref__
 
     cdef const Node* row(self) except NULL
+    cpdef _set_device(self, device)
 
 
 @cython.final
@@ -37,3 +43,4 @@ cdef class Tensor(Operand):
     cdef object __weakref__
 
     cdef int32_t checked(self) except -1
+    cdef int dtype_number(self) except -1

@@ -9,15 +9,23 @@ from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of, text_span
 from graphcore._core.importer.workspace cimport Transaction
 from graphcore._core.ir.attrs cimport find_attr, list_attr, set_value
-from graphcore._core.ir.rows cimport Edge
-from graphcore._core.ir.walks cimport readers_by_port
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.rows cimport Edge, data_edge
+from graphcore._core.ir.walks cimport list_readers, readers_by_port
 from graphcore._core.ir.writing cimport GraphWriter
 from graphcore._core.ops.definition cimport OPAQUE
+from graphcore._core.views.attr_values cimport attr_value, message_class
 from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.pooled_shapes cimport pooled_shape, tensor_shape
 from graphcore._core.views.tensor_shape cimport as_shape
 from graphcore._core.wire.attrs cimport STRING_KIND
 from graphcore._core.wire.scan cimport CONTROL
+
+from _operator import methodcaller
+
+
+cdef enum:
+    WIDE = 32  # An operation with more inputs or outputs than this keeps their lists.
 
 
 cdef inline bint is_alive(Rows[PyObject*]* views, int32_t index) noexcept:
@@ -31,7 +39,7 @@ cdef inline void vacate(Rows[PyObject*]* views, int32_t index, PyObject* view) n
 
 cdef class ViewCache(Workspace):
     def __cinit__(self):
-        self.op_names = []
+        self.op_names, self.listed_at = [], -1
 
     cdef Operation operation(self, int32_t node):
         if not is_alive(&self.operations, node):
@@ -67,6 +75,7 @@ cdef class ViewCache(Workspace):
             self.tensors.count -= 1
             if self.tensors[self.tensors.count] != NULL:
                 (<Tensor>self.tensors[self.tensors.count]).index = ABSENT
+        self.listing = self.last_readers = None
         del self.op_names[self.catalog.ops.count:]
 
 
@@ -77,6 +86,27 @@ cdef int require_message_size(int64_t length, Operation op) except -1:
             "graphcore.read_constant has no such limit"
         )
     return 0
+
+
+cdef int32_t attr_named(Operation op, name) except -1:
+    text = name.decode() if isinstance(name, bytes) else name
+    op.row()
+    id = find_attr(op.graph.ir, op.index, op.graph.catalog.attrs.keys.find(text_span(text)))
+    if id == ABSENT:
+        raise ValueError(f"operation {op.name!r} has no attr {text!r}")
+    return id
+
+
+cdef bint waits_for(IrGraph ir, int32_t node, int32_t source) except -1:
+    """Either of the two lists that have such a control edge can be long, so it searches both at once."""
+    use = ir.first_use(source)
+    for index in range(ir.nodes[node].num_data, ir.nodes[node].num_inputs):
+        if use == ABSENT:
+            break
+        if ir.source(node, index) == source or (ir.uses[use].reader == node and ir.edges[use].port == CONTROL):
+            return True
+        use = ir.uses[use].next
+    return False
 
 
 def name_of(Operation op):
@@ -139,14 +169,20 @@ cdef class Operation:
 
     @property
     def inputs(self):
-        count = self.row().num_data
-        return tuple([self.graph.tensor(self.graph.ir.input_tensor(self.index, i)) for i in range(count)])
+        count, inputs = self.row().num_data, self.kept_inputs
+        if inputs is None:
+            inputs = tuple([self.graph.tensor(self.graph.ir.input_tensor(self.index, i)) for i in range(count)])
+            if count > WIDE and not self.graph.lock.in_callback:  # In a callback, back edges may be open.
+                self.kept_inputs, self.graph.last_wide = inputs, self
+        return inputs
 
     @property
     def control_inputs(self):
         """As in TensorFlow: those that a GraphDef listed, by name, then the rest as they were added."""
-        cdef list listed = [], added = []
         cdef int32_t position = self.row().num_data
+        if position == self.row().num_inputs:
+            return []
+        listed, added = [], []
         while position < self.row().num_inputs:
             edge = self.graph.ir.input(self.index, position)
             (listed if edge.is_spelled else added).append(self.graph.operation(edge.node))
@@ -159,7 +195,12 @@ cdef class Operation:
     def outputs(self):
         row = self.row()
         first, count = row.first_output, row.num_outputs
-        return [self.graph.tensor(tensor) for tensor in range(first, first + count)]
+        outputs = self.kept_outputs
+        if outputs is None or len(outputs) != count:  # As in TensorFlow, callers share a long list.
+            outputs = [self.graph.tensor(tensor) for tensor in range(first, first + count)]
+            if count > WIDE:
+                self.kept_outputs, self.graph.last_wide = outputs, self
+        return outputs
 
     def values(self):
         return tuple(self.outputs)
@@ -167,41 +208,27 @@ cdef class Operation:
     @property
     def node_def(self):
         """A copy, with default attrs."""
-        from graphcore.messages import NodeDef
-
-        self.row()
         writer = GraphWriter(self.graph.ir)
         writer.with_defaults = writer.spells_ports = writer.hides_marks = True
         self.row()
         writer.write_node(self.index, 0)
         require_message_size(writer.size(), self)
-        return NodeDef.FromString(writer.joined())
+        return message_class("NodeDef").FromString(writer.joined())
 
     @property
     def op_def(self):
-        from graphcore.messages import OpDef
-
         op = self.row().signature.op
-        return OpDef(name=self.type) if op.origin == OPAQUE else OpDef.FromString(bytes_of(op.definition))
+        message = message_class("OpDef")
+        return message(name=self.type) if op.origin == OPAQUE else message.FromString(bytes_of(op.definition))
 
     def get_attr(self, name):
         """Bytes, a number, a bool, a DType, a message, or a list of one of those."""
-        from graphcore.compat.attr_values import decode_attr
-        from graphcore.messages import AttrValue
-
-        serialized = self._attr_bytes(name)
-        require_message_size(len(serialized), self)
-        return decode_attr(AttrValue.FromString(serialized))
+        return attr_value(self.graph.catalog.attrs, attr_named(self, name))
 
     def _attr_bytes(self, name):
         """The serialised AttrValue, as a view: weights are not copied."""
         cdef Span stored
-        text = name.decode() if isinstance(name, bytes) else name
-        self.row()
-        key = self.graph.catalog.attrs.keys.find(text_span(text))
-        id = find_attr(self.graph.ir, self.index, key)
-        if id == ABSENT:
-            raise ValueError(f"operation {self.name!r} has no attr {text!r}")
+        id = attr_named(self, name)
         self.graph.catalog.attrs.value_of(id, &stored)
         # Within a transaction the bytes may yet be undone.
         return bytes_of(stored) if self.graph.module.journal.depth else borrowed_view(stored, self.graph)
@@ -221,11 +248,12 @@ cdef class Operation:
         self.row()
         return self.index + 1
 
-    def _set_device(self, device):
+    cpdef _set_device(self, device):
         text = "" if device is None else device if isinstance(device, str) else device.to_string()
-        with Transaction(self.graph):
-            self.row()
-            id = self.graph.catalog.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
+        self.row()
+        self.graph.require_changeable()
+        id = self.graph.catalog.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
+        if id != self.row().device:
             self.graph.ir.edit(self.index).device = id
 
     def experimental_set_type(self, type_proto):
@@ -239,12 +267,12 @@ cdef class Operation:
             extras = self.graph.catalog.extras.push(bytes_span(serialized))
             self.graph.ir.edit(self.index).extras = extras
 
-    def _annotate(self, str name not None, bytes attr_value not None):
+    def _annotate(self, str name not None, bytes value not None):
         """Sets an attr on which no dtype or shape depends, such as `_class`, to a serialised AttrValue."""
-        with Transaction(self.graph):
-            self.row()
-            key = name.encode()
-            set_value(self.graph.ir, self.index, key, bytes_span(attr_value))
+        key = name.encode()
+        self.row()
+        self.graph.require_changeable()
+        set_value(self.graph.ir, self.index, key, bytes_span(value))
 
     def _add_control_input(self, Operation op not None):
         self._add_control_inputs([op])
@@ -255,14 +283,12 @@ cdef class Operation:
         ir = self.graph.ir
         with Transaction(self.graph):
             was_stale = ir.order_is_stale
-            present = {ir.source(self.index, i) for i in range(self.row().num_data, self.row().num_inputs)}
             for op in list(ops):
                 if op is None or op.graph is not self.graph:
                     raise ValueError(f"{op!r} is not in the same graph as {self!r}")
                 self.row()
                 op.row()
-                if op.index not in present:
-                    present.add(op.index)
+                if not waits_for(ir, self.index, op.index):
                     ir.add_input(self.index, Edge(op.index, CONTROL, False))
             ir.order_is_stale = was_stale
 
@@ -276,7 +302,7 @@ cdef class Operation:
         return f"<tf.Operation '{self.name}' type={self.type}>"
 
     def __reduce__(self):
-        return type(self.graph).get_operation_by_name, (self.graph, self.name)
+        return methodcaller("get_operation_by_name", self.name), (self.graph,)
 
 
 @cython.final
@@ -295,6 +321,10 @@ cdef class Tensor(Operand):
         require_row(self.graph, &self.index)
         return self.index
 
+    cdef int dtype_number(self) except -1:
+        index = self.checked()
+        return self.graph.ir.outputs[index].dtype
+
     @property
     def name(self):
         index = self.checked()
@@ -312,8 +342,7 @@ cdef class Tensor(Operand):
 
     @property
     def dtype(self):
-        index = self.checked()
-        return dtype_of(self.graph.ir.outputs[index].dtype)
+        return dtype_of(self.dtype_number())
 
     @property
     def shape(self):
@@ -338,28 +367,31 @@ cdef class Tensor(Operand):
     def set_shape(self, shape):
         """Adds to what is known of the shape. Tensors that were made from this one stay as they are."""
         wanted = as_shape(shape)
-        with Transaction(self.graph):
-            index = self.checked()
-            try:
-                self.graph.set_hint(index, pooled_shape(self.graph.refiner.context, wanted))
-            except ValueError as error:
-                raise ValueError(f"tensor {self.name!r} cannot take the shape {wanted}: {error}") from None
+        index = self.checked()
+        self.graph.require_changeable()
+        try:
+            self.graph.set_hint(index, pooled_shape(self.graph.refiner.context, wanted))
+        except ValueError as error:
+            raise ValueError(f"tensor {self.name!r} cannot take the shape {wanted}: {error}") from None
 
     def consumers(self):
         """The operations that read it, once for each input."""
-        self.checked()
-        self.graph.lock.hold()
-        try:
-            ir = self.graph.ir
-            key = ir.outputs[self.checked()].node, ir.revision, ir.nodes.count
-            if self.graph.last_readers is None or self.graph.last_readers[0] != key:
-                self.graph.last_readers = key, readers_by_port(ir, key[0])
-            readers = self.graph.last_readers[1][ir.port(self.index):ir.port(self.index) + 1]
-            if self.graph.lock.in_callback:  # back edges may still be open
-                ir.linked, self.graph.last_readers = 0, None
-            return [self.graph.operation(node) for nodes in readers for node in nodes]
-        finally:
-            self.graph.lock.release()
+        cdef Rows[int32_t] readers
+        graph, tensor = self.graph, self.checked()
+        ir, node = graph.ir, graph.ir.outputs[tensor].node
+        if ir.nodes[node].num_outputs <= WIDE:
+            list_readers(ir, data_edge(node, ir.port(tensor)), &readers)
+        else:  # One pass over the node's uses serves all its outputs.
+            graph.lock.hold()
+            try:
+                state = node, ir.revision, ir.nodes.count
+                if graph.last_readers is None or graph.last_readers[0] != state:
+                    graph.last_readers = state, readers_by_port(ir, node)
+                for reader in graph.last_readers[1].get(ir.port(tensor), ()):
+                    readers.push(reader)
+            finally:
+                graph.lock.release()
+        return [graph.operation(readers[i]) for i in range(readers.count)]
 
     def eval(self, feed_dict=None, session=None):
         raise NotImplementedError("graphcore does not run graphs")
@@ -374,4 +406,4 @@ cdef class Tensor(Operand):
         return f"<tf.Tensor '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
 
     def __reduce__(self):
-        return type(self.graph).get_tensor_by_name, (self.graph, self.name)
+        return methodcaller("get_tensor_by_name", self.name), (self.graph,)

@@ -35,13 +35,17 @@ cdef GraphWriter written(ViewCache graph, bint is_shown, bint all_shapes, dict m
 
 
 cdef class GraphRows(ViewCache):
-    cdef object __weakref__
-
     def get_operations(self):
         """Each comes after its inputs, back edges aside, and otherwise in the order they were added."""
         self.lock.hold()
         try:
-            return [self.operation(self.ir.node_at(position)) for position in range(ordered(self.ir))]
+            if self.listing is not None and self.listed_at == self.ir.revision:
+                return list(self.listing)
+            found = [self.operation(self.ir.node_at(position)) for position in range(ordered(self.ir))]
+            # A kept list keeps its graph until the collector runs, so only a caller who asks again gets one.
+            self.listing = tuple(found) if self.listed_at == self.ir.revision else None
+            self.listed_at = self.ir.revision
+            return found
         finally:
             self.lock.release()
 

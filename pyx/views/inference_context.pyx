@@ -14,6 +14,7 @@ from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.attr_checks cimport check_attr
 from graphcore._core.ops.definition cimport Op, decode_op
 from graphcore._core.ops.registry cimport add_registered
+from graphcore._core.views.attr_values cimport attr_value
 from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.shape_arithmetic cimport ShapeArithmetic, ShapeHandle
 from graphcore._core.wire.attrs cimport NO_KIND, AttrTable, describe_kind
@@ -22,9 +23,7 @@ from graphcore._core.wire.fields cimport DT_DOUBLE, DT_FLOAT, DT_STRING
 import numpy
 
 from graphcore._core.importer.importer import Importer
-from graphcore.compat.attr_values import decode_attr
 from graphcore.compat.lone_nodes import lone_node_graph, parse_shape_spec
-from graphcore.messages import AttrValue
 
 
 @cython.final
@@ -139,16 +138,13 @@ cdef class InferenceContext(ShapeArithmetic):
 
     def get_attr(self, str name not None, str attr_type=None):
         """As `Operation.get_attr` gives it. `attr_type` is spelled as in an OpDef: "int", "list(type)"."""
-        cdef Span attr_value
         context = self.live()
         attr = context.own_attr(text_span(name))
         kind, is_list = attr.kind, attr.is_list
-        context.catalog.attrs.value_of(attr - context.catalog.attrs.rows.items, &attr_value)
-        serialized = bytes_of(attr_value)
         found = describe_kind(kind, is_list)
         if attr_type not in (None, found) and not (kind == NO_KIND and attr_type.startswith("list(")):
             raise ValueError(f"attr {name!r} must be of type {attr_type}, but holds {found}")
-        return decode_attr(AttrValue.FromString(serialized))
+        return attr_value(context.catalog.attrs, attr - context.catalog.attrs.rows.items)
 
 
 cdef object array_of(Context c, const Value* seen):

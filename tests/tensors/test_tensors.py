@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from google.protobuf import text_format
 
-from graphcore import dtypes
-from graphcore.compat.attr_values import decode_attr
+from graphcore import Graph, dtypes
 from graphcore.messages import AttrValue, TensorProto, TensorShapeProto
 from graphcore.tensors import make_ndarray, make_tensor_proto, tensor_bytes
 
@@ -166,5 +165,6 @@ def test_bad_values(values, options, error, cause):
         ("shape { unknown_rank: true }", TensorShapeProto(unknown_rank=True)),
     ],
 )
-def test_decode_attr(text, expected):
-    assert repr(decode_attr(text_format.Parse(text, AttrValue()))) == repr(expected)
+def test_get_attr(text, expected):
+    op = Graph().create_op("NoOp", [], attrs={"_note": text_format.Parse(text, AttrValue())})
+    assert repr(op.get_attr("_note")) == repr(expected)

@@ -10,7 +10,6 @@ class Job:
     lenient: bool
     ignores_hints: bool
     follows_python: bool
-    extends_graph: bool
     faults: list[tuple[str, str | None, OpError]] | None
     def __init__(self, graph: Workspace) -> None: ...
     @property

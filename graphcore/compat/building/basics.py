@@ -1,14 +1,13 @@
 """The few building functions that scripts use around an import. `raw_ops` has every op."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
+from graphcore._core.views.building.conversion import as_tensor, graph_of
+from graphcore._core.views.building.conversion import constant as constant
+from graphcore._core.views.building.op_functions import op_function
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.compat.building.conversion import add_constant, as_tensor, graph_of, tensor_proto
-from graphcore.compat.building.op_functions import op_function
 from graphcore.compat.variables import ImportedVariable
-from graphcore.graph import get_default_graph
 
 
 def placeholder(dtype: object, shape: object = None, name: str | None = None) -> Tensor:
@@ -31,20 +30,6 @@ def identity(input: object, name: str | None = None) -> Tensor:
 def no_op(name: str | None = None) -> Operation:
     op: Operation = op_function("NoOp")(name=name)
     return op
-
-
-def constant(
-    value: object,
-    dtype: object = None,
-    shape: Iterable[Any] | None = None,
-    name: str | None = "Const",
-    verify_shape: bool = False,
-) -> Tensor:
-    """A Const node. The arguments mean what they do to `make_tensor_proto`."""
-    tensor = tensor_proto(value, dtype, shape, verify_shape)
-    graph = get_default_graph()
-    with graph._transaction():
-        return add_constant(graph, tensor, name)
 
 
 def convert_to_tensor(

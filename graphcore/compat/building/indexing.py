@@ -4,10 +4,10 @@ from numbers import Integral
 from typing import Any
 
 from graphcore import dtypes
+from graphcore._core.views.building.conversion import as_tensor, cast, graph_of
+from graphcore._core.views.building.op_functions import op_function
 from graphcore._core.views.dimension import Dimension
 from graphcore._core.views.elements import Tensor
-from graphcore.compat.building.conversion import as_tensor, cast, graph_of
-from graphcore.compat.building.op_functions import op_function
 
 _INDEX_DTYPES = (dtypes.int16, dtypes.int32, dtypes.int64)
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")

@@ -1,0 +1,6 @@
+from typing import Any
+
+class OpFunction:
+    def __call__(self, /, *, name: str | None = None, **arguments: Any) -> Any: ...
+
+def op_function(name: str) -> OpFunction: ...

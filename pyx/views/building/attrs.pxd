@@ -1,0 +1,12 @@
+from libc.stdint cimport int64_t
+
+from graphcore._core.ops.definition cimport DeclaredAttr
+from graphcore._core.wire.attrs cimport AttrTable
+
+
+# Each gives a serialised AttrValue.
+cdef bytes number_value(int kind, int64_t number)
+cdef bytes bytes_value(int kind, bytes content)
+cdef bytes encode_attr(AttrTable table, const DeclaredAttr* declared, value)  # The table has `declared`'s attrs.
+
+cdef bytes serialised(message, str kind, str role)  # TypeError unless it is that message, ours or TensorFlow's
