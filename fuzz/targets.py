@@ -4,7 +4,7 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from fuzz import checkpoints, files, graphs, uses, wire
+from fuzz import checkpoints, files, graphs, text, uses, wire
 from fuzz.verifying import verify_every_edit
 
 verify_every_edit()
@@ -20,6 +20,7 @@ class Target(NamedTuple):
 TARGETS = {
     "wire": Target(wire.generate, wire.mutate, wire.check, 2),
     "files": Target(files.generate, files.mutate, uses.check, 3),
+    "text": Target(text.generate, text.mutate, text.check, 2),
     "checkpoints": Target(checkpoints.generate, checkpoints.mutate, checkpoints.check, 1),
     "graphs": Target(graphs.generate, graphs.mutate, uses.check, 16),
 }

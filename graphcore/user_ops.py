@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from google.protobuf import text_format
-
 from graphcore._core.views.inference_context import InferenceContext, add_op
+from graphcore._core.wire.text_scanner import TextError
+from graphcore.files.text import text_to_message
 from graphcore.messages import OpDef, is_message
 
 
@@ -17,8 +17,8 @@ def register_op(op_def: OpDef | str, shape_fn: Callable[[InferenceContext], None
     """
     if isinstance(op_def, str):
         try:
-            op_def = text_format.Parse(op_def, OpDef())
-        except text_format.ParseError as error:
+            op_def = text_to_message(op_def, OpDef)
+        except TextError as error:
             raise ValueError(f"The text is no OpDef: {error}") from None
     if not is_message(op_def, "OpDef"):
         raise TypeError(f"Expected an OpDef or its text, not {type(op_def).__name__}.")

@@ -272,7 +272,7 @@ def test_a_definition_that_allows_a_million_dtypes():
 @capped
 def test_a_gzip_bomb():
     with pytest.raises(ValueError, match="expands past the limit"):
-        graphcore.load(gzip.compress(bytes(16 * MILLION)) * 64)
+        graphcore.load(gzip.compress(bytes(16 * MILLION)) * 4000)
 
 
 @capped

@@ -1,13 +1,14 @@
 """`tf.io`: local files, and writing a graph to one."""
 
 import os
+import warnings
 from typing import TYPE_CHECKING, Protocol
 
-from google.protobuf import text_format
 from google.protobuf.message import Message
 
 from graphcore.files.atomic import atomic_writer
 from graphcore.files.local_files import local_path, translated_errors
+from graphcore.files.text import message_to_text
 
 if TYPE_CHECKING:  # At run time the table in `public_names` supplies it.
     from graphcore.compat import io_gfile as gfile
@@ -32,11 +33,13 @@ def write_graph(
         message = graph_or_graph_def.as_graph_def()
     else:
         raise TypeError(f"Expected a Graph or a message, not {type(graph_or_graph_def).__name__}.")
-    if as_text:
-        content = text_format.MessageToString(message).encode()
-    else:
-        content = message.SerializeToString(deterministic=True)
     path = os.path.join(logdir, name)
+    if as_text:
+        content, is_whole = message_to_text(message)
+        if not is_whole:
+            warnings.warn(f"{path} leaves out unknown fields, which only a binary file holds.", stacklevel=2)
+    else:
+        content = memoryview(message.SerializeToString(deterministic=True))
     with translated_errors(path):
         os.makedirs(local_path(logdir) or ".", exist_ok=True)
         with atomic_writer(local_path(path)) as stream:

@@ -1,4 +1,4 @@
-"""A file's bytes, in memory and unpacked."""
+"""A file's bytes, in memory."""
 
 import os
 
@@ -7,9 +7,6 @@ from graphcore._core.base.buffers import Block
 LARGEST_MESSAGE = 2**31 - 1  # protobuf's limit
 _SMALLEST_MAPPED = 8 << 20
 GZIP_MAGIC = b"\x1f\x8b"
-# Gzip can expand a thousandfold. Weights expand less than twice, and text some tens of times.
-GZIP_FLOOR = 512 << 20
-GZIP_RATIO = 100
 
 _CHUNK = 1 << 16
 
@@ -43,27 +40,3 @@ def own_content(given: bytes | bytearray | memoryview) -> memoryview:
     if isinstance(view.obj, bytes) and view.c_contiguous and view.nbytes:
         return view.cast("B")
     return memoryview(view.tobytes())
-
-
-def gunzip(packed: memoryview, label: str) -> memoryview:
-    import gzip
-    import io
-    import zlib
-
-    limit = GZIP_FLOOR + GZIP_RATIO * len(packed)
-    content = bytearray()
-    try:
-        with gzip.open(io.BytesIO(packed)) as stream:
-            while len(content) <= limit and (chunk := stream.read(16 * _CHUNK)):
-                content += chunk
-    except EOFError:
-        raise ValueError(f"{label} is cut short: its gzip stream has no end.") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{label} is a damaged gzip file: {error}.") from None
-    if len(content) > limit:
-        content.clear()  # the traceback would keep it alive
-        raise ValueError(
-            f"{label} expands past the limit for gzip, {GZIP_FLOOR >> 20} MiB plus {GZIP_RATIO} times "
-            "its size. If you trust it, unpack it first."
-        )
-    return memoryview(content).toreadonly()

@@ -1,18 +1,15 @@
 """Writing a graph to a file."""
 
-import gzip
 import os
 import warnings
-import zlib
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Sequence
 
 from graphcore.files import locating, sniffing
 from graphcore.files.atomic import atomic_writer
 from graphcore.files.content import GZIP_MAGIC, LARGEST_MESSAGE
 from graphcore.files.endings import names_text, require_graph_ending
 
-_CHUNK = 1 << 24  # bounds gzip's buffer, and the wait for Ctrl-C
+_CHUNK = 1 << 24  # bounds the wait for Ctrl-C
 _META_GRAPH_ENDINGS = (".meta", ".meta.txt", ".meta.pbtxt")
 
 
@@ -30,11 +27,10 @@ def save_graph_def(path: str | os.PathLike[str], pieces: Sequence[bytes | bytear
     if names_text(path):
         if size > LARGEST_MESSAGE:
             raise ValueError(f"Cannot write {path}: text is limited to graphs of 2 GiB. Save it as binary.")
-        from graphcore.files.text import message_to_text
-        from graphcore.messages import GraphDef
+        from graphcore.files.text import binary_to_text
 
-        text, is_whole = message_to_text(GraphDef.FromString(b"".join(views)))
-        views = [memoryview(text)]
+        text, is_whole = binary_to_text(b"".join(views), sniffing.GRAPH_DEF)
+        views = [text]
         if not is_whole:
             message = (
                 f"{path} leaves out fields of another TensorFlow release, which only a binary file can hold."
@@ -48,14 +44,15 @@ def save_graph_def(path: str | os.PathLike[str], pieces: Sequence[bytes | bytear
 
 def write_file(path: str, views: Sequence[memoryview]) -> None:
     """Atomically, and gzipped for .gz."""
-    is_gzipped = path.lower().endswith(".gz")
-    with (
-        atomic_writer(path) as file,
-        gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzipped else nullcontext(file) as stream,
-    ):
-        for view in views:
-            for start in range(0, len(view), _CHUNK):
-                stream.write(view[start : start + _CHUNK])
+    chunks: Iterable[bytes | memoryview] = (
+        view[start : start + _CHUNK] for view in views for start in range(0, len(view), _CHUNK)
+    )
+    if path.lower().endswith(".gz"):
+        from graphcore.files.compression import gzipped
+
+        chunks = gzipped(chunks)
+    with atomic_writer(path) as stream:
+        stream.writelines(chunks)
 
 
 def kind_belonging_at(path: str) -> str | None:
@@ -80,8 +77,9 @@ def _kind_stored_at(path: str) -> str | None:
     with open(path, "rb") as stream:
         start = stream.read(sniffing.HEAD_SIZE)
     if start.startswith(GZIP_MAGIC):
-        with suppress(zlib.error):
-            start = zlib.decompressobj(wbits=31).decompress(start, sniffing.HEAD_SIZE)
+        from graphcore.files.compression import gunzip_head
+
+        start = gunzip_head(start, sniffing.HEAD_SIZE)
     head = memoryview(start)
     if sniffing.is_text(head):
         from graphcore.files.text import text_kind

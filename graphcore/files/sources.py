@@ -6,7 +6,7 @@ import os
 
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.files import finding, locating, meta_graphs, sniffing
-from graphcore.files.content import GZIP_MAGIC, gunzip, own_content, read_content
+from graphcore.files.content import GZIP_MAGIC, own_content, read_content
 
 TYPE_CHECKING = False  # importing typing would slow start-up
 if TYPE_CHECKING:
@@ -97,6 +97,8 @@ def _open_content(label: str, content: memoryview) -> Source:
     source = Source(label, content)
     source.is_gzipped = content[:2] == GZIP_MAGIC
     if source.is_gzipped:
+        from graphcore.files.compression import gunzip
+
         content = gunzip(content, label)
     source.is_text = sniffing.is_text(content)
     source.kind, source.graph_def = _identify(content, source.is_text, label)

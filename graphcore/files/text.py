@@ -1,64 +1,85 @@
-"""Protobuf's text format. Importing this imports protobuf."""
+"""Files and messages in protobuf's text format. Importing this does not import protobuf."""
 
-import re
+from __future__ import annotations
 
-from google.protobuf import text_format
-from google.protobuf.descriptor_pool import DescriptorPool
-from google.protobuf.message import EncodeError, Message
+import codecs
+import os
+from functools import cache
 
-from graphcore import messages
+from graphcore._core.wire.text_parser import parse_text
+from graphcore._core.wire.text_printer import print_text
+from graphcore._core.wire.text_scanner import TextError, first_word
+from graphcore._core.wire.text_schema import Schema, files_of
+from graphcore.files.sniffing import GRAPH_DEF, META_GRAPH_DEF, SAVED_MODEL
 
-_CLASSES = (messages.GraphDef, messages.MetaGraphDef, messages.SavedModel)
-_FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|#[^\r\n]*+)*+(\w{1,40}|.?)")
-_LONGEST_REASON = 200
+TYPE_CHECKING = False  # importing typing would slow start-up
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    from google.protobuf.message import Message
+
+    _Message = TypeVar("_Message", bound=Message)
+
+_CHUNK = 1 << 16  # bounds the memory of the check for UTF-8
+
+with open(os.path.join(os.path.dirname(os.path.dirname(__file__)), "_data", "messages.pb"), "rb") as _stream:
+    _SCHEMA = Schema(files_of(_stream.read()))
 
 
 def text_kind(content: memoryview) -> str | None:
     """The three messages share no field name, so the first one decides."""
-    word = _first_word(content)
-    return next((kind.__name__ for kind in _CLASSES if word in kind.DESCRIPTOR.fields_by_name), None)
+    word, kinds = first_word(content), (GRAPH_DEF, META_GRAPH_DEF, SAVED_MODEL)
+    return next((kind for kind in kinds if word in _SCHEMA.field_names(f"tensorflow.{kind}")), None)
 
 
 def text_to_binary(content: memoryview, label: str) -> tuple[str, memoryview]:
-    """The kind of message that the text holds, and its binary form."""
+    """The kind of message that a file's text holds, and its binary form."""
     kind = text_kind(content)
     if kind is None:
-        if word := _first_word(content):
+        if word := first_word(content):
             raise ValueError(f"{label} is not a TensorFlow graph: it is text that starts with {word!r}.")
         raise ValueError(f"{label} is empty, but for white space and comments.")
-    message = getattr(messages, kind)()
+    _require_utf8(content, label)
     try:
-        text = str(content, "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-        text_format.Parse(text, message, descriptor_pool=messages.POOL)
-        return kind, memoryview(message.SerializeToString())
+        return kind, parse_text(_SCHEMA, f"tensorflow.{kind}", content)
+    except TextError as error:
+        hint = " (The file ends there: it may be cut short.)" if error.is_on_last_line else ""
+        raise ValueError(f"{label} is not a valid text {kind}, at {error}.{hint}") from None
+
+
+def binary_to_text(content: bytes | memoryview, kind: str) -> tuple[memoryview, bool]:
+    """The text, and whether it is whole: fields that have no name here can only be left out.
+
+    The payload of an Any stays bytes, which every reader takes.
+    """
+    return print_text(_SCHEMA, f"tensorflow.{kind}", memoryview(content))
+
+
+def text_to_message(text: str, kind: type[_Message], merges: bool = False) -> _Message:
+    """Parses one of our messages, or raises TextError. With `merges`, a field may be given again."""
+    content = parse_text(_SCHEMA, kind.DESCRIPTOR.full_name, memoryview(text.encode()), merges)
+    return kind.FromString(bytes(content))
+
+
+def message_to_text(message: Message) -> tuple[memoryview, bool]:
+    """As `binary_to_text`, for a message of any class: its own descriptors name its fields."""
+    schema = _schema_of(message.DESCRIPTOR.file)
+    return print_text(schema, message.DESCRIPTOR.full_name, memoryview(message.SerializePartialToString()))
+
+
+@cache
+def _schema_of(file: Any) -> Schema:
+    files = [file]
+    for each in files:
+        files += [imported for imported in each.dependencies if imported not in files]
+    return Schema(each.serialized_pb for each in files)
+
+
+def _require_utf8(content: memoryview, label: str) -> None:
+    done = 0
+    try:
+        while done < len(content):
+            done += codecs.utf_8_decode(content[done : done + _CHUNK], None, done + _CHUNK >= len(content))[1]
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = bytes(content[: done + error.start]).count(b"\n") + 1
         raise ValueError(f"{label} is not UTF-8 text: see line {line}. Save it as UTF-8.") from None
-    except RecursionError:
-        raise ValueError(f"{label} is damaged: its messages are nested more than 100 deep.") from None
-    except (text_format.ParseError, EncodeError, ValueError) as error:
-        raise ValueError(f"{label} is not a valid text {kind}{_explain(error, text)}") from None
-
-
-def message_to_text(message: Message) -> tuple[bytes, bool]:
-    """The text, and whether it is whole: fields that have no name here can only be left out."""
-    size = message.ByteSize()
-    message.DiscardUnknownFields()
-    # With no types to look up, the payload of an Any stays bytes, which every reader takes.
-    text = text_format.MessageToString(message, descriptor_pool=DescriptorPool())
-    return text.encode(), message.ByteSize() == size
-
-
-def _first_word(content: memoryview) -> str:
-    found = _FIRST_WORD.match(content)
-    return found[1].decode(errors="replace") if found else ""
-
-
-def _explain(error: Exception, text: str) -> str:
-    reason, place, line = str(error), "", 0
-    if isinstance(error, text_format.ParseError) and (line := error.GetLine() or 0):
-        reason, place = reason.partition(" : ")[2], f", at line {line}, column {error.GetColumn()}"
-    if len(reason) > _LONGEST_REASON:  # protobuf quotes the line, which may be the whole file
-        reason = f"{reason[: _LONGEST_REASON // 2]} ... {reason[-_LONGEST_REASON // 2 :]}"
-    is_last_line = line > text.rstrip().count("\n")
-    return f"{place}: {reason}" + (" (The file ends there: it may be cut short.)" if is_last_line else "")

@@ -158,10 +158,10 @@ def _with_meta_graphs(content: bytes | memoryview, kind: str, strips: bool) -> t
     return message.SerializeToString(deterministic=True), total
 
 
-def _as_text(content: bytes | memoryview, kind: str, label: str) -> bytes:
-    from graphcore.files.text import message_to_text
+def _as_text(content: bytes | memoryview, kind: str, label: str) -> memoryview:
+    from graphcore.files.text import binary_to_text
 
-    text, is_whole = message_to_text(_parsed(content, kind))
+    text, is_whole = binary_to_text(content, kind)
     if not is_whole:
         raise ValueError(f"{label} has fields of another TensorFlow release, which text would lose.")
     return text

@@ -4,11 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from google.protobuf import text_format
 from google.protobuf.message import Message
 
 from graphcore._core.ops.attr_equality import values_equal
 from graphcore._core.ops.dtypes import dtype_name
+from graphcore.files.text import message_to_text
 from graphcore.messages import AttrValue, TensorInfo, TensorProto, TensorShapeProto
 from graphcore.tensors import make_ndarray
 from graphcore.tensors.layout import Array
@@ -86,7 +86,8 @@ def describe_tensor_info(info: TensorInfo) -> str:
 
 def one_line(message: Message) -> str:
     """Prints a message so that equal messages read the same, whatever the order of their maps."""
-    return text_format.MessageToString(message, as_one_line=True)
+    text, _ = message_to_text(message)
+    return b" ".join(line.lstrip() for line in bytes(text).splitlines()).decode()
 
 
 def _describe_item(kind: str, item: Any) -> str:

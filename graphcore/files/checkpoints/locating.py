@@ -4,13 +4,13 @@ import glob
 import os
 from pathlib import Path, PureWindowsPath
 
-from google.protobuf import text_format
-
 from graphcore import errors
+from graphcore._core.wire.text_scanner import TextError
 from graphcore.files import locating
 from graphcore.files.checkpoints.table import MAGIC
 from graphcore.files.local_files import AnyPath, local_path, translated_errors
 from graphcore.files.locating import STATE_FILE
+from graphcore.files.text import text_to_message
 from graphcore.messages import CheckpointState
 from graphcore.wording import some
 
@@ -67,9 +67,9 @@ def _paths_named_by(state_file: str) -> list[str]:
             message = f"{state_file} does not name a checkpoint: it is not UTF-8 text."
             raise errors.DataLossError(None, None, message) from None
     for spelling in dict.fromkeys([text, text.replace("\\", "\\\\")]):
-        try:  # unlike Parse, Merge lets the last of repeated lines count, as TensorFlow does
-            paths.append(str(text_format.Merge(spelling, CheckpointState()).model_checkpoint_path))
-        except text_format.ParseError as error:
+        try:  # The last of repeated lines counts, as in TensorFlow.
+            paths.append(str(text_to_message(spelling, CheckpointState, merges=True).model_checkpoint_path))
+        except TextError as error:
             problems.append(error)
     if not any(paths):
         problem = problems[0] if problems else "it has no model_checkpoint_path."

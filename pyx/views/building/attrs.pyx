@@ -74,9 +74,9 @@ cdef bytes encode_item(AttrTable table, const DeclaredAttr* declared, value):
         content = bytes_value(FUNC_NAME, as_bytes(value)) if is_name else serialised(value, "NameAttrList", "func")
         return bytes_value(LIST_FUNC_FIELD if declared.is_list else <int>FUNC_KIND, content)
     if isinstance(value, str):
-        from google.protobuf import text_format
+        from graphcore.files.text import text_to_message
 
-        value = text_format.Merge(value, message_class("TensorProto")())
+        value = text_to_message(value, message_class("TensorProto"), merges=True)
     return bytes_value(declared.kind, serialised(value, "TensorProto", "tensor"))
 
 

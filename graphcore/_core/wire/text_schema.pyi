@@ -1,0 +1,9 @@
+"""Message descriptors as tables, for the text parser and printer."""
+
+from collections.abc import Iterable
+
+def files_of(descriptor_set: bytes) -> list[bytes]: ...
+
+class Schema:
+    def __init__(self, files: Iterable[bytes]) -> None: ...
+    def field_names(self, message: str) -> list[str]: ...

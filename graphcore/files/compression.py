@@ -1,0 +1,63 @@
+"""Reading and writing gzip."""
+
+from collections.abc import Iterable, Iterator
+
+from zlib_ng import zlib_ng
+
+# Gzip can expand a thousandfold. Weights expand less than twice, and text some tens of times.
+GZIP_FLOOR = 512 << 20
+GZIP_RATIO = 100
+
+_GZIP_FRAMING = 31  # zlib's `wbits` for a gzip header and checksum
+_LEVEL = 5  # On graphs, this is within 3% of `gzip -6`. Level 4 makes text 18% larger.
+_READ_CHUNK = 1 << 14  # unpacks to 17 MB at most
+
+
+def gunzip(packed: memoryview, label: str) -> memoryview:
+    """The limit holds for each prefix of the file, so a bomb is refused long before its end."""
+    content = bytearray()
+    try:
+        for taken, chunk in _unpacked_chunks(packed):
+            content += chunk
+            if len(content) > GZIP_FLOOR + GZIP_RATIO * taken:
+                content.clear()  # The traceback would keep it alive.
+                raise ValueError(
+                    f"{label} expands past the limit for gzip, {GZIP_FLOOR >> 20} MiB plus {GZIP_RATIO} "
+                    "times the bytes read. If you trust it, unpack it first."
+                )
+    except EOFError:
+        raise ValueError(f"{label} is cut short: its gzip stream has no end.") from None
+    except zlib_ng.error as error:
+        raise ValueError(f"{label} is a damaged gzip file: {error}.") from None
+    return memoryview(content).toreadonly()
+
+
+def gunzip_head(start: bytes, size: int) -> bytes:
+    """Unpacks at most `size` bytes from the start of a file. A damaged start is returned as it is."""
+    try:
+        return zlib_ng.decompressobj(_GZIP_FRAMING).decompress(start, size)
+    except zlib_ng.error:
+        return start
+
+
+def gzipped(chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
+    """The pieces of a gzip file. It has no name or time in it, so equal contents give equal files."""
+    packer = zlib_ng.compressobj(_LEVEL, wbits=_GZIP_FRAMING)
+    yield from map(packer.compress, chunks)
+    yield packer.flush()
+
+
+def _unpacked_chunks(packed: memoryview) -> Iterator[tuple[int, bytes]]:
+    """Yields the content, each chunk with the count of bytes read. Zeros may pad each member of the file."""
+    member = None
+    for start in range(0, len(packed), _READ_CHUNK):
+        rest = bytes(packed[start : start + _READ_CHUNK])
+        taken = start + len(rest)
+        while rest := rest if member else rest.lstrip(b"\0"):
+            member = member or zlib_ng.decompressobj(_GZIP_FRAMING)
+            yield taken, member.decompress(rest)
+            rest = member.unused_data
+            if member.eof:
+                member = None
+    if member:
+        raise EOFError
