@@ -10,24 +10,23 @@ GZIP_RATIO = 100
 
 _GZIP_FRAMING = 31  # zlib's `wbits` for a gzip header and checksum
 _LEVEL = 5  # On graphs, this is within 3% of `gzip -6`. Level 4 makes text 18% larger.
-_READ_CHUNK = 1 << 14  # unpacks to 17 MB at most
+_UNMEASURED = 16 << 20
+_READ_CHUNK = 1 << 13  # unpacks to 9 MB at most
+_DamagedStream: type[Exception] = zlib_ng.error  # type: ignore[assignment]  # Its stub is wrong.
 
 
 def gunzip(packed: memoryview, label: str) -> memoryview:
-    """The limit holds for each prefix of the file, so a bomb is refused long before its end."""
-    content = bytearray()
+    """Content that grows like a bomb is measured, without being kept, before any more of it is unpacked."""
+    content, is_measured = bytearray(), False
     try:
         for taken, chunk in _unpacked_chunks(packed):
             content += chunk
-            if len(content) > GZIP_FLOOR + GZIP_RATIO * taken:
-                content.clear()  # The traceback would keep it alive.
-                raise ValueError(
-                    f"{label} expands past the limit for gzip, {GZIP_FLOOR >> 20} MiB plus {GZIP_RATIO} "
-                    "times the bytes read. If you trust it, unpack it first."
-                )
+            if not is_measured and len(content) > _UNMEASURED + GZIP_RATIO * taken:
+                _require_within_limit(packed, label)
+                is_measured = True
     except EOFError:
         raise ValueError(f"{label} is cut short: its gzip stream has no end.") from None
-    except zlib_ng.error as error:
+    except _DamagedStream as error:
         raise ValueError(f"{label} is a damaged gzip file: {error}.") from None
     return memoryview(content).toreadonly()
 
@@ -36,7 +35,7 @@ def gunzip_head(start: bytes, size: int) -> bytes:
     """Unpacks at most `size` bytes from the start of a file. A damaged start is returned as it is."""
     try:
         return zlib_ng.decompressobj(_GZIP_FRAMING).decompress(start, size)
-    except zlib_ng.error:
+    except _DamagedStream:
         return start
 
 
@@ -45,6 +44,18 @@ def gzipped(chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
     packer = zlib_ng.compressobj(_LEVEL, wbits=_GZIP_FRAMING)
     yield from map(packer.compress, chunks)
     yield packer.flush()
+
+
+def _require_within_limit(packed: memoryview, label: str) -> None:
+    """The limit holds for each prefix of the file, so a bomb is refused long before its end."""
+    size = 0
+    for taken, chunk in _unpacked_chunks(packed):
+        size += len(chunk)
+        if size > GZIP_FLOOR + GZIP_RATIO * taken:
+            raise ValueError(
+                f"{label} expands past the limit for gzip, {GZIP_FLOOR >> 20} MiB plus {GZIP_RATIO} times "
+                "the bytes read. If you trust it, unpack it first."
+            )
 
 
 def _unpacked_chunks(packed: memoryview) -> Iterator[tuple[int, bytes]]:

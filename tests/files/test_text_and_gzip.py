@@ -53,6 +53,10 @@ def test_gzip_members_are_joined():
     assert graphcore.read_graph_def(packed) == graphcore.read_graph_def(TEXT)
 
 
+def test_gzip_may_expand_a_thousandfold_below_the_limit():
+    assert graphcore.load(gzip.compress(b" " * 40_000_000 + TEXT)).get_operation_by_name("a")
+
+
 def test_damaged_gzip_is_refused():
     packed = gzip.compress(TEXT)
     with pytest.raises(ValueError, match="cut short"):

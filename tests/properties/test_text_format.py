@@ -38,7 +38,7 @@ NODES = r"""
 ANYS = """
     [a.b/tensorflow.NodeDef]{name:"a"} [a/tensorflow.NodeDef]:<> [a/tensorflow.NodeDef]{}, [a/tensorflow.No]{}
     [/tensorflow.NodeDef]{} [tensorflow.NodeDef]{} [a/tensorflow.NodeDef]{name:"a"}[a/tensorflow.OpDef]{} [a/b
-    value:"y"type_url:"x"[a/tensorflow.NodeDef]{} [a/tensorflow.NodeDef]{}type_url:"x" [a%2/tensorflow.OpDef]{}
+    value:"y"type_url:"x"[a/tensorflow.NodeDef]{} [a/tensorflow.NodeDef]{}type_url:"x" [%2/tensorflow.OpDef]{}
     [a/tensorflow.NodeDef]{}value:"x" [a-b%20~!$&()*+,;=_//tensorflow.NodeDef]{} [a:b/tensorflow.NodeDef]{}
 """
 NUMBER_FIELDS = ["int_val", "int64_val", "uint32_val", "uint64_val", "bool_val", "dtype", "float_val"]
