@@ -12,6 +12,7 @@ from functools import cache
 from graphcore._core.ops.traits import TABLE_INITIALISER_OPS, VARIABLE_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.inline import inline_calls
+from graphcore._core.passes.needed_inputs import unfed_placeholders
 from graphcore._core.passes.resources import Tracer
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.graph import GraphRows
@@ -150,7 +151,7 @@ def find_table_initialisers(graph: GraphRows, holders: list[int], assets: set[st
         user.name: None
         for table in tables
         for user in table.outputs[0].consumers()
-        if _fills_a_table(graph, user) and not state_queries.unfed_placeholders(graph, [user.name], assets)
+        if _fills_a_table(graph, user) and not unfed_placeholders(graph, [user.name], assets)
     }
     for group in graph._operations_of_type("NoOp") if found else ():
         members = {op.name for op in group.control_inputs}

@@ -186,7 +186,7 @@ def _essentials(roles: NodeRoles, wanted: int, outputs: int, most_boxes: int) ->
     working = roles.nodes.downstream(roles.entry_nodes) & ~roles.all_support
     by_shapes = roles.nodes.upstream(outputs & ~roles.fed, within=working & ~roles.fed)
     # Resource variables lie in scopes of their own, and their long edges would tear the picture apart.
-    fits = (wanted & needed).bit_count() <= most_boxes and not needed & roles.by_op.get("VarHandleOp", 0)
+    fits = (wanted & needed).bit_count() <= most_boxes and not needed & roles.of_ops(["VarHandleOp"])
     main_path = needed if fits else needed & roles.fed | by_shapes
     choices = (main_path, working, needed, ~roles.all_support)
     return next((wanted & members for members in choices if (wanted & members).bit_count() > 2), wanted)
@@ -271,7 +271,7 @@ def _box_style(
 
 def _main_ops(roles: NodeRoles, members: int) -> list[str]:
     """Returns the layers that a box is made of, or else its commonest ops."""
-    counts = {op: count for op, nodes in roles.by_op.items() if (count := (nodes & members).bit_count())}
+    counts = roles.nodes.count_ops(members)
     ranked = sorted(counts, key=lambda op: (not op_groups.is_layer(op), -counts[op]))[:2]
     return [", ".join(op if counts[op] == 1 else f"{counts[op]} {op}" for op in ranked)]
 

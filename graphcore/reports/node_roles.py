@@ -24,7 +24,7 @@ class NodeRoles:
         """Given a function, it covers that function's body in place of the graph."""
         self.graph = graph
         self.nodes = Census(graph, function)
-        self.by_op = self.nodes.by_op()
+        self.op_counts = self.nodes.count_ops()
 
     @cached_property
     def bodies(self) -> dict[str, "NodeRoles"]:
@@ -34,7 +34,7 @@ class NodeRoles:
         return self.where(ops.__contains__)
 
     def where(self, accepts_op: Callable[[str], object]) -> int:
-        return union(members for op, members in self.by_op.items() if accepts_op(op))
+        return self.nodes.of_ops(filter(accepts_op, self.op_counts))
 
     def of_dtype(self, name: str) -> int:
         return self.nodes.of_dtype(as_dtype(name).as_datatype_enum)
@@ -48,9 +48,7 @@ class NodeRoles:
         pending = [(self, members)] if self.bodies else []
         while pending:
             caller, nodes = pending.pop()
-            named = caller.nodes.references(nodes) | {
-                op for op, of_op in caller.by_op.items() if of_op & nodes
-            }
+            named = caller.nodes.references(nodes) | caller.nodes.count_ops(nodes).keys()
             new = {name for name in named if name in self.bodies} - found
             found |= new
             pending += [(self.bodies[name], -1) for name in new]
@@ -103,14 +101,15 @@ class NodeRoles:
 
     @cached_property
     def _support_by_op(self) -> dict[str, int]:
-        support_nodes = dict.fromkeys(op_groups.SUPPORT_ROLES, 0)
-        for op, members in self.by_op.items():
-            if role := op_groups.support_role_of_op(op):
-                support_nodes[role] |= members
+        roles = {op: op_groups.support_role_of_op(op) for op in self.op_counts}
+        support_nodes = {
+            role: self.nodes.of_ops(op for op in roles if roles[op] == role)
+            for role in op_groups.SUPPORT_ROLES
+        }
         savers = [
             name
             for name, body in self.bodies.items()
-            if "saver" in map(op_groups.support_role_of_op, body.by_op)
+            if "saver" in map(op_groups.support_role_of_op, body.op_counts)
         ]
         if savers:
             support_nodes["saver"] |= self.nodes.referring_to(savers)

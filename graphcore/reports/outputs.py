@@ -68,7 +68,7 @@ def _candidates(roles: NodeRoles) -> dict[str, int]:
     )
 
     awaited = nodes.sources(-1, control=True) & unread
-    pivots = nodes.readers(roles.by_op.get("Switch", 0)) & roles.by_op.get("Identity", 0)
+    pivots = nodes.readers(roles.of_ops(["Switch"])) & roles.of_ops(["Identity"])
     # An unknown op's outputs are variants until something reads them.
     handles = (roles.of_dtype("variant") | roles.of_dtype("resource")) & ~roles.where(roles.is_unknown)
     incidental = roles.of_ops(op_groups.BRANCH_AND_LOOP_ENDS) | awaited | pivots | handles
@@ -114,7 +114,7 @@ def _losses(roles: NodeRoles) -> int:
     losses = nodes.downstream(loss_ops | _label_readers(roles), within=fed)
     if not losses:
         return 0
-    flattening = nodes.sources(loss_ops) & roles.by_op.get("Reshape", 0)
+    flattening = nodes.sources(loss_ops) & roles.of_ops(["Reshape"])
     preludes = nodes.upstream(losses, within=fed & (roles.of_ops(op_groups.LOSS_PRELUDES) | flattening))
     rest = fed & ~roles.all_support & ~preludes
     return preludes & ~nodes.upstream(rest, within=preludes & ~losses)

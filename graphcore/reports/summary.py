@@ -25,7 +25,7 @@ def count_parameters(roles: NodeRoles, needed: int) -> Parameters:
     """Counts the weights in these nodes. Shapes, indices and lone numbers are no weights."""
     nodes = roles.nodes
     variables, constants = roles.of_ops(VARIABLE_OPS), roles.of_ops(CONSTANT_OPS)
-    were_variables = nodes.sources(roles.by_op.get("Identity", 0))
+    were_variables = nodes.sources(roles.of_ops(["Identity"]))
     fixed = Counter(nodes.elements(constants & needed & (were_variables | ~roles.scalars)))
     for function in roles.functions_of(needed):
         body = roles.bodies[function]
@@ -97,7 +97,7 @@ def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) 
     ops: Counter[str] = Counter()
     devices: Counter[str] = Counter()
     for part in (roles, *roles.bodies.values()):
-        ops.update({op: members.bit_count() for op, members in part.by_op.items()})
+        ops.update(part.op_counts)
         devices.update(part.nodes.devices())
     inputs, other_inputs = _inputs(roles, needed)
     return Summary(

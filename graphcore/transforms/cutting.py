@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from graphcore._core.passes.cut import cut as cut_rows
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.passes.initialisers import keep_with_initialisers
-from graphcore._core.passes.state_queries import unfed_placeholders
+from graphcore._core.passes.needed_inputs import unfed_placeholders_of_each
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
@@ -92,8 +92,8 @@ def _placeholder(tensor: Tensor, shape: TensorShape) -> NodeDef:
 
 def _add_signature_inputs(part: Graph, fed: list[str]) -> None:
     """Adds to each signature the new placeholders that its outputs need, keyed by their names."""
-    for signature in part.signatures.values():
-        offered = set(tensors_in(signature.inputs))
-        reached = set(unfed_placeholders(part, tensors_in(signature.outputs), set()))
-        needed = (part.get_tensor_by_name(name) for name in fed if name in reached and name not in offered)
-        add_inputs(signature, keyed(needed, {}, signature.inputs))
+    signatures, new = list(part.signatures.values()) if fed else [], set(fed)
+    outputs = [tensors_in(signature.outputs) for signature in signatures]
+    for signature, reached in zip(signatures, unfed_placeholders_of_each(part, outputs, ()), strict=True):
+        needed = sorted(new.intersection(reached).difference(tensors_in(signature.inputs)))
+        add_inputs(signature, keyed(map(part.get_tensor_by_name, needed), {}, signature.inputs))

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from graphcore._core.ops.traits import ASSIGNMENT_OPS, VARIABLE_OPS
 from graphcore._core.passes import state_queries
+from graphcore._core.passes.needed_inputs import unfed_placeholders
 from graphcore._core.passes.resources import Resource
 from graphcore.files.saved_models import write_saved_model
 from graphcore.graph import Graph
@@ -52,10 +53,11 @@ def export_saved_model(
     meta_graph.meta_info_def.tags.extend(sorted(tags))
     meta_graph.meta_info_def.stripped_op_list.ParseFromString(graph._op_list())
     served = []
-    for name, signature in signatures.items():
-        if name != INIT_SIGNATURE:
-            served += serving.nodes_in(graph, signature.inputs) + serving.nodes_in(graph, signature.outputs)
-            meta_graph.signature_def[name].CopyFrom(serving.completed(signature, graph))
+    offered = {name: each for name, each in signatures.items() if name != INIT_SIGNATURE}
+    for signature in offered.values():
+        served += serving.nodes_in(graph, signature.inputs) + serving.nodes_in(graph, signature.outputs)
+    for name, signature in serving.completed(offered, graph).items():
+        meta_graph.signature_def[name].CopyFrom(signature)
     _require_state_kept(graph, served)
 
     files: dict[str, str] = {}
@@ -79,7 +81,7 @@ def export_saved_model(
 def _require_state_kept(graph: Graph, served: list[str]) -> None:
     """No checkpoint is written, so the init op has to set up every variable and table."""
     model, holders = model_of(graph), state_queries.state_holders(graph)
-    if unfed := state_queries.unfed_placeholders(graph, model.init_ops, set(model.assets)):
+    if unfed := unfed_placeholders(graph, model.init_ops, set(model.assets)):
         raise ValueError(f"Cannot export: the init op needs {some(map(repr, unfed))}, which no loader feeds.")
     if not holders:
         return

@@ -9,6 +9,7 @@ from graphcore._core.passes import state_queries
 from graphcore._core.passes.edits import put_nodes
 from graphcore._core.passes.freeze import freeze_variables, frozen_holders, move_name_to_producer
 from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.needed_inputs import unfed_placeholders
 from graphcore._core.passes.resources import Resource
 from graphcore._core.tensors.weight_nodes import constants_as_graph_def
 from graphcore._core.views.elements import Operation, Tensor
@@ -61,7 +62,7 @@ def freeze(
     else:
         is_extended = serving.add_outputs(frozen, frozen.signatures, tensors)
     if is_extended:
-        frozen.signatures[first] = serving.completed(frozen.signatures[first], frozen)
+        frozen.signatures.update(serving.completed({first: frozen.signatures[first]}, frozen))
     return frozen
 
 
@@ -241,7 +242,7 @@ def served_nodes(graph: Graph, signatures: Iterable[str] | None) -> list[str]:
 
     chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
     outputs = [name for each in chosen for name in serving.tensors_in(each.outputs)]
-    needed = set(state_queries.unfed_placeholders(graph, outputs, set()))
+    needed = set(unfed_placeholders(graph, outputs, set()))
     inputs = (graph.get_tensor_by_name(name) for each in chosen for name in serving.tensors_in(each.inputs))
     unneeded = [one.name for one in inputs if one.op.type == "Placeholder" and one.name not in needed]
     return [short_name(name) for name in outputs] + unneeded

@@ -4,8 +4,8 @@ import copy
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from graphcore._core.ops.traits import DEFAULTED_OPS
-from graphcore._core.passes import state_queries
+from graphcore._core.ops.traits import DEFAULTED_OPS, PLACEHOLDER_OPS
+from graphcore._core.passes.needed_inputs import unfed_placeholders, unfed_placeholders_of_each
 from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
 from graphcore.lookup import find_operation
@@ -59,9 +59,7 @@ def new_signature(graph: Graph, outputs: Mapping[str, Tensor]) -> SignatureDef:
     sent = (tensor for name in known if (tensor := graph._find_tensor(name)) is not None)
     offered = [one.name for one in sent if one.op.type in DEFAULTED_OPS]
     offered += [name for name in tensors_in(default.inputs) if name in known]
-    needed = state_queries.unfed_placeholders(
-        graph, [one.name for one in outputs.values()], set(model.assets), offered
-    )
+    needed = unfed_placeholders(graph, [one.name for one in outputs.values()], set(model.assets), offered)
     signature = SignatureDef(method_name=PREDICT, outputs={key: tensor_info(outputs[key]) for key in outputs})
     # Where several inputs have one key, that of the foremost signature keeps it.
     sides = (graph.signatures[title].inputs for title in reversed(served_names(graph.signatures)))
@@ -92,18 +90,30 @@ def add_outputs(
     return True
 
 
-def completed(original: SignatureDef, graph: Graph) -> SignatureDef:
-    """Returns a copy with the graph's dtypes and shapes, and an input for each placeholder that it needs."""
-    signature, model = copy.deepcopy(original), model_of(graph)
-    for info in (*signature.inputs.values(), *signature.outputs.values()):
-        named = graph._find_tensor(info.name)
-        # Old files leave shapes out, which reads as a scalar.
-        if named is not None and (named.shape.rank is not None or not info.HasField("tensor_shape")):
-            info.CopyFrom(tensor_info(named))
-    fed = {*tensors_in(signature.inputs), *model.assets}
-    unfed = state_queries.unfed_placeholders(graph, tensors_in(signature.outputs), fed)
-    add_inputs(signature, keyed(map(graph.get_tensor_by_name, unfed), input_keys(model), signature.inputs))
-    return signature
+def completed(originals: Mapping[str, SignatureDef], graph: Graph) -> dict[str, SignatureDef]:
+    """Returns copies with the graph's dtypes and shapes, and an input for each placeholder that they need."""
+    signatures, model = {name: copy.deepcopy(each) for name, each in originals.items()}, model_of(graph)
+    # Signatures that feed the same computed tensors can share one walk of the graph.
+    alike: dict[frozenset[str], list[SignatureDef]] = {}
+    for signature in signatures.values():
+        for info in (*signature.inputs.values(), *signature.outputs.values()):
+            named = graph._find_tensor(info.name)
+            # Old files leave shapes out, which reads as a scalar.
+            if named is not None and (named.shape.rank is not None or not info.HasField("tensor_shape")):
+                info.CopyFrom(tensor_info(named))
+        fed = (graph._find_tensor(name) for name in tensors_in(signature.inputs))
+        computed = frozenset(
+            one.name for one in fed if one is not None and one.op.type not in PLACEHOLDER_OPS
+        )
+        alike.setdefault(computed, []).append(signature)
+    keys = input_keys(model)
+    for computed, group in alike.items():
+        outputs = [tensors_in(signature.outputs) for signature in group]
+        needs = unfed_placeholders_of_each(graph, outputs, {*computed, *model.assets})
+        for signature, needed in zip(group, needs, strict=True):
+            unfed = sorted(set(needed).difference(tensors_in(signature.inputs)))
+            add_inputs(signature, keyed(map(graph.get_tensor_by_name, unfed), keys, signature.inputs))
+    return signatures
 
 
 def add_inputs(signature: SignatureDef, inputs: Mapping[str, Tensor]) -> None:

@@ -138,16 +138,34 @@ cdef class Census:
         found.spread_upstream(ALL_EDGES if control else DATA_EDGES)
         return packed(found) & self.everything
 
-    def by_op(self):
-        """Gives the set of nodes of each op."""
-        cdef list sets = [None] * self.ir.catalog.ops.count
-        nodes, found = self.node_set(-1), {}
+    def count_ops(self, members=-1):
+        """Counts these nodes by op."""
+        cdef Rows[int64_t] counts
+        cdef Rows[int32_t] ops
+        nodes, found = self.node_set(members), {}
         for node in nodes.members:
+            id = self.ir.op(node).id
+            counts.pad(id + 1, 0)
+            if counts[id] == 0:
+                ops.push(id)
+            counts[id] += 1
+        for id in ops:
+            name = text_of(self.ir.catalog.ops[id].name)
+            found[name] = found.get(name, 0) + counts[id]
+        return found
+
+    def of_ops(self, names):
+        cdef Rows[char] verdicts  # It has 1 or 0 for each op that has been met, and otherwise 2.
+        cdef frozenset wanted = frozenset(names)
+        found = self.node_set(0)
+        for node in range(self.count if wanted else 0):
             op = self.ir.op(node)
-            if sets[op.id] is None:
-                sets[op.id] = found.setdefault(text_of(op.name), NodeSet(self.ir))
-            (<NodeSet>sets[op.id]).add(node)
-        return {name: packed(members) for name, members in found.items()}
+            verdicts.pad(op.id + 1, 2)
+            if verdicts[op.id] == 2:
+                verdicts[op.id] = text_of(op.name) in wanted
+            if verdicts[op.id] and self.ir.is_operation(node):
+                found.add(node)
+        return packed(found)
 
     def by_scope(self, classify):
         """Groups nodes by what `classify` calls any of their scopes. It gets each without a suffix `_12`."""

@@ -3,21 +3,20 @@
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport text_of, text_span
+from graphcore._core.base.span cimport text_of
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.ir.attrs cimport list_attr
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.module cimport Module
 from graphcore._core.ir.order cimport ordered
 from graphcore._core.ir.rows cimport Edge, data_edge
-from graphcore._core.ir.walks cimport ALL_EDGES, DATA_EDGES, NodeSet, is_read, needed_by, readers_by_port
+from graphcore._core.ir.walks cimport ALL_EDGES, DATA_EDGES, is_read, needed_by, readers_by_port
 from graphcore._core.ops.definition cimport FUNCTION
 from graphcore._core.ops.traits cimport ASSIGNMENT, DEFAULTED, PLACEHOLDER
 from graphcore._core.passes.effects cimport holds_state
 from graphcore._core.passes.resources cimport resource_key
 from graphcore._core.wire.attrs cimport TENSOR_KIND
 from graphcore._core.wire.fields cimport DT_RESOURCE, DT_VARIANT
-from graphcore._core.wire.scan cimport CONTROL, parse_input, source_name
 
 
 def state_holders(Workspace graph not None, int32_t start=0):
@@ -102,37 +101,6 @@ def upstream(Module module not None, names, bint by_data=False):
     graph = module.graph
     nodes = needed_by(graph, names, DATA_EDGES if by_data else ALL_EDGES)
     return {node: text_of(graph.op(node).name) for node in nodes.members}
-
-
-def unfed_placeholders(Workspace graph not None, list nodes, set fed, offered=()):
-    """Names the placeholders that these nodes need once the tensors `fed` are given.
-
-    The tensors `offered` count as placeholders.
-    """
-    graph.wait()
-    ir, found = graph.ir, set()
-    needed, bounds = NodeSet(ir), NodeSet(ir)  # A node in `bounds` has a fed or offered tensor.
-    is_offered = {ir.find_tensor(text_span(name)): False for name in fed}
-    is_offered |= {ir.find_tensor(text_span(name)): True for name in offered}
-    is_offered.pop(ABSENT, None)
-    for tensor in is_offered:
-        bounds.add(ir.outputs[tensor].node)
-    for name in nodes:
-        parsed = parse_input(text_span(name))
-        tensor, node = ir.find_tensor(text_span(name)), ir.find(source_name(&parsed))
-        if tensor in is_offered:
-            found.add(tensor)
-        elif node != ABSENT:
-            needed.add(node)
-    for node in needed.members:  # The loop also reaches the nodes that it adds.
-        if ir.has_trait(node, PLACEHOLDER) and is_offered.get(ir.nodes[node].first_output, True):
-            found.add(ir.nodes[node].first_output)
-        for edge in ir.inputs(node):
-            if bounds.has(edge.node) and edge.port != CONTROL and ir.tensor(edge) in is_offered:
-                found.add(ir.tensor(edge))
-            else:
-                needed.add(edge.node)
-    return sorted([ir.tensor_name(each) for each in found if is_offered.get(each, True)])
 
 
 def final_tensors(Workspace graph not None):

@@ -1,0 +1,10 @@
+from collections.abc import Iterable
+
+from graphcore._core.importer.workspace import Workspace
+
+def unfed_placeholders(
+    graph: Workspace, outputs: list[str], fed: Iterable[str], offered: Iterable[str] = ()
+) -> list[str]: ...
+def unfed_placeholders_of_each(
+    graph: Workspace, groups: list[list[str]], fed: Iterable[str]
+) -> list[list[str]]: ...
