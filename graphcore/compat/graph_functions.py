@@ -35,7 +35,7 @@ class name_scope:
 
     def __exit__(self, *exception: Any) -> None:
         if self._default:
-            self._default.__exit__()
+            self._default.__exit__(None, None, None)
         self._scope.__exit__(None, None, None)
 
 

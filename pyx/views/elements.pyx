@@ -103,7 +103,8 @@ cdef bint waits_for(IrGraph ir, int32_t node, int32_t source) except -1:
     for index in range(ir.nodes[node].num_data, ir.nodes[node].num_inputs):
         if use == ABSENT:
             break
-        if ir.source(node, index) == source or (ir.uses[use].reader == node and ir.edges[use].port == CONTROL):
+        is_its_use = ir.uses[use].reader == node and ir.edges[use].port == CONTROL
+        if is_its_use or ir.source(node, index) == source:
             return True
         use = ir.uses[use].next
     return False
@@ -171,7 +172,8 @@ cdef class Operation:
     def inputs(self):
         count, inputs = self.row().num_data, self.kept_inputs
         if inputs is None:
-            inputs = tuple([self.graph.tensor(self.graph.ir.input_tensor(self.index, i)) for i in range(count)])
+            graph = self.graph
+            inputs = tuple([graph.tensor(graph.ir.input_tensor(self.index, i)) for i in range(count)])
             if count > WIDE and not self.graph.lock.in_callback:  # In a callback, back edges may be open.
                 self.kept_inputs, self.graph.last_wide = inputs, self
         return inputs
@@ -223,7 +225,8 @@ cdef class Operation:
 
     def get_attr(self, name):
         """Bytes, a number, a bool, a DType, a message, or a list of one of those."""
-        return attr_value(self.graph.catalog.attrs, attr_named(self, name))
+        id = attr_named(self, name)
+        return attr_value(self.graph.catalog.attrs, id)
 
     def _attr_bytes(self, name):
         """The serialised AttrValue, as a view: weights are not copied."""

@@ -42,7 +42,7 @@ cdef class Block:
     cdef object enter, result
     cdef list outer
 
-    def __cinit__(self, ScopedGraph graph, enter, result=None):
+    def __cinit__(self, ScopedGraph graph not None, enter, result=None):
         self.graph, self.enter, self.result, self.outer = graph, enter, result, []
 
     def __enter__(self):
@@ -60,7 +60,7 @@ cdef class Block:
 
 @cython.final
 cdef class NameScope:
-    def __cinit__(self, ScopedGraph graph, name):
+    def __cinit__(self, ScopedGraph graph not None, name):
         self.graph, self.name, self.outer_names = graph, name, []
 
     cdef str enter(self):
@@ -88,7 +88,8 @@ cdef class NameScope:
 cdef bint is_scope_name(str name, bint is_nested) except -1:
     cdef Py_UCS4 character
     for character in name:
-        if not ((character < 128 and character.isalnum()) or character == "." or is_nested and character in "_-/>\\"):
+        may_start = (character < 128 and character.isalnum()) or character == "."
+        if not (may_start or (is_nested and character in "_-/>\\")):
             return False
         is_nested = True
     return True

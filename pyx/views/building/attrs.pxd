@@ -7,6 +7,7 @@ from graphcore._core.wire.attrs cimport AttrTable
 # Each gives a serialised AttrValue.
 cdef bytes number_value(int kind, int64_t number)
 cdef bytes bytes_value(int kind, bytes content)
-cdef bytes encode_attr(AttrTable table, const DeclaredAttr* declared, value)  # The table has `declared`'s attrs.
+cdef bytes encode_attr(AttrTable table, const DeclaredAttr* declared, value)
 
-cdef bytes serialised(message, str kind, str role)  # TypeError unless it is that message, ours or TensorFlow's
+# Raises TypeError unless it is that kind of message, ours or TensorFlow's.
+cdef bytes serialised(message, str kind, str role)

@@ -33,7 +33,7 @@ cdef bytes bytes_value(int kind, bytes content):
 
 cdef bytes serialised(message, str kind, str role):
     if type(message) is not message_class(kind) and not message_class("is_message")(message, kind):
-        raise TypeError(f"Expected {'an' if kind[0] == 'A' else 'a'} {kind} as {role!r}, not {type(message).__name__}.")
+        raise TypeError(f"{role!r} must be a message of the kind {kind}, not {type(message).__name__}.")
     return message.SerializeToString()
 
 
@@ -70,8 +70,10 @@ cdef bytes encode_item(AttrTable table, const DeclaredAttr* declared, value):
     if declared.kind == SHAPE_KIND:
         return bytes_value(SHAPE_KIND, shape_bytes(as_shape(value)._sizes))
     if declared.kind == FUNC_KIND:
-        is_name = isinstance(value, (str, bytes))
-        content = bytes_value(FUNC_NAME, as_bytes(value)) if is_name else serialised(value, "NameAttrList", "func")
+        if isinstance(value, (str, bytes)):
+            content = bytes_value(FUNC_NAME, as_bytes(value))
+        else:
+            content = serialised(value, "NameAttrList", "func")
         return bytes_value(LIST_FUNC_FIELD if declared.is_list else <int>FUNC_KIND, content)
     if isinstance(value, str):
         from graphcore.files.text import text_to_message

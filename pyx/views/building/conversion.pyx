@@ -41,6 +41,8 @@ cpdef ScopedGraph graph_of(values):
     if not elements:
         return get_default_graph()
     graph = elements[0].graph
+    if graph is None:
+        raise ValueError("The operation or tensor is in no graph.")
     for other in elements:
         if other.graph is not graph:
             raise ValueError(f"{elements[0]!r} and {other!r} belong to different graphs.")
@@ -134,7 +136,7 @@ def range_tensor(ScopedGraph graph, numbers, name, DType dtype):
     bounds = {"start": numbers.start, "limit": numbers.stop, "delta": numbers.step}
     item_dtype = constant_bytes(list(bounds.values()), dtype)[1]
     with graph.name_scope(name or "Range") as scope:
-        inputs = [add_constant(graph, constant_bytes(bound, item_dtype), key) for key, bound in bounds.items()]
+        inputs = [add_constant(graph, constant_bytes(bounds[key], item_dtype), key) for key in bounds]
     return add_node(graph, "Range", scope, inputs, {"Tidx": type_value(item_dtype)}).outputs[0]
 
 

@@ -124,7 +124,7 @@ cdef int take_recorded_shapes(ScopedGraph graph, int32_t node) except -1:
     return 0
 
 
-def create_op(ScopedGraph graph not None, op_type, list inputs, input_types, name, attrs, bint compute_device):
+def create_op(ScopedGraph graph not None, op_type, list inputs, input_types, name, attrs, compute_device):
     with Transaction(graph):
         values = completed_attrs(graph, op_type, inputs, input_types, attrs)
         return add_node(graph, op_type, op_type if name is None else name, inputs, values, compute_device)
@@ -153,9 +153,9 @@ cdef dict completed_attrs(ScopedGraph graph, str op_type, list inputs, input_typ
     for index, tensor in enumerate(inputs):
         if not isinstance(tensor, Tensor):
             raise TypeError(f"Input {index} must be a tensor, not {type(tensor).__name__}.")
-    for tensor, dtype in zip(inputs, input_types) if input_types else ():
-        if not as_dtype(dtype).is_compatible_with(tensor.dtype):
-            raise TypeError(f"input_types has {as_dtype(dtype).name}, but {tensor.name!r} is {tensor.dtype.name}.")
+    for tensor, dtype in zip(inputs, map(as_dtype, input_types)) if input_types else ():
+        if not dtype.is_compatible_with(tensor.dtype):
+            raise TypeError(f"input_types has {dtype.name}, but {tensor.name!r} is {tensor.dtype.name}.")
     attrs = {key: serialised(value, "AttrValue", key) for key, value in given.items()}
     op = defined_op(graph, op_type)
     for arg in op.inputs[:op.num_inputs]:

@@ -66,8 +66,9 @@ cdef class OpFunction:
         self.input_keys = [self.parameter(text_of(op.inputs[i].name)) for i in range(op.num_inputs)]
         for i in range(op.num_inputs):
             decided |= {op.inputs[i].type_attr, op.inputs[i].number_attr, op.inputs[i].type_list_attr}
-        self.free_attrs = {self.parameter(key): at for at, key in enumerate(self.attr_names) if at not in decided}
-        self.optional = [key for key, at in self.free_attrs.items() if op.attrs[<int>at].default_value != ABSENT]
+        free = {self.parameter(key): at for at, key in enumerate(self.attr_names) if at not in decided}
+        self.free_attrs = free
+        self.optional = [key for key, at in free.items() if op.attrs[<int>at].default_value != ABSENT]
         self.required = [key for key in (*self.input_keys, *self.free_attrs) if key not in self.optional]
         self.parameters = frozenset(self.required + self.optional)
         if op.num_outputs > 1:
@@ -84,7 +85,8 @@ cdef class OpFunction:
 
         defaults = dict.fromkeys(self.required, Parameter.empty)
         for key in self.optional:
-            defaults[key] = attr_value(definitions.attrs, self.op.attrs[<int>self.free_attrs[key]].default_value)
+            declared = &self.op.attrs[<int>self.free_attrs[key]]
+            defaults[key] = attr_value(definitions.attrs, declared.default_value)
         defaults |= self.own_defaults | {"name": None}
         return Signature([Parameter(key, Parameter.KEYWORD_ONLY, default=defaults[key]) for key in defaults])
 
@@ -98,7 +100,8 @@ cdef class OpFunction:
         self.check_parameters(positional, arguments)
         graph, attrs = graph_of([arguments[key] for key in self.input_keys]), {}
         if 0 < self.op.removed_in <= graph.module.versions.producer:
-            raise NotImplementedError(f"The op {self.__name__} was removed in GraphDef version {self.op.removed_in}.")
+            version = self.op.removed_in
+            raise NotImplementedError(f"The op {self.__name__} was removed in GraphDef version {version}.")
         for key, at in self.free_attrs.items():
             value = arguments.get(key)
             value = self.own_defaults.get(key) if value is None else value
@@ -153,7 +156,8 @@ cdef class OpFunction:
             raise self.restated(key, error) from None
 
     cdef object restated(self, str key, error):
-        return (TypeError if isinstance(error, TypeError) else ValueError)(f"{key!r} of {self.__name__}: {error}")
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        return kind(f"{key!r} of {self.__name__}: {error}")
 
     cdef list converted(self, ScopedGraph graph, const Arg* arg, value, dict settled):
         """Gives an argument's tensors. Plain values become constants of the dtype that is settled so far."""
@@ -161,7 +165,8 @@ cdef class OpFunction:
         cdef DType default = None
         if isinstance(value, Tensor) and not is_list:
             return [value]
-        name, dtype = text_of(arg.name), settled.get(arg.type_attr, dtype_of(arg.dtype) if arg.dtype else None)
+        name = text_of(arg.name)
+        dtype = settled.get(arg.type_attr, dtype_of(arg.dtype) if arg.dtype else None)
         if arg.type_attr != ABSENT and self.op.attrs[arg.type_attr].default_value != ABSENT:
             default = attr_value(definitions.attrs, self.op.attrs[arg.type_attr].default_value) or None
         if not is_list:
@@ -194,9 +199,10 @@ cdef class OpFunction:
         cdef bint is_mixed = arg.type_list_attr != ABSENT
         type_attr = arg.type_list_attr if is_mixed else arg.type_attr if tensors else <int32_t>ABSENT
         if type_attr != ABSENT and type_attr not in settled:
-            dtypes = [dtype_of(base_dtype(tensor.dtype_number())) for tensor in (tensors if is_mixed else tensors[:1])]
+            dtypes = [dtype_of(base_dtype(tensor.dtype_number())) for tensor in tensors]
             value = settled[type_attr] = dtypes if is_mixed else dtypes[0]
-            attrs[self.attr_names[type_attr]] = encode_attr(definitions.attrs, &self.op.attrs[type_attr], value)
+            encoded = encode_attr(definitions.attrs, &self.op.attrs[type_attr], value)
+            attrs[self.attr_names[type_attr]] = encoded
         if is_mixed and len(settled[type_attr]) != len(tensors):
             raise TypeError(f"expected {len(settled[type_attr])} tensors, not {len(tensors)}")
         for i, tensor in enumerate(tensors):
