@@ -123,7 +123,7 @@ class Graph(BookkeepingGraph):
 
     def op_def_for_type(self, type: str) -> OpDef:
         """Returns the definition of an op, or the signature of one of this graph's functions."""
-        from graphcore._core.views.building.nodes import op_definition_in
+        from graphcore._core.building.nodes import op_definition_in
         from graphcore.messages import OpDef
 
         return OpDef.FromString(op_definition_in(self, type))
@@ -141,7 +141,7 @@ class Graph(BookkeepingGraph):
         compute_device: bool = True,
     ) -> Operation:
         """Adds one node within the open blocks. `dtypes`, `op_def` and `compute_shapes` have no effect."""
-        from graphcore._core.views.building.nodes import create_op
+        from graphcore._core.building.nodes import create_op
 
         return create_op(self, op_type, list(inputs), input_types, name, attrs or {}, compute_device)
 
@@ -152,7 +152,7 @@ class Graph(BookkeepingGraph):
         control_inputs: list[Operation | Tensor],
         input_types: Iterable[object] | None,
     ) -> Operation:
-        from graphcore._core.views.building.nodes import add_node_def
+        from graphcore._core.building.nodes import add_node_def
 
         return add_node_def(self, node_def, inputs, control_inputs, input_types)
 

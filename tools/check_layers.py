@@ -20,6 +20,7 @@ LAYERS = [
     "views",
     "tensors",
     "checkpoints",
+    "building",
 ]
 MODULE_LAYERS = {"families": "rules"}  # This Python module imports every rule.
 IMPORT = re.compile(r"\s*(?:from|c?import) graphcore\._core(?:\.| c?import )(\w+)")

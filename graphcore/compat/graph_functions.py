@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from graphcore._core.views.building.conversion import graph_of
+from graphcore._core.building.conversion import graph_of
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.devices import DeviceSpec
 from graphcore.graph import get_default_graph
@@ -20,11 +20,11 @@ class name_scope:
     ) -> None:
         if default_name is not None and not isinstance(default_name, str):
             raise TypeError(f"default_name must be a str, not {type(default_name).__name__}.")
-        if name is None and default_name is None and values is not None:
-            raise ValueError("With values, a scope needs a name or a default_name.")
         self.name, self._values = default_name if name is None else name, values
 
     def __enter__(self) -> str:
+        if self.name is None and self._values is not None:
+            raise ValueError("With values, a scope needs a name or a default_name.")
         graph = graph_of(list(self._values)) if self._values else get_default_graph()
         self._scope = graph.name_scope(self.name)
         self._default = graph.as_default() if self._values else None

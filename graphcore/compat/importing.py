@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from graphcore._core.building.blocks import apply_blocks, control_inputs_for
+from graphcore._core.building.conversion import as_tensor
 from graphcore._core.importer.importer import Importer
 from graphcore._core.ops.registry import op_definition
-from graphcore._core.views.building.blocks import apply_blocks, control_inputs_for
-from graphcore._core.views.building.conversion import as_tensor
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import InvalidArgumentError

@@ -1,7 +1,7 @@
 """A function for every registered op, such as `raw_ops.MatMul(a=x, b=w)`. Each is made on first use."""
 
+from graphcore._core.building.op_functions import OpFunction, op_function
 from graphcore._core.ops.registry import op_names
-from graphcore._core.views.building.op_functions import OpFunction, op_function
 
 
 def __getattr__(name: str) -> OpFunction:

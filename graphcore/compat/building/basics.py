@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from graphcore._core.views.building.conversion import as_tensor, graph_of
-from graphcore._core.views.building.conversion import constant as constant
-from graphcore._core.views.building.op_functions import op_function
+from graphcore._core.building.conversion import as_tensor, graph_of
+from graphcore._core.building.conversion import constant as constant
+from graphcore._core.building.op_functions import op_function
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.variables import ImportedVariable

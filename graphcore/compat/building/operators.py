@@ -3,8 +3,8 @@
 from typing import Any
 
 from graphcore import dtypes
-from graphcore._core.views.building.conversion import as_tensor, cast, graph_of
-from graphcore._core.views.building.op_functions import op_function
+from graphcore._core.building.conversion import as_tensor, cast, graph_of
+from graphcore._core.building.op_functions import op_function
 from graphcore._core.views.elements import Tensor
 from graphcore.compat.building.indexing import index
 from graphcore.graph import Graph

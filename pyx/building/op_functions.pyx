@@ -5,13 +5,13 @@ from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport text_of, text_span
+from graphcore._core.building.attrs cimport encode_attr, number_value
+from graphcore._core.building.conversion cimport as_tensor, graph_of
+from graphcore._core.building.nodes cimport add_node
 from graphcore._core.importer.workspace cimport Transaction
 from graphcore._core.ops.catalog cimport Catalog
 from graphcore._core.ops.definition cimport REGISTERED, Arg, Op
 from graphcore._core.views.attr_values cimport attr_value
-from graphcore._core.views.building.attrs cimport encode_attr, number_value
-from graphcore._core.views.building.conversion cimport as_tensor, graph_of
-from graphcore._core.views.building.nodes cimport add_node
 from graphcore._core.views.dtype cimport DType, dtype_of
 from graphcore._core.views.elements cimport Operation, Tensor
 from graphcore._core.views.scopes cimport NameScope, ScopedGraph

@@ -1,8 +1,8 @@
 """Values to tensors of a graph. Each function but `constant` works within its caller's transaction."""
 
+from graphcore._core.building.attrs cimport bytes_value, number_value
+from graphcore._core.building.nodes cimport add_node
 from graphcore._core.importer.workspace cimport Transaction
-from graphcore._core.views.building.attrs cimport bytes_value, number_value
-from graphcore._core.views.building.nodes cimport add_node
 from graphcore._core.views.dimension cimport Dimension
 from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.elements cimport Operation
@@ -10,14 +10,13 @@ from graphcore._core.views.tensor_shape cimport TensorShape
 from graphcore._core.wire.attrs cimport INT_KIND, TENSOR_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport DT_INT32, DT_INT64
 
+from graphcore._core.tensors.writing import tensor_bytes
 from graphcore.compat.strings import as_text
 from graphcore.graph import get_default_graph
 
 cdef extern from "Python.h":
     int Py_EnterRecursiveCall(const char* where) except *
     void Py_LeaveRecursiveCall()
-
-cdef object tensors = None
 
 
 cdef list elements_in(value, list found):
@@ -51,15 +50,9 @@ cpdef ScopedGraph graph_of(values):
 
 cdef tuple constant_bytes(value, dtype, shape=None, verify_shape=False):
     """Gives a serialised TensorProto and its dtype."""
-    global tensors
-    if tensors is None:  # Only constants need it.
-        from graphcore import tensors as imported
-
-        tensors = imported
     for element in elements_in(value, []):
         raise TypeError(f"A constant is made of values, and {element!r} has none.")
-    proto = tensors.make_tensor_proto(value, dtype, shape, verify_shape)
-    return proto.SerializeToString(), dtype_of(proto.dtype)
+    return tensor_bytes(value, dtype, shape, verify_shape)
 
 
 cdef bytes type_value(DType dtype):

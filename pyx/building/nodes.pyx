@@ -5,14 +5,14 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from graphcore._core.base.faults cimport fail, fail_on, restated
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of, text_span
+from graphcore._core.building.attrs cimport number_value, serialised
+from graphcore._core.building.blocks cimport apply_blocks, control_inputs_for
 from graphcore._core.importer.workspace cimport Transaction
 from graphcore._core.infer.updating cimport recorded_attr
 from graphcore._core.ir.attrs cimport given_attr
 from graphcore._core.ir.checking cimport check_input, require_not_removed, require_valid_name
 from graphcore._core.ir.rows cimport Edge, Node, data_edge
 from graphcore._core.ops.definition cimport OPAQUE, Op
-from graphcore._core.views.building.attrs cimport number_value, serialised
-from graphcore._core.views.building.blocks cimport apply_blocks, control_inputs_for
 from graphcore._core.views.dtype cimport as_dtype
 from graphcore._core.views.elements cimport Tensor
 from graphcore._core.wire.attrs cimport HINTS_KEY, SHAPE_KIND, TYPE_KIND
@@ -153,7 +153,7 @@ cdef dict completed_attrs(ScopedGraph graph, str op_type, list inputs, input_typ
     for index, tensor in enumerate(inputs):
         if not isinstance(tensor, Tensor):
             raise TypeError(f"Input {index} must be a tensor, not {type(tensor).__name__}.")
-    for tensor, dtype in zip(inputs, map(as_dtype, input_types)) if input_types else ():
+    for tensor, dtype in zip(inputs, [as_dtype(each) for each in input_types]) if input_types else ():
         if not dtype.is_compatible_with(tensor.dtype):
             raise TypeError(f"input_types has {dtype.name}, but {tensor.name!r} is {tensor.dtype.name}.")
     attrs = {key: serialised(value, "AttrValue", key) for key, value in given.items()}
