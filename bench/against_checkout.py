@@ -13,7 +13,7 @@ import timeit
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parents[1]
-NODES, ROUNDS = 100_000, 3
+NODES, ROUNDS = 100_000, 5
 COLD_START = "import graphcore; graphcore.load('examples/encoder.pb')"
 
 
@@ -45,18 +45,19 @@ def measure(folder: Path) -> dict[str, float]:
     import graphcore
     from graphcore import load, transforms
 
-    before = resident_bytes()
-    models = load(folder / "models.pb")
-    figures = {"memory of the loaded models, MB": (resident_bytes() - before) / 1e6}
-    chain, calls, variables = (load(folder / f"{name}.pb") for name in ("chain", "calls", "variables"))
+    # Each graph stays, so that no load can reuse memory that the allocator happens to have kept.
+    figures, loaded = {}, []
+    for name in ("models", "chain", "calls", "variables"):
+        before, start = resident_bytes(), time.perf_counter()
+        loaded.append(load(folder / f"{name}.pb"))
+        figures[f"load, {name}, ms"] = 1e3 * (time.perf_counter() - start)
+        figures.setdefault("memory of the first load, MB", (resident_bytes() - before) / 1e6)
+    models, chain, calls, variables = loaded
     first, middle, last = (f"n{index:08}" for index in (0, NODES // 2, NODES - 1))
     inputs = [op.outputs[0] for op in models.get_operations() if op.type == "Placeholder"]
     images = {one.name: [1, 96, 96, 3] for one in inputs if one.shape.rank == 4}
     ends = [end.name for end in graphcore.summarize(models).outputs if end.op != "Assign"][::2]
     jobs = {
-        "load, models": lambda: load(folder / "models.pb"),
-        "load, chain": lambda: load(folder / "chain.pb"),
-        "load, calls": lambda: load(folder / "calls.pb"),
         "cut, chain": lambda: transforms.cut(chain, [middle], [last]),
         "cut, models": lambda: transforms.cut(models, inputs[:1], ends),
         "resize_inputs, chain": lambda: transforms.resize_inputs(chain, {first: [None, 5]}),

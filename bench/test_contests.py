@@ -23,7 +23,7 @@ measured = functools.cache(jobs.measured)
         ("the same import_graph_def script", jobs.import_graph_def, jobs.import_graph_def, 20),
         ("walking every op from Python", jobs.walk, jobs.walk, 5),
         ("pruning with graph_util", jobs.prune, jobs.prune, 8),
-        ("building 15,000 nodes one by one", jobs.build, jobs.build, 1),
+        ("building 15,000 nodes one by one", jobs.build, jobs.build, 10),
     ],
 )
 def test_time(contest, tiled_file, title, our_job, their_job, target):

@@ -81,7 +81,7 @@ COMMANDS = {
     "check": lambda it: [it.path],
     "diff": lambda it: [it.path, it.path],
     "draw": lambda it: [it.path, "-o", it.new_file(".dot")],
-    "convert": lambda it: [it.path, it.new_file(".pbtxt")],
+    "convert": lambda it: [it.path, "-o", it.new_file(".pbtxt")],
     "cut": lambda it: [it.path, "--output", it.ends[0], "-o", it.new_file(".pb")],
     "freeze": lambda it: [it.path, "--output", it.ends[0], "-o", it.new_file(".pb")],
 }

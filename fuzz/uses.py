@@ -199,7 +199,7 @@ def check(data: bytes) -> None:
     random, graph = Random(zlib.crc32(data)), None
     with refusals():
         loaded = graphcore.load(data)
-        repr(loaded.signatures)  # they are decoded on first use
+        repr((loaded.signatures, loaded.assets))  # What lies beside the graph is decoded on first use.
         graph = loaded
     if graph is not None:
         random.choices(list(SHARES), list(SHARES.values()))[0](random, graph)

@@ -186,3 +186,10 @@ def test_pins_are_listed_whatever_they_read(kind):
     graph = loaded(placeholder("x", [None], "DT_INT32"), *nodes, f"y AddV2 x v | {INT}")
     with pytest.raises(transforms.PinnedSizeError, match=r"'y'.* it reads 'v:0' of shape \(2,\)"):
         transforms.resize_inputs(graph, {"x": [3]})
+
+
+def test_a_function_that_uses_an_op_with_a_faulty_definition_can_be_looked_at():
+    meta_graph = graphcore.MetaGraphDef(graph_def=sketch(placeholder("x")))
+    meta_graph.meta_info_def.stripped_op_list.op.add(name="Own", attr=[{"name": "a", "type": "nonsense"}])
+    define(meta_graph.graph_def, "f", [{"name": "own", "op": "Own"}], "x")
+    assert graphcore.summarize(meta_graph.SerializeToString()).ops == {"Own": 1, "Placeholder": 1}

@@ -92,7 +92,8 @@ cdef int add_nodes(
     cdef Rows[const Op*] ops
     cdef Rows[int32_t] devices
     for id in range(scan.ops.keys.count):
-        ops.push(graph.catalog.find_op(scan.ops.name(id)))
+        name = scan.ops.name(id)
+        ops.push(graph.catalog.find_op(name) if graph.is_checked else any_op(graph, name))
     for id in range(scan.devices.keys.count):
         devices.push(graph.catalog.devices.intern(scan.devices.name(id)))
     room = scan.nodes.count + 2  # Most functions have few results.
@@ -115,6 +116,14 @@ cdef int add_nodes(
             culprit[0] = ABSENT
         graph.append(&row, scan.names.keys[index])
     return graph.names.index(&graph.namesakes)
+
+
+cdef const Op* any_op(IrGraph graph, Span name) except NULL with gil:
+    """An unchecked graph takes an op with a faulty definition for one that has none."""
+    try:
+        return graph.catalog.find_op(name)
+    except ValueError:
+        return graph.catalog.op(name, OPAQUE, ABSENT, span(name.data, 0))
 
 
 cdef int sign(IrGraph graph, Node* row, const Signature* call, const int32_t* values) except -1 nogil:

@@ -1,0 +1,76 @@
+"""Results of the paths that only wide nodes, large files and many signatures take."""
+
+import gc
+import weakref
+
+import numpy as np
+from builders import T, placeholder, sketch
+from edited import LOOP
+
+import graphcore as tf
+from graphcore import transforms
+
+
+def test_a_wide_node_gives_the_same_lists_each_time():
+    with tf.Graph().as_default() as graph:
+        parts = tf.raw_ops.Unpack(value=tf.placeholder(tf.float32, [100]), num=100)
+        pack = tf.raw_ops.Pack(values=parts).op
+        assert pack.inputs == pack.inputs == tuple(parts)
+        assert parts[7].consumers() == [pack]
+        copy = tf.identity(parts[7]).op
+    assert parts[7].consumers() == [pack, copy]
+    parts[0].op.outputs.pop()
+    assert parts[0].op.outputs == parts
+    alive = weakref.ref(graph)
+    del graph, parts, pack, copy
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_repeated_listing_follows_the_graph():
+    with tf.Graph().as_default() as graph:
+        first = tf.no_op()
+        for _ in range(3):
+            assert graph.get_operations().pop() is first
+        second = tf.no_op()
+    assert graph.get_operations() == [first, second]
+
+
+def test_a_control_input_is_added_once():
+    with tf.Graph().as_default():
+        *sources, a, b = [tf.no_op() for _ in range(6)]
+    for source in sources + sources:
+        a._add_control_input(source)
+        b._add_control_input(source)
+    assert a.control_inputs == b.control_inputs == sources
+
+
+def test_each_signature_gets_the_inputs_that_it_needs_through_a_loop():
+    loop = [line.replace("body Exp switch:1", "body Add switch:1 step") for line in LOOP]
+    step = f'step Enter scaled | {T}; frame_name=s: "loop"; is_constant=b: true'
+    nodes = [
+        placeholder("x", []),
+        placeholder("w", []),
+        f"scaled Neg w | {T}",
+        step,
+        *loop,
+        f"side Neg x | {T}",
+    ]
+    graph = tf.load(sketch(*nodes).SerializeToString())
+    for name in ("exit", "side"):
+        signature = tf.SignatureDef(inputs={"x": {"name": "x:0"}}, outputs={"y": {"name": f"{name}:0"}})
+        graph.signatures[name] = signature
+    part = transforms.cut(graph, ["scaled"], ["exit", "side"])
+    inputs = {name: sorted(signature.inputs) for name, signature in part.signatures.items()}
+    assert inputs == {"exit": ["scaled", "x"], "side": ["x"]}
+
+
+def test_a_large_file_is_reported_on_in_place_and_survives_being_loaded(tmp_path):
+    path, weights = tmp_path / "large.pb", np.arange(3_000_000, dtype=np.float32)
+    with tf.Graph().as_default() as graph:
+        tf.constant(weights, name="w") + tf.placeholder(tf.float32)
+    graph.save(path)
+    assert tf.summarize(path).parameters.total == weights.size
+    loaded = tf.load(path)
+    path.write_bytes(b"")
+    assert np.array_equal(tf.read_constant(loaded.get_operation_by_name("w")), weights)
