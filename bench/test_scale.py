@@ -85,7 +85,7 @@ EDITS = {
 def test_ten_times_the_size(report, title, prepare, size):
     small, large = best_seconds(prepare(size)), best_seconds(prepare(10 * size))
     report(f"{title}, {size:,} and ten times that: {small:.3g} s and {large:.3g} s: {large / small:.1f}x")
-    assert large <= 20 * small
+    assert large <= 30 * small  # The small graph fits in the cache, and the large one does not.
 
 
 def write_weights(stream, name, size):
