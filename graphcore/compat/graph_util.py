@@ -6,7 +6,14 @@ from graphcore._core.passes import prune
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.compat.importing import import_graph_def
-from graphcore.compat.unchecked_graphs import message_of, module_of_message, node_names
+from graphcore.compat.unchecked_graphs import (
+    is_mostly_weights,
+    message_of,
+    module_of_message,
+    node_names,
+    outline_of,
+    with_nodes,
+)
 from graphcore.graph import Graph
 from graphcore.messages import DataType, GraphDef, NodeDef, is_message
 from graphcore.names import with_port, without_port
@@ -33,9 +40,12 @@ _CPU_ONLY = {  # op: the attr that decides, and its dtypes
 
 def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
     """Returns the named nodes and all that they need, by data, control or colocation, in their old order."""
-    module = module_of_message(graph_def, "graph_def")
+    is_heavy = is_message(graph_def, "GraphDef") and is_mostly_weights(graph_def)
+    module = module_of_message(outline_of(graph_def) if is_heavy else graph_def, "graph_def")
     prune.keep_needed(module, node_names(module, dest_nodes, "dest_nodes"))
-    return message_of(module, graph_def)
+    return (
+        with_nodes(graph_def, set(module.graph.node_names())) if is_heavy else message_of(module, graph_def)
+    )
 
 
 def remove_training_nodes(input_graph: GraphDef, protected_nodes: Iterable[str] | None = None) -> GraphDef:

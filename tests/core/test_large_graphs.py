@@ -74,3 +74,13 @@ def test_a_large_file_is_reported_on_in_place_and_survives_being_loaded(tmp_path
     loaded = tf.load(path)
     path.write_bytes(b"")
     assert np.array_equal(tf.read_constant(loaded.get_operation_by_name("w")), weights)
+
+
+def test_a_part_of_a_graph_that_is_mostly_weights_is_that_of_any_other():
+    colocated = f'y Neg w ^x | {T}; _class=list {{ s: "loc:@near" }}'
+    light = sketch(placeholder("x"), "w Const", "unused Const", "near NoOp", colocated)
+    heavy = tf.GraphDef.FromString(light.SerializeToString())
+    heavy.node[2].attr["value"].tensor.tensor_content = bytes(1 << 20)
+    parts = [tf.graph_util.extract_sub_graph(graph_def, ["y"]) for graph_def in (light, heavy)]
+    assert [node.name for node in parts[1].node] == ["x", "w", "near", "y"]
+    assert parts[0] == parts[1]
