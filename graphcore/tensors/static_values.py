@@ -129,7 +129,12 @@ def _range(tensor: Tensor, start: Any, limit: Any, step: Any) -> Any:
 
 
 def _split(tensor: Tensor, axis: Any, value: Any) -> Any:
-    return np.split(value, len(tensor.op.outputs), int(axis))[tensor.value_index]
+    """Takes only this output's part, since each of many outputs comes here."""
+    count, rows = tensor.op.get_attr("num_split"), np.moveaxis(value, int(axis), 0)
+    size, rest = divmod(len(rows), count)
+    if rest:
+        raise ValueError(f"a size of {len(rows)} cannot be split into {count} equal parts")
+    return np.moveaxis(rows[size * tensor.value_index :][:size], 0, int(axis))
 
 
 _MEASURES = ("Shape", "Size", "Rank")

@@ -7,6 +7,7 @@ from libc.stdint cimport INT32_MAX, int64_t
 from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of, text_span
+from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.importer.workspace cimport Transaction
 from graphcore._core.ir.attrs cimport find_attr, list_attr, set_value
 from graphcore._core.ir.graph cimport IrGraph
@@ -372,6 +373,11 @@ cdef class Tensor(Operand):
         wanted = as_shape(shape)
         index = self.checked()
         self.graph.require_changeable()
+        hint = self.graph.ir.outputs[index].hint
+        if hint != Shape.ERROR:  # Each shape that is set stays in the pool, so a repeat must not get there.
+            known = tensor_shape(self.graph.refiner.context, hint)
+            if known.is_compatible_with(wanted) and known.merge_with(wanted)._sizes == known._sizes:
+                return
         try:
             self.graph.set_hint(index, pooled_shape(self.graph.refiner.context, wanted))
         except ValueError as error:

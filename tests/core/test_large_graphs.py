@@ -84,3 +84,12 @@ def test_a_part_of_a_graph_that_is_mostly_weights_is_that_of_any_other():
     parts = [tf.graph_util.extract_sub_graph(graph_def, ["y"]) for graph_def in (light, heavy)]
     assert [node.name for node in parts[1].node] == ["x", "w", "near", "y"]
     assert parts[0] == parts[1]
+
+
+def test_the_static_value_of_a_split_along_a_later_axis():
+    values = np.arange(12).reshape(2, 6)
+    with tf.Graph().as_default():
+        parts = tf.raw_ops.Split(axis=-1, value=values, num_split=3)
+    assert [tf.get_static_value(part).tolist() for part in parts] == [
+        part.tolist() for part in np.split(values, 3, -1)
+    ]
