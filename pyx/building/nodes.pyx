@@ -41,6 +41,7 @@ cdef Operation add_node(
 cdef Operation append_node(ScopedGraph graph, str op_type, str name, list inputs, list controls, dict attrs):
     cdef Tensor tensor
     cdef Operation control
+    cdef bint is_inferring = False
     graph._require_open()
     ir, table, op = graph.ir, graph.catalog.attrs, defined_op(graph, op_type)
     row = Node(NULL, ir.edges.count, len(inputs), 0, 0, 0, table.lists.count, len(attrs), 0, ABSENT, 0)
@@ -52,18 +53,18 @@ cdef Operation append_node(ScopedGraph graph, str op_type, str name, list inputs
     for control in controls:
         control.row()
         ir.edges.push(Edge(control.index, CONTROL, False))
-    row.num_inputs, failure = ir.edges.count - row.first_edge, ""
+    row.num_inputs = ir.edges.count - row.first_edge
     try:
         for key, value in attrs.items():
             id = table.compose(table.keys.intern_copy(text_span(key), table.arena), bytes_span(value))
             table.lists.push(id)
         node = place(graph, op, text_span(name), &row)
-        graph.lock.in_callback, failure = True, None
+        graph.lock.in_callback = is_inferring = True
         infer(graph, node)
-        failure = ""
+        is_inferring = False
         take_recorded_shapes(graph, node)
     except (ValueError, OpError) as error:
-        where = f"node {name!r} ({op_type}){graph.refiner.describe_failure() if failure is None else ''}"
+        where = f"node {name!r} ({op_type}){graph.refiner.describe_failure() if is_inferring else ''}"
         raise restated(error, where) from error.__cause__
     finally:
         graph.lock.in_callback = False

@@ -93,19 +93,6 @@ cdef class Workspace:
         """What passes work on. Only a graph that no other thread has may be handed to one."""
         return self.module
 
-    @property
-    def _undo(self):
-        """The callables to run, newest first, if the open transaction fails."""
-        return self.module.journal.undo
-
-    @property
-    def _in_callback(self):
-        return self.lock.in_callback
-
-    @_in_callback.setter
-    def _in_callback(self, bint value):
-        self.lock.in_callback = value
-
     def _transaction(self):
         return Transaction(self)
 

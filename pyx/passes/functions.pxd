@@ -21,3 +21,5 @@ cdef bytes reference_to(str function)  # Serialises a NameAttrList.
 cdef str unused_function_name(Module module, str wanted)
 # Gives an AttrValue, which is empty if the function has no such attr.
 cdef Span function_attr(Span definition, const char* key) noexcept
+# Refuses a pass that has met functions with too many different attrs or resources.
+cdef int require_few_uses(Module module, Py_ssize_t count) except -1

@@ -18,14 +18,19 @@ from graphcore._core.wire.writer cimport Writer
 
 
 cdef enum:
-    MOST_EXTRA_INSTANCES = 1 << 16  # This many are allowed beyond a few for each function.
+    MOST_EXTRA_USES = 1 << 16  # This many are allowed beyond a few for each function.
+
+
+cdef int require_few_uses(Module module, Py_ssize_t count) except -1:
+    if count > MOST_EXTRA_USES + 4 * module.catalog.library.functions.count:
+        fail("The graph's functions are used in over {} different ways.", MOST_EXTRA_USES)
+    return 0
 
 
 cdef Body sound_body(Module module, int32_t id):
     if id == ABSENT:
         return None
-    if module.instances.count > MOST_EXTRA_INSTANCES + 4 * module.catalog.library.functions.count:
-        fail("The graph's functions are used in over {} different ways.", MOST_EXTRA_INSTANCES)
+    require_few_uses(module, module.instances.count)
     cdef Body body = module.bodies[id]
     if body.fault is not None:
         raise ValueError(f"{body.fault[0].upper()}{body.fault[1:]}")
@@ -108,9 +113,8 @@ cdef class Usage:
     def __cinit__(self, Module module):
         library = module.catalog.library
         self.module, self.versions, self.custom_gradients = module, {}, {}
-        for id in range(library.functions.count):
-            if not library.functions[id].is_removed:
-                self.versions.setdefault(interface_of(library.functions[id].definition), []).append(id)
+        for id in module.function_ids():
+            self.versions.setdefault(interface_of(library.functions[id].definition), []).append(id)
         self.versions.pop(b"", None)
         for id in range(library.registered_gradients.keys.count):
             entry = library.registered_gradients.name(id)

@@ -12,14 +12,13 @@ from graphcore._core.ops.traits cimport (
     ANY_SWITCH, ENTER, EXIT, IDENTITY, MERGE, NEXT_ITERATION, RUNS_FUNCTIONS, VARIABLE, VARIABLE_READ,
 )
 from graphcore._core.passes.effects cimport holds_state
-from graphcore._core.passes.functions cimport function_keys, sound_body
+from graphcore._core.passes.functions cimport function_keys, require_few_uses, sound_body
 from graphcore._core.wire.attrs cimport FUNC_KIND, SHAPE_KIND
 from graphcore._core.wire.fields cimport DT_REF
 
 
 cdef enum:
     DEEPEST_NESTING = 100
-    MOST_EXTRA_SCOPES = 1 << 16  # This many are allowed beyond a few for each function.
     PASSES_HANDLES = IDENTITY | ENTER | EXIT | MERGE | NEXT_ITERATION | ANY_SWITCH
 
 WRITING_OPS = ("Assign", "Resource", "Destroy")  # The names of ops that write start like this.
@@ -203,8 +202,7 @@ cdef Scope scope_of(Tracer tracer, int32_t callee, tuple arguments):
     if scope is not None or callee == ABSENT:
         return scope
     body = sound_body(tracer.module, callee)
-    if len(tracer.scopes_by_use) > MOST_EXTRA_SCOPES + 4 * body.catalog.library.functions.count:
-        fail("The graph's functions are used in over {} different ways.", MOST_EXTRA_SCOPES)
+    require_few_uses(tracer.module, len(tracer.scopes_by_use))
     if arguments and len(arguments) != body.signature.num_inputs:
         return None
     scope = tracer.scopes_by_use[callee, arguments] = Scope(body, body, arguments)

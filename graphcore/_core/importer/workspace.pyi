@@ -1,12 +1,8 @@
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from graphcore._core.ir.module import Module
 
 class Workspace:
-    _in_callback: bool
-    @property
-    def _undo(self) -> list[Callable[[], object]]: ...
     def _transaction(self) -> AbstractContextManager[None, None]: ...
     @property
     def _module(self) -> Module: ...
