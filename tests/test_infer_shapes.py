@@ -159,6 +159,27 @@ def test_arithmetic_that_would_soon_wrap_is_unknown(factor, found):
     assert shown(const("k", factor), f"n Mul sizes k | {INT}", ranged("y", "n")) == found
 
 
+@pytest.mark.parametrize(
+    ("op", "number", "limit", "found"),
+    [
+        ("Mul", 0.75, 512, "(min(3*seq//4, 384),)"),
+        ("Mul", 0.7, 1, "(0,)"),
+        # In float32, 10 * 0.7 and 7 / 0.7 are rounded to 7 and 10, and 1 + 0.99999994 to 2.
+        ("Mul", 0.7, 512, "(None,)"),
+        ("RealDiv", 0.7, 512, "(None,)"),
+        ("AddV2", 0.99999994, 512, "(None,)"),
+    ],
+)
+def test_floats_are_followed_only_where_nothing_is_rounded(op, number, limit, found):
+    nodes = [
+        *(const("limit", limit), const("number", number), f"short Minimum sizes:1 limit | {INT}"),
+        "real Cast short | SrcT=type: DT_INT32; DstT=type: DT_FLOAT",
+        f"result {op} real number | {T}",
+        "n Cast result | SrcT=type: DT_FLOAT; DstT=type: DT_INT32",
+    ]
+    assert shown(*nodes, ranged("y", "n")) == found
+
+
 def variable(name, op="VarHandleOp"):
     return f'{name} {op} | dtype=type: DT_FLOAT; shape={shape_text([2, 3])}; shared_name=s: "v"'
 
@@ -175,6 +196,22 @@ def variable(name, op="VarHandleOp"):
 def test_a_variable_covers_what_is_assigned_after_it_is_read(assignment, found):
     nodes = [variable("v"), "y ReadVariableOp v | dtype=type: DT_FLOAT", fixed("other", "x", [None, 3])]
     assert shown(*nodes, *assignment) == found
+
+
+@pytest.mark.parametrize(
+    ("other", "assigned", "found"),
+    [([2, 3], [2, 3], "(2, 3)"), ([2, 3], [None, 3], "None"), ([4, 3], [4, 3], "None")],
+)
+def test_an_assignment_to_one_of_two_variables(other, assigned, found):
+    nodes = [
+        *(variable("v"), f"w VarHandleOp | dtype=type: DT_FLOAT; shape={shape_text(other)}"),
+        *("either SelectV2 flag v w | T=type: DT_RESOURCE", fixed("value", "x", assigned)),
+        *(
+            "set AssignVariableOp either value | dtype=type: DT_FLOAT",
+            "y ReadVariableOp v | dtype=type: DT_FLOAT",
+        ),
+    ]
+    assert shown(*nodes) == found
 
 
 def test_a_reference_covers_unchecked_assignments():

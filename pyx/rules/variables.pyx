@@ -45,7 +45,7 @@ cdef Shape declare(Context c, Shape shape) except Shape.ERROR nogil:
 
 
 cdef int count_numbers(Context c, Shape shape) noexcept nogil:
-    """The rank counts as one."""
+    """Counts what is known of a shape: its rank, and each size that is a number."""
     cdef int count = c.has_rank(shape)
     for axis in range(c.rank(shape)):
         count += known(c.at(shape, axis))
@@ -59,7 +59,12 @@ cdef int note_unchecked_assignment(Context c) except -1 nogil:
     origin = value(c.at(c.handle_shape(handle, ORIGIN), 0))
     before = c.handle_shape(handle, CONTENTS)
     after = c.relax(before, c.input(1))
-    if 0 <= origin < c.assigned_shapes.count and count_numbers(c, after) < count_numbers(c, before):
+    cdef bint widens = count_numbers(c, after) < count_numbers(c, before)
+    if origin < 0:  # The handle is one of several variables, so an open size may be a number in any of them.
+        if not c.variables_lost and (widens or not c.fully_known(before)):
+            c.variables_lost = True
+            c.reshapes += 1
+    elif widens and origin < c.assigned_shapes.count:
         earlier = c.assigned_shapes[origin]
         c.assigned_shapes[origin] = after if earlier == Shape.ERROR else c.relax(earlier, after)
         c.reshapes += 1
@@ -67,7 +72,7 @@ cdef int note_unchecked_assignment(Context c) except -1 nogil:
 
 
 cdef Shape contents(Context c, int index) except Shape.ERROR nogil:
-    """Of a variable, be it a resource or a reference."""
+    """Gives the shape that a variable holds, whether the input is a resource or a reference."""
     if c.input_dtype(index) != DT_RESOURCE:
         return c.input(index)
     shape = c.handle_shape(c.input_handle(index), CONTENTS)

@@ -6,6 +6,7 @@ from libc.stdint cimport (
 )
 
 from graphcore._core.base.bits cimport floor_divide, floor_modulo
+from graphcore._core.base.limits cimport LARGEST_NAMED_SIZE
 from graphcore._core.base.span cimport Span, same
 from graphcore._core.dims.dim cimport (
     FLOOR_DIVIDE, FLOOR_MODULO, MAXIMUM, MINIMUM, MULTIPLY, SUBTRACT, Dim, is_expression, is_unknown, known,
@@ -238,6 +239,7 @@ cdef int64_t apply(
             return apply_to_reals(f, operation, dtype, real_of(a), real_of(b))
         return <int64_t>apply_to_ratios(f, operation, dtype, a, b)
     if dtype == DT_STRING and numbers and Operation.EQUAL <= operation <= Operation.NOT_EQUAL:
+        f.spend((<const Span*>a).size)
         return holds(operation, False, same((<const Span*>a)[0], (<const Span*>b)[0]), False)
     return <int64_t>f.unknown()
 
@@ -272,6 +274,7 @@ cdef enum:
     MAX_EXPONENT = 8  # of a power that is multiplied out
     MAX_SHIFT = 30  # less than any dtype that holds a size would clip it to
     MAX_TERM = 1 << 24  # of the fraction that a constant float is read as, and of any denominator
+    SMALL_FACTOR = 256
 
 
 cdef Dim negated(Folder f, Dim a) except Dim.ERROR nogil:
@@ -380,11 +383,25 @@ cdef bint is_exact(Ratio ratio) noexcept nogil:
 
 cdef bint fits(Folder f, int dtype, Dim term) noexcept nogil:
     """A float32 term may be a small multiple of a named size; a product of sizes would soon be rounded."""
-    cdef int64_t exact = <int64_t>1 << (24 if dtype == DT_FLOAT else 53), small_multiple = <int64_t>1 << 39
+    cdef int64_t exact = <int64_t>1 << (24 if dtype == DT_FLOAT else 53)
     bounds = f.bounds(term)
     if is_unknown(term) or bounds.low > exact or bounds.high < -exact:
         return False
-    return dtype != DT_FLOAT or (-small_multiple <= bounds.low and bounds.high <= small_multiple)
+    return dtype != DT_FLOAT or stays_within(f, term, <int64_t>SMALL_FACTOR * LARGEST_NAMED_SIZE)
+
+
+cdef inline bint stays_within(Folder f, Dim term, int64_t limit) noexcept nogil:
+    return -limit <= f.bounds(term).low and f.bounds(term).high <= limit
+
+
+cdef Dim unrounded_product(Folder f, int dtype, Dim a, Dim b) except Dim.ERROR nogil:
+    """Gives an unknown if float32 would soon round the product. Its 0.7 is 11744051 / 2**24, for example."""
+    product = f.multiply(a, b)
+    if dtype != DT_FLOAT or stays_within(f, product, MAX_TERM):
+        return product
+    if is_expression(a) and stays_within(f, b, SMALL_FACTOR):
+        return product
+    return product if is_expression(b) and stays_within(f, a, SMALL_FACTOR) else f.unknown()
 
 
 cdef Dim ratio_item(Folder f, int dtype, Dim numerator, Dim denominator) except Dim.ERROR nogil:
@@ -422,13 +439,14 @@ cdef Dim apply_to_ratios(Folder f, Operation op, int dtype, int64_t a, int64_t b
     if op == Operation.ROUND:
         return <Dim>a if x.denominator == Dim.ONE else ratio_item(f, dtype, rounded_to_even(f, x), Dim.ONE)
     if op == Operation.MULTIPLY:
-        numerator = f.multiply(x.numerator, y.numerator)
+        numerator = unrounded_product(f, dtype, x.numerator, y.numerator)
         return ratio_item(f, dtype, numerator, f.multiply(x.denominator, y.denominator))
     common = f.combine(MAXIMUM, x.denominator, y.denominator)
-    left = f.multiply(x.numerator, f.divide(common, x.denominator))
-    right = f.multiply(y.numerator, f.divide(common, y.denominator))
+    x_scale, y_scale = f.divide(common, x.denominator), f.divide(common, y.denominator)
     if Operation.LESS <= op <= Operation.NOT_EQUAL:
-        return compared(f, op, left, right)
+        return compared(f, op, f.multiply(x.numerator, x_scale), f.multiply(y.numerator, y_scale))
+    left = unrounded_product(f, dtype, x.numerator, x_scale)
+    right = unrounded_product(f, dtype, y.numerator, y_scale)
     if Operation.DIVIDE <= op <= Operation.FLOOR_DIVIDE and f.bounds(right).low > 0:
         quotient = <int64_t>ratio_item(f, dtype, left, right)
         if op == Operation.FLOOR_DIVIDE:
