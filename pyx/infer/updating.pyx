@@ -122,7 +122,7 @@ cdef inline int enqueue(ShapeUpdater u, int32_t node) except -1 nogil:
 
 
 cdef inline int32_t next_due(ShapeUpdater u) except -2 nogil:
-    """A graph without ranks has just been sorted, so a pass over all its nodes adds little."""
+    """Gives the next node to infer. A graph without ranks has just been sorted, so a scan costs little."""
     if u.graph.ranks.count == 0:
         for position in range(max(u.current + 1, 0), ordered(u.graph) if u.reached.count else 0):
             if u.states[u.graph.node_at(position)] != UNTOUCHED:
@@ -160,6 +160,7 @@ cdef bint infer_due_nodes(ShapeUpdater u, RecordsShapes stops_at) except -1:
 
 
 cdef int put_off(ShapeUpdater u) except -1 nogil:
+    """Marks the nodes that are still due as changed, so that the next update infers them."""
     for node in u.reached:
         if u.graph.rank(node) >= u.current:
             row, state = u.graph.change(node), u.states[node]
@@ -226,7 +227,7 @@ cdef int infer_node(ShapeUpdater u, int32_t node) except -1 nogil:
 
 
 cdef Shape recorded_shape(ShapeUpdater u, int32_t attr, int32_t port) noexcept nogil:
-    """ERROR if the attr has no sound shape for that output."""
+    """Reads one output's shape from `_output_shapes`. Gives ERROR if it is missing or malformed."""
     if port >= u.graph.attrs.rows[attr].numbers.count:
         return Shape.ERROR
     shape = (<UncheckedRead>read_shape)(u.context, u.graph.attrs.rows[attr].spans[port])
@@ -241,22 +242,29 @@ cdef Shape hint_of(ShapeUpdater u, int32_t tensor) noexcept nogil:
     return u.graph.outputs[tensor].hint if attr == ABSENT else recorded_shape(u, attr, u.graph.port(tensor))
 
 
-cdef bint apply_hints(ShapeUpdater u, int32_t node) except -1 nogil:
-    """Merges a node's hints into its outputs. If they do not hold, it drops them and gives False."""
-    cdef bint hold = u.states[node] < STALE_NODE
+cdef bint merge_hints(ShapeUpdater u, int32_t node) except -1 nogil:
+    """Merges a node's hints into its outputs. If any contradicts its output, merges none and gives False."""
     row = &u.graph.nodes[node]
-    first, past = row.first_output, row.first_output + row.num_outputs
-    for tensor in range(first, past if hold else first):
+    for tensor in range(row.first_output, row.first_output + row.num_outputs):
         hint = hint_of(u, tensor)
-        hold &= hint == Shape.ERROR or not u.context.conflict(u.refiner.facts[tensor].shape, hint)
-    # A body keeps its hints as an attr, since each of its views has a pool of shapes of its own.
-    cdef bint keeps_attr = hold and u.graph is not u.refiner.module.graph
-    for tensor in range(first, past):
+        if hint != Shape.ERROR and u.context.conflict(u.refiner.facts[tensor].shape, hint):
+            return False
+    for tensor in range(row.first_output, row.first_output + row.num_outputs):
+        u.narrowed |= narrow(u.context, &u.refiner.facts[tensor], hint_of(u, tensor))
+    return True
+
+
+cdef bint apply_hints(ShapeUpdater u, int32_t node) except -1 nogil:
+    """Merges a node's hints, and stores them on its outputs. If they fail, it drops them and gives False."""
+    cdef bint hold = u.states[node] < STALE_NODE and merge_hints(u, node)
+    if hold and u.graph is not u.refiner.module.graph:
+        return True  # A body keeps its hints as an attr, since each of its views has its own pool of shapes.
+    row = &u.graph.nodes[node]
+    for tensor in range(row.first_output, row.first_output + row.num_outputs):
         hint = hint_of(u, tensor) if hold else Shape.ERROR
-        u.narrowed |= narrow(u.context, &u.refiner.facts[tensor], hint)
-        if hint != u.graph.outputs[tensor].hint and not keeps_attr:
+        if hint != u.graph.outputs[tensor].hint:
             u.graph.set_hint(tensor, hint)
-    if not keeps_attr and recorded_attr(u.graph, node) != ABSENT:
+    if recorded_attr(u.graph, node) != ABSENT:
         u.graph.set_attr(node, HINTS_KEY, ABSENT)
         row.flags &= ~CHANGED
         u.graph.changed.count -= 1
@@ -270,10 +278,7 @@ cdef int infer_in_body(ShapeUpdater u, int32_t node) except -1 nogil:
         for tensor in range(row.first_output, row.first_output + row.num_outputs):
             u.set_facts(tensor, no_facts())
         u.refiner.infer(&u.refiner.graph, node)
-    for tensor in range(row.first_output, row.first_output + row.num_outputs):
-        facts, hint = &u.refiner.facts[tensor], hint_of(u, tensor)
-        if hint != Shape.ERROR and not u.context.conflict(facts.shape, hint):
-            narrow(u.context, facts, hint)
+    merge_hints(u, node)
     return 0
 
 

@@ -39,6 +39,13 @@ def test_a_new_shape_reaches_every_caller():
     require_sound(graph)
 
 
+def test_one_false_recorded_shape_discredits_the_others_of_its_node():
+    shapes = attr("_output_shapes", "list { shape { dim { size: 2 } } shape { dim { size: 2 } } }")
+    merge = ("m", "Merge", ["v"], f"{FLOAT} {attr('N', 'i: 1')} {shapes}")  # Its second output is a scalar.
+    body = loaded(extra=library(function("f", ["v"], "m:output:0", merge))).functions["f"]
+    assert (shape_of(body, "m:0"), shape_of(body, "m:1")) == (None, [])
+
+
 def test_a_caller_that_no_longer_fits_refuses_the_edit():
     graph = nested()
     graph["y:0"] + np.ones(2, "f")
