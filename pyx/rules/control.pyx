@@ -1,9 +1,7 @@
 """Constants, placeholders, ops that hand a tensor on, control flow, calls of functions, and debugging."""
 
 from graphcore._core.base.faults cimport fail
-from graphcore._core.base.names cimport ABSENT
 from graphcore._core.dims.dim cimport size
-from graphcore._core.dims.handles cimport Handle
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.rulebook cimport apply, define, register
@@ -52,17 +50,10 @@ cdef int switch(Context c) except -1 nogil:
 
 
 cdef int any_input(Context c, int first) except -1 nogil:
-    """Output 0 is one of the inputs from `first` on. Symbolic precision waits for open back edges."""
-    cdef bint started = False
-    shape, handle = Shape.UNKNOWN, Handle.NONE
-    for index in range(first, c.num_inputs):
-        if c.symbolic and c.source(index) == ABSENT:
-            continue
-        shape = c.relax(shape, c.input(index)) if started else c.input(index)
-        if c.symbolic:
-            handle = c.relax_handles(handle, c.input_handle(index)) if started else c.input_handle(index)
-        started = True
-    c.set_handle(0, handle)
+    """Output 0 is one of the inputs from `first` on."""
+    shape = c.input(first)
+    for index in range(first + 1, c.num_inputs):
+        shape = c.relax(shape, c.input(index))
     return c.set_output(0, shape)
 
 
@@ -74,6 +65,10 @@ cdef int merge(Context c) except -1 nogil:
 cdef int select_reference(Context c) except -1 nogil:
     c.ranked_input(0, 0)
     if c.symbolic:
+        handle = c.input_handle(1)
+        for index in range(2, c.num_inputs):
+            handle = c.relax_handles(handle, c.input_handle(index))
+        c.set_handle(0, handle)
         return any_input(c, 1)
     shape = c.input(1)
     for index in range(1, c.num_inputs):
@@ -83,16 +78,12 @@ cdef int select_reference(Context c) except -1 nogil:
 
 
 cdef int branch(Context c) except -1 nogil:
-    """Symbolic precision trusts no recorded shape: it infers the bodies."""
-    if not c.symbolic and c.attr_length("output_shapes"):
-        apply(c, "-> @output_shapes")
-    return 0
+    """Symbolic precision does not run this rule or the next: it infers the functions."""
+    return apply(c, "-> @output_shapes") if c.attr_length("output_shapes") else 0
 
 
 cdef int loop(Context c) except -1 nogil:
-    if c.symbolic or c.attr_length("output_shapes"):
-        return branch(c)
-    return like_inputs(c)
+    return branch(c) if c.attr_length("output_shapes") else like_inputs(c)
 
 
 cdef int bare_loop(Context c) except -1 nogil:
