@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from builders import INT, T, const, loaded, placeholder, shape_of, sketch
+from builders import INT, T, const, loaded, placeholder, shape_of, shape_text, sketch
 from capped import MEMORY, capped
 from functions import FLOAT, call_chain, define
 
@@ -35,6 +35,12 @@ def asking_for(tensor):
         f"{tensor}/first Gather {tensor} {tensor}/at | Tparams=type: DT_INT32; Tindices=type: DT_INT32",
         f"{tensor}/asks RandomUniform {tensor}/first | {INT}; dtype=type: DT_FLOAT",
     ]
+
+
+def repeating(name, sizes, value="int_val: 0", dtype="DT_INT32"):
+    """A constant that repeats one element, and so is large in few bytes."""
+    tensor = f"dtype: {dtype} tensor_{shape_text(sizes)} {value}"
+    return f"{name} Const | dtype=type: {dtype}; value=tensor {{ {tensor} }}"
 
 
 @capped
@@ -147,6 +153,34 @@ def test_a_huge_fill(size, expected):
         const("size", [size]), const("seven", 7), f"big Fill size seven | {INT}", *asking_for("big")
     )
     assert shape_of(graph, "big/asks") == [expected]
+
+
+@pytest.mark.parametrize("reader", [f"Sum x a | {T}", f"SpaceToBatchND any ones pairs | {T}", "FFTND z a a"])
+def test_many_nodes_that_read_one_long_list_of_axes(reader):
+    nodes = [placeholder("x", [2]), placeholder("any"), placeholder("z", [2], "DT_COMPLEX64")]
+    nodes += [
+        repeating("a", [MILLION]),
+        repeating("ones", [MILLION], "int_val: 1"),
+        repeating("pairs", [MILLION, 2]),
+    ]
+    with refused("takes too long"):
+        loaded(*nodes, *(f"y{n} {reader}" for n in range(40)))
+
+
+def test_many_stitches_of_one_long_list_of_indices():
+    stitches = (f"y{n} DynamicStitch a x | {T}; N=i: 1" for n in range(40))
+    graph = loaded(placeholder("x", [MILLION]), repeating("a", [MILLION]), *stitches)
+    assert (shape_of(graph, "y0"), shape_of(graph, "y39")) == ([1], [None])
+
+
+def test_many_restores_of_one_long_slice():
+    slices = repeating("slices", [400], f'string_val: "{"0" * 100_000}1 -"', "DT_STRING")
+    with refused("takes too long"):
+        loaded(
+            const("path", "p"),
+            slices,
+            f"y RestoreV2 path slices slices | dtypes=list {{ {'type: 1 ' * 400} }}",
+        )
 
 
 @capped

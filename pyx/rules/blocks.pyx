@@ -69,6 +69,7 @@ cdef int move_blocks(Context c) except -1 nogil:
     for row in range(count if c.has_rank(shape) else 0):
         move_block(c, shape, row, c.element(1, row) if is_nd else attr_size(c, "block_size"), to_batch)
     if not c.has_rank(shape):
+        c.spend(count)
         for row in range(c.input_value(1).count if is_nd else 0):
             require_block(c.element(1, row))
         for row in range(c.input_value(amounts).count // 2):

@@ -1,6 +1,8 @@
 """Tensor lists. infer/containers.pxd has the layout of their handle data."""
 
-from graphcore._core.base.limits cimport MAX_RANK
+from libc.stdint cimport int64_t
+
+from graphcore._core.base.limits cimport FOLDING_BUDGET, MAX_RANK, SMALL_VALUE
 from graphcore._core.dims.dim cimport known, size, value
 from graphcore._core.dims.handles cimport VACANT
 from graphcore._core.dims.shapes cimport END, Shape
@@ -135,8 +137,9 @@ cdef Dim length_for_indices(Context c, int index) except Dim.ERROR nogil:
     if c.symbolic and counts_from_zero(c, index):
         return c.dim(c.input(index), 0)
     indices = c.input_value(index)
-    if not indices.known:
+    if not indices.known or indices.count > max(FOLDING_BUDGET - c.spent, <int64_t>SMALL_VALUE):
         return c.unknown()
+    c.spend(indices.count)
     length = Dim.ZERO
     for position in range(indices.count):
         length = c.max(length, c.add(<Dim>indices.items[position], Dim.ONE))

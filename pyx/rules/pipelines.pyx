@@ -48,6 +48,7 @@ cdef Shape slice_shape(Context c, Span text) except Shape.ERROR nogil:
     cdef Specification s = Specification(text, 0)
     if text.size == 0:
         return Shape.UNKNOWN
+    c.spend(text.size)
     for position in range(text.size):
         rank += text.data[position] == c" "
     if not 0 < rank <= MAX_RANK:

@@ -30,6 +30,7 @@ cdef Shape reduced(Context c, Shape shape, const Ints* axes, bint wraps) except 
     rank = c.rank(shape)
     if axes.count == 0:
         return shape
+    c.spend(axes.count)
     memset(chosen, 0, rank * sizeof(bint))
     for i in range(axes.count):
         chosen[c.axis(axes.items[i] % rank if wraps and rank else axes.items[i], rank)] = True

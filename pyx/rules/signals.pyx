@@ -47,6 +47,7 @@ cdef int transform_along_axes(Context c) except -1 nogil:
     count = axes.count if axes.count else rank
     if value(lengths) > 0 and value(lengths) != count:
         fail("it has {} lengths for {} axes", value(lengths), count)
+    c.spend(count)
     for position in range(count):
         axis = axes.items[position] if axes.count else position
         last = position == count - 1

@@ -1,10 +1,9 @@
 """Strings, and the parsing of records: raw bytes, CSV lines, protocol buffers and examples."""
 
 from libc.stdint cimport int64_t
-from libc.string cimport memcmp
 
 from graphcore._core.base.faults cimport fail, fail_on
-from graphcore._core.base.span cimport Span, literal, spells
+from graphcore._core.base.span cimport Span, bytes_of, literal, spells
 from graphcore._core.dims.dim cimport Dim, known, size, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
@@ -28,16 +27,13 @@ cdef int join(Context c) except -1 nogil:
     return c.set_output(0, Shape.SCALAR if all_scalars else shape)
 
 
+cdef int64_t count_placeholders(Span text, Span mark) except -1 with gil:
+    """An empty placeholder stands between any two characters."""
+    return bytes_of(text).count(bytes_of(mark)) if mark.size else max(text.size - 1, 0)
+
+
 cdef int format_strings(Context c) except -1 nogil:
-    cdef int64_t count = 0, at = 0
-    cdef bint found
-    text, mark = c.attr_text("template"), c.attr_text("placeholder")
-    if mark.size == 0:
-        count = max(text.size - 1, 0)  # it stands between any two characters
-    while mark.size and at + mark.size <= text.size:
-        found = memcmp(text.data + at, mark.data, mark.size) == 0
-        count += found
-        at += mark.size if found else 1
+    count = count_placeholders(c.attr_text("template")[0], c.attr_text("placeholder")[0])
     if count != c.num_inputs:
         fail("its template has {} placeholders for {} inputs", count, c.num_inputs)
     return scalars(c)

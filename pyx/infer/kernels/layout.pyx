@@ -279,6 +279,7 @@ cdef int roll(Folder f) except -1 nogil:
     view_whole(f, f.operand(0), &view)
     axes = f.numbers(2)
     shifts = f.numbers(1, axes.count).items
+    f.spend(axes.count)
     for i in range(axes.count):
         run = &view.runs[f.axis(axes.items[i], view.rank)]
         run.start -= floor_modulo(shifts[i], max(run.size, 1))
