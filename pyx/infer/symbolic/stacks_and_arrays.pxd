@@ -17,8 +17,8 @@ cdef class StacksAndArrays:
     # The stacks and tensor arrays that carry a loop's tensors to its gradient. No edge need lead from
     # a write to a read, so what each holds is kept here, and a read that came early calls for another pass.
     cdef Joins joins
-    cdef Rows[Contents] rows  # by the node that made the stash; two that share a number share a row
-    cdef bint lost  # something was put in a stash that could be any
+    cdef Rows[Contents] rows  # by the node that made it; nodes with one id in two functions share a row
+    cdef bint lost  # something was put in a stack or array that could be any of them
     cdef bint outdated  # a read has missed something
 
     # Each follows the rule of the context's node.

@@ -10,34 +10,34 @@ from graphcore._core.infer.frame cimport no_facts
 from graphcore._core.wire.fields cimport DT_INT32
 
 
-cdef int64_t row_of(StacksAndArrays stashes) except -2 nogil:
+cdef int64_t row_of(StacksAndArrays containers) except -2 nogil:
     """Finds the row of the stack or array that the node works on, or gives -1."""
-    row = value(extent(stashes.joins.context, stashes.joins.context.input_handle(0), ARRAY_EXTENT, 0))
-    return row if 0 <= row < stashes.rows.count else -1
+    row = value(extent(containers.joins.context, containers.joins.context.input_handle(0), ARRAY_EXTENT, 0))
+    return row if 0 <= row < containers.rows.count else -1
 
 
-cdef int put(StacksAndArrays stashes, const Facts* element) except -1 nogil:
-    row = row_of(stashes)
+cdef int put(StacksAndArrays containers, const Facts* element) except -1 nogil:
+    row = row_of(containers)
     if row < 0:
-        stashes.outdated |= not stashes.lost
-        stashes.lost = True
+        containers.outdated |= not containers.lost
+        containers.lost = True
         return 0
-    contents = &stashes.rows[row]
+    contents = &containers.rows[row]
     if not contents.written:
         contents.facts, contents.written = element[0], True
-    elif not stashes.joins.widen(&contents.facts, element):
+    elif not containers.joins.widen(&contents.facts, element):
         return 0
-    stashes.outdated |= contents.read
+    containers.outdated |= contents.read
     return 0
 
 
-cdef int get(StacksAndArrays stashes, Facts* element) except -1 nogil:
-    row = row_of(stashes)
+cdef int get(StacksAndArrays containers, Facts* element) except -1 nogil:
+    row = row_of(containers)
     element[0] = no_facts()
-    if row >= 0 and not stashes.lost:
-        stashes.rows[row].read = True
-        element[0] = stashes.rows[row].facts
-    return stashes.joins.renew_unknowns(element)
+    if row >= 0 and not containers.lost:
+        containers.rows[row].read = True
+        element[0] = containers.rows[row].facts
+    return containers.joins.renew_unknowns(element)
 
 
 cdef class StacksAndArrays:

@@ -17,7 +17,7 @@ cdef class Walker(Refiner):
     cdef Expressions algebra
     cdef Joins joins
     cdef Findings findings
-    cdef StacksAndArrays stashes
+    cdef StacksAndArrays containers
     cdef bint replaces  # a given shape need not fit the one that the graph gives the tensor
     cdef CallScopes scopes  # None unless the shapes inside functions are kept
     cdef NodeSet wanted  # If this is set, only these nodes are inferred. It has all that they read.

@@ -33,8 +33,8 @@ from graphcore._core.wire.fields cimport base_dtype
 
 cdef enum Treatment:
     BY_RULE
-    BY_VALUE  # its size hangs on what its inputs hold, which may be known
-    AS_STASH
+    BY_VALUE  # its size depends on what its inputs hold, which may be known
+    AS_NEW_CONTAINER
     AS_PUSH
     AS_POP
     AS_ARRAY_WRITE
@@ -67,7 +67,7 @@ TREATMENTS.pad(builtin_count(), BY_RULE)
 
 for op_treatment, names in {
     BY_VALUE: "ListDiff Unique Where",
-    AS_STASH: "Stack StackV2 TensorArrayV3",
+    AS_NEW_CONTAINER: "Stack StackV2 TensorArrayV3",
     AS_PUSH: "StackPush StackPushV2",
     AS_POP: "StackPop StackPopV2",
     AS_ARRAY_WRITE: "TensorArrayWriteV3 TensorArrayScatterV3 TensorArraySplitV3",
@@ -114,11 +114,11 @@ cdef int infer_node(Walker w, Walk* walk, Guard* guard) except -1 nogil:
         return (
             0 if treatment == BY_RULE
             else measure_values(w.context) if treatment == BY_VALUE
-            else w.stashes.make(w.context) if treatment == AS_STASH
-            else w.stashes.push(w.context) if treatment == AS_PUSH
-            else w.stashes.pop(w.context) if treatment == AS_POP
-            else w.stashes.write_array(w.context) if treatment == AS_ARRAY_WRITE
-            else w.stashes.read_array(w.context) if treatment == AS_ARRAY_READ
+            else w.containers.make(w.context) if treatment == AS_NEW_CONTAINER
+            else w.containers.push(w.context) if treatment == AS_PUSH
+            else w.containers.pop(w.context) if treatment == AS_POP
+            else w.containers.write_array(w.context) if treatment == AS_ARRAY_WRITE
+            else w.containers.read_array(w.context) if treatment == AS_ARRAY_READ
             else guard_branches(w.context, &walk.guards, guard[0], w.stack)
         )
     top = w.stack.mark()
@@ -272,7 +272,7 @@ cdef bint close_loop(Walker w, Walk* walk, int32_t merge, Carried* carried) exce
     return widened
 
 
-cdef int settle_cycle(Walker w, Walk* walk, const int32_t* nodes, int32_t count) except -1 nogil:
+cdef int infer_cycle(Walker w, Walk* walk, const int32_t* nodes, int32_t count) except -1 nogil:
     """Starts from the first iteration, and widens until a pass ends with nothing that it did not assume."""
     cdef bint widened = True
     cdef int passes = 0
@@ -311,7 +311,7 @@ cdef int walk_nodes(Walker w, Frame* frame, IrGraph graph) except -1 nogil:
         for i in range(components.count):
             count = components.ends[i] - start
             if count > 1 or has_back_edge(graph, components.nodes[start]):
-                settle_cycle(w, &walk, components.nodes + start, count)
+                infer_cycle(w, &walk, components.nodes + start, count)
             else:
                 visit(w, &walk, components.nodes[start], NULL)
             start += count
@@ -325,7 +325,7 @@ cdef class Walker(Refiner):
         self.context.algebra, self.context.symbolic = self.algebra, True
         self.joins = Joins(self.context, self.algebra.terms)
         self.findings = Findings()
-        self.stashes = StacksAndArrays(self.joins)
+        self.containers = StacksAndArrays(self.joins)
         self.context.given.pad(self.ir.outputs.count, Shape.ERROR)
         self.add_facts()
 
@@ -337,17 +337,17 @@ cdef class Walker(Refiner):
     cdef int walk_graph(self) except -1 nogil:
         cdef int passes = 0
         tally = self.findings.tally()
-        while True:  # again if a variable or a stash was read before all that it may hold was known
-            reshapes, self.stashes.outdated = self.context.reshapes, False
+        while True:  # again if a variable or a container was read before all that it may hold was known
+            reshapes, self.containers.outdated = self.context.reshapes, False
             walk_nodes(self, &self.graph, self.ir)
-            if self.context.reshapes == reshapes and not self.stashes.outdated:
+            if self.context.reshapes == reshapes and not self.containers.outdated:
                 return 0
             self.memo.clear()
             self.stack.clear()
             self.findings.withdraw(tally)
             passes += 1
             if passes == MAX_PASSES:
-                self.context.variables_lost = self.stashes.lost = True
+                self.context.variables_lost = self.containers.lost = True
 
     cdef int infer_body(self, Frame* frame, const Call* call) except -1 nogil:
         cdef Facts result
