@@ -102,8 +102,10 @@ def check_printing(content: bytes, kind: Any) -> None:
     size = message.ByteSize()
     message.DiscardUnknownFields()
     assert text is not None, "refused a valid message"
-    assert not is_whole or message.ByteSize() == size
+    if is_whole and message.ByteSize() != size:  # A later entry of a map may replace one with such a field.
+        assert wire.hides_map_entry(kind.FromString(content)), "left out an unknown field, and did not say so"
     if is_whole:  # Otherwise protobuf may hide a whole entry of a map, for one unknown field in it.
         printed = str(text, "utf-8")
-        with suppress(UnicodeDecodeError):  # In debug info protobuf reads bad UTF-8, but cannot print it.
+        # In debug info protobuf reads bad UTF-8, but can neither print it nor sort it among other keys.
+        with suppress(UnicodeDecodeError, TypeError):
             assert printed == text_format.MessageToString(message, descriptor_pool=DescriptorPool())

@@ -109,9 +109,9 @@ def _outcome(data: bytes) -> Any:
     return describe(graph)
 
 
-def _hides_map_entry(graph_def: GraphDef) -> bool:
+def hides_map_entry(root: Any) -> bool:
     """Python's protobuf sets a whole entry aside for an unknown field in it; TensorFlow's keeps the entry."""
-    for message in messages_in(graph_def):
+    for message in messages_in(root):
         for number, content in top_fields(memoryview(message.SerializeToString()), 1 << 20)[0]:
             declared = message.DESCRIPTOR.fields_by_number.get(number)
             is_entry = declared and is_map(declared) and isinstance(content, memoryview)
@@ -128,4 +128,4 @@ def check(data: bytes) -> None:
         assert isinstance(outcome, type), "protobuf refuses these bytes"
         return
     if outcome != _outcome(graph_def.SerializeToString()):
-        assert _hides_map_entry(graph_def), "protobuf reads these bytes otherwise"
+        assert hides_map_entry(graph_def), "protobuf reads these bytes otherwise"
