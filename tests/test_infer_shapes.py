@@ -230,3 +230,40 @@ def test_a_survey_goes_on_past_refusals_and_declared_shapes():
     survey = survey_shapes(graph_of(*nodes), {"x": [5, 6], "flag": [7]})
     assert [refusal.node for refusal in survey.refusals] == ["a", "c"]
     assert [survey.shapes[name] for name in ("b", "d", "flag")] == [None, (10, 6), (7,)]
+
+
+def test_the_result_stays_as_it_was_when_the_graph_is_edited():
+    with graphcore.Graph().as_default() as graph:
+        x = graphcore.placeholder(graphcore.float32, [None, 12], name="x")
+        graphcore.raw_ops.Split(axis=1, value=x, num_split=2, name="parts")
+        graphcore.raw_ops.Shape(input=x, name="sizes")
+    shapes = infer_shapes(graph, {"x": ["batch", 12]})
+    before = dict(shapes)
+    graph["parts"].set_attr("num_split", 4)
+    graph["sizes"].remove()
+    graph["x"].rename("sizes")
+    assert dict(shapes) == before and len(shapes) == len(before)
+    assert (shapes["sizes:0"], shapes["parts:1"]) == ((2,), (batch, 6))
+
+
+def test_the_result_outlasts_the_block_that_it_was_inferred_in():
+    graph = graphcore.Graph()
+    with pytest.raises(ZeroDivisionError), graph.edit():
+        graphcore.placeholder(graphcore.float32, [3], name="undone")
+        shapes = infer_shapes(graph)
+        raise ZeroDivisionError
+    with graph.as_default():
+        graphcore.placeholder(graphcore.float32, [4], name="other")
+    assert dict(shapes) == {"undone:0": (3,)}
+
+
+def test_nested_shapes_stay_as_they_were_when_a_body_is_edited():
+    model = graphcore.load(EXAMPLES / "classifier")
+    dense = model.functions["__inference_dense_21"]
+    with dense.edit():
+        graphcore.raw_ops.Split(axis=0, value=dense["MatMul:0"], num_split=1, name="parts")
+    shapes = infer_shapes(model, {"features": [4, 3]}, nested=True)
+    before = dict(shapes)
+    dense["parts"].set_attr("num_split", 2)
+    dense["MatMul"].rename("product")
+    assert dict(shapes) == before and any(name.endswith("/parts:0") for name in before)

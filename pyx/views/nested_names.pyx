@@ -9,8 +9,14 @@ cimport cython
 from graphcore._core.base.limits cimport MAX_NAME_CHARACTERS
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.infer.symbolic.call_scopes cimport path_step
-from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.journal cimport Journal
 from graphcore._core.ir.order cimport ordered
+
+
+cdef IrGraph snapshot(IrGraph graph, Catalog catalog):
+    cdef IrGraph copy = IrGraph(catalog, Journal())
+    copy.copy_from(graph)
+    return copy
 
 
 @cython.final
@@ -19,7 +25,9 @@ cdef class NestedNames:
         cdef IrGraph body
         cdef Py_ssize_t characters = 0
         self.scopes, self.prefixes, self.places, self.children = scopes, [], {}, {}
-        self.bodies = [<IrGraph>scopes.rows[scope].frame.ir for scope in range(scopes.rows.count)]
+        bodies = [<IrGraph>scopes.rows[scope].frame.ir for scope in range(scopes.rows.count)]
+        snapshots = {body: snapshot(body, graph.catalog) for body in set(bodies)}
+        self.bodies = [snapshots[body] for body in bodies]
         for scope in range(scopes.rows.count):  # each comes after the one that it is in
             site = scopes.rows[scope].site
             outer = "" if site.scope == ABSENT else self.prefixes[site.scope]

@@ -16,7 +16,7 @@ from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.order cimport ordered
 from graphcore._core.views.dtype cimport dtype_of
-from graphcore._core.views.nested_names cimport NestedNames
+from graphcore._core.views.nested_names cimport NestedNames, snapshot
 from graphcore._core.views.symbolic_size cimport size_view
 from graphcore._core.views.walking cimport InferenceLock, new_walker
 from graphcore._core.wire.scan cimport parse_input, source_name
@@ -41,9 +41,10 @@ cdef tuple sizes_of(Shapes pool, Expressions algebra, Shape shape):
 
 
 cdef class ShapeRows:
-    """The shape of each tensor that the graph had when it was inferred."""
+    """The shape of each tensor that the graph had when it was inferred. Later edits do not reach it."""
 
     cdef Workspace graph
+    cdef IrGraph ir  # This is a snapshot of the graph's rows.
     cdef Shapes pool
     cdef Expressions algebra
     cdef Rows[Shape] shapes  # by tensor
@@ -78,8 +79,9 @@ cdef class ShapeRows:
                 self.count += ir.nodes[ir.node_at(position)].num_outputs
         walker.context.algebra = self.algebra = walker.algebra
         self.pool = walker.context
+        self.ir = snapshot(ir, self.graph.catalog.copy())
         if nested:
-            self.nested = NestedNames(ir, walker.scopes)
+            self.nested = NestedNames(self.ir, walker.scopes)
             self.count += self.nested.num_tensors
         return self.take_findings(walker)
 
@@ -98,35 +100,29 @@ cdef class ShapeRows:
         """The name of each tensor, or its whole row. The tensors inside a node come before its own."""
         cdef int32_t scope, node
         found, dtypes, ops, shapes = [], {}, {}, {}
-        self.graph.lock.hold()
-        try:
-            if self.graph.ir.outputs.count < self.shapes.count:
-                raise RuntimeError("the import that added these tensors was undone")
-            for i in range(self.nodes.count):
-                nodes = [] if self.nested is None else self.nested.nodes_under(self.nodes[i])
-                nodes.append((self.graph.ir.node_name(self.nodes[i]), ABSENT, self.nodes[i]))
-                for name, scope, node in nodes:
-                    ir = self.graph_of(scope)
-                    for port in range(ir.nodes[node].num_outputs):
-                        if not described:
-                            found.append(f"{name}:{port}")
-                            continue
-                        tensor = ir.nodes[node].first_output + port
-                        dtype = ir.outputs[tensor].dtype
-                        if dtype not in dtypes:
-                            dtypes[dtype] = dtype_of(dtype).base_dtype.name
-                        op = ir.op(node)
-                        if op.id not in ops:
-                            ops[op.id] = text_of(op.name)
-                        shape = self.shape_at(scope, tensor, with_own_shapes)
-                        shape = shapes.setdefault(shape, shape)
-                        found.append((f"{name}:{port}", ops[op.id], dtypes[dtype], shape))
-        finally:
-            self.graph.lock.release()
+        for outer in self.nodes:
+            nodes = [] if self.nested is None else self.nested.nodes_under(outer)
+            nodes.append((self.ir.node_name(outer), ABSENT, outer))
+            for name, scope, node in nodes:
+                ir = self.graph_of(scope)
+                for port in range(ir.nodes[node].num_outputs):
+                    if not described:
+                        found.append(f"{name}:{port}")
+                        continue
+                    tensor = ir.nodes[node].first_output + port
+                    dtype = ir.outputs[tensor].dtype
+                    if dtype not in dtypes:
+                        dtypes[dtype] = dtype_of(dtype).base_dtype.name
+                    op = ir.op(node)
+                    if op.id not in ops:
+                        ops[op.id] = text_of(op.name)
+                    shape = self.shape_at(scope, tensor, with_own_shapes)
+                    shape = shapes.setdefault(shape, shape)
+                    found.append((f"{name}:{port}", ops[op.id], dtypes[dtype], shape))
         return found
 
     cdef IrGraph graph_of(self, int32_t scope):
-        return self.graph.ir if scope == ABSENT else self.nested.bodies[scope]
+        return self.ir if scope == ABSENT else self.nested.bodies[scope]
 
     cdef tuple shape_at(self, int32_t scope, int32_t tensor, bint is_own=False):
         if scope == ABSENT and is_own:
@@ -137,7 +133,10 @@ cdef class ShapeRows:
 
     def _listing(self, bint with_own_shapes):
         """The name, op, dtype and shape of each tensor. The graph's own shapes include the recorded ones."""
-        return self.tensors(True, with_own_shapes)
+        with self.graph.lock:
+            if self.graph.refiner.facts.count < self.shapes.count:
+                raise RuntimeError("the import that added these tensors was undone")
+            return self.tensors(True, with_own_shapes)
 
     def __len__(self):
         return self.count
@@ -151,13 +150,10 @@ cdef class ShapeRows:
             raise KeyError(name)
         text = str.__str__(name)
         wanted = parse_input(text_span(text))
-        self.graph.wait()
-        node = self.graph.ir.find(source_name(&wanted))
+        node = self.ir.find(source_name(&wanted))
         if self.nested is not None:
             scope, node = self.nested.places.get(text_of(source_name(&wanted)), (ABSENT, node))
         ir = self.graph_of(scope)
         if node == ABSENT or not 0 <= wanted.port < ir.nodes[node].num_outputs:
-            raise KeyError(name)
-        if scope == ABSENT and ir.nodes[node].first_output >= self.shapes.count:
             raise KeyError(name)
         return self.shape_at(scope, ir.nodes[node].first_output + wanted.port)
