@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from graphcore._core.passes import prune
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
+from graphcore._core.wire.serialising import is_mostly_weights
 from graphcore.compat.importing import import_graph_def
 from graphcore.compat.unchecked_graphs import (
-    is_mostly_weights,
     module_of_message,
     node_names,
     outline_of,

@@ -8,27 +8,11 @@ from graphcore._core.wire.serialising import graph_def_bytes
 from graphcore.messages import GraphDef, is_message
 from graphcore.names import without_port
 
-_SAMPLED_NODES = 100
-_BYTES_PER_NODE = 4096  # Serialising this much takes as long as copying one node's edges in Python.
-
 
 def module_of_message(graph_def: GraphDef, parameter: str) -> Module:
     if not is_message(graph_def, "GraphDef"):
         raise TypeError(f"{parameter} must be a GraphDef, not {type(graph_def).__name__}.")
     return unchecked_module(graph_def_bytes(graph_def))
-
-
-def is_mostly_weights(graph_def: GraphDef) -> bool:
-    """Guesses from a sample of nodes, since protobuf tells a message's size only by serialising it."""
-    nodes, size = graph_def.node, 0
-    sample = nodes[:: len(nodes) // _SAMPLED_NODES | 1]
-    for node in sample:
-        if node.op == "Const" and "value" in node.attr:
-            tensor = node.attr["value"].tensor
-            size += len(tensor.tensor_content) + 4 * len(tensor.float_val)
-            if size > _BYTES_PER_NODE * len(sample):
-                return True
-    return False
 
 
 def outline_of(graph_def: GraphDef) -> GraphDef:

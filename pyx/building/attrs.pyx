@@ -2,7 +2,7 @@
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_of, span
-from graphcore._core.views.attr_values cimport message_class
+from graphcore._core.views.attr_values cimport is_message, message_class
 from graphcore._core.views.dtype cimport DType, as_dtype, dtype_of
 from graphcore._core.views.tensor_shape cimport TensorShape, as_shape
 from graphcore._core.wire.attrs cimport (
@@ -32,7 +32,7 @@ cdef bytes bytes_value(int kind, bytes content):
 
 
 cdef bytes serialised(message, str kind, str role):
-    if type(message) is not message_class(kind) and not message_class("is_message")(message, kind):
+    if not is_message(message, kind):
         raise TypeError(f"{role!r} must be a message of the kind {kind}, not {type(message).__name__}.")
     return message.SerializeToString()
 
@@ -48,7 +48,7 @@ cdef bytes encode_attr(AttrTable table, const DeclaredAttr* declared, value):
 
 cdef bytes encode_undeclared_attr(AttrTable table, value):
     cdef DeclaredAttr declared
-    if message_class("is_message")(value, "AttrValue"):
+    if is_message(value, "AttrValue"):
         return value.SerializeToString()
     declared.is_list, declared.allowed = isinstance(value, (list, tuple)), ABSENT
     kinds = {kind_of(item) for item in (value if declared.is_list else [value])}

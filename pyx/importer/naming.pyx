@@ -19,7 +19,7 @@ from graphcore._core.wire.scan cimport CONTROL, HAS_SHARED_NAME, is_valid_name
 
 
 cdef int check_name(Job job, int32_t node) except -1 nogil:
-    """One that the scan has found invalid."""
+    """Refuses a name that the scan has found invalid, unless a lenient import allows it."""
     return require_valid_name(job.scan.names.name(node), job.lenient)
 
 
@@ -131,11 +131,14 @@ cdef int follow_groups(Job job, const Attr* groups, Step is_skipped, Colocation*
 
 cdef int take_colocated_devices(Job job) except -1 nogil:
     cdef Span name
+    if job.catalog.devices.keys.count == 1:  # The graph has no device but the empty one.
+        return 0
     for node in job.colocated:
         row, groups = &job.ir.nodes[node], colocation(job.ir.attrs, &job.ir.nodes[node])
         for group in range(groups.numbers.count):
-            if row.device == 0 and colocated_name(groups.spans[group], &name) and job.ir.find(name) != ABSENT:
-                row.device = job.ir.nodes[job.ir.find(name)].device
+            if row.device == 0 and colocated_name(groups.spans[group], &name):
+                target = job.ir.find(name)
+                row.device = 0 if target == ABSENT else job.ir.nodes[target].device
     return 0
 
 

@@ -24,6 +24,10 @@ cdef object message_class(str name):
     return getattr(messages, name)
 
 
+cdef bint is_message(value, str name) except -1:
+    return type(value) is message_class(name) or messages.is_message(value, name)
+
+
 cdef object attr_value(AttrTable attrs, int32_t id):
     cdef Span whole
     attr = attrs.rows[id]

@@ -9,16 +9,32 @@ from graphcore._core.wire.writer cimport Writer
 
 cdef enum:
     MANY_NODES = 1 << 15
+    SAMPLED_NODES = 100
+    HEAVY_NODE = 4096  # Serialising this many bytes takes as long as copying one node's edges in Python.
+
+
+cpdef bint is_mostly_weights(graph_def) except -1:
+    """Guesses from a sample of nodes, since protobuf tells a message's size only by serialising it."""
+    cdef Py_ssize_t size = 0
+    nodes = graph_def.node
+    sample = nodes[::len(nodes) // SAMPLED_NODES | 1]
+    for node in sample:
+        if node.op == "Const" and "value" in node.attr:
+            tensor = node.attr["value"].tensor
+            size += len(tensor.tensor_content) + 4 * len(tensor.float_val)
+            if size > HEAVY_NODE * len(sample):
+                return True
+    return False
 
 
 def graph_def_bytes(graph_def):
     """Gives a buffer with the nodes, library, versions and debug info.
 
     protobuf doubles its buffer again and again and then copies it. That touches over three times the memory
-    of the result, and takes nearly half the time for a large graph, which therefore goes node by node.
+    of the result, so a graph with many nodes or large weights is two or three times faster node by node.
     """
     nodes = graph_def.node
-    if len(nodes) < MANY_NODES:
+    if len(nodes) < MANY_NODES and not is_mostly_weights(graph_def):
         return graph_def.SerializeToString()
     out, serialise = Writer(), type(nodes[0]).SerializePartialToString
     for index in range(len(nodes)):

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from pathlib import Path
 
 import numpy as np
 from builders import T, placeholder, sketch
@@ -9,6 +10,8 @@ from edited import LOOP
 
 import graphcore as tf
 from graphcore import transforms
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def test_a_wide_node_gives_the_same_lists_each_time():
@@ -93,3 +96,15 @@ def test_the_static_value_of_a_split_along_a_later_axis():
     assert [tf.get_static_value(part).tolist() for part in parts] == [
         part.tolist() for part in np.split(values, 3, -1)
     ]
+
+
+def test_a_message_that_is_mostly_weights_is_imported_whole():
+    graph_def = tf.load(EXAMPLES / "classifier").as_graph_def()
+    weights = graph_def.node.add(name="weights", op="Const")
+    weights.attr["dtype"].type = tf.float32.as_datatype_enum
+    weights.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(np.arange(1 << 20, dtype="f")))
+    from_message, from_bytes = tf.Graph(), tf.Graph()
+    from_message.import_graph_def(graph_def)
+    from_bytes.import_graph_def(graph_def.SerializeToString())
+    assert from_message.as_graph_def() == from_bytes.as_graph_def()
+    assert from_message.functions and tf.read_constant(from_message["weights"])[-1] == (1 << 20) - 1
