@@ -1,5 +1,6 @@
 """The `graphcore` command. Each subcommand is a thin layer over a public function."""
 
+import gc
 import io
 import os
 import sys
@@ -20,6 +21,7 @@ from graphcore.cli.running import Program, run
 from graphcore.files.signals import unwinding_on_stop
 
 ERROR, INTERRUPTED = 2, 130
+_OBJECTS_PER_COLLECTION = 1_000_000  # A long listing makes many objects, and none of them is garbage.
 # What the library's messages advise, in the command line's words.
 _OPTIONS = {
     "fix_inputs": "--fix NAME=VALUE",
@@ -42,6 +44,12 @@ class _Commands(click.Group):
         from graphcore.suggestions import suggestion
 
         ctx.fail(f"There is no command {cmd_name!r}.{suggestion(cmd_name, self.commands)}")
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (BrokenPipeError, EOFError) as error:  # click would exit silently, with 1 or as for Ctrl-C.
+            raise ValueError(_about_file(error) if isinstance(error, OSError) else str(error)) from error
 
 
 @click.group(
@@ -67,18 +75,21 @@ def commands(context: click.Context) -> None:
       graphcore draw frozen.pb -o model.svg
     """
     if context.invoked_subcommand is None:
-        click.echo(context.get_help())
+        terminal.emit(f"{context.get_help()}\n")
 
 
 def main() -> NoReturn:
     if sys.argv[1:2] != ["run"]:  # A script keeps Python's own streams and warnings.
+        sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))  # if closed
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
         warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         with unwinding_on_stop():
-            status = commands.main(prog_name="graphcore", standalone_mode=False)
+            # On Windows click would otherwise replace a pattern such as "*" by the names of files.
+            status = commands.main(prog_name="graphcore", standalone_mode=False, windows_expand_args=False)
     except click.Abort:
         status = INTERRUPTED
     except click.UsageError as error:
@@ -114,7 +125,7 @@ def _lines_of(error: ValueError) -> list[str]:
 def _refuse(reason: str | list[str], advice: str = "") -> int:
     terminal.complain("error", *([reason] if isinstance(reason, str) else reason))
     if advice:
-        click.echo(advice, err=True)
+        terminal.emit(f"{advice}\n", err=True)
     return ERROR
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import click
@@ -22,7 +23,7 @@ _LONGEST_VALUE = 200
 @click.option("--import-only", is_flag=True, help="Leave out the faults that an import passes over.")
 @options.tags
 @options.as_json
-def check(file: str, import_only: bool, tags: list[str] | None, as_json: bool) -> int:
+def check(file: str, import_only: bool, tags: options.Tags, as_json: bool) -> int:
     """List all that would stop TensorFlow importing the graph or running its functions, and what to do.
 
     Exits with 1 if there is any such fault.
@@ -62,7 +63,7 @@ def _named(name: str, op: str | None, function: str | None) -> list[str | Piece]
 @options.repeated("--ignore-attr", "ignored", "NAME", "An attr that does not count, such as _output_shapes.")
 @options.tags
 @options.as_json
-def diff(a: str, b: str, ignored: tuple[str, ...], tags: list[str] | None, as_json: bool) -> int:
+def diff(a: str, b: str, ignored: tuple[str, ...], tags: options.Tags, as_json: bool) -> int:
     """List the nodes, functions, signatures and variables that B adds to A, removes or changes.
 
     The order of nodes, the format of the files and attrs that hold their default do not count. Exits with 1
@@ -102,11 +103,18 @@ def _difference(page: Page, mark: Piece, difference: Difference) -> None:
         page.line(f"    {change.part}{f' {change.key}' if change.key else ''}: ", *_change(change))
 
 
+def _excerpt(text: str | None, start: int) -> str:
+    if text is None:
+        return "(none)"
+    end = start + _LONGEST_VALUE
+    return f"{'...' * (start > 0)}{text[start:end]}{'...' * (end < len(text))}"
+
+
 def _change(change: Change) -> list[str | Piece]:
-    before, after = (
-        "(none)" if text is None else text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
-        for text in (change.before, change.after)
-    )
+    """Of two long values it shows the place where they first differ."""
     if change.before == change.after:
-        return [f"{before}, " if change.before else "", change.detail or ""]
+        return [f"{_excerpt(change.before, 0)}, " if change.before else "", change.detail or ""]
+    shared = sum(takewhile(bool, map(str.__eq__, change.before or "", change.after or "")))
+    start = shared - _LONGEST_VALUE // 4 if shared > 3 * _LONGEST_VALUE // 4 else 0
+    before, after = _excerpt(change.before, start), _excerpt(change.after, start)
     return [(before, "red"), " -> ", (after, "green"), f"; {change.detail}" if change.detail else ""]

@@ -36,7 +36,7 @@ def convert(file: str, out: str, form: str | None, **choices: Any) -> None:
       graphcore convert saved_model/ -o as_text/
       graphcore convert model.pb -o for_old_runtime.pb --strip-default-attrs
     """
-    if choices["tags"] and not choices["graph_only"]:
+    if choices["tags"] is not None and not choices["graph_only"]:
         raise click.UsageError(
             "--tags and --function need --graph-only; without that, every meta graph is converted."
         )

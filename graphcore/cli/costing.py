@@ -1,4 +1,4 @@
-"""`cost`."""
+"""`graphcore cost`."""
 
 import click
 
@@ -31,7 +31,7 @@ def cost(
     outputs: tuple[str, ...],
     depth: int,
     values: tuple[str, ...],
-    tags: list[str] | None,
+    tags: options.Tags,
     show_all: bool,
     as_json: bool,
 ) -> None:
@@ -63,7 +63,8 @@ def cost(
 def _with_values(sizes: dict[str, int], values: tuple[str, ...]) -> dict[str, int]:
     for name, text in options.assignments(values, "--at seq=512").items():
         if name not in sizes:
-            raise click.UsageError(f"No input has the size {name!r}. The named sizes are: {', '.join(sizes)}")
+            known = f"The named sizes are: {', '.join(sizes)}" if sizes else "No size has a name."
+            raise click.UsageError(f"No input has the size {name!r}. {known}")
         if not (text and text.isascii() and text.isdigit()):
             raise click.UsageError(f"The size {name} must be a number, as in: --at {name}=512")
         sizes[name] = int(text)

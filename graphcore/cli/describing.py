@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import click
@@ -24,7 +25,7 @@ _REMARKS = {
     "optional": "has a default",
     "pipeline": "from the input pipeline",
     "chore": "for training, saving or setting up",
-    **dict.fromkeys(["signature", "required", "prediction", "other"], ""),
+    **dict.fromkeys(["signature", "returned", "required", "prediction", "other"], ""),
 }
 _LIKELY_ROLES = ("signature", "returned", "prediction", "loss or metric")
 
@@ -34,7 +35,7 @@ _LIKELY_ROLES = ("signature", "returned", "prediction", "loss or metric")
 @options.tags
 @options.show_all
 @options.as_json
-def summary(file: str, tags: list[str] | None, show_all: bool, as_json: bool) -> None:
+def summary(file: str, tags: options.Tags, show_all: bool, as_json: bool) -> None:
     """Show a model's inputs, likely outputs, signatures, parameters and ops.
 
     \b
@@ -179,7 +180,7 @@ def _counts(page: Page, title: str, counts: dict[str, int], limit: int | None, s
 @options.tags
 @options.as_json
 def shapes(
-    file: str, patterns: tuple[str, ...], inputs: tuple[str, ...], tags: list[str] | None, as_json: bool
+    file: str, patterns: tuple[str, ...], inputs: tuple[str, ...], tags: options.Tags, as_json: bool
 ) -> None:
     """List every tensor, or those that match a PATTERN, with its dtype and shape.
 
@@ -197,7 +198,7 @@ def shapes(
         terminal.emit_json_rows("tensors", ("name", "op", "dtype", "shape"), rows)
         return
     page = Page()
-    *columns, sizes_column = zip(*rows, strict=True) if rows else [()]
+    *columns, sizes_column = (list(map(itemgetter(index), rows)) for index in range(4))
     texts = {shape: shape_text(shape) for shape in set(sizes_column)}
     page.columns(
         [*columns, list(map(texts.__getitem__, sizes_column))], ("cyan", "dim", "green", ""), indent=""

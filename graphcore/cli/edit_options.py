@@ -73,7 +73,7 @@ class Edits(NamedTuple):
     rename: Names
     clear_devices: bool
     weights: str | None
-    tags: list[str] | None
+    tags: options.Tags
 
     def load(
         self,
@@ -92,7 +92,7 @@ class Edits(NamedTuple):
         from graphcore.model.signatures import served_names
         from graphcore.reports.opening import as_graph
 
-        options.assignments(self.rename, _RENAME_EXAMPLE)
+        options.assignments(self.rename, _RENAME_EXAMPLE)  # A mistake is refused before the work starts.
         values = options.assignments(self.fix, "--fix training=false")
         resized = options.shapes(self.resize, "--resize image=?,224,224,3")
         given = options.assignments(self.inputs, "--input features=?,7,7,64", needs_value=False)
@@ -103,7 +103,7 @@ class Edits(NamedTuple):
             graph = transforms.repair(graph)
         if self.inline:
             graph = transforms.inline_functions(graph)
-        # A key may go with its signature, whereas a name stays.
+        # Keys become names here, since an edit may drop their signature.
         outputs = tuple(find_output(graph, name).name for name in outputs)
         sizes = {tensor.name: shape for tensor, shape in by_tensor(graph, resized).items()}
         is_unnamed = signatures == () and not outputs and not served_names(graph.signatures)
@@ -183,7 +183,7 @@ def _value(text: str, tensor: graphcore.Tensor) -> Any:
     spelled = re.sub(r"[a-z]+", lambda word: words.get(word[0], word[0]), text.lower())
     try:
         value = ast.literal_eval(text if dtype == graphcore.string else spelled)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if text.lower() != "nan":
             raise ValueError(
                 f"Cannot fix {tensor.name!r} to {text!r}: give a number, true, false or a [list]."

@@ -110,10 +110,8 @@ def optimize(
         if (is_served or graph.variables) and not keep_variables:
             graph = graphcore.transforms.freeze(graph, outputs or None, signatures or None, edits.checkpoint)
         work.step("Optimising")
-        before, kept = (
-            _size(graph),
-            [*outputs, *(served_nodes(graph, signatures or None) if is_served else ())],
-        )
+        before = _size(graph)
+        kept = [*outputs, *(served_nodes(graph, signatures or None) if is_served else ())]
         graph = graphcore.transforms.optimize(graph, kept or None, skip=skip, report=counts.update)
         written = edits.write(graph, work, outputs, keep_variables)
     sizes = zip(("nodes", "bytes"), before, _size(written.graph), strict=True)
@@ -141,7 +139,9 @@ def _report_frozen(file: str, out: str, written: Written, tables: Tables | None 
 
 
 def _report(file: str, out: str, written: Written, tables: Tables | None = None, remedy: str = "") -> None:
-    summary = graphcore.summarize(written.graph)
+    from graphcore.reports.summary import summarize_edited
+
+    summary = summarize_edited(written.graph, written.outputs)
     weights = ", with the checkpoint's weights as constants" if written.was_frozen else ""
     page = announcement(out, f"a {written.kind} of {counted(summary.nodes, 'node')}{weights}")
     if written.compression is not None:
@@ -157,9 +157,8 @@ def _report(file: str, out: str, written: Written, tables: Tables | None = None,
         page.heading("Run first", "to fill the tables")
         page.table([[name] for name in init_ops], [""])
     show_unless_streamed(page, out)
-    could_keep = written.kind == "GraphDef" and "variables" not in written.left_behind
     if written.kind == "GraphDef":
-        remedy = "End OUT with / for a SavedModel, which does." if could_keep else ""
+        remedy = "" if "variables" in written.left_behind else "End OUT with / for a SavedModel, which does."
     warn_of_loss(out, file, written.left_behind, remedy)
     if has_frozen_edges(written.graph._module):
         terminal.warn(f"TensorFlow cannot import {out}, since it assigns to constants. --repair mends that.")

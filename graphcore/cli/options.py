@@ -8,14 +8,16 @@ import click
 from graphcore.files.sources import ChosenFunction
 
 Command = TypeVar("Command", bound=Callable[..., object])
+Tags: TypeAlias = list[str] | ChosenFunction | None  # The decorator `tags` gives this.
 Sizes: TypeAlias = list[int | str | None]
 
 
 def _note(context: click.Context, option: click.Parameter, given: object) -> None:
+    """Keeps an option's value for `_tags`. The option must be eager, so that click handles it first."""
     context.meta[f"graphcore.{option.name}"] = given
 
 
-def _tags(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> object:
+def _tags(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Tags:
     """An empty value picks the meta graph that has no tags."""
     chosen = [tag.strip() for text in given for tag in text.split(",") if tag.strip()] if given else None
     function, training = context.meta.get("graphcore.function"), context.meta.get("graphcore.training")

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from graphcore import progress
+from graphcore.progress import listeners
 from graphcore.wording import printable
 
 _PATIENCE = 0.7  # seconds before the bar appears
@@ -45,24 +45,24 @@ class Work:
 
 @contextmanager
 def working(doing: str, steps: int = 1) -> Iterator[Work]:
-    if not sys.stderr.isatty() or progress.listeners or os.environ.get("TERM") == "dumb":
+    if not sys.stderr.isatty() or listeners or os.environ.get("TERM") == "dumb":
         yield Work(steps, None)
         return
     pipe, wait = _start_display()
     work = Work(steps, pipe)
-    progress.listeners.append(work._advance)
+    listeners.append(work._advance)
     try:
         work.step(doing)
         yield work
     finally:
-        progress.listeners.remove(work._advance)
+        listeners.remove(work._advance)
         os.close(pipe)
         wait()
 
 
 def erase_bar() -> None:
     """Clears the line for a message. The bar is drawn again below it."""
-    if progress.listeners:
+    if listeners:
         sys.stderr.write(_ERASE_LINE)
 
 

@@ -1,5 +1,6 @@
 """All that the commands print. Text from a graph is never read as markup, and cannot steer the terminal."""
 
+import math
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -51,17 +52,18 @@ class Page:
             self._add_columns(columns, styles, indent)
 
     def _add_columns(self, columns: Sequence[Sequence[str]], styles: Sequence[str], indent: str) -> None:
-        padded: list[Iterable[str]] = []
+        shown, fields = [], []
         for column, style in zip(columns, styles, strict=False):
             cells = column if "".join(column).isprintable() else list(map(printable, column))
             width = max((length for length in set(map(len, cells)) if length <= _WIDEST_COLUMN), default=0)
             if any(cells):
-                template = self._styled(f"{{:{width or 1}}}", style)
-                padded.append(map(template.format, cells))
-        rows = map(str.rstrip, map("  ".join, zip(*padded, strict=True)))
-        self._lines += map(indent.__add__, rows)
+                shown.append(cells)
+                fields.append(self._styled(f"%-{width}s", style))
+        template = indent + "  ".join(fields)
+        self._lines += map(str.rstrip, map(template.__mod__, zip(*shown, strict=True)))
 
     def wrapped(self, items: Sequence[str]) -> None:
+        """Adds a list with commas, on as many lines as it needs."""
         width = min(os.get_terminal_size().columns or 80, 100) if sys.stdout.isatty() else 100
         text = ""
         for index, item in enumerate(items):
@@ -92,13 +94,14 @@ def drawable(bar: str) -> str:
     return bar if (sys.stdout.encoding or "").lower().startswith("utf") else "#" * bar.count("█")
 
 
-def emit(text: str) -> None:
+def emit(text: str, err: bool = False) -> None:
     """A reader that has gone away is no error, and leaves the exit status as it would have been."""
+    stream = sys.stderr if err else sys.stdout
     try:
-        sys.stdout.write(text)
-        sys.stdout.flush()
+        stream.write(text)
+        stream.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def emit_json(report: object) -> None:
@@ -120,12 +123,14 @@ def emit_json_rows(key: str, fields: Sequence[str], rows: Iterable[Sequence[obje
 
 
 def _plain(value: object) -> object:
-    """JSON would make a list of a named tuple."""
+    """Makes dicts of named tuples, and text of the floats that JSON lacks."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list) else value
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def complain(level: str, *lines: str) -> None:
@@ -134,8 +139,9 @@ def complain(level: str, *lines: str) -> None:
     short = (line if len(line) <= 2 * half else f"{line[:half]} ... {line[-half:]}" for line in lines)
     message = "\n".join(map(printable, short))
     colour = None if os.environ.get("NO_COLOR") else "red" if level == "error" else "yellow"
+    title = click.style(f"{level}:", fg=colour, bold=True) if sys.stderr.isatty() else f"{level}:"
     erase_bar()
-    click.echo(f"{click.style(f'{level}:', fg=colour, bold=True)} {message}", err=True)
+    emit(f"{title} {message}\n", err=True)
 
 
 def warn(message: str) -> None:

@@ -1,6 +1,5 @@
-"""Finds what would stop TensorFlow importing or running a graph, and faults of the files beside it."""
+"""Finds what would stop TensorFlow importing or running a graph."""
 
-import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,15 +11,13 @@ from graphcore._core.analysis.libraries import gradient_functions, untyped_argum
 from graphcore._core.base.limits import LARGEST_MESSAGE
 from graphcore._core.importer.importer import Importer
 from graphcore._core.ops.registry import op_names
-from graphcore._core.ops.traits import RESTORE_OPS, VARIABLE_OPS
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.devices import canonical_name
-from graphcore.errors import NotFoundError, OpError, UnimplementedError
-from graphcore.files.locating import VARIABLES_PREFIX
-from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL, failed_download
-from graphcore.files.sources import Source, explain_damage
+from graphcore.errors import NotFoundError, OpError
+from graphcore.files.sources import explain_damage
 from graphcore.graph import Graph
 from graphcore.reports import function_faults
+from graphcore.reports.file_problems import file_problems
 from graphcore.reports.node_roles import NodeRoles
 from graphcore.reports.op_groups import PYTHON_CALLS
 from graphcore.reports.opening import Model, Tags, as_source
@@ -49,7 +46,7 @@ _WANTS_VARIABLE = re.compile(r"input \d+ must be (\w+_ref|resource), ")
 _REPAIR = "Give it a variable. If freezing has made that a constant, `graphcore cut --repair` mends the file."
 _MOST_TYPOS = 4  # characters
 _MOST_SUGGESTIONS = 20  # each looks at every name
-_HEAD_SIZE = 512
+_LONGEST_TYPED_NAME = 300  # Comparing two names takes time by the product of their lengths.
 
 
 class Fault(NamedTuple):
@@ -64,7 +61,7 @@ class Fault(NamedTuple):
 
 
 def check(model: Model, tags: Tags = None, *, import_only: bool = False) -> list[Fault]:
-    """Why `tf.import_graph_def` would refuse a graph, or why the functions that it uses could not run.
+    """Lists why `tf.import_graph_def` would refuse a graph, or why its functions could not run.
 
     `import_only` leaves out the faults that an import passes over, such as those in branches and loops.
     It opens what `load` opens, and broken graphs too. A file that is no graph raises ValueError. A
@@ -153,7 +150,7 @@ def _python_problems(roles: NodeRoles, functions: list[str]) -> Iterator[str]:
 
 
 def _bad_gradients(gradients: dict[str, str], bodies: dict[str, NodeRoles]) -> Iterator[Fault]:
-    """TensorFlow looks at them only in a library that has functions."""
+    """TensorFlow checks the list of gradients only in a library that has functions."""
     if not bodies:
         return
     for name in dict.fromkeys([*gradients, *gradients.values()]):
@@ -164,13 +161,14 @@ def _bad_gradients(gradients: dict[str, str], bodies: dict[str, NodeRoles]) -> I
 
 
 def _bad_devices(nodes: Census, function: str | None) -> Iterator[Fault]:
+    messages = {}
     for device in nodes.devices():
         try:
             canonical_name(device)
         except ValueError as error:
-            message = str(error)[0].lower() + str(error)[1:].removesuffix(".")
-            for node, op in nodes.labels(nodes.on_device(device)):
-                yield _fault("device", message, node, op, function)
+            messages[device] = str(error)[0].lower() + str(error)[1:].removesuffix(".")
+    for node, op, device in nodes.on_devices(messages) if messages else ():
+        yield _fault("device", messages[device], node, op, function)
 
 
 def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, NodeRoles]) -> list[Fault]:
@@ -179,7 +177,7 @@ def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, NodeR
     for index, fault in enumerate(faults):
         missing = _MISSING_INPUT.fullmatch(fault.message)
         wanted = missing[1] if missing else fault.op if fault.kind == "op" else None
-        if not wanted:
+        if not wanted or len(wanted) > _LONGEST_TYPED_NAME:
             continue
         if (fault.kind, wanted) not in made and len(made) < _MOST_SUGGESTIONS:
             others = (name for name in names[fault.kind] if name != fault.node)
@@ -190,72 +188,9 @@ def _with_suggestions(faults: list[Fault], graph: Graph, bodies: dict[str, NodeR
 
 def _likely_typo(wanted: str, names: Iterable[str]) -> str:
     """Suggests a name only if it is very close, since a missing node or op is seldom a typo."""
-    for name in nearest_names(wanted, names, 1):
+    of_like_length = (name for name in names if abs(len(name) - len(wanted)) <= _MOST_TYPOS)
+    for name in nearest_names(wanted, of_like_length, 1):
         similarity = SequenceMatcher(None, wanted.lower(), name.lower(), autojunk=False).ratio()
         if similarity >= 0.75 and (1 - similarity) * (len(wanted) + len(name)) < _MOST_TYPOS + 0.5:
             return f" Did you mean {name!r}?"
     return ""
-
-
-def file_problems(source: Source, graph: Graph) -> Iterator[str]:
-    """Returns a sentence for each reason why a model that imports could still not be restored."""
-    if source.checkpoint:
-        from graphcore.files.checkpoints import Checkpoint  # numpy is slow to import
-
-        try:
-            Checkpoint(source.checkpoint).verify()
-        except OpError as error:
-            yield _checkpoint_problem(error, "The variables cannot be restored from their checkpoint.")
-    if source.path is None or source.kind == GRAPH_DEF:
-        return
-    from google.protobuf.message import DecodeError
-
-    from graphcore.messages import MetaGraphDef
-    from graphcore.model.batches import asset_definitions
-
-    try:
-        meta_graph = MetaGraphDef.FromString(source.meta_graph_rest)
-        assets = asset_definitions(source, meta_graph)
-    except (DecodeError, ValueError):
-        yield f"The meta graph in {source.label} is damaged, so its variables and assets were not checked."
-        return
-    has_saved_variables = any(map(graph._operations_of_type, VARIABLE_OPS)) and (
-        "variables" in meta_graph.collection_def or any(map(graph._operations_of_type, RESTORE_OPS))
-    )
-    if not source.checkpoint and (has_saved_variables or meta_graph.HasField("object_graph_def")):
-        yield from _checkpoint_absence(source)
-    if source.folder:
-        for name in dict.fromkeys(asset.filename for asset in assets):
-            path = os.path.join(source.folder, "assets", name)
-            if os.path.normpath(path).startswith(os.path.join(source.folder, "")):
-                yield from _asset_problems(path)
-            else:
-                yield f"The asset {name!r} lies outside the model's folder, so it is not read."
-
-
-def _checkpoint_problem(error: OpError, heading: str) -> str:
-    is_unsupported = isinstance(error, UnimplementedError)
-    return f"{'The checkpoint was not checked.' if is_unsupported else heading} {error.message}"
-
-
-def _checkpoint_absence(source: Source) -> Iterator[str]:
-    from graphcore.files.checkpoints.locating import find_prefix
-
-    assert source.path is not None
-    if source.kind == SAVED_MODEL and not source.folder:
-        yield f"The variables were not checked: {source.label} is not named saved_model.pb, so it has none."
-        return
-    in_folder = source.folder and os.path.join(source.folder, VARIABLES_PREFIX)
-    try:
-        find_prefix(in_folder or source.path.removesuffix(".gz").removesuffix(".meta"))
-    except OpError as error:
-        yield _checkpoint_problem(error, "The values of the variables are missing.")
-
-
-def _asset_problems(path: str) -> Iterator[str]:
-    if not os.path.exists(path):
-        yield f"The asset {path} is missing."
-    elif os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as stream:
-            if description := failed_download(stream.read(_HEAD_SIZE)):
-                yield f"The asset {path} is {description}."

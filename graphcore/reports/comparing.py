@@ -2,10 +2,11 @@
 
 import filecmp
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from graphcore._core.analysis.comparison import Comparison, Side
 from graphcore._core.base.limits import LARGEST_MESSAGE
+from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.views.graph import MARK_ATTR
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import UnimplementedError
@@ -14,10 +15,12 @@ from graphcore.files.locating import OBJECTS_ENTRY
 from graphcore.files.reading import message_in, read_signatures
 from graphcore.files.sniffing import CHECKPOINT
 from graphcore.files.sources import Source, explain_damage
+from graphcore.graph import Graph
 from graphcore.messages import AttrValue, FunctionDef, FunctionDefLibrary, GraphDef, VersionDef
+from graphcore.model.record import model_of
 from graphcore.progress import tracked
 from graphcore.reports.counters import SAVE_FUNCTION, align_counters
-from graphcore.reports.opening import Model, Tags, as_source_or_weights
+from graphcore.reports.opening import Model, Tags, as_graph, as_source_or_weights
 from graphcore.wording import counted, some
 
 Parts: TypeAlias = dict[tuple[str, str | None], str]  # text by part and key
@@ -63,7 +66,10 @@ def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()
     arguments.
     """
     sources = as_source_or_weights(a, tags), as_source_or_weights(b, tags)
+    has_own_values = any([_has_own_values(a, sources[0]), _has_own_values(b, sources[1])])
     if any(source.kind == CHECKPOINT for source in sources):
+        if has_own_values:
+            raise ValueError("No one checkpoint holds the graph's values. Export it, and compare that.")
         return _compare_weights_alone(*sources)
     comparison = Comparison([MARK_ATTR, *([ignore_attrs] if isinstance(ignore_attrs, str) else ignore_attrs)])
     old, new = (_read(comparison, source) for source in sources)
@@ -72,6 +78,10 @@ def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()
     if found and fits_messages and _may_have_other_counters(old, new):
         found = _compare_past_counters(comparison, old, *sources)
     _compare_companions(found, *sources)
+    if has_own_values:
+        _compare_variables(found, as_graph(a, tags), as_graph(b, tags))
+    elif _both_have(found, "variables", *sources) and sources[0].checkpoint != sources[1].checkpoint:
+        _compare_checkpoints(found, *sources)
     _compare_tags(found, *sources, tags is not None)
     _compare_meta_graphs(found, *sources)
     before, after = (VersionDef.FromString(side.versions).producer for side in (old, new))
@@ -90,7 +100,7 @@ def _compare_weights_alone(a: Source, b: Source) -> Diff:
         f"Only {one.label} has a graph, so that was not compared." for one in (a, b) if one.kind != CHECKPOINT
     ]
     found = Diff([], [], [], notes)
-    _compare_checkpoints(found, a.checkpoint, b.checkpoint)
+    _compare_checkpoints(found, a, b)
     return found
 
 
@@ -217,17 +227,19 @@ def _function_attrs(function: FunctionDef) -> dict[str, AttrValue]:
 
 
 def _compare_companions(found: Diff, a: Source, b: Source) -> None:
-    """Compares signatures, variables and assets, where both files can hold them."""
-    if a.signatures and b.signatures and a.signatures != b.signatures:
+    """Compares signatures and assets, where both files can hold them."""
+    if _both_have(found, "signatures", a, b) and a.signatures != b.signatures:
         _compare_parts(found, "signature", _signature_parts(a), _signature_parts(b))
-    if a.checkpoint and b.checkpoint and a.checkpoint != b.checkpoint:
-        _compare_checkpoints(found, a.checkpoint, b.checkpoint)
-    if a.folder and b.folder:
+    if a.folder and b.folder and a.folder != b.folder:
         _compare_assets(found, files_within(a, ASSET_FOLDERS), files_within(b, ASSET_FOLDERS))
-    pairs = {"signatures": (a.signatures, b.signatures), "variables": (a.checkpoint, b.checkpoint)}
-    for what, (first, second) in pairs.items():
-        if bool(first) != bool(second):
-            found.notes.append(f"Only {(a if first else b).label} has {what}, so those were not compared.")
+
+
+def _both_have(found: Diff, what: Literal["signatures", "variables"], a: Source, b: Source) -> bool:
+    """Adds a note if only one model has them."""
+    owners = [one for one in (a, b) if (one.signatures if what == "signatures" else one.checkpoint)]
+    if len(owners) == 1:
+        found.notes.append(f"Only {owners[0].label} has {what}, so those were not compared.")
+    return len(owners) == 2
 
 
 def _compare_tags(found: Diff, a: Source, b: Source, was_chosen: bool) -> None:
@@ -286,11 +298,48 @@ def _signature_parts(source: Source) -> dict[str, Parts]:
     return found
 
 
-def _compare_checkpoints(found: Diff, old_prefix: str, new_prefix: str) -> None:
+def _has_own_values(model: Model, source: Source) -> bool:
+    """Tells whether `set_value` or a merge has given a Graph values that its first checkpoint lacks.
+
+    A checkpoint that has changed since the graph was loaded is an error.
+    """
+    if not isinstance(model, Graph):
+        return False
+    bindings = model_of(model).bindings
+    variables = [binding for (op, *_), binding in bindings.items() if op in VARIABLE_OPS]
+    checkpoints = {stored for each in variables if each.value is None and (stored := each.origin.checkpoint)}
+    for checkpoint in checkpoints:
+        checkpoint.open()
+    is_merged = any(checkpoint.prefix != source.checkpoint for checkpoint in checkpoints)
+    return is_merged or any(each.value is not None for each in variables)
+
+
+def _compare_variables(found: Diff, a: Graph, b: Graph) -> None:
+    """Pairs variables by their nodes. One that only one graph has is listed as a node already."""
+    from graphcore.reports.values import contrast_arrays
+
+    old, new, unpaired = a.variables, b.variables, []
+
+    def changes_between(name: str) -> list[Change]:
+        before, after = old[name].value, new[name].value
+        if before is None or after is None:
+            unpaired.extend([] if before is after else [repr(name)])
+            return []
+        contrast = contrast_arrays(before, after, old[name].dtype.name, new[name].dtype.name)
+        return [Change("value", None, *contrast)] if contrast else []
+
+    shared = set(old) & set(new)
+    _compare_named(found, "variable", shared, shared, changes_between)
+    if unpaired:
+        found.notes.append(f"Only one model has values for {some(unpaired)}, so those were not compared.")
+
+
+def _compare_checkpoints(found: Diff, a: Source, b: Source) -> None:
     from graphcore.files.checkpoints import read_checkpoint
     from graphcore.reports.values import contrast_arrays
 
-    old, new = read_checkpoint(old_prefix), read_checkpoint(new_prefix)
+    assert a.checkpoint and b.checkpoint
+    old, new = read_checkpoint(a.checkpoint), read_checkpoint(b.checkpoint)
 
     def changes_between(name: str) -> list[Change]:
         try:

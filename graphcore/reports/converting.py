@@ -57,7 +57,8 @@ def convert(
             return Conversion(os.path.join(path, "saved_model.pb"), SAVED_MODEL, False, 0, [])
     kind = GRAPH_DEF if graph_only else opened.kind
     if kind == SAVED_MODEL and _names_folder(path):
-        text = opened.is_text == strip_default_attrs if text is None else text
+        if text is None:  # A folder gets the other format, unless the job is to strip attrs.
+            text = opened.is_text if strip_default_attrs else not opened.is_text
         path = os.path.join(path, "saved_model.pbtxt" if text else "saved_model.pb")
         require_not_input(path, opened)
         _require_room(os.path.dirname(path), opened)

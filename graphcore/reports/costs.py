@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from graphcore._core.views.cost_rows import CostRows
 from graphcore._core.views.elements import Tensor
-from graphcore.files.sniffing import SAVED_MODEL
-from graphcore.graph import Graph
 from graphcore.lookup import Named
 from graphcore.reports.calls import Call, choose_call
 from graphcore.reports.listings import list_functions
@@ -92,20 +90,13 @@ def cost(
     computes `outputs`, or else those of the signature, or else the likeliest ones.
     """
     roles = NodeRoles(as_graph(model, tags))
-    if outputs is None and not roles.signature_tensors:
-        _require_no_saved_functions(roles.graph)
-    return count_cost(roles, choose_call(roles, signature, outputs), inputs)
-
-
-def _require_no_saved_functions(graph: Graph) -> None:
-    """The nodes of a SavedModel that has functions but no signatures only save and restore it."""
-    source = next(iter(graph._model.sources), None)
-    if source and source.kind == SAVED_MODEL and (functions := list_functions(source, graph)[0]):
+    if outputs is None and not roles.signature_tensors and (functions := list_functions(roles.graph)[0]):
         names = some(dict.fromkeys(repr(each.name) for each in functions))
         raise ValueError(
-            f"{source.label} has no signatures. Choose one of its functions with --function, or with "
-            f"`load(path, function=...)`: {names}."
+            f"{roles.graph._model.sources[0].label} has no signatures. Choose one of its functions with "
+            f"--function, or with `load(path, function=...)`: {names}."
         )
+    return count_cost(roles, choose_call(roles, signature, outputs), inputs)
 
 
 def count_cost(roles: NodeRoles, call: Call, inputs: Inputs | None = None, most_nodes: int = 0) -> Cost:
@@ -114,11 +105,12 @@ def count_cost(roles: NodeRoles, call: Call, inputs: Inputs | None = None, most_
     open_sizes = OpenSizes(_other_inputs(roles, call, given), given)
     fed = list(call.inputs.values())
 
-    def count(watch: bool) -> CostRows:
-        return CostRows(roles.nodes, open_sizes.shapes(), call.outputs, call.nodes, fed, watch, most_nodes)
+    def count(watches_sizes: bool) -> CostRows:
+        tie = open_sizes.tie if watches_sizes else None
+        return CostRows(roles.nodes, open_sizes.shapes(), call.outputs, call.nodes, fed, tie, most_nodes)
 
     rows = count(open_sizes.may_be_tied)
-    if open_sizes.tie(rows.equal_sizes):
+    if rows.was_tied:  # Some open sizes now share a name, so inference starts again.
         rows = count(False)
     if rows.failure is not None:
         raise ValueError(rows.failure)

@@ -128,12 +128,10 @@ def _align_arguments(old: FunctionDef, new: FunctionDef) -> None:
 
     for key in list(new.ret):
         new.ret[key] = renamed(new.ret[key])
+    groups = {f"loc:@{name}".encode(): f"loc:@{old_name}".encode() for name, old_name in names.items()}
     for node in new.node_def if names else ():
         node.input[:] = [renamed(source) for source in node.input]
         if "_class" in node.attr:
-            groups = {
-                f"loc:@{name}".encode(): f"loc:@{old_name}".encode() for name, old_name in names.items()
-            }
             colocation = node.attr["_class"].list.s
             colocation[:] = [groups.get(group, group) for group in colocation]
 

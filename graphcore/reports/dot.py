@@ -35,9 +35,8 @@ class Shading(NamedTuple):
 class Picture(NamedTuple):
     roles: NodeRoles
     boxes: list[Box]
-    edges: dict[
-        tuple[int, int], list[Tensor]
-    ]  # The keys are indices of boxes. A control edge has no tensors.
+    # The keys are indices of boxes. A control edge has no tensors.
+    edges: dict[tuple[int, int], list[Tensor]]
     highlights: dict[str, int]  # It has the nodes that are "input", "output" or "outside".
     ends: dict[Tensor, str | None]  # It has the inputs and the outputs, with their keys.
     shape_of: Callable[[Tensor], Shape]

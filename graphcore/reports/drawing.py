@@ -88,9 +88,8 @@ def draw(
     boxes = choice.boxes()
     hidden = (choice.within_scope & ~choice.shown).bit_count()
     shadings, caption = _shade(choice, boxes, cost, shade) if cost and shade else (None, [])
-    caption += [f"Not drawn: {counted(hidden, 'node')} for weights, shapes, training or saving"] * bool(
-        hidden
-    )
+    if hidden:
+        caption.append(f"Not drawn: {counted(hidden, 'node')} for weights, shapes, training or saving")
     edges = edges_between(roles.nodes, [box.members for box in boxes], choice.passing, not choice.is_overview)
     shape_of = _shape_reader(graph, call, cost)
     dot = write_dot(Picture(roles, boxes, edges, choice.highlights, choice.ends, shape_of, shadings, caption))

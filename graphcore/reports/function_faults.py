@@ -8,6 +8,7 @@ from graphcore._core.analysis.libraries import body_fault, misfit_calls
 from graphcore.reports.node_roles import NodeRoles
 from graphcore.symbolic_shapes import survey_shapes
 
+_FUNCTION = re.compile(r"in function [^,:]*")
 _PLACE = re.compile(r"(?:, node '([^']*)')?: (.*)", re.DOTALL)
 
 
@@ -28,17 +29,23 @@ def unknown_ops(roles: NodeRoles, functions: list[str]) -> Iterator[FunctionFaul
 
 def broken_bodies(roles: NodeRoles, functions: list[str], reported: list[str]) -> Iterator[FunctionFault]:
     """Gives the first fault of each body, unless one of the `reported` messages has it."""
+    by_function: dict[str, list[str]] = {}
+    for message in reported:
+        for mention in _FUNCTION.findall(message):
+            by_function.setdefault(mention, []).append(message)
     for function in functions:
         body = roles.bodies[function]
         fault = body_fault(body.nodes)
-        if fault is None or body.nodes.name_clashes() or any(fault in message for message in reported):
+        if fault is None or body.nodes.name_clashes():
+            continue
+        if (own := _FUNCTION.match(fault)) and any(fault in each for each in by_function.get(own[0], ())):
             continue
         place = _PLACE.fullmatch(fault.removeprefix(f"in function {function!r}"))
         node, message = place.groups() if place else (None, fault)
         if node is None:
             yield FunctionFault("function", fault, None, None, None)
         else:
-            yield FunctionFault("function", message, node, _op_of(body, node), function)
+            yield FunctionFault("function", message, node, body.op_by_name.get(node), function)
 
 
 def wrong_calls(roles: NodeRoles, functions: list[str]) -> Iterator[FunctionFault]:
@@ -52,10 +59,6 @@ def wrong_shapes(roles: NodeRoles) -> Iterator[FunctionFault]:
     """Finds the nodes in functions that cannot run on the shapes that reach them, in a sound graph."""
     for refusal in survey_shapes(roles.graph).refusals if roles.bodies else ():
         if refusal.function in roles.bodies and refusal.inner_node is not None:
-            op = _op_of(roles.bodies[refusal.function], refusal.inner_node)
+            op = roles.bodies[refusal.function].op_by_name.get(refusal.inner_node)
             message = refusal.message.rpartition(f"node {refusal.inner_node!r} ({op})")[2].lstrip(":, ")
             yield FunctionFault("shape", message, refusal.inner_node, op, refusal.function)
-
-
-def _op_of(body: NodeRoles, name: str) -> str | None:
-    return dict(body.nodes.labels(-1)).get(name)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from graphcore._core.views.dtype import as_dtype
 from graphcore.files.locating import OBJECTS_ENTRY
-from graphcore.files.sources import Source
+from graphcore.files.sniffing import SAVED_MODEL
 from graphcore.graph import Graph
 from graphcore.names import without_port
 
@@ -65,11 +65,14 @@ def _serves_training(entry: str) -> bool:
     return is_slot or entry in _COUNTERS or "optimizer" in entry.split("/")
 
 
-def list_functions(source: Source, graph: Graph) -> tuple[list[SavedFunction], Count]:
-    """The count is of the variables that the functions use in inference.
+def list_functions(graph: Graph) -> tuple[list[SavedFunction], Count]:
+    """Lists the functions of a SavedModel, and counts the variables that they use in inference.
 
     A graph that has lost its saver to an edit has none listed, since it is no longer the saved model.
     """
+    source = next(iter(graph._model.sources), None)
+    if source is None or source.kind != SAVED_MODEL:
+        return [], Count(0, 0, 0)
     from graphcore.files.reading import read_part
     from graphcore.messages import MetaGraphDef
     from graphcore.model.saved_functions import describe_spec, list_traces

@@ -31,6 +31,8 @@ LiveParts: TypeAlias = dict[str | None, LivePart]  # It has the graph, as None, 
 
 
 class NodeRoles:
+    """Works out each set of nodes on first need."""
+
     def __init__(self, graph: Graph, function: str | None = None) -> None:
         """Given a function, it covers that function's body in place of the graph."""
         self.graph = graph
@@ -40,6 +42,10 @@ class NodeRoles:
     @cached_property
     def bodies(self) -> dict[str, "NodeRoles"]:
         return {name: NodeRoles(self.graph, name) for name in self.graph._function_names()}
+
+    @cached_property
+    def op_by_name(self) -> dict[str, str]:
+        return dict(self.nodes.labels(-1))
 
     def of_ops(self, ops: Container[str]) -> int:
         return self.where(ops.__contains__)
@@ -77,6 +83,11 @@ class NodeRoles:
         return self.nodes.scalars()
 
     @cached_property
+    def unread(self) -> int:
+        """The nodes whose outputs nothing reads."""
+        return self.nodes.everything & ~self.nodes.sources(-1)
+
+    @cached_property
     def signature_tensors(self) -> dict[str, tuple[dict[str, Tensor], dict[str, Tensor]]]:
         """The inputs and outputs of each signature that takes or gives tensors, the default one first."""
         graph = self.graph
@@ -99,7 +110,7 @@ class NodeRoles:
 
     @cached_property
     def declared_outputs(self) -> list[Tensor]:
-        """Those of signatures, and what a graph that was a function returns."""
+        """The outputs of the signatures, and what a graph that was a function returns."""
         tensors = [tensor for _, outputs in self.signature_tensors.values() for tensor in outputs.values()]
         returns = self.nodes.operations(self.of_ops(op_groups.RETURNS))
         return list(dict.fromkeys([*tensors, *(tensor for op in returns for tensor in op.inputs)]))
@@ -107,7 +118,8 @@ class NodeRoles:
     @cached_property
     def entry_nodes(self) -> int:
         """Where data comes in. A scalar with a default is a setting, such as a dropout rate."""
-        defaulted = self.of_ops(DEFAULTED_OPS) & ~self.scalars
+        defaulted = self.of_ops(DEFAULTED_OPS)
+        defaulted &= ~self.nodes.scalars(defaulted)
         pipelines = self.where(op_groups.ends_pipeline)
         return (
             self.of_ops(op_groups.PLACEHOLDERS) | defaulted | pipelines | self.nodes_of(self.declared_inputs)
@@ -149,7 +161,7 @@ class NodeRoles:
         if not gradients or gradients & (self._support_by_op["update"] | self.of_ops(ASSIGNMENT_OPS)):
             return 0
         logged = nodes.downstream(union(self._support_by_op[role] for role in ("summary", "assert", "saver")))
-        ends = gradients & ~nodes.sources(-1) & nodes.with_outputs() & ~logged
+        ends = gradients & self.unread & nodes.with_outputs() & ~logged
         named, has_weights = ends & ~self._by_scope.get("gradient", 0), self.of_ops(VARIABLE_OPS)
         if named and not has_weights:
             return gradients & nodes.upstream(named)
@@ -179,7 +191,7 @@ class NodeRoles:
 
     @cached_property
     def support_nodes(self) -> dict[str, int]:
-        """No node is in two."""
+        """The support nodes by their role. No node has two roles."""
         found = {"gradient": self._gradients & ~self._support_by_op["update"]}
         for role in ("saver", "initialiser", "assert", "summary", "update"):
             seeds = self._support_by_op[role] | (self._by_scope.get(role, 0) & ~self.fed)
@@ -189,6 +201,7 @@ class NodeRoles:
         return {role: found[role] & ~kept for role in op_groups.SUPPORT_ROLES}
 
     def _asserts(self) -> int:
+        """Finds the asserts, and the conditions that only they read."""
         asserts = self._support_by_op["assert"] | self._by_scope.get("assert", 0)
         if not asserts:
             return 0
@@ -202,6 +215,6 @@ class NodeRoles:
 
     @cached_property
     def model(self) -> int:
-        """All that the work on the data needs."""
+        """The nodes that work on the data, and all that they need."""
         working = self.fed & ~self.all_support & ~self.entry_nodes
         return self.nodes.upstream(working | self.nodes_of(self.declared_outputs))

@@ -37,7 +37,8 @@ def as_source(model: Model, tags: Tags) -> sources.Source:
     source = sources.Source("the graph", memoryview(model._stored_bytes()))
     source.signatures = {name: each.SerializeToString() for name, each in model.signatures.items()}
     if model._model.sources:
-        source.tags, source.meta_graph_rest = model.tags, model._model.sources[0].meta_graph_rest
-    if model._model.sources and any(map(model._operations_of_type, VARIABLE_OPS)):
-        source.checkpoint = model._model.sources[0].checkpoint
+        first = model._model.sources[0]
+        source.tags, source.meta_graph_rest, source.folder = model.tags, first.meta_graph_rest, first.folder
+        if any(map(model._operations_of_type, VARIABLE_OPS)):
+            source.checkpoint = first.checkpoint
     return source

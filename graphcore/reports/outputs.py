@@ -11,7 +11,8 @@ from graphcore.reports.node_roles import NodeRoles, union
 
 Ranking: TypeAlias = dict[Tensor | Operation, str]
 
-_OUTPUT_NAME = re.compile(r"(output|logit|pred|prob|softmax|score|detection|result)[^/]*$|^identity(_\d+)?$")
+_OUTPUT_WORD = re.compile(r"output|logit|pred|prob|softmax|score|detection|result")
+_KERAS_OUTPUT = re.compile(r"identity(_\d+)?")
 _METRIC_NAME = re.compile(r"(^|[/_])(loss|cost|accuracy|error)(_\d+)?$")
 
 
@@ -19,7 +20,7 @@ class Outputs:
     """The nodes that may be outputs, by role."""
 
     def __init__(self, roles: NodeRoles) -> None:
-        self._anatomy = roles
+        self._roles = roles
         self._by_role = _candidates(roles)
         declared = roles.nodes_of(roles.declared_outputs)
         self.all = declared | union(self._by_role.values())
@@ -35,7 +36,7 @@ class Outputs:
 
         An unknown op stands for its outputs if nothing reads them, since no file says how many it has.
         """
-        roles = self._anatomy
+        roles = self._roles
         role = "signature" if roles.signature_tensors else "returned"
         ranked: Ranking = dict.fromkeys(roles.declared_outputs, role)
         room = self.all.bit_count() if most is None else most
@@ -53,8 +54,8 @@ class Outputs:
 
 
 def _candidates(roles: NodeRoles) -> dict[str, int]:
-    nodes, support_nodes = roles.nodes, roles.support_nodes
-    unread = nodes.everything & ~nodes.sources(-1)
+    """Gives the nodes of each role, the likeliest role first."""
+    nodes, support_nodes, unread = roles.nodes, roles.support_nodes, roles.unread
     working = ~roles.all_support & ~roles.entry_nodes
     losses = _losses(roles) & working
     results = roles.fed & working & ~losses
@@ -63,16 +64,15 @@ def _candidates(roles: NodeRoles) -> dict[str, int]:
     loose_ends |= nodes.sources(loose_ends & ~unread & roles.of_ops(op_groups.CHOICES)) & results
     # A count of detections may follow from shapes alone.
     by_shape = nodes.operations(unread & working & nodes.downstream(roles.entry_nodes) & ~roles.fed)
-    loose_ends |= nodes.of(
-        op for op in by_shape if "/" not in op.name and _OUTPUT_NAME.search(op.name.lower())
-    )
+    loose_ends |= nodes.of(op for op in by_shape if "/" not in op.name and _names_output(op.name.lower()))
 
+    # Control flow leaves these nodes without readers, but they are no results.
     awaited = nodes.sources(-1, control=True) & unread
     pivots = nodes.readers(roles.of_ops(["Switch"])) & roles.of_ops(["Identity"])
     # An unknown op's outputs are variants until something reads them.
     handles = (roles.of_dtype("variant") | roles.of_dtype("resource")) & ~roles.where(roles.is_unknown)
     incidental = roles.of_ops(op_groups.BRANCH_AND_LOOP_ENDS) | awaited | pivots | handles
-    if roles.trains:  # what trains has weights, and so has its answer
+    if roles.trains:  # The answer of a graph that trains depends on its weights.
         learned = nodes.downstream(roles.of_ops(VARIABLE_OPS))
         incidental |= ~learned if loose_ends & learned & ~incidental else 0
     only_for_support = loose_ends & ~unread & ~nodes.sources(losses)
@@ -97,11 +97,15 @@ def _likeliest_first(roles: NodeRoles, members: int) -> list[Operation]:
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
+def _names_output(name: str) -> bool:
+    return bool(_OUTPUT_WORD.search(name, name.rfind("/") + 1) or _KERAS_OUTPUT.fullmatch(name))
+
+
 def _output_score(op: Operation) -> float:
     """Scores how much a node looks like an output. Its depth in the graph adds from 0 to 1 to this."""
     name, outputs = op.name.lower(), op.outputs
     return (
-        0.3 * bool(_OUTPUT_NAME.search(name))
+        0.3 * _names_output(name)
         + 0.2 * (op.type in op_groups.LAST_LAYERS)
         + 0.1 * ("/" not in name)
         - 0.4 * (bool(outputs) and outputs[0].shape.rank == 0)

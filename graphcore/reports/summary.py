@@ -1,15 +1,17 @@
 """What is in a model."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphcore._core.base.limits import FREE_SUMMARY_VISITS, MAX_COSTED_INPUTS
 from graphcore._core.ops.traits import CONSTANT_OPS, DEFAULTED_OPS, VARIABLE_OPS
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.files.sniffing import CHECKPOINT, SAVED_MODEL
+from graphcore.files.sniffing import CHECKPOINT, GRAPH_DEF
 from graphcore.files.sources import Source
 from graphcore.graph import Graph
 from graphcore.loading import load_source
+from graphcore.lookup import find_output
 from graphcore.reports import op_groups
 from graphcore.reports.calls import choose_call
 from graphcore.reports.costs import count_cost
@@ -19,6 +21,8 @@ from graphcore.reports.node_roles import LiveParts, NodeRoles
 from graphcore.reports.opening import Model, Tags, as_source_or_weights
 from graphcore.reports.outputs import Outputs
 from graphcore.symbolic_shapes import Shape, Size
+
+_MOST_OUTPUTS = 1000
 
 
 class Parameters(NamedTuple):
@@ -31,7 +35,7 @@ class Parameters(NamedTuple):
     in_other_variables: int  # that the outputs do not use, such as an optimiser's; no part of the total
 
 
-def count_parameters(roles: NodeRoles, needed: int, live: LiveParts) -> Parameters:
+def _count_parameters(roles: NodeRoles, needed: int, live: LiveParts) -> Parameters:
     """Counts the weights among the needed nodes whose values are used, and those in their functions."""
     needed, variables = needed & live[None].used, roles.of_ops(VARIABLE_OPS)
     in_variables, size = roles.nodes.parameters(variables & needed)
@@ -112,45 +116,48 @@ class Summary(NamedTuple):
     cost: CostTotals | None  # This is for the default signature, or the likeliest outputs.
 
 
-def summarize(model: Model, tags: Tags = None, most_outputs: int | None = 1000) -> Summary:
+def summarize(model: Model, tags: Tags = None, most_outputs: int | None = _MOST_OUTPUTS) -> Summary:
     """Reports the inputs, likely outputs, parameters and ops of a Graph, or of what `load` opens.
 
     `most_outputs` bounds the nodes that are guessed to be outputs; those of signatures are always listed.
     """
-    if isinstance(model, Graph):
-        return _with_saved_functions(_summarize(model, most_outputs), model)
-    source = as_source_or_weights(model, tags)
-    if source.kind == CHECKPOINT:
-        return _of_checkpoint(source)
-    return summarize(load_source(source), None, most_outputs)
+    if not isinstance(model, Graph):
+        source = as_source_or_weights(model, tags)
+        if source.kind == CHECKPOINT:
+            return _of_checkpoint(source)
+        model = load_source(source)
+    roles = NodeRoles(model)
+    outputs = Outputs(roles)
+    summary = _summarize(roles, outputs, most_outputs)
+    if not summary.signatures:
+        functions, count = list_functions(model)
+        if functions:  # The graph's own nodes then only save and restore the model.
+            emptied = summary._replace(inputs=[], outputs=[], unlisted_outputs=0, leftovers=[])
+            return emptied._replace(parameters=_in_variables(count), saved_functions=functions)
+    return summary._replace(cost=_cost_totals(roles, outputs, sum(summary.ops.values())))
+
+
+def summarize_edited(graph: Graph, wanted: Iterable[str]) -> Summary:
+    """Summarises a graph that was made for some outputs, and lists those first. It leaves out the cost."""
+    roles = NodeRoles(graph)
+    tensors = (each for name in wanted if isinstance(each := find_output(graph, name), Tensor))
+    roles.declared_outputs = list(dict.fromkeys([*roles.declared_outputs, *tensors]))
+    return _summarize(roles, Outputs(roles), _MOST_OUTPUTS)
 
 
 def _of_checkpoint(source: Source) -> Summary:
     entries, count = list_entries(source.label)
-    return _summarize(Graph(), 0)._replace(
+    return summarize_edited(Graph(), ())._replace(
         kind=CHECKPOINT, checkpoint=source.label, producer=0, parameters=_in_variables(count), entries=entries
     )
-
-
-def _with_saved_functions(summary: Summary, graph: Graph) -> Summary:
-    """The nodes of a SavedModel that has functions but no signatures only save and restore it."""
-    source = next(iter(graph._model.sources), None)
-    if summary.signatures or not source or source.kind != SAVED_MODEL:
-        return summary
-    functions, count = list_functions(source, graph)
-    if not functions:
-        return summary
-    emptied = summary._replace(inputs=[], outputs=[], unlisted_outputs=0, leftovers=[], cost=None)
-    return emptied._replace(parameters=_in_variables(count), saved_functions=functions)
 
 
 def _in_variables(count: Count) -> Parameters:
     return Parameters(count.elements, count.bytes, count.elements, 0, count.others)
 
 
-def _summarize(graph: Graph, most_outputs: int | None) -> Summary:
-    roles, source = NodeRoles(graph), next(iter(graph._model.sources), None)
-    outputs = Outputs(roles)
+def _summarize(roles: NodeRoles, outputs: Outputs, most_outputs: int | None) -> Summary:
+    graph, source = roles.graph, next(iter(roles.graph._model.sources), None)
     ranked = outputs.ranked(most_outputs)
     needed = roles.nodes.upstream(outputs.likeliest)
     ops: Counter[str] = Counter()
@@ -160,9 +167,10 @@ def _summarize(graph: Graph, most_outputs: int | None) -> Summary:
         devices.update(part.nodes.devices())
     inputs, other_inputs = _inputs(roles, needed)
     live = roles.live_parts(outputs.likeliest)
+    # Without signatures the outputs are a guess, so the weights of any work on the data count.
     others = 0 if roles.signature_tensors else roles.model & ~needed
     return Summary(
-        kind=source.container or source.kind if source else "GraphDef",
+        kind=source.container or source.kind if source else GRAPH_DEF,
         is_text=bool(source and source.is_text),
         is_gzipped=bool(source and source.is_gzipped),
         tags=sorted(source.tags) if source else [],
@@ -179,7 +187,7 @@ def _summarize(graph: Graph, most_outputs: int | None) -> Summary:
         other_inputs=other_inputs,
         outputs=[_endpoint(tensor, role) for tensor, role in ranked.items()],
         unlisted_outputs=(outputs.all & ~roles.nodes_of(ranked)).bit_count(),
-        parameters=count_parameters(
+        parameters=_count_parameters(
             roles, needed | others, roles.live_parts(outputs.likeliest | others) if others else live
         ),
         ops=_commonest_first(ops),
@@ -187,17 +195,18 @@ def _summarize(graph: Graph, most_outputs: int | None) -> Summary:
         devices=_commonest_first(devices),
         leftovers=leftovers_in(live),
         python_calls=python_calls_in(live),
-        cost=_cost_totals(roles, outputs, ops.total()),
+        cost=None,
         saved_functions=[],
         entries={},
     )
 
 
 def _inputs(roles: NodeRoles, needed: int) -> tuple[list[Endpoint], list[Endpoint]]:
+    """Gives the main inputs and the others. A tensor takes its role and place from its first group."""
     nodes = roles.nodes
     required = roles.of_ops(op_groups.PLACEHOLDERS)
     optional = roles.of_ops(DEFAULTED_OPS)
-    unread = ~nodes.sources(-1)
+    unread = roles.unread
     used = needed | roles.model | nodes.sources(~roles.all_support) & required
     groups = [
         ("required", required & needed & ~roles.of_dtype("resource")),

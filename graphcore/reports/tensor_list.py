@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import NamedTuple
 
-from graphcore.lookup import find_tensor
+from graphcore.lookup import by_tensor
 from graphcore.names import without_port
 from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.suggestions import suggestion
@@ -31,19 +31,23 @@ def list_tensors(
     part. With `inputs` the shapes are those of `infer_shapes`, and without, the graph's own.
     """
     graph = as_graph(model, tags)
-    patterns = [patterns] if isinstance(patterns, str) else patterns
-    tests = {pattern: _compiled(pattern).search for pattern in patterns}
-    given = {find_tensor(graph, name).name: shape for name, shape in (inputs or {}).items()}
+    patterns = [patterns] if isinstance(patterns, str) else list(patterns)
+    given = {tensor.name: shape for tensor, shape in by_tensor(graph, inputs or {}).items()}
     # Without inputs a refusal is no error: the graph was accepted, and its own shapes are listed.
     shapes = infer_shapes(graph, given, nested=True) if given else Shapes(graph, {}, nested=True)
     rows = shapes._listing(with_own_shapes=not given)
-    for pattern, matches in tests.items():
-        if not any(matches(row[0]) for row in rows):
-            nodes = (without_port(row[0]) for row in rows)
-            raise ValueError(f"No tensor matches {pattern!r}.{suggestion(pattern.strip('*'), nodes)}")
-    if tests:
-        rows = [row for row in rows if any(matches(row[0]) for matches in tests.values())]
+    if patterns:
+        names = [row[0] for row in rows]
+        chosen = {name for pattern in patterns for name in _matching(pattern, names)}
+        rows = [row for row in rows if row[0] in chosen]
     return list(map(tuple.__new__, repeat(TensorRow), rows))  # This spares a Python call for each row.
+
+
+def _matching(pattern: str, names: list[str]) -> list[str]:
+    if found := list(filter(_compiled(pattern).search, names)):
+        return found
+    nearest = suggestion(pattern.strip("*"), map(without_port, names))
+    raise ValueError(f"No tensor matches {pattern!r}.{nearest}")
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

@@ -46,7 +46,7 @@ def contrast_arrays(before: Array, after: Array, old_dtype: str, new_dtype: str)
     count, first, gaps = 0, 0, []
     for start in range(0, old.size, _CHUNK):
         a, b = old[start : start + _CHUNK], new[start : start + _CHUNK]
-        places = np.flatnonzero((a != b) & ((a == a) | (b == b)))  # NaN is NaN
+        places = np.flatnonzero(_differ(a, b))
         if places.size:
             first, count = first if count else start + int(places[0]), count + places.size
             gaps += [_largest_gap(a[places], b[places])] if old.dtype.kind not in "Ob" else []
@@ -60,9 +60,21 @@ def contrast_arrays(before: Array, after: Array, old_dtype: str, new_dtype: str)
     return Contrast(*shown, f"{count:,} of {old.size:,} values {verb}{gap}; the first is at {place}")
 
 
+def _differ(a: Array, b: Array) -> Array:
+    """One NaN equals another, and 0.0 differs from -0.0, since dividing by them gives other results."""
+    if a.dtype.kind == "c":
+        return np.asarray(_differ(a.real, b.real) | _differ(a.imag, b.imag))
+    unequal = np.asarray((a != b) & ((a == a) | (b == b)))
+    if a.dtype.name.startswith(("float", "bfloat")):
+        unequal |= (a == b) & (np.signbit(a) != np.signbit(b))
+    return unequal
+
+
 def _largest_gap(a: Array, b: Array) -> float:
     for field in a.dtype.names or ():  # a quantised dtype has one
         a, b = a[field], b[field]
+    if a.dtype.kind in "iu":  # A float would round away the gap between large integers.
+        return float(np.max(np.maximum(a, b).astype(np.uint64) - np.minimum(a, b).astype(np.uint64)))
     wide = np.complex128 if a.dtype.kind == "c" else np.float64
     with np.errstate(all="ignore"):
         return float(np.max(np.abs(a.astype(wide) - b.astype(wide))))

@@ -11,13 +11,12 @@ from graphcore.files.companions import require_not_input
 from graphcore.files.local_files import AnyPath
 from graphcore.files.sniffing import GRAPH_DEF, SAVED_MODEL
 from graphcore.graph import Graph
-from graphcore.lookup import find_operation, find_output
+from graphcore.lookup import Named, find_operation, find_output, listed
 from graphcore.model.record import model_of
 from graphcore.model.signatures import served_names
 from graphcore.model.variables import with_checkpoint
 from graphcore.transforms.constant_nodes import with_fixed_asset_paths
 from graphcore.transforms.edit import require_graph
-from graphcore.transforms.exporting import export_saved_model, signatures_for
 from graphcore.transforms.serving import add_outputs
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class Written(NamedTuple):
 def write_model(
     graph: Graph,
     path: AnyPath,
-    outputs: Iterable[str] = (),
+    outputs: Named | Iterable[Named] = (),
     *,
     keep_variables: bool = False,
     checkpoint: AnyPath | None = None,
@@ -55,7 +54,7 @@ def write_model(
     """
     require_graph(graph)
     path, model = os.fsdecode(path), model_of(graph)
-    ends = [find_output(graph, name) for name in outputs]
+    ends = [find_output(graph, name) for name in listed(outputs)]
     if checkpoint is not None:
         from graphcore.files.checkpoints.locating import find_prefix
 
@@ -76,7 +75,7 @@ def write_model(
         graph = transforms.compress_weights(graph, weights, report=reports.append)
     if older_ops:
         graph = transforms.older_ops(graph)
-    if rename:
+    if rename:  # The nodes keep their ids, which lead to the new names of the outputs.
         ids = [find_operation(graph, end.name)._id - 1 for end in ends]
         graph = transforms.rename(graph, rename)
         nodes = zip(map(graph._operation_at, ids), ends, strict=True)
@@ -85,6 +84,8 @@ def write_model(
     loaded = model.sources[0].signatures if model.sources else {}
     is_folder = os.path.isdir(path) or not os.path.basename(path)
     if is_folder or os.path.basename(path) == locating.SAVED_MODEL_NAMES[0]:
+        from graphcore.transforms.exporting import export_saved_model, signatures_for  # It is slow to import.
+
         if checkpoint is not None and not freezes:
             graph = with_checkpoint(graph, checkpoint)
         signatures = dict(graph.signatures)

@@ -16,7 +16,6 @@ from graphcore.model.scalar_placeholders import record_scalar_shape
 from graphcore.names import node_of
 from graphcore.symbolic_shapes import GivenShape
 from graphcore.transforms.edit import Edit
-from graphcore.transforms.resizing import resize_inputs
 from graphcore.transforms.serving import add_inputs, keyed, tensors_in
 from graphcore.transforms.size_requests import narrows, plain_shape, read_sizes
 from graphcore.wording import some
@@ -66,7 +65,11 @@ def cut(
             fed[tensor.name] = name
     _add_signature_inputs(part, list(fed.values()))
     resized = {fed[name]: shape for name, shape in resized.items() if name in fed}
-    return resize_inputs(part, resized) if resized else part
+    if not resized:
+        return part
+    from graphcore.transforms.resizing import resize_inputs  # It imports numpy, which is slow.
+
+    return resize_inputs(part, resized)
 
 
 def _served_ends(graph: Graph) -> list[str]:

@@ -82,6 +82,7 @@ cdef class Census:
         return 0
 
     def of(self, operations):
+        """Gives the set of these operations."""
         found = self.node_set(0)
         for op in operations:
             if op.graph is not self.graph or not 0 < op._id <= self.count:
@@ -129,6 +130,7 @@ cdef class Census:
         return packed(found) & self.everything
 
     def sources(self, members, bint control=False):
+        """Gives the nodes that these read. With `control`, any input counts."""
         chosen, found = self.node_set(members), NodeSet(self.ir)
         for node in chosen.members:
             found.add_sources(node, ALL_EDGES if control else DATA_EDGES)
@@ -141,6 +143,7 @@ cdef class Census:
         return packed(found) & self.everything
 
     def upstream(self, members, within=-1, bint control=False):
+        """Gives these nodes, and all that lead to them on paths that stay `within` a set."""
         found = bounded(self, members, within)
         found.spread_upstream(ALL_EDGES if control else DATA_EDGES)
         return packed(found) & self.everything
@@ -167,8 +170,8 @@ cdef class Census:
         found = self.node_set(0)
         for node in range(self.count if wanted else 0):
             op = self.ir.op(node)
-            verdicts.pad(op.id + 1, 2)
-            if verdicts[op.id] == 2:
+            if op.id >= verdicts.count or verdicts[op.id] == 2:
+                verdicts.pad(op.id + 1, 2)
                 verdicts[op.id] = text_of(op.name) in wanted
             if verdicts[op.id] and self.ir.is_operation(node):
                 found.add(node)
@@ -202,15 +205,12 @@ cdef class Census:
     def with_outputs(self):
         return select(self, -1, has_dtype, ABSENT)
 
-    def scalars(self):
-        return select(self, -1, has_rank, 0)
+    def scalars(self, members=-1):
+        return select(self, members, has_rank, 0)
 
     def in_training_mode(self, members):
         """Gives the nodes whose `is_training` is not false."""
         return select(self, members, leaves_training_on, 0)
-
-    def on_device(self, str device not None):
-        return select(self, -1, has_device, self.ir.catalog.devices.find(text_span(device)))
 
     def with_odd_colocation(self):
         """Gives the nodes whose `_class` attr is anything but a list of text."""
@@ -246,6 +246,7 @@ cdef class Census:
         return names
 
     def referring_to(self, functions):
+        """Gives the nodes whose attrs name one of these functions."""
         cdef frozenset wanted = frozenset(functions)
         nodes, found, names = self.node_set(-1), NodeSet(self.ir), set()
         for node in nodes.members:
@@ -264,6 +265,15 @@ cdef class Census:
         for node in nodes.members:
             counts[self.ir.nodes[node].device] += 1
         return {text_of(names.name(id)): counts[id] for id in range(1, counts.count) if counts[id]}
+
+    def on_devices(self, devices):
+        """Gives the name, op and device of each node on one of these devices."""
+        names, nodes = self.ir.catalog.devices, self.node_set(-1)
+        wanted = {names.find(text_span(device)): device for device in devices}
+        return [
+            (*label(self.ir, node), wanted[self.ir.nodes[node].device])
+            for node in nodes.members if self.ir.nodes[node].device in wanted
+        ]
 
     def parameters(self, members):
         """Counts the parameters that these constants and variables hold, and their bytes."""
@@ -307,10 +317,6 @@ cdef bint has_rank(Census census, int32_t node, int64_t rank) except -1:
     if row.num_outputs == 0 or census.ir is not census.graph.ir:
         return False
     return refiner.context.rank(refiner.facts[row.first_output].shape) == rank
-
-
-cdef bint has_device(Census census, int32_t node, int64_t device) except -1:
-    return census.ir.nodes[node].device == device
 
 
 cdef bint leaves_training_on(Census census, int32_t node, int64_t unused) except -1:

@@ -212,7 +212,7 @@ cdef int depthwise(Context c, Work* work, int64_t fused) except -1:
 
 
 cdef int input_gradient(Context c, Work* work, int64_t past_window) except -1:
-    """A transposed convolution does the work of the convolution that it mirrors."""
+    """It does the work of the convolution that it mirrors. The filter's axes before `past_window` count."""
     per_element(c, &work.macs, c.input(2))
     return multiply_by_axes(c, &work.macs, c.input(1), 0, past_window)
 
@@ -300,12 +300,12 @@ cdef int cudnn_rnn(Context c, Work* work, int64_t passes) except -1:
 
 
 cdef Rows[OpCost] costs
-cdef dict by_name = {}  # Each value is an index of `costs`, as in the next.
-cdef list by_word = []
+cdef dict by_name = {}  # It maps an op's name to an index of `costs`.
+cdef list by_word = []  # It pairs a part of a name with an index of `costs`.
 
 
 cdef int register(CostRule rule, int64_t factor, str names) except -1:
-    """The name "*word" stands for each op with that word in its name, if no earlier entry has the op."""
+    """The name "*word" stands for each op with that word in its name. Whole names and earlier words win."""
     id = costs.push(OpCost(rule, factor))
     for name in names.split():
         if name.startswith("*"):
@@ -324,7 +324,7 @@ cdef OpCost cost_of_op(str name) except *:
         id = next((id for word, id in by_word if word in name), None)
     if id is not None:
         found = costs[id]
-    if found.rule in (matmul, convolution, depthwise):
+    if found.rule in (matmul, convolution, depthwise):  # The name lists the ops that are fused in.
         found.factor = sum([word in name for word in ("Bias", "Sum", "Relu", "quantize")])
     return found
 
@@ -369,6 +369,7 @@ register(per_output, 1, """
     Sigmoid Sign Sin Sinh Softplus Softsign Spence Sqrt Square Sub Tan Tanh TruncateDiv TruncateMod Xdivy
     Xlog1py Xlogy Zeta QuantizedAdd QuantizedBiasAdd QuantizedMul *QuantizedRelu UniformQuantizedAdd
     SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul LinSpace LeakyReluGrad Relu6Grad ReluGrad
+    RandomGammaGrad
 """)
 register(per_output, 2, """
     ClipByValue SquaredDifference Swish UniformQuantizedClipByValue Dequantize XlaDequantize UniformDequantize
@@ -389,7 +390,7 @@ register(per_input, 1, """
     SegmentMax SegmentMaxV2 SegmentMean SegmentMin SegmentMinV2 SegmentProd SegmentProdV2 SegmentSum
     SegmentSumV2 UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum Bincount
     DenseBincount ResizeArea ResizeNearestNeighborGrad FractionalAvgPool FractionalMaxPool TileGrad
-    Multinomial StatelessMultinomial
+    Multinomial StatelessMultinomial TopKUnique TopKWithUnique FractionalMaxPoolGrad
 """)
 register(per_input, 2, "EuclideanNorm L2Loss")
 register(per_input, 3, "CumulativeLogsumexp")
@@ -399,7 +400,7 @@ register(per_input, 10, "*FusedBatchNormGrad BatchNormWithGlobalNormalizationGra
 register(per_input, 35, "ResizeBicubicGrad")
 register(per_second_input, 1, """
     AssignAdd AssignAddVariableOp AssignSub AssignSubVariableOp SparseReduceMax SparseReduceMaxSparse
-    SparseReduceSum SparseReduceSumSparse SparseTensorDenseAdd
+    SparseReduceSum SparseReduceSumSparse SparseTensorDenseAdd RaggedBincount
 """)
 register(per_last_input, 1, """
     InplaceAdd InplaceSub ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul ScatterSub ScatterNdAdd
@@ -408,7 +409,9 @@ register(per_last_input, 1, """
 """)
 register(per_gradient, 2, "ApplyGradientDescent")
 register(per_gradient, 4, "*ApplyMomentum *ApplyKerasMomentum")
-register(per_gradient, 10, "*ApplyAda *ApplyAddSign *ApplyFtrl *ApplyPowerSign *ApplyProximal *RMSProp")
+register(per_gradient, 10, """
+    *ApplyAda *ApplyAddSign *ApplyCenteredRMSProp *ApplyFtrl *ApplyPowerSign *ApplyProximal *ApplyRMSProp
+""")
 register(add_all, 0, "AddN AccumulateNV2")
 register(chain_of_ops, 0, "UnaryOpsComposition")
 register(batch_norm, 0, "*FusedBatchNorm")
@@ -427,6 +430,9 @@ register(factorisation, 1, "Cholesky")
 register(factorisation, 2, "Lu MatrixDeterminant LogMatrixDeterminant")
 register(factorisation, 6, "MatrixInverse")
 register(solve, 0, "MatrixSolve MatrixTriangularSolve")
+
+# These have the word of a free op in their names, but do arithmetic.
+register(NULL, 0, "*BoostedTrees")
 
 # These move, select, convert or draw numbers. An op that reads no floats needs no entry.
 register(free, 0, """

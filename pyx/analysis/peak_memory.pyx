@@ -160,8 +160,8 @@ cdef int allocate(Memory m, int32_t id, int32_t owner, Amount amount) except -1:
 cdef class Peaks:
     # It keeps each sum that no other sum covers term by term. No size is negative, so one is the peak.
     # Past its limits it gives one sum with the greatest scale of each size, which is an upper bound.
-    cdef Rows[int64_t] held  # Each slot has a scale, as in the next.
-    cdef Rows[int64_t] highest
+    cdef Rows[int64_t] held  # Each slot has the scale that is held now.
+    cdef Rows[int64_t] highest  # Each slot has the greatest scale that it has held.
     cdef Rows[int64_t] kept  # Each candidate has a run with a scale for each slot.
     cdef int64_t steps_left
 

@@ -49,7 +49,7 @@ cdef class CostRows:
     cdef list ops  # It has the name of each id.
     cdef int64_t characters
     cdef readonly str failure
-    cdef readonly list equal_sizes
+    cdef readonly bint was_tied
     cdef readonly object macs, flops
     cdef readonly int64_t parameters
     cdef readonly dict uncounted
@@ -57,24 +57,24 @@ cdef class CostRows:
 
     def __cinit__(
         self, Census census not None, dict inputs not None, list outputs not None, members, list fed not None,
-        bint watch, int64_t most_nodes,
+        tie, int64_t most_nodes,
     ):
         self.arena, self.prefixes, self.ops = Arena(), [""], []
         with InferenceLock(census.graph):
             walker = new_walker(census.graph, inputs)
             walker.spent = max(CALL_BUDGET - most_nodes, 0) if most_nodes else 0
             try:
-                self.count(census, walker, [each._id - 1 for each in outputs], members, fed, watch)
+                self.count(census, walker, [each._id - 1 for each in outputs], members, fed, tie)
             finally:
                 walker.finish()
 
-    cdef int count(self, Census census, Walker walker, list outputs, members, list fed, bint watch) except -1:
+    cdef int count(self, Census census, Walker walker, list outputs, members, list fed, tie) except -1:
         roots = census.node_set(members)
         walker.scopes, walker.wanted = CallScopes(), census.node_set(members)
         for tensor in outputs:
             walker.wanted.add(census.ir.outputs[tensor].node)
         walker.wanted.spread_upstream(ALL_EDGES)
-        if watch:
+        if tie is not None:
             walker.findings.keeps_early_passes = True
             walker.context.algebra = Witness(walker.algebra, walker.context, walker.findings)
         try:
@@ -82,7 +82,9 @@ cdef class CostRows:
                 walker.walk_graph()
         finally:
             walker.context.algebra, self.terms = walker.algebra, walker.algebra.terms
-        self.equal_sizes = equal_sizes(walker)
+        self.was_tied = tie is not None and tie(equal_sizes(walker))
+        if self.was_tied:
+            return 0
         if walker.findings.failure != ABSENT:
             self.failure = walker.findings.refusals[walker.findings.failure][1]
             return 0
@@ -193,7 +195,7 @@ cdef class CostRows:
         return self.sum_rows([self.ops[row.op] for row in self.rows])
 
     def by_group(self, Census census not None, list groups not None, within):
-        """Any other node `within` a set joins the group of its first reader that has one."""
+        """Sums by sets of nodes. Any other node `within` a set joins the group of its first reader."""
         cdef Rows[int32_t] group_of
         group_of.pad(census.ir.nodes.count, ABSENT)
         for index, members in enumerate(groups):

@@ -105,6 +105,8 @@ def test_shapes_lists_every_tensor():
         (["shapes", ENCODER, "dense/BiasAd*x"], "Did you mean 'dense/BiasAdd'"),
         (["shapes", ENCODER, "--input", "idz=1,2"], "Did you mean 'ids'"),
         (["shapes", ENCODER, "--input", "ids"], "ids=batch,128"),
+        (["shapes", ENCODER, "--input", "ids=1,2", "--input", "ids:0=3,4"], "given twice"),
+        (["cost", ENCODER, "--input", "ids=1,2", "--at", "seq=3"], "No size has a name."),
         (["shapes", ENCODER, "--input", "ids=1x2"], "'1x2' is no size"),
         (["shapes", ENCODER, "--input", "ids=1,2,3"], "ids"),
         (["draw", ENCODER, "--scope", "layer0"], "Did you mean 'layer_0'"),
@@ -205,3 +207,34 @@ def test_no_command_overwrites_its_input(tmp_path):
         for command in ("convert", "freeze"):
             assert "never overwritten" in refusal(command, model, "-o", out)
     assert contents(tmp_path) == before
+
+
+def test_a_closed_stream_leaves_the_status_of_a_report(tmp_path):
+    graph_def = sketch('p PyFunc | token=s: "t"; Tin=list {}; Tout=list {}')  # `check` warns of it.
+    command = [*COMMAND, "check", written(tmp_path / "a.pb", graph_def)]
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert subprocess.run(command, stdout=writer, stderr=writer, cwd=ROOT).returncode == 0
+    if sys.platform != "win32":
+        assert subprocess.run(command, preexec_fn=lambda: os.closerange(1, 3), cwd=ROOT).returncode == 0
+        command = [*COMMAND, "convert", ENCODER, "-o", "/dev/stdout"]
+        assert subprocess.run(command, stdout=writer, stderr=writer, cwd=ROOT).returncode == 2
+    os.close(writer)
+
+
+def test_diff_shows_where_two_long_values_differ(tmp_path):
+    inputs = " ".join(f"input{i}" for i in range(100))
+    a, b = (written(tmp_path / f"{last}.pb", sketch(f"y AddN {inputs} {last}")) for last in ("old", "new"))
+    assert re.search(
+        r"inputs: \.\.\..*input99, old -> \.\.\..*input99, new", run("diff", a, b, status=1).stdout
+    )
+
+
+def test_cut_lists_every_output_and_imports_no_numpy(tmp_path):
+    graph_def = sketch(placeholder("x", [2]), f"inner Neg x | {T}", f"last Neg inner | {T}")
+    arguments = [written(tmp_path / "a.pb", graph_def), "--output=inner", "--output=last"]
+    result = run(
+        "cut", *arguments, "-o", tmp_path / "b.pb", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    assert re.findall(r"(\w+):0", result.stdout) == ["x", "inner", "last"]
+    assert "numpy" not in result.stderr

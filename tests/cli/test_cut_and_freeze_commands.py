@@ -152,3 +152,8 @@ def test_a_badly_frozen_file_is_repaired_or_else_warned_of(tmp_path):
     assert "--repair" in run(*cut).stderr
     assert not run(*cut, "--repair").stderr
     assert ops_of(tmp_path / "out.pb")["y"] == "Sub"
+
+
+def test_write_model_takes_one_name_for_its_outputs(tmp_path):
+    done = graphcore.write_model(graphcore.load(EXAMPLES / "classifier"), tmp_path / "a.pb", "scores")
+    assert done.outputs == ("StatefulPartitionedCall_1:1",)

@@ -180,3 +180,13 @@ def test_a_fault_in_a_branch_stops_a_run_but_no_import(content, place, reason):
     (fault,) = graphcore.check(content)
     assert fault[:4] == place and reason in fault.message
     assert graphcore.check(content, import_only=True) == graphcore.check(branching()) == []
+
+
+def test_each_node_gets_the_fault_of_its_own_device():
+    graph_def = sketch("a NoOp @one", "b NoOp @/cpu:0", "c NoOp @two", "d NoOp @one")
+    faults = graphcore.check(graph_def.SerializeToString())
+    assert [(each.node, "'one'" in each.message) for each in faults] == [
+        ("a", True),
+        ("c", False),
+        ("d", True),
+    ]

@@ -447,3 +447,10 @@ def test_the_command():
 def test_what_the_call_does_not_need_is_not_inferred():
     graph = graph_of(*counted(), *looped("h", "x", "bad"), f"bad MatMul h h | {T}", gram("y"))
     assert graphcore.cost(graph, {"x": [2, 3]}, outputs="y").macs == 12
+
+
+def test_a_word_in_its_name_does_not_make_an_op_free():
+    assert cost_of(lambda: raw_ops.TopKUnique(input=given(2, 9), k=3)).flops == 18
+    assert cost_of(lambda: raw_ops.RandomGammaGrad(alpha=given(4), sample=given(4))).flops == 4
+    assert not has_cost_rule("BoostedTreesCalculateBestFeatureSplit")
+    assert not has_cost_rule("RetrieveTPUEmbeddingRMSPropParameters")

@@ -226,3 +226,54 @@ def test_a_further_meta_graph_is_a_difference_unless_tags_choose(tmp_path):
     ]
     for found in graphcore.diff(EXAMPLES / "classifier", model, "serve"), graphcore.diff(model, model):
         assert not found and "not compared: [eval]" in found.notes[0]
+
+
+def test_the_sign_of_zero_counts_and_a_gap_between_integers_is_exact():
+    def detail(a, b):
+        return changes(diff(sketch(const("c", a)), sketch(const("c", b))))["c"][0][-1]
+
+    for dtype in (np.float32, np.complex64, graphcore.bfloat16.as_numpy_dtype):
+        assert detail(np.array([0.0, 1], dtype), np.array([-0.0, 1], dtype)).startswith("1 of 2 values")
+    assert "by at most 1;" in detail(np.int64([2**62, 1]), np.int64([2**62 + 1, 1]))
+    assert "by at most 255;" in detail(np.int8([-128, 1]), np.int8([127, 1]))
+
+
+def test_a_value_that_was_set_counts():
+    graph = graphcore.load(EXAMPLES / "classifier")
+    name, variable = next(each for each in graph.variables.items() if each[1].shape == [3, 2])
+    edited = graph.clone()
+    edited[name].set_value(variable.value)
+    assert not graphcore.diff(graph, edited)
+    edited[name].set_value(variable.value + 1)
+    for original in (graph, EXAMPLES / "classifier"):
+        (change,) = changes(graphcore.diff(original, edited))[name]
+        assert change[-1] == "6 of 6 values differ, by at most 1; the first is at [0, 0]"
+
+
+def test_the_values_of_a_merged_model_count(tmp_path):
+    other = graphcore.load(EXAMPLES / "classifier")
+    name, variable = next(each for each in other.variables.items() if each[1].shape == [3, 2])
+    other[name].set_value(variable.value + 1)
+    other.export_saved_model(tmp_path / "other")
+    graphs = [graphcore.load(classifier_in(tmp_path / side)) for side in "ab"]
+    for graph, path in zip(graphs, (EXAMPLES / "classifier", tmp_path / "other"), strict=True):
+        graphcore.copy_graph(graphcore.load(path), graph, prefix="second")
+    assert [each.name for each in graphcore.diff(*graphs).changed if each.kind == "variable"] == [
+        f"second/{name}"
+    ]
+
+
+def test_a_graph_whose_checkpoint_has_changed_is_refused(tmp_path):
+    folder = classifier_in(tmp_path)
+    graph = graphcore.load(folder)
+    graphcore.write_checkpoint(folder / "variables/variables", {"other": np.ones(2)})
+    with pytest.raises(ValueError, match="has changed since"):
+        graphcore.diff(graph, folder)
+
+
+def test_the_assets_of_graphs_count(tmp_path):
+    folders = [classifier_in(tmp_path / side) for side in "ab"]
+    for folder in folders:
+        (folder / "assets").mkdir(exist_ok=True)
+        (folder / "assets/words.txt").write_text(folder.parent.name)
+    assert list(changes(graphcore.diff(*map(graphcore.load, folders)))) == ["assets/words.txt"]

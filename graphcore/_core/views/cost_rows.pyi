@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Self, TypeAlias
 
 from graphcore._core.analysis.census import Census
@@ -7,8 +8,9 @@ from graphcore._core.views.symbolic_size import SymbolicSize
 _Size: TypeAlias = int | SymbolicSize
 
 class CostRows:
-    failure: str | None  # If this is set, only `equal_sizes` is valid.
-    equal_sizes: list[tuple[_Size, _Size]]  # It is empty without `watch`.
+    # If either of these two is set, nothing was counted.
+    failure: str | None
+    was_tied: bool
     macs: _Size
     flops: _Size
     parameters: int
@@ -21,10 +23,13 @@ class CostRows:
         outputs: list[Tensor],
         members: int,
         fed: list[Tensor],
-        watch: bool,
+        tie: Callable[[list[tuple[_Size, _Size]]], bool] | None,
         most_nodes: int,
     ) -> Self:
-        """Counts what the outputs need, and the nodes in the set `members`."""
+        """Counts what the outputs need, and the nodes in the set `members`.
+
+        `tie` gets the pairs of sizes that inference found to be equal, and says whether to stop there.
+        """
 
     def peak_bytes(self) -> _Size: ...
     def by_node(self) -> list[tuple[str, str, _Size, _Size, int]]: ...
