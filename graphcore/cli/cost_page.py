@@ -78,14 +78,13 @@ class _Tree:
 
     def _children(self, parent: str, level: int) -> dict[str, Share]:
         if level == len(self._levels):
-            outer = {name for each in self._levels[-1].values() for name in each} if level else set()
             self._levels.append({})
             for name, share in self._found.scopes(level + 1).items():
-                above = name.rpartition("/")[0]
-                while above and above not in outer:
-                    above = above.rpartition("/")[0]
-                if name not in outer:
-                    self._levels[level].setdefault(above, {})[name] = share
+                if without_calls(name).count("/") == level:  # Any other is a node of an outer level.
+                    outer = name.split("/")[:-1]
+                    while outer and not without_calls(f"{outer[-1]}/"):  # A call is no level of its own.
+                        outer.pop()
+                    self._levels[level].setdefault("/".join(outer), {})[name] = share
         return self._levels[level].get(parent, {}) if level < _MOST_LEVELS else {}
 
     def _lines(self, parent: str, level: int, depth: int) -> Iterator[tuple[str, Share | None, int]]:

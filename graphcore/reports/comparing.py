@@ -211,7 +211,9 @@ def _function_parts(function: FunctionDef) -> Parts:
     signature = function.signature
     parts: Parts = {("stateful", None): str(signature.is_stateful)}
     for part, args in (("argument", signature.input_arg), ("result", signature.output_arg)):
-        parts |= {(part, str(index)): one_line(arg) for index, arg in enumerate(args)}
+        for index, arg in enumerate(args):
+            arg.ClearField("experimental_full_type")
+            parts[part, str(index)] = one_line(arg)
     parts |= {("declared attr", attr.name): one_line(attr) for attr in signature.attr}
     for part, returns in (("return", function.ret), ("control return", function.control_ret)):
         parts |= {(part, key): returns[key] for key in sorted(returns)}

@@ -151,7 +151,7 @@ class _Choice:
             before, after = nodes.upstream(shown, within=passing), nodes.downstream(shown, within=passing)
             neighbours = (nodes.sources(before) | nodes.readers(after)) & ~passing
             self.highlights["outside"] = neighbours & ~self.within_scope & roles.fed & ~roles.all_support
-            boxes += _lone_boxes(roles, self.highlights["outside"])[: 2 * _MOST_PINNED]
+            boxes += _lone_boxes(roles, self.highlights["outside"])
         return boxes
 
 
@@ -256,7 +256,8 @@ def _essentials(roles: NodeRoles, wanted: int, outputs: int) -> int:
 
 
 def _lone_boxes(roles: NodeRoles, members: int) -> list[Box]:
-    return [Box(roles.nodes.of([op]), op.name, None, ()) for op in roles.nodes.operations(members)]
+    operations = roles.nodes.operations(members)[: 2 * _MOST_PINNED]
+    return [Box(roles.nodes.of([op]), op.name, None, ()) for op in operations]
 
 
 def _write(dot: str, path: str, graph: Graph) -> str:

@@ -277,3 +277,11 @@ def test_the_assets_of_graphs_count(tmp_path):
         (folder / "assets").mkdir(exist_ok=True)
         (folder / "assets/words.txt").write_text(folder.parent.name)
     assert list(changes(graphcore.diff(*map(graphcore.load, folders)))) == ["assets/words.txt"]
+
+
+def test_the_full_type_of_an_argument_does_not_count():
+    a, b = (
+        sketch(extra='library { function { signature { name: "f" input_arg { name: "x" } } } }') for _ in "ab"
+    )
+    b.library.function[0].signature.input_arg[0].experimental_full_type.type_id = 1000
+    assert not diff(a, b)
