@@ -2,15 +2,15 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphcore.lookup import by_tensor
 from graphcore.names import without_port
 from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.suggestions import suggestion
-from graphcore.symbolic_shapes import Inputs, Shape, Shapes, infer_shapes
+from graphcore.symbolic_shapes import GivenShape, Inputs, Shape, Shapes, infer_shapes
 
 
 class TensorRow(NamedTuple):
@@ -32,7 +32,8 @@ def list_tensors(
     """
     graph = as_graph(model, tags)
     patterns = [patterns] if isinstance(patterns, str) else list(patterns)
-    given = {tensor.name: shape for tensor, shape in by_tensor(graph, inputs or {}).items()}
+    named: Mapping[Any, GivenShape] = inputs or {}
+    given = by_tensor(graph, named)
     # Without inputs a refusal is no error: the graph was accepted, and its own shapes are listed.
     shapes = infer_shapes(graph, given, nested=True) if given else Shapes(graph, {}, nested=True)
     rows = shapes._listing(with_own_shapes=not given)
