@@ -4,11 +4,8 @@ from graphcore._core.base.span cimport Span, bytes_span
 from graphcore._core.tensors.arrays cimport memory_of
 from graphcore._core.tensors.reading cimport read_tensor
 from graphcore._core.views.elements cimport Operation, Tensor
+from graphcore._core.wire.attrs cimport TENSOR_KIND
 from graphcore._core.wire.reader cimport BYTES, holds, next_field, read
-
-
-cdef enum:
-    VALUE_TENSOR = 8  # This field of AttrValue holds a tensor.
 
 
 def read_constant(constant):
@@ -21,7 +18,7 @@ def read_constant(constant):
     cdef Span tensor
     stored = op._attr_bytes("value")
     r = read(memory_of(stored))
-    if next_field(&r) and holds(&r, VALUE_TENSOR, BYTES) and r.at == r.end:
+    if next_field(&r) and holds(&r, TENSOR_KIND, BYTES) and r.at == r.end:
         tensor = r.bytes
     else:
         stored = op.get_attr("value").SerializeToString()  # Protobuf merges a tensor's parts.

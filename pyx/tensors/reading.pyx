@@ -3,20 +3,15 @@
 from libc.string cimport memcpy
 
 from graphcore._core.base.span cimport bytes_span
+from graphcore._core.ops.dtypes cimport COMPLEX, FLOATING, UNSIGNED, DTypeRow, dtype_row
 from graphcore._core.ops.tensor_values cimport decode_tensor, element_count, sizes_in
 from graphcore._core.tensors.arrays cimport memory_of, numpy, numpy_dtype, string_array
+from graphcore._core.tensors.huge_pages cimport call_with_huge_pages
 from graphcore._core.views.dtype cimport as_dtype, dtype_of
-from graphcore._core.wire.fields cimport base_dtype
+from graphcore._core.wire.fields cimport TENSOR_FLOAT8S, TENSOR_HALVES, TENSOR_INTS, base_dtype
+
 from graphcore._core.base.limits import MAX_FILLED_BYTES
 
-# Each dtype's field of values, and the narrower integers that they stand for if the field is of int32.
-cdef dict LISTS = {
-    "float32": ("float_val", None), "float64": ("double_val", None), "string": ("string_val", None),
-    "int32": ("int_val", None), "int64": ("int64_val", None), "bool": ("bool_val", None),
-    "uint32": ("uint32_val", None), "uint64": ("uint64_val", None),
-    "int8": ("int_val", "i1"), "uint8": ("int_val", "u1"), "int16": ("int_val", "i2"),
-    "uint16": ("int_val", "u2"), "float16": ("half_val", "u2"), "bfloat16": ("half_val", "u2"),
-}
 cdef Py_ssize_t SHORT_LIST = 64  # Up to this length, decoding costs less than a call of numpy.
 cdef set tensor_classes = set()  # The classes of TensorProto that have been met: ours and TensorFlow's.
 
@@ -36,28 +31,53 @@ def make_ndarray(tensor):
         shape = array_shape(tensor.tensor_shape)
         if len(content) == element_count(shape) * dtype.size:
             return to_array(content, dtype, shape, True)
-    elif dtype.name in LISTS:
-        array = copy_whole_list(tensor, dtype)
+    elif (listed := long_list(tensor, dtype)) is not None:
+        array = call_with_huge_pages(copy_list, (listed, dtype, array_shape(tensor.tensor_shape)))
         if array is not None:
             return array
     serialised = tensor.SerializeToString()
     return read_tensor(bytes_span(serialised), dtype, serialised, True)
 
 
-cdef object copy_whole_list(tensor, DType dtype):
-    """Returns None if the list is short, needs filling or is faulty. Those are left to the decoder."""
-    field, narrow = LISTS[dtype.name]
-    listed = getattr(tensor, field)
-    if len(listed) <= SHORT_LIST:
+cdef object long_list(tensor, DType dtype):
+    """Gives the repeated field that lists the values, or None if it is short."""
+    field = dtype_row(dtype.as_datatype_enum).encoding.field
+    if not field or field == TENSOR_FLOAT8S:  # The values of an 8-bit float are listed as one string.
         return None
-    shape = array_shape(tensor.tensor_shape)
-    if len(listed) != element_count(shape):
+    listed = getattr(tensor, tensor.DESCRIPTOR.fields_by_number[field].name)
+    return listed if len(listed) > SHORT_LIST else None
+
+
+def copy_list(listed, DType dtype not None, tuple shape not None):
+    """Gives None if the list does not suit the dtype or the shape, so that the decoder names the fault."""
+    np, element, count = numpy(), numpy_dtype(dtype), element_count(shape)
+    row = dtype_row(dtype.as_datatype_enum)
+    parts = 2 if row.traits & COMPLEX else 1
+    if len(listed) % parts or len(listed) > parts * count:
         return None
-    if narrow is None:
-        return numpy().array(listed, numpy_dtype(dtype)).reshape(shape)
-    numbers = numpy().array(listed, "i4")
-    array = numbers.astype(narrow)
-    return array.view(numpy_dtype(dtype)).reshape(shape) if (array == numbers).all() else None
+    if row.traits & COMPLEX:
+        values = np.array(listed, f"f{row.encoding.width}").view(element)
+    elif row.encoding.field in (TENSOR_INTS, TENSOR_HALVES):
+        values = np.array(listed, np.int32)
+        if row.bits < 32:
+            values = narrowed(values, row)
+            if values is None:
+                return None
+        values = values.view(element)
+    else:
+        values = np.array(listed, element)
+    return fill(values, dtype, shape, count)
+
+
+cdef object narrowed(numbers, const DTypeRow* row):
+    """Gives the low bits of each int32, or None if one of them does not fit."""
+    cdef int lowest = 0 if row.traits & (UNSIGNED | FLOATING) else -(1 << row.bits - 1)
+    if numbers.min() < lowest or numbers.max() >= lowest + (1 << row.bits):
+        return None
+    low_bits = numbers.astype(f"u{row.encoding.width}")
+    if row.bits < 8:
+        low_bits &= (1 << row.bits) - 1
+    return low_bits
 
 
 cdef bint is_tensor_proto(value) except -1:

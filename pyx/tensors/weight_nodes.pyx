@@ -6,16 +6,12 @@ from graphcore._core.base.buffers cimport Block
 from graphcore._core.base.span cimport bytes_of, bytes_span, literal, text_span
 from graphcore._core.ops.tensor_values cimport element_count
 from graphcore._core.tensors.writing cimport tensor_bytes, write_dtype_and_shape
+from graphcore._core.wire.attrs cimport TENSOR_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport (
     ENTRY_KEY, ENTRY_VALUE, GRAPH_NODE, NODE_ATTR, NODE_DEVICE, NODE_INPUT, NODE_NAME, NODE_OP,
     TENSOR_CONTENT,
 )
 from graphcore._core.wire.writer cimport varint_size
-
-
-cdef enum:  # These are fields of AttrValue.
-    VALUE_TYPE = 6
-    VALUE_TENSOR = 8
 
 
 def constants_as_graph_def(list constants not None):
@@ -65,7 +61,7 @@ cdef int64_t write_value_head(Writer out, DType dtype, tuple shape, read) except
     cdef int64_t tensor_size = tensor.size + size
     out.bytes_field(ENTRY_KEY, literal("value"))
     out.field_head(ENTRY_VALUE, field_size(tensor_size))
-    out.field_head(VALUE_TENSOR, tensor_size)
+    out.field_head(TENSOR_KIND, tensor_size)
     out.raw(tensor.written())
     return size
 
@@ -81,7 +77,7 @@ cdef int write_node_start(Writer node, str name, str device, controls, DType dty
     attr = node.begin(NODE_ATTR)
     node.bytes_field(ENTRY_KEY, literal("dtype"))
     value = node.begin(ENTRY_VALUE)
-    node.number_field(VALUE_TYPE, dtype.as_datatype_enum)
+    node.number_field(TYPE_KIND, dtype.as_datatype_enum)
     node.end(value)
     return node.end(attr)
 

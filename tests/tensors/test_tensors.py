@@ -90,6 +90,41 @@ def test_long_lists(dtype):
     assert array.flags.writeable
 
 
+@pytest.mark.parametrize(
+    ("dtype", "field", "ends"),
+    [
+        ("DT_INT4", "int_val", [-8, 7]),
+        ("DT_INT8", "int_val", [-128, 127]),
+        ("DT_QUINT8", "int_val", [0, 255]),
+        ("DT_INT16", "int_val", [-32768, 32767]),
+        ("DT_UINT16", "int_val", [0, 65535]),
+        ("DT_HALF", "half_val", [0, 65535]),
+    ],
+)
+def test_a_long_list_is_read_and_checked_as_a_short_one_is(dtype, field, ends):
+    short, long = (make_ndarray(tensor(dtype, [2 * n], f"{field}: {ends * n}")) for n in (1, 50))
+    assert (long.dtype, long.tobytes()) == (short.dtype, short.tobytes() * 50)
+    for outside in ends[0] - 1, ends[1] + 1:
+        with pytest.raises(ValueError, match=f"{outside} does not fit"):
+            make_ndarray(tensor(dtype, [101], f"{field}: {[*ends * 50, outside]}"))
+
+
+def test_a_long_list_of_complex_numbers():
+    array = make_ndarray(tensor("DT_COMPLEX64", [51], f"scomplex_val: {list(range(100))}"))
+    assert array[[0, 49, 50]].tolist() == [1j, 98 + 99j, 98 + 99j]
+    for count, cause in (101, "pairs"), (104, "lists 52"):
+        with pytest.raises(ValueError, match=cause):
+            make_ndarray(tensor("DT_COMPLEX64", [51], f"scomplex_val: {[1] * count}"))
+
+
+def test_a_very_long_list_gives_an_ordinary_array():
+    proto = make_tensor_proto(0.0, shape=[10**6])
+    proto.float_val.extend(range(1, 10**6))
+    array = make_ndarray(proto)
+    array += 1
+    assert np.array_equal(array, np.arange(1, 10**6 + 1))
+
+
 def test_python_values_need_no_numpy():
     script = (
         "import sys, graphcore; list(map(graphcore.make_tensor_proto, [1, [[0.5]], 'a', True, 1j]));"
