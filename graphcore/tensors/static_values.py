@@ -112,7 +112,7 @@ def _compute(tensor: Tensor, inputs: list[Any], limit: int) -> Any:
 
 def _has_gaps(value: Any) -> bool:
     if isinstance(value, np.ndarray) and value.dtype.hasobject:
-        return not all(isinstance(element, bytes) for element in value.flat)
+        return not all(isinstance(element, bytes) for element in value.ravel())
     return value is None
 
 

@@ -82,28 +82,28 @@ cdef class Twins:
 
     cdef int32_t find(self, int32_t node) except -1:
         """Gives an earlier node that does the same, or else this one."""
-        self.write_key(node)
+        label = self.branches.label_of_readers(node) if self.graph.has_trait(node, CONSTANT) else 0
+        self.write_key(node, label)
         id = self.keys.intern_copy(self.key.written(), self.arena)
         self.nodes.pad(id + 1, node)
         twin = self.nodes[id]
         if twin == node:
             return node
         if not self.graph.is_removed(twin):
-            self.write_key(twin)  # A rule may have changed it since.
+            self.write_key(twin, label)  # A rule may have changed it since.
             if same(self.key.written(), self.keys.name(id)):
                 return twin if self.has_same_long_attrs(node, twin) else node
         self.nodes[id] = node
         return node
 
-    cdef int write_key(self, int32_t node) except -1:
+    cdef int write_key(self, int32_t node, int64_t label) except -1:
         graph, key, row = self.graph, self.key, &self.graph.nodes[node]
         key.size = 0
         key.varint(row.signature.op.id)
         key.varint(row.device)
         key.varint(row.num_data)
         key.varint(row.num_inputs)
-        if graph.has_trait(node, CONSTANT):
-            key.varint(self.branches.label_of_readers(node))
+        key.varint(label)
         cdef bint swaps = commutes(graph, node) and graph.input_tensor(node, 0) > graph.input_tensor(node, 1)
         for i in range(row.num_data):
             key.varint(graph.input_tensor(node, i ^ swaps))

@@ -21,8 +21,8 @@ from graphcore._core.ops.definition cimport REGISTERED
 from graphcore._core.ops.dtypes cimport element_size
 from graphcore._core.ops.tensor_values cimport element_count
 from graphcore._core.ops.traits cimport (
-    CASE, CONSTANT, DEFAULTED, ENTER, IDENTITY, IF_ELSE, NEXT_ITERATION, PLACEHOLDER, RUNS_FUNCTIONS, SWITCH,
-    VARIABLE_READ, WHILE,
+    CASE, CONSTANT, DEFAULTED, ENTER, IDENTITY, IF_ELSE, PLACEHOLDER, RUNS_FUNCTIONS, SWITCH, VARIABLE_READ,
+    WHILE,
 )
 from graphcore._core.optimizer.dependencies cimport has_effect, is_anchor
 from graphcore._core.passes.functions cimport list_callees
@@ -35,7 +35,12 @@ from graphcore._core.wire.attrs cimport COLOCATION_KEY, HINTS_KEY, NO_KIND
 from graphcore._core.wire.fields cimport DT_REF
 from graphcore._core.wire.scan cimport CONTROL
 
+from graphcore._core.base.limits import MAX_EVALUATED_RANK
 from graphcore._core.tensors.constants import read_constant
+
+
+cdef enum:
+    MOST_READERS = 64  # If each of many readers listed all the others, that would take quadratic time.
 
 
 def ends_of_graph(ViewCache graph not None):
@@ -100,11 +105,17 @@ cdef class Optimizer(Rewriter):
         return self.graph.operation(node) if self.is_plain(node) else None
 
     def readers(self, Tensor tensor not None):
-        """Gives None if anything else needs the tensor's node, or if a rule must leave one of them alone."""
+        """Lists the nodes that read a tensor.
+
+        Gives None if they are many, if a rule must leave one of them alone, or if anything else needs the
+        tensor's node.
+        """
         found, node = [], self.ir.outputs[tensor.checked()].node
         use = self.ir.first_use(node)
         while use != ABSENT:
             reader = self.ir.uses[use].reader
+            if len(found) == MOST_READERS:
+                return None
             if self.ir.edges[use].port != self.ir.port(tensor.index) or not self.is_plain(reader):
                 return None
             found.append(self.graph.operation(reader))
@@ -135,9 +146,10 @@ cdef class Optimizer(Rewriter):
             return None
         size, most = full_size(self, node), max(stored_size(self.ir, node), MAX_GROWN_CONSTANT)
         try:  # A constant may list one value for a vast shape.
-            return read_constant(self.graph.operation(node)) if size <= most else None
+            array = read_constant(self.graph.operation(node)) if size <= most else None
         except (TypeError, ValueError):
             return None
+        return None if array is None or array.ndim > MAX_EVALUATED_RANK else array
 
     def freed_bytes(self, Tensor tensor not None):
         """Counts the bytes of constants that go when the tensor's one reader does."""
@@ -278,27 +290,16 @@ cdef int protect_written_references(Optimizer o) except -1:
     ir, after = o.ir, NodeSet(o.ir)
     for node in range(ir.nodes.count):
         for i in range(ir.op(node).num_inputs if ir.is_operation(node) else 0):
-            if ir.op(node).inputs[i].is_ref and ir.nodes[node].num_data:
-                after.add(reference_behind(ir, node))
+            if ir.op(node).inputs[i].is_ref:
+                after.add(node)
+    for node in after.members:  # The loop also reaches the nodes that it adds, and so finds the variables.
+        for edge in ir.data_inputs(node):
+            if ir.outputs[ir.tensor(edge)].dtype > DT_REF:
+                after.add(edge.node)
     after.spread_downstream(ALL_EDGES)
     for node in after.members:
         o.fed.add(node)
     return 0
-
-
-cdef int32_t reference_behind(IrGraph graph, int32_t node) noexcept:
-    """Finds the variable that a node writes."""
-    for _ in range(graph.nodes.count):
-        source = ABSENT
-        for edge in graph.data_inputs(node):
-            is_reference = graph.outputs[graph.tensor(edge)].dtype > DT_REF
-            if is_reference and not graph.has_trait(edge.node, NEXT_ITERATION):
-                source = edge.node
-                break
-        if source == ABSENT:
-            break
-        node = source
-    return node
 
 
 cdef int start_sweep(Optimizer o) except -1:

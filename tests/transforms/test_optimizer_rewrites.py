@@ -61,14 +61,20 @@ def test_only_a_positive_scale_without_a_shift_passes_a_relu():
     assert ops(optimized(lambda x: relu(dense(x)) * GAINS + GAINS)) == "MatMul BiasAdd Relu Mul AddV2"
 
 
-def test_repeated_rows_and_columns_are_a_resize():
-    def model(x):
-        rows = raw_ops.Tile(input=raw_ops.ExpandDims(input=x, axis=2), multiples=[1, 1, 2, 1, 1])
-        x = raw_ops.Reshape(tensor=rows, shape=[-1, 12, 6, 4])
-        columns = raw_ops.Tile(input=raw_ops.ExpandDims(input=x, axis=3), multiples=[1, 1, 1, 3, 1])
-        return raw_ops.Reshape(tensor=columns, shape=[-1, 12, 18, 4])
+def upsampled(x):
+    batch, channels = x.shape.as_list()[0] or -1, x.shape.as_list()[3]
+    rows = raw_ops.Tile(input=raw_ops.ExpandDims(input=x, axis=2), multiples=[1, 1, 2, 1, 1])
+    x = raw_ops.Reshape(tensor=rows, shape=[batch, 12, 6, channels])
+    columns = raw_ops.Tile(input=raw_ops.ExpandDims(input=x, axis=3), multiples=[1, 1, 1, 3, 1])
+    return raw_ops.Reshape(tensor=columns, shape=[batch, 12, 18, channels])
 
-    graph = optimized(model, IMAGE)
+
+def test_an_image_without_channels_is_not_resized():
+    assert not optimized(upsampled, (1, 6, 6, 0)).find(type="ResizeNearestNeighbor")
+
+
+def test_repeated_rows_and_columns_are_a_resize():
+    graph = optimized(upsampled, IMAGE)
     assert ops(graph) == "ResizeNearestNeighbor"
     assert second_input(graph, "ResizeNearestNeighbor").tolist() == [12, 18]
 
@@ -200,3 +206,80 @@ def test_a_pad_of_the_channels_stays_apart_from_its_convolution():
     graph = optimized(lambda x: conv(raw_ops.Pad(input=x, paddings=[[0, 0]] * 3 + [[0, 1]])), (1, 6, 6, 3))
     assert ops(graph) == "Pad Conv2D"
     assert (graph["y"].attrs["padding"], graph["y"].attrs["explicit_paddings"]) == ("EXPLICIT", [0] * 8)
+
+
+@pytest.mark.parametrize(("result", "left"), [("abd", "Einsum BiasAdd"), ("ad", "AddV2 Einsum BiasAdd")])
+def test_a_shift_stays_before_an_einsum_that_sums_over_another_axis(result, left):
+    def model(x):
+        product = raw_ops.Einsum(inputs=[x + 0.5, gc.constant(ONES)], equation=f"abc,cd->{result}")
+        return raw_ops.BiasAdd(value=product, bias=GAINS)
+
+    assert ops(optimized(model, (None, 3, 4))) == left
+
+
+@pytest.mark.parametrize(
+    ("model", "left"),
+    [
+        (lambda x: x * 1e-25 * 1e-25, "Mul Mul"),
+        (lambda x: x / 3e38 + 1.0 + 2.0, "RealDiv AddV2"),
+        (lambda x: raw_ops.MatMul(a=x, b=ONES * np.float32(-3e38)) * 2.0, "MatMul Mul"),
+        (lambda x: raw_ops.MatMul(a=x * 2.0, b=ONES * np.float32(-3e38)), "Mul MatMul"),
+        (lambda x: raw_ops.MatMul(a=x, b=ONES) * 1e11 * 1e11 * 1e11 * 1e11, "MatMul Mul"),
+    ],
+)
+def test_no_folded_factor_overflows_or_vanishes(model, left):
+    graph = optimized(model)
+    assert ops(graph) == left
+    for node in graph.find(type="Const"):
+        sizes = np.abs(gc.read_constant(node))
+        assert 1e-37 < sizes.min() <= sizes.max() < np.inf
+
+
+def test_odd_weights_raise_no_float_error():
+    with np.errstate(all="raise"):
+        graph = optimized(lambda x: raw_ops.MatMul(a=x, b=ONES * np.inf) * (GAINS - 1))
+    np.testing.assert_equal(second_input(graph, "MatMul")[0], [np.nan, np.inf, np.inf, np.inf])
+
+
+def test_a_transpose_of_six_axes_stays_before_a_broadcast():
+    def model(x):
+        scaled = raw_ops.Transpose(x=x, perm=[0, 2, 4, 1, 3, 5]) * np.float32(range(8)).reshape(
+            2, 2, 2, 1, 1, 1
+        )
+        return raw_ops.Transpose(x=scaled, perm=[0, 3, 1, 4, 2, 5])
+
+    assert ops(optimized(model, [2] * 6)) == "Transpose Mul Transpose"
+
+
+def test_reshapes_stay_around_a_broadcast_to_nothing():
+    def model(x):
+        empty = raw_ops.Reshape(tensor=x, shape=[3, 1]) * np.float32([])
+        return raw_ops.Reshape(tensor=empty, shape=[0, 5])
+
+    assert ops(optimized(model, (1, 3))) == "Reshape Mul Reshape"
+
+
+@pytest.mark.parametrize("shape", [[1] * 33, [1] * 70, [0, 2**40, 2**22]])
+def test_zeros_that_numpy_cannot_handle_stay_a_node(shape):
+    assert ops(optimized(lambda x: raw_ops.ZerosLike(x=x), shape)) == "ZerosLike"
+
+
+@pytest.mark.parametrize("value", [1.0, "a"])
+def test_constants_of_33_axes_are_not_folded(value):
+    def model(x):
+        tall = raw_ops.Reshape(tensor=value, shape=[1] * 33)
+        return raw_ops.Equal(x=tall, y=gc.constant(value, shape=[40] + [1] * 32))
+
+    assert ops(optimized(model)) == "Reshape Equal"
+
+
+def test_a_copy_of_any_variable_that_an_op_writes_stays():
+    def model(x):
+        weight, momentum = (raw_ops.VariableV2(shape=[4], dtype=gc.float32) for _ in range(2))
+        copy = gc.identity(momentum) * 1.0
+        with gc.control_dependencies([copy]):
+            step = raw_ops.ApplyMomentum(var=weight, accum=momentum, lr=0.1, grad=x, momentum=0.9)
+        with gc.control_dependencies([step]):
+            return raw_ops.Exp(x=copy)
+
+    assert "Mul ApplyMomentum Exp" in ops(optimized(model, [4]))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphcore._core.base.limits import MAX_EVALUATED_RANK
 from graphcore._core.tensors.subnormals import call_without_subnormals
 from graphcore._core.views.dtype import DType
 from graphcore.tensors.evaluation.kernels import (
@@ -49,6 +50,8 @@ def evaluate(
         call = Call(op_type, attrs, numpy_dtype(dtypes[0]), limit)
         if types is not None and type_name(inputs[typed_input].dtype) not in types:
             raise CannotEvaluate(f"{op_type} is not evaluated for {inputs[typed_input].dtype}")
+        for x in inputs:
+            _allow_rank(x)
         with np.errstate(all="ignore"):
             if reads_all:
                 for x in inputs:
@@ -68,6 +71,11 @@ def evaluate(
         raise WouldFail(str(error)) from error
 
 
+def _allow_rank(x: Array) -> None:
+    if x.ndim > MAX_EVALUATED_RANK:
+        raise CannotEvaluate(f"it has a tensor of rank {x.ndim}, and the limit is {MAX_EVALUATED_RANK}")
+
+
 def _allow_unstored(call: Call, x: Array) -> None:
     """An empty or broadcast input takes no memory, so only the limit bounds the work of reading it."""
     if not x.size or any(size > 1 and not stride for size, stride in zip(x.shape, x.strides, strict=True)):
@@ -76,8 +84,8 @@ def _allow_unstored(call: Call, x: Array) -> None:
 
 def _output(call: Call, result: Any, dtype: DType) -> Array:
     array = np.asarray(result, numpy_dtype(dtype))
-    if array.nbytes > call.limit:
-        call.allow_bytes(array.nbytes)
+    _allow_rank(array)
+    call.allow_bytes(array.nbytes)
     if not dtype.size:
         call.allow_bytes(sum(map(len, array.flat)))
     return array

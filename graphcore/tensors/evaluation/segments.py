@@ -27,12 +27,12 @@ from graphcore.tensors.layout import Array
 _COMBINERS: dict[str, Any] = {"Prod": np.multiply, "Max": np.maximum, "Min": np.minimum}
 
 
-def _finite_range(x: Array) -> Any:
+def _finite_range(x: Array) -> tuple[Any, Any]:
     if not is_float(x):
-        return np.iinfo(x.dtype)
-    from ml_dtypes import finfo
-
-    return finfo(x.dtype)
+        return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+    # While a kernel runs, subnormal floats are zero, and np.finfo would warn of that.
+    highest = np.nextafter(np.array(np.inf, x.dtype), np.zeros((), x.dtype))
+    return -highest, highest
 
 
 def _reduce_rows(call: Call, rows: Array, ids: Array, count: int) -> Array:
@@ -42,7 +42,8 @@ def _reduce_rows(call: Call, rows: Array, ids: Array, count: int) -> Array:
     if start is None:
         decline_non_finite(rows)
         decline_mixed_zeros(rows)
-        start = _finite_range(rows).min if combine is np.maximum else _finite_range(rows).max
+        lowest, highest = _finite_range(rows)
+        start = lowest if combine is np.maximum else highest
     result = call.full((count, *rows.shape[1:]), start)
     combine.at(result, ids, rows)
     return result

@@ -58,12 +58,11 @@ def _square(m: Match, o: Optimizer) -> Tensor | None:
     return build("Square", x=m["x"]) if is_whole and m.output.dtype.is_floating else None
 
 
-_NEUTRAL = op["Mul", "LogicalAnd", "Pow", *DIVISIONS]("x", 1) | op["Sub", "BiasAdd", "LogicalOr", *ADDS](
-    "x", 0
-)
+_WITH_ONE = op["Mul", "LogicalAnd", "Pow", *DIVISIONS]("x", 1)
+_WITH_ZERO = op["Sub", "BiasAdd", "LogicalOr", *ADDS]("x", 0)
 _TWICE = op.Neg(op.Neg("x")) | op.LogicalNot(op.LogicalNot("x")) | op.Relu(op["Relu", "Relu6"](name="inner"))
 RULES = [
-    Rewrite("arithmetic", _NEUTRAL, _drop_neutral),
+    Rewrite("arithmetic", _WITH_ONE | _WITH_ZERO, _drop_neutral),
     Rewrite("arithmetic", _TWICE, lambda m, o: m["x"] if "x" in m else m.tensor("inner")),
     Rewrite("arithmetic", op["Select", "SelectV2"](Const("condition"), None, None), _drop_select),
     Rewrite("arithmetic", op["LogicalAnd", "LogicalOr", "Maximum", "Minimum"]("x", "x"), lambda m, o: m["x"]),

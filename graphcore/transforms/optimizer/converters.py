@@ -1,18 +1,34 @@
-"""Spells things as converters want them: a GELU, a loop, and depthwise and dilated convolutions."""
+"""Spells things as converters and runtimes want them. These are all the rules that count as `converters`.
+
+- A GELU uses Erf, and a While stays a function, as tf2onnx needs.
+- Keras's compiled convolution with a group for each channel becomes a depthwise one.
+- Padding is spelled so that ONNX Runtime takes it, and so that TensorFlow's fusions do no harm.
+- The default attrs that OpenCV needs are written out, since a SavedModel leaves all defaults out.
+"""
 
 from math import isclose
 
+from graphcore._core.optimizer.default_attrs import DefaultAttrs
 from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Tensor
-from graphcore.dtypes import float32, float64
+from graphcore.dtypes import float32, float64, int32
 from graphcore.patterns import Match, op
 from graphcore.transforms.node_copies import build
 from graphcore.transforms.optimizer.families import DIVISIONS
 from graphcore.transforms.optimizer.nodes import behind_identities, producer_among
+from graphcore.transforms.optimizer.padding import PADDED, pads_image_only
 
 _MOST_FACTORS = 4
 _FALSE = b"\x28\x00"  # This is a serialised AttrValue.
 _LOWERS = "_lower_using_switch_merge"
+# Each of these attrs is as old as its op, so no runtime refuses it.
+_DEFAULTS_FOR_OPENCV = {
+    "LRN": ("alpha", "beta", "bias", "depth_radius"),
+    "LeakyRelu": ("alpha",),
+    "Pack": ("axis",),
+    "Squeeze": ("squeeze_dims",),
+    "StridedSlice": ("begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"),
+}
 
 
 def _as_multiple(o: Optimizer, tensor: Tensor) -> list[tuple[Tensor, float]]:
@@ -81,6 +97,21 @@ def _spell_out_padding(m: Match, o: Optimizer) -> Tensor | None:
     return o.copy(m.op, m.op.inputs, padding="EXPLICIT", explicit_paddings=[0, 0, *amounts, 0, 0])
 
 
+def _pad_before_depthwise(m: Match, o: Optimizer) -> Tensor | None:
+    """TensorFlow aborts when it fuses a BiasAdd with a depthwise convolution that has explicit padding."""
+    amounts = m.op.get_attr("explicit_paddings")
+    pads = o.constant([amounts[start : start + 2] for start in range(0, len(amounts), 2)], int32)
+    padded = build("Pad", input=m["x"], paddings=pads)
+    return o.copy(m.op, [padded, m["filter"]], padding="VALID", explicit_paddings=[])
+
+
+def _keep_pad_apart(m: Match, o: Optimizer) -> Tensor | None:
+    """With oneDNN, TensorFlow fuses any Pad into a VALID Conv2D, and drops its amounts for other axes."""
+    if pads_image_only(m) or not m.output.dtype.is_floating:
+        return None
+    return o.copy(m.op, m.op.inputs, padding="EXPLICIT", explicit_paddings=[0] * 8)
+
+
 def _keep_loop_functional(m: Match, o: Optimizer) -> None:
     if m.op.attrs.get(_LOWERS) is not False:
         o.annotate(m.op, _LOWERS, _FALSE)
@@ -96,7 +127,11 @@ _DILATED = op.Conv2D(
 )
 RULES = [
     Rewrite("converters", _DILATED, _spell_out_padding),
+    Rewrite("converters", op.DepthwiseConv2dNative("x", "filter", padding="EXPLICIT"), _pad_before_depthwise),
+    Rewrite("converters", op.Conv2D(PADDED, None, padding="VALID"), _keep_pad_apart),
     Rewrite("converters", op.Mul("outer", op.Erfc("inner")), _gelu_with_erf),
     Rewrite("converters", op["PartitionedCall", "StatefulPartitionedCall"](None, None), _depthwise_for_call),
     Rewrite("converters", op["StatelessWhile", "While"](), _keep_loop_functional),
 ]
+# These run last, since most of their nodes are gone by then.
+LAST_RULES = [DefaultAttrs("converters", op[name](), attrs) for name, attrs in _DEFAULTS_FOR_OPENCV.items()]

@@ -12,12 +12,9 @@ from graphcore.transforms.optimizer.padding import padding_attrs
 def _dilate(m: Match, o: Optimizer) -> Tensor | None:
     conv, blocks, is_1d = m["conv"], m["blocks"].tolist(), "expand" in m
     pads, crops = o.value(m["pads"]), o.value(m["crops"])
-    if (
-        pads is None
-        or crops is None
-        or blocks != m["same_blocks"].tolist()
-        or m["blocks"].shape != (2 - is_1d,)
-    ):
+    if blocks != m["same_blocks"].tolist() or m["blocks"].shape != ((1,) if is_1d else (2,)):
+        return None
+    if pads is None or crops is None:
         return None
     # The amounts that round a size up to whole blocks are cropped again, so they cancel even if it is open.
     amounts = [pad - crop for pad, crop in zip(pads, crops, strict=True)]
@@ -28,10 +25,8 @@ def _dilate(m: Match, o: Optimizer) -> Tensor | None:
         return None
     x = m["x"]
     if is_1d:
-        if m["axis"].tolist() not in (1, -3, [1], [-3]) or m["squeeze"].get_attr("squeeze_dims") not in (
-            [1],
-            [-3],
-        ):
+        added, removed = m["axis"].reshape(-1).tolist(), m["squeeze"].get_attr("squeeze_dims")
+        if added not in ([1], [-3]) or removed not in ([1], [-3]):
             return None
         x, blocks, amounts = o.copy(m["expand"], [x, m["expand"].inputs[1]]), [1, *blocks], [0, 0, *amounts]
     dilated = [(size - 1) * block + 1 for size, block in zip(window, blocks, strict=True)]

@@ -12,6 +12,9 @@ REDUCTIONS = ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")
 ZERO_PADS = ("Pad", "PadV2")
 PADS = (*ZERO_PADS, "MirrorPad")
 
+# TensorFlow can always broadcast and pad this many axes. With more, it depends on their order.
+MOST_AXES = 5
+
 # Each element of the result depends only on the same element of the inputs, which may broadcast.
 UNARY = (
     *("Abs", "Cast", "Ceil", "Cos", "Elu", "Erf", "Erfc", "Exp", "Expm1", "Floor", "IsFinite", "IsNan"),

@@ -20,8 +20,7 @@ _LARGEST_EFFECT = 100
 
 def _channel_step(o: Optimizer, node: Operation, x: Tensor) -> Affine | None:
     """Gives what a node does to the last axis of `x`, if the node goes with its reader."""
-    with np.errstate(all="ignore"):
-        step = affine_step(o, node, x) if o.is_read_once(node.outputs[0]) else None
+    step = affine_step(o, node, x) if o.is_read_once(node.outputs[0]) else None
     return step if step is not None and step.axis in (None, -1) else None
 
 
@@ -50,14 +49,21 @@ def _scaled_weights(o: Optimizer, node: Operation, scale: Array) -> Tensor | Non
     axis = _input_axis(o, layer) if scale.size > 1 else -1
     if axis is None or not o.may_copy(node.inputs[1]):
         return None
-    factors = scale.reshape([-1] + [1] * (-1 - axis) if scale.size > 1 else [])
-    return o.product(layer.weights, factors.astype(layer.weights.dtype), "weights")
+    return layer.weights_times(o, scale.reshape([-1] + [1] * (-1 - axis) if scale.size > 1 else []))
 
 
 def _fold_scale(m: Match, o: Optimizer) -> Tensor | None:
     step = _channel_step(o, m["scaled"], m["x"])
     weights = None if step is None or step.scale is None else _scaled_weights(o, m.op, step.scale)
     return None if weights is None else o.copy(m.op, [m["x"], weights])
+
+
+def _sums_other_axes(node: Operation) -> bool:
+    """Tells whether an Einsum sums over more than its input's last axis, and so repeats a shift."""
+    if node.type != "Einsum":
+        return False
+    x, _, result = einsum_labels(node)
+    return not set(x[:-1]) <= set(result)
 
 
 def _fold_shift(m: Match, o: Optimizer) -> Tensor | None:
@@ -71,11 +77,10 @@ def _fold_shift(m: Match, o: Optimizer) -> Tensor | None:
         padding = node.get_attr("padding")
         if padding != b"VALID" and (padding != b"SAME" or weights.shape[:2] != (1, 1)):
             return None
-    elif weights.ndim > 2:
+    elif weights.ndim > 2 or _sums_other_axes(node):
         return None
-    with np.errstate(all="ignore"):
-        shift = np.broadcast_to(step.shift, weights.shape[axis]).astype(weights.dtype)
-        effect = (shift @ (weights if axis == -2 else weights.T)).reshape(-1, layer.channels).sum(0)
+    shift = np.broadcast_to(step.shift, weights.shape[axis]).astype(weights.dtype)
+    effect = (shift @ (weights if axis == -2 else weights.T)).reshape(-1, layer.channels).sum(0)
     if not (np.abs(effect).max() < _LARGEST_EFFECT and np.abs(shift).max() < _LARGEST_EFFECT):
         return None
     bias = o.constant(m["bias"] + effect, m.output.dtype, "bias")

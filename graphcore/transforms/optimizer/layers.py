@@ -50,14 +50,23 @@ class Layer(NamedTuple):
             return False
         return o.may_copy(self.node.inputs[1])
 
-    def scaled(self, o: Optimizer, scale: Array | None, bias: Array | None = None) -> Tensor:
-        """Builds the layer and its steps again, with scaled weights, and perhaps with a bias."""
+    def weights_times(self, o: Optimizer, factors: Array) -> Tensor | None:
+        """Gives None if a weight overflows, since an input of zero would turn that into NaN."""
+        try:
+            with np.errstate(over="raise"):
+                return o.product(self.weights, factors.astype(self.weights.dtype), "weights")
+        except FloatingPointError:
+            return None
+
+    def scaled(self, o: Optimizer, scale: Array | None, bias: Array | None = None) -> Tensor | None:
+        """Builds the layer and its steps again, with scaled weights and perhaps a bias, or gives None."""
         result = self.node.outputs[0]
         if scale is not None:
-            factors = scale.reshape(self.channel_shape if scale.size > 1 else ()).astype(self.weights.dtype)
-            inputs = list(self.node.inputs)
-            inputs[1] = o.product(self.weights, factors, "weights")
-            result = o.copy(self.node, inputs)
+            weights = self.weights_times(o, scale.reshape(self.channel_shape if scale.size > 1 else ()))
+            if weights is None:
+                return None
+            x, _, *others = self.node.inputs
+            result = o.copy(self.node, [x, weights, *others])
         if bias is not None:
             layout = "NHWC" if self.axis == -1 else "NCHW"
             result = build(

@@ -22,13 +22,20 @@ def listed_integers(o: Optimizer, tensor: Tensor) -> Any:
     return None if array is None else array.tolist()
 
 
+def permutation_of(o: Optimizer, node: Operation | None) -> list[int] | None:
+    """Gives the permutation of a Transpose, if that is a valid constant."""
+    order = listed_integers(o, node.inputs[1]) if node is not None and node.type == "Transpose" else None
+    is_valid = isinstance(order, list) and sorted(order) == list(range(len(order)))
+    return order if is_valid else None
+
+
 def producer_among(o: Optimizer, tensor: Tensor, op_names: Sequence[str]) -> Operation | None:
     node = o.producer(tensor)
     return node if node is not None and node.type in op_names else None
 
 
 def behind_identities(tensor: Tensor) -> Tensor:
-    """This is for a function's body, where nothing is fed."""
+    """Looks through Identity nodes. It is for a function's body, where none of them can be fed."""
     while tensor.op.type in ("Identity", "_Retval"):
         tensor = tensor.op.inputs[0]
     return tensor

@@ -5,9 +5,7 @@ from typing import Any
 
 from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Operation, Tensor
-from graphcore.dtypes import int32
 from graphcore.patterns import Const, Match, op
-from graphcore.transforms.node_copies import build
 
 
 def padding_attrs(
@@ -36,7 +34,8 @@ def _is_same(size: object, window: int, stride: int, before: int, after: int) ->
     return needed >= 0 and before == needed // 2 and (size + before + after - window) // stride + 1 == count
 
 
-def _pads_image_only(m: Match) -> bool:
+def pads_image_only(m: Match) -> bool:
+    """Tells whether the Pad that `PADDED` has matched leaves the batch and the channels alone."""
     channels = 1 if m.op.get_attr("data_format") == b"NCHW" else 3
     return m["pads"].shape == (4, 2) and not m["pads"][[0, channels]].any()
 
@@ -44,7 +43,7 @@ def _pads_image_only(m: Match) -> bool:
 def _fold(m: Match, o: Optimizer) -> Tensor | None:
     conv, pads, filter_shape = m.op, m["pads"], o.shape(m["filter"]) or ()
     layout = conv.get_attr("data_format")
-    if not _pads_image_only(m) or (pads < 0).any():
+    if not pads_image_only(m) or (pads < 0).any():
         return None
     if len(filter_shape) != 4 or layout not in (b"NHWC", b"NCHW") or not o.is_read_once(conv.inputs[0]):
         return None
@@ -58,24 +57,5 @@ def _fold(m: Match, o: Optimizer) -> Tensor | None:
     return o.copy(conv, [m["x"], m["filter"]], **attrs)
 
 
-def _pad_before(m: Match, o: Optimizer) -> Tensor | None:
-    """TensorFlow aborts when it fuses a BiasAdd with a depthwise convolution that has explicit padding."""
-    amounts = m.op.get_attr("explicit_paddings")
-    pads = o.constant([amounts[start : start + 2] for start in range(0, len(amounts), 2)], int32)
-    padded = build("Pad", input=m["x"], paddings=pads)
-    return o.copy(m.op, [padded, m["filter"]], padding="VALID", explicit_paddings=[])
-
-
-def _keep_apart(m: Match, o: Optimizer) -> Tensor | None:
-    """With oneDNN, TensorFlow fuses any Pad into a VALID Conv2D, and drops its amounts for other axes."""
-    if _pads_image_only(m) or not m.output.dtype.is_floating:
-        return None
-    return o.copy(m.op, m.op.inputs, padding="EXPLICIT", explicit_paddings=[0] * 8)
-
-
-_PADDED = op.Pad("x", Const("pads")) | op.PadV2("x", Const("pads"), 0)
-RULES = [
-    Rewrite("padding", op["Conv2D", "DepthwiseConv2dNative"](_PADDED, "filter", padding="VALID"), _fold),
-    Rewrite("converters", op.DepthwiseConv2dNative("x", "filter", padding="EXPLICIT"), _pad_before),
-    Rewrite("converters", op.Conv2D(_PADDED, None, padding="VALID"), _keep_apart),
-]
+PADDED = op.Pad("x", Const("pads")) | op.PadV2("x", Const("pads"), 0)
+RULES = [Rewrite("padding", op["Conv2D", "DepthwiseConv2dNative"](PADDED, "filter", padding="VALID"), _fold)]

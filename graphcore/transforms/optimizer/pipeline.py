@@ -6,11 +6,13 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from graphcore._core.base.limits import MAX_GROWTH, MAX_ROUNDS
 from graphcore._core.editing.callers import callers_first
 from graphcore._core.editing.driver import Rule
 from graphcore._core.ops.traits import DEFAULTED_OPS, INPUT_OPS, MERGE_OPS
-from graphcore._core.optimizer import branches, default_attrs
+from graphcore._core.optimizer import branches
 from graphcore._core.optimizer.control_edges import ControlEdges
 from graphcore._core.optimizer.duplicates import Duplicates
 from graphcore._core.optimizer.full_constants import FullConstants
@@ -57,12 +59,14 @@ _FIRST = [
     *upsampling.RULES,
 ]
 _SECOND = [*_FIRST, *scales.RULES, *reshapes.RULES]
-_LAST = [*_SECOND, *input_scales.RULES, *concats.RULES, *sums.RULES, *default_attrs.RULES, Duplicates()]
+_LAST = [*_SECOND, *input_scales.RULES, *concats.RULES, *sums.RULES, *converters.LAST_RULES, Duplicates()]
 REWRITES = tuple(sorted({"branches", "inlining", "loops", *(rule.name for rule in _LAST)}))
 
 
 @dataclass
 class _Budget:
+    """The constants of a graph and its functions may still grow by this many bytes."""
+
     bytes: int
 
 
@@ -89,7 +93,8 @@ def optimize(
     run.take_branches()
     for _ in range(MAX_ROUNDS):  # The branches of one round may make more predicates constant.
         run.inline()
-        run.rewrite()
+        with np.errstate(all="ignore"):  # Constants may hold anything, and the rules check their own results.
+            run.rewrite()
         if not run.take_branches():
             break
     run.restore_output_shapes(graph)
@@ -176,7 +181,7 @@ class _Run:
         self.graph = rewrites.finish()
 
     def _simplify(self, optimizer: Optimizer) -> dict[str, list[Any]]:
-        """Gives the shapes of the arguments that each function is run with."""
+        """Runs the rules. Gives the shapes of the arguments that each function is run with."""
         optimizer.run(self._unskipped(_FIRST))
         optimizer.run(self._unskipped(_SECOND), to_the_end=False)
         optimizer.run(self._unskipped(_LAST))
@@ -187,7 +192,7 @@ class _Run:
         return [rule for rule in rules if rule.name not in self.skipped]
 
     def restore_output_shapes(self, original: Graph) -> None:
-        """The nodes that had a shape recorded may be gone."""
+        """Records each output's former shape on it, since the nodes that had it recorded may be gone."""
         for name in self.kept:
             old, new = original._find_tensor(name), self.graph._find_tensor(name)
             if old is None or new is None or not new.shape.is_compatible_with(old.shape):

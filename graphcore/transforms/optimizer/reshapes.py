@@ -8,12 +8,7 @@ from graphcore._core.views.elements import Operation, Tensor
 from graphcore.patterns import Const, Match, op
 from graphcore.transforms.node_copies import build
 from graphcore.transforms.optimizer.families import BINARY, REDUCTIONS, RESHAPES, UNARY
-from graphcore.transforms.optimizer.nodes import (
-    constant_target,
-    has_same_shape,
-    integers,
-    listed_integers,
-)
+from graphcore.transforms.optimizer.nodes import constant_target, has_same_shape, integers, permutation_of
 
 _LONGEST_CHAIN = 16  # It looks behind this many elementwise nodes.
 _ELEMENTWISE = (*UNARY, *BINARY, "BiasAdd")
@@ -43,10 +38,8 @@ def _merge(m: Match, o: Optimizer) -> Tensor | None:
     if not all(_works_on(o, step, x, tensor) for step in steps):
         return None
     for step in reversed(steps):
-        x, tensor = (
-            o.copy(step, [x if one is tensor else _flat(o, one) for one in step.inputs]),
-            step.outputs[0],
-        )
+        x = o.copy(step, [x if one is tensor else _flat(o, one) for one in step.inputs])
+        tensor = step.outputs[0]
     if is_undone:
         return x
     return build("Reshape", tensor=x, shape=root.inputs[1] if root.type == "Reshape" else integers(o, target))
@@ -55,8 +48,8 @@ def _merge(m: Match, o: Optimizer) -> Tensor | None:
 def _only_reshapes(o: Optimizer, node: Operation) -> bool:
     if node.type != "Transpose":
         return node.type in RESHAPES
-    order, shape = listed_integers(o, node.inputs[1]), o.shape(node.inputs[0])
-    if order is None or shape is None or sorted(order) != list(range(len(shape))):
+    order, shape = permutation_of(o, node), o.shape(node.inputs[0])
+    if order is None or shape is None or len(order) != len(shape):
         return False
     moved = [axis for axis in order if shape[axis] != 1]
     return moved == sorted(moved)
@@ -72,7 +65,7 @@ def _works_on(o: Optimizer, step: Operation, x: Tensor, reshaped: Tensor) -> boo
             continue
         if not before or not after or constant.ndim > len(after) or constant.size != constant.shape[-1]:
             return False
-        if (constant.size > 1 or step.type == "BiasAdd") and not before[-1] == after[-1] == constant.size:
+        if (constant.size != 1 or step.type == "BiasAdd") and not before[-1] == after[-1] == constant.size:
             return False
     return True
 

@@ -22,6 +22,7 @@ from graphcore.transforms.optimizer.layers import Layer, layer_before
 _LONGEST_CHAIN = 64
 # Past these, the order of the steps may be the point, as in rounding by (x + 2**23) - 2**23.
 _LARGEST_FACTOR, _MOST_CANCELLATION = 1e12, 1e4
+_SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)  # TensorFlow takes a smaller float32 for zero.
 
 
 class Affine(NamedTuple):
@@ -36,6 +37,8 @@ class Affine(NamedTuple):
             return None
         scale, shift = self.scale, self.shift
         if later.scale is not None:
+            if scale is not None and _leaves_range(scale * later.scale):
+                return None
             scale = later.scale if scale is None else scale * later.scale
             shift = None if shift is None else shift * later.scale
         if later.shift is not None:
@@ -47,6 +50,11 @@ class Affine(NamedTuple):
 
 def _largest(array: Array) -> float:
     return float(np.abs(array).max())
+
+
+def _leaves_range(factors: Array) -> bool:
+    sizes = np.abs(factors)
+    return bool(sizes.max() >= _LARGEST_FACTOR or sizes[sizes > 0].min(initial=1) < _SMALLEST_NORMAL)
 
 
 def affine_step(o: Optimizer, node: Operation, x: Tensor, span: int = 1) -> Affine | None:
@@ -99,7 +107,7 @@ def _arithmetic(
     if kind == "Mul":
         return Affine(axis, values, None)
     if kind in DIVISIONS:
-        return Affine(axis, 1 / values, None)
+        return None if _leaves_range(1 / values) else Affine(axis, 1 / values, None)
     if kind == "Sub":
         return Affine(axis, None, -values) if is_first else Affine(axis, np.array([-1.0]), values)
     return Affine(axis, None, values)
@@ -130,17 +138,16 @@ def _chain_from(
     """Follows the steps that only lead to one another, and that fit this axis if it is given."""
     steps: list[Operation] = []
     total, node = Affine(axis, None, None), first
-    with np.errstate(all="ignore"):
-        while len(steps) < _LONGEST_CHAIN:
-            step = affine_step(o, node, x, span)
-            longer = None if step is None else total.then(step)
-            if longer is None:
-                break
-            steps.append(node)
-            total, x = longer, node.outputs[0]
-            if (reader := o.sole_reader(x)) is None:
-                break
-            node = reader
+    while len(steps) < _LONGEST_CHAIN:
+        step = affine_step(o, node, x, span)
+        longer = None if step is None else total.then(step)
+        if longer is None:
+            break
+        steps.append(node)
+        total, x = longer, node.outputs[0]
+        if (reader := o.sole_reader(x)) is None:
+            break
+        node = reader
     return steps, total
 
 
@@ -153,7 +160,7 @@ def _fold(m: Match, o: Optimizer) -> None:
             return
     if m.op.type in BATCH_NORMS or o.sole_reader(m.output) is not None:
         steps, total = _chain_from(o, m.op, x, None)
-        # A batch norm has four constants.
+        # A batch norm counts as more than a Mul and an Add, since it has four constants.
         before = sum(3 if step.type in BATCH_NORMS else 1 for step in steps)
         is_finite = all(part is None or _largest(part) < _LARGEST_FACTOR for part in total[1:])
         if before > (total.scale is not None) + (total.shift is not None) and is_finite:
@@ -171,11 +178,13 @@ def _gains(layer: Layer, steps: list[Operation], total: Affine) -> bool:
     return layer.takes_bias and not is_in_place and total.shift is not None and total.shift.size > 1
 
 
-def _after_layer(o: Optimizer, layer: Layer, total: Affine) -> Tensor:
+def _after_layer(o: Optimizer, layer: Layer, total: Affine) -> Tensor | None:
     is_bias = total.shift is not None and total.shift.size == layer.channels
     if is_bias and layer.takes_bias:
         return layer.scaled(o, total.scale, total.shift)
     x = layer.scaled(o, total.scale)
+    if x is None:
+        return None
     if is_bias:
         return build("BiasAdd", value=x, bias=o.constant(total.shift, x.dtype, "bias"))
     return _spelled_out(o, x, total._replace(scale=None))

@@ -6,10 +6,11 @@
 """
 
 from itertools import islice
+from math import prod
 
 import numpy as np
 
-from graphcore._core.base.limits import MAX_GROWN_CONSTANT
+from graphcore._core.base.limits import MAX_EVALUATED_RANK, MAX_GROWN_CONSTANT
 from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
@@ -70,8 +71,9 @@ def _fill_like(m: Match, o: Optimizer) -> Tensor | None:
     sizes, dtype = constant_target(o.shape(m.output)), m.output.dtype
     if sizes is None or -1 in sizes or not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
         return None
-    size = dtype.size * TensorShape(sizes).num_elements()  # type: ignore[operator]
-    if size > MAX_GROWN_CONSTANT or not o.may_grow(size):
+    # numpy cannot make an empty array whose other sizes are vast.
+    size = dtype.size * prod(filter(None, sizes))
+    if len(sizes) > MAX_EVALUATED_RANK or size > MAX_GROWN_CONSTANT or not o.may_grow(size):
         return None
     return o.constant(np.broadcast_to(np.array(m.op.type == "OnesLike", numpy_dtype(dtype)), sizes), dtype)
 

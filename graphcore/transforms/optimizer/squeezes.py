@@ -11,10 +11,9 @@ from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.patterns import Const, Match, op
 from graphcore.transforms.node_copies import build
-from graphcore.transforms.optimizer.families import BINARY, PADS, UNARY
+from graphcore.transforms.optimizer.families import BINARY, MOST_AXES, PADS, UNARY
 
 _LARGEST_REGION = 32
-_LARGEST_RANK = 5  # Some kernels take no more axes.
 _MOVABLE = (*UNARY, *BINARY, *PADS, "BiasAdd")
 
 
@@ -50,6 +49,7 @@ class _Region:
         return fits
 
     def _broadcasts_alike(self, tensor: Tensor) -> bool:
+        """Tells whether this is a constant that only meets the axes after the new one."""
         constant = self.o.constant_of(tensor)
         return constant is not None and constant.ndim < self.rank - self.axis
 
@@ -75,7 +75,7 @@ class _Region:
 def _cancel(m: Match, o: Optimizer) -> Tensor | None:
     x: Tensor = m.op.inputs[0]
     rank = len(o.shape(m.output) or ())
-    if not 2 <= rank <= _LARGEST_RANK or m["axis"].size != 1:
+    if not 2 <= rank <= MOST_AXES or m["axis"].size != 1:
         return None
     region = _Region(o, m["axis"].item() % rank, rank)
     if not region.add(x) or region.nodes_saved(m.op) < 1:

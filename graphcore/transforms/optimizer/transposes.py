@@ -13,8 +13,8 @@ from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.patterns import Const, Match, op
 from graphcore.transforms.node_copies import build
-from graphcore.transforms.optimizer.families import BATCH_PRODUCTS, BINARY, PADS, REDUCTIONS, UNARY
-from graphcore.transforms.optimizer.nodes import integers, listed_integers, producer_among
+from graphcore.transforms.optimizer.families import BATCH_PRODUCTS, BINARY, MOST_AXES, PADS, REDUCTIONS, UNARY
+from graphcore.transforms.optimizer.nodes import integers, permutation_of, producer_among
 
 Order = list[int]
 _LARGEST_REGION = 32  # A transpose moves past this many nodes at a time.
@@ -23,28 +23,22 @@ _BY_AXIS = (*PADS, "Slice", "StridedSlice")  # These have constants with a row f
 _MOVABLE = frozenset({*_BROADCASTING, *_BY_AXIS, *REDUCTIONS, "AddN", "BiasAdd", "ConcatV2"})
 
 
-def _order_of(o: Optimizer, node: Operation | None) -> Order | None:
-    """Gives the permutation of a Transpose, if that is a valid constant."""
-    order = listed_integers(o, node.inputs[1]) if node is not None and node.type == "Transpose" else None
-    is_valid = isinstance(order, list) and sorted(order) == list(range(len(order)))
-    return order if is_valid else None
-
-
 def _transposed(o: Optimizer, x: Tensor, order: Order) -> Tensor:
     return x if order == sorted(order) else build("Transpose", x=x, perm=integers(o, order))
 
 
 def _simplify(m: Match, o: Optimizer) -> Tensor | None:
-    x, order = m["x"], _order_of(o, m.op)
+    x: Tensor = m["x"]
+    order = permutation_of(o, m.op)
     if order is None:
         return None
     inner = o.producer(x)
-    first = _order_of(o, inner)
+    first = permutation_of(o, inner)
     if inner is not None and first is not None and len(first) == len(order):
         return _transposed(o, inner.inputs[0], [first[axis] for axis in order])
     if order == sorted(order):
-        return x  # type: ignore[no-any-return]
-    region = _region_after(o, m.output, order)
+        return x
+    region = _region_after(o, m.output, order) if len(order) <= MOST_AXES else {}
     if region and _transposes_saved(o, region, order) >= 0:
         for name, node in [(node.name, node) for node in region]:
             if name in node.graph:  # One that was only waited for may have gone with an earlier one.
@@ -85,7 +79,7 @@ def _can_move(o: Optimizer, node: Operation, order: Order, region: dict[Operatio
         return False
     is_reached = False
     for tensor in data:
-        if tensor.op in region or _order_of(o, o.producer(tensor)) == order:
+        if tensor.op in region or permutation_of(o, o.producer(tensor)) == order:
             is_reached = True
         elif (constant := o.constant_of(tensor)) is None:
             if node.type not in _BROADCASTING or o.shape(tensor) != ():
@@ -118,11 +112,11 @@ def _axes_given(o: Optimizer, node: Operation, rank: int) -> list[int] | None:
 
 def _transposes_saved(o: Optimizer, region: dict[Operation, None], order: Order) -> int:
     inputs = {tensor for node in region for tensor in _data_inputs(node) if tensor.op not in region}
-    entries = (o.readers(tensor) for tensor in inputs if _order_of(o, o.producer(tensor)) == order)
+    entries = (o.readers(tensor) for tensor in inputs if permutation_of(o, o.producer(tensor)) == order)
     saved = sum(readers is not None and all(reader in region for reader in readers) for readers in entries)
     for node in region:
         readers = o.readers(node.outputs[0])
-        orders = [_order_of(o, reader) for reader in readers or () if reader not in region]
+        orders = [permutation_of(o, reader) for reader in readers or () if reader not in region]
         saved += sum(each is not None and [order[axis] for axis in each] == sorted(order) for each in orders)
         saved -= readers is None or None in orders
     return saved
@@ -146,7 +140,7 @@ def _moved_up(o: Optimizer, node: Operation, order: Order) -> Tensor:
             whole = constant.reshape((1,) * (rank - constant.ndim) + constant.shape)
             inputs.append(o.constant(whole.transpose(back), tensor.dtype))
         else:
-            inputs.append(tensor.op.inputs[0] if _order_of(o, o.producer(tensor)) == order else tensor)
+            inputs.append(tensor.op.inputs[0] if permutation_of(o, o.producer(tensor)) == order else tensor)
     masks = {}
     if node.type in _BY_AXIS:
         inputs += [o.constant(np.asarray(o.constant_of(one))[back], one.dtype) for one in _rows_by_axis(node)]
@@ -161,7 +155,7 @@ def _moved_up(o: Optimizer, node: Operation, order: Order) -> Tensor:
 
 def _reduce_first(m: Match, o: Optimizer) -> Tensor | None:
     """A reduction needs no transpose if the axes that it leaves are in order."""
-    order = _order_of(o, m["transpose"])
+    order = permutation_of(o, m["transpose"])
     axes = None if order is None else _axes_given(o, m.op, len(order))
     if order is None or axes is None:
         return None
@@ -177,7 +171,7 @@ def _absorb(m: Match, o: Optimizer) -> Tensor | None:
         return None
     for index, tensor in enumerate(node.inputs):
         inner = producer_among(o, tensor, ["Transpose"])
-        if inner and _swaps_last_axes(_order_of(o, inner)):
+        if inner and _swaps_last_axes(permutation_of(o, inner)):
             inputs = [inner.inputs[0] if at == index else one for at, one in enumerate(node.inputs)]
             return o.copy(node, inputs, **{flags[index]: not node.get_attr(flags[index])})
     return None
@@ -185,7 +179,7 @@ def _absorb(m: Match, o: Optimizer) -> Tensor | None:
 
 def _swap_operands(m: Match, o: Optimizer) -> Tensor | None:
     """The transpose of a product is the product of the transposes, in the other order."""
-    node, order = m["product"], _order_of(o, m.op)
+    node, order = m["product"], permutation_of(o, m.op)
     if not _swaps_last_axes(order) or not m.output.dtype.is_floating or not o.is_read_once(node.outputs[0]):
         return None
     if o.constant_of(node.inputs[1]) is not None or node.type == "BatchMatMulV3":

@@ -21,13 +21,13 @@ def _repeats(m: Match, o: Optimizer, name: str, source: Tensor, axis: int) -> in
 def _resize(m: Match, o: Optimizer) -> Tensor | None:
     x = m["x"]
     factors = [_repeats(m, o, "rows", x, 1), _repeats(m, o, "columns", m.tensor("rows"), 2)]
-    sizes = (o.shape(m.output) or ())[1:3]
+    sizes = (o.shape(m.output) or ())[1:]
     if min(factors) < 1 or x.dtype not in (float32, float64):
         return None
-    # The resize refuses an image without rows or columns, and finds its indices in float32.
+    # The resize refuses an empty image, and finds its indices in float32.
     if not all(isinstance(size, int) and 0 < size < 1 << 20 for size in sizes):
         return None
-    return build("ResizeNearestNeighbor", images=x, size=integers(o, sizes), half_pixel_centers=True)
+    return build("ResizeNearestNeighbor", images=x, size=integers(o, sizes[:2]), half_pixel_centers=True)
 
 
 def _repeated(x: Pattern | str, name: str) -> Pattern:
