@@ -38,4 +38,4 @@ def is_all(array: Any, number: Any) -> bool:
     is_rounded = array.dtype.kind in "fV" and not isinstance(number, complex)
     with np.errstate(all="ignore"):
         wanted = np.asarray(number).astype(array.dtype) if is_rounded else number
-    return bool(array.flat[0] == wanted and (array == wanted).all())
+    return bool(array[(0,) * array.ndim] == wanted and (array == wanted).all())

@@ -120,10 +120,14 @@ def optimize(
         "Rewrites": [[name, f"{count:,}"] for name, count in sorted(counts.items())],
     }
     (_report if keep_variables else _report_frozen)(file, edits.out, written, tables)
-    if counts.get("dilation"):
-        terminal.warn(
-            "OpenCV ignores the dilations that this model now has. For OpenCV, add --skip dilation."
-        )
+    if _has_dilations(written.graph):
+        advice = " For OpenCV, add --skip dilation." if counts.get("dilation") else ""
+        terminal.warn(f"OpenCV ignores the dilations of this model, and would give wrong numbers.{advice}")
+
+
+def _has_dilations(graph: graphcore.Graph) -> bool:
+    convolutions = graph.find(type=["Conv2D", "Conv3D", "DepthwiseConv2dNative"])
+    return any(set(node.get_attr("dilations")) != {1} for node in convolutions)
 
 
 def _size(graph: graphcore.Graph) -> tuple[int, int]:

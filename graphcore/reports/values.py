@@ -132,7 +132,7 @@ def _describe_array(array: Array, dtype: str) -> str:
     head = f"{dtype} {list(array.shape)}" if array.shape else dtype
     if not 0 < array.size <= _MOST_SHOWN:
         return head
-    values = ", ".join(repr(each)[1:] if isinstance(each, bytes) else str(each) for each in array.flat)
+    values = ", ".join(repr(each)[1:] if isinstance(each, bytes) else str(each) for each in array.ravel())
     return f"{head} ({values})" if array.shape else f"{head} {values}"
 
 

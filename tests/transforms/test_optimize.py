@@ -245,3 +245,23 @@ def test_the_command_freezes_and_says_what_it_did(tmp_path):
     assert ops(gc.load(tmp_path / "out.pb")) == "MatMul BiasAdd ArgMax Softmax"
     run("optimize", "examples/classifier", "--keep-variables", "-o", f"{tmp_path}/kept/")
     assert all(one.value is not None for one in gc.load(tmp_path / "kept").variables.values())
+
+
+@pytest.mark.parametrize("is_spread", [False, True])
+def test_the_command_warns_of_dilations(tmp_path, is_spread):
+    def model(x):
+        conv = {"filter": np.ones((3, 3, 4, 4), np.float32), "strides": [1] * 4, "padding": "VALID"}
+        if not is_spread:
+            return raw_ops.Conv2D(input=x, dilations=[1, 2, 2, 1], **conv)
+        x = raw_ops.SpaceToBatchND(input=x, block_shape=[2, 2], paddings=[[2, 2]] * 2)
+        return raw_ops.BatchToSpaceND(
+            input=raw_ops.Conv2D(input=x, **conv), block_shape=[2, 2], crops=[[0, 0]] * 2
+        )
+
+    built(model, (1, 6, 6, 4)).save(tmp_path / "in.pb")
+    plain, skipping = (
+        " ".join(run("optimize", tmp_path / "in.pb", *options, "-o", tmp_path / name).stderr.split())
+        for name, options in (("a.pb", []), ("b.pb", ["--skip", "dilation"]))
+    )
+    assert "OpenCV" in plain and ("--skip dilation" in plain) == is_spread
+    assert ("OpenCV" in skipping) != is_spread

@@ -283,3 +283,7 @@ def test_a_copy_of_any_variable_that_an_op_writes_stays():
             return raw_ops.Exp(x=copy)
 
     assert "Mul ApplyMomentum Exp" in ops(optimized(model, [4]))
+
+
+def test_ones_of_33_axes_are_matched():
+    assert ops(optimized(lambda x: x * gc.constant(1.0, shape=[1] * 33))) == "Mul"
