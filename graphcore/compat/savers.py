@@ -253,7 +253,9 @@ def _current(handle: Tensor, dtype: object) -> Tensor:
     if handle.op.type != "VarHandleOp":
         return handle
     snapshot = handle.graph._find_tensor(f"{handle.op.name}/Read/ReadVariableOp:0")
-    return call("ReadVariableOp", resource=handle, dtype=dtype) if snapshot is None else snapshot
+    if snapshot is not None and snapshot.op.type == "ReadVariableOp" and snapshot.op.inputs[0] is handle:
+        return snapshot
+    return call("ReadVariableOp", resource=handle, dtype=dtype)
 
 
 def _assignment(handle: Tensor, value: Tensor, shape: TensorShape | None) -> Tensor:

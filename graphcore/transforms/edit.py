@@ -12,7 +12,7 @@ from graphcore._core.passes.inline import inline_calls
 from graphcore.graph import Graph
 from graphcore.model.transfer import carry_over
 
-TYPE_CHECKING = False  # protobuf is slow to import
+TYPE_CHECKING = False  # Importing protobuf is slow.
 if TYPE_CHECKING:
     from graphcore._core.views.elements import Tensor
     from graphcore.messages import NodeDef

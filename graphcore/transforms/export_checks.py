@@ -61,16 +61,13 @@ def require_trainable(
     setup = state_queries.upstream(graph._module, model.init_ops)
     unset, lost = [], []
     for node, name, op_type, key in state_queries.state_holders(graph):
-        if node < 0 or node in setup or key in state.keys:
+        if node < 0 or node in setup or key in state.keys or key not in model.bindings:
             continue
         op, binding = graph._operation_at(node), model.bindings[key]
         # A saver may restore a value in a way that names no entry, as by computing it.
-        users = with_savers.get_operation_by_name(name).outputs[0].consumers()
-        if (
-            not binding.entries
-            and not binding.fault
-            and all(graph._find_operation(one.name) for one in users)
-        ):
+        users = (with_savers._find_operation(name) or op).outputs[0].consumers()
+        had_saver = not all(graph._find_operation(one.name) for one in users)
+        if not (binding.entries or binding.fault or had_saver):
             continue
         if op_type not in VARIABLE_OPS:
             lost += [repr(name)] if op.outputs[0].consumers() else []

@@ -71,7 +71,7 @@ def expose_state(
 def _with_others(
     graph: Graph, chosen: dict[str, SignatureDef], others: list[str], actions: list[str]
 ) -> Graph | None:
-    """Leaves out, with a warning, each of the other signatures that stands in the way."""
+    """Exposes the state. Each of the other signatures that would be refused is left out, with a warning."""
 
     def attempt(kept: list[str]) -> Graph | None:
         return _Exposure(graph, chosen, {title: graph.signatures[title] for title in kept}, actions).run()

@@ -40,7 +40,7 @@ def fix_inputs(graph: Graph, values: Mapping[Key, Any]) -> Graph:
     protos = {tensor: _value_for(tensor, value) for tensor, value in by_tensor(graph, values).items()}
     variables = {tensor.op.name: proto for tensor, proto in protos.items() if tensor.op.type in VARIABLE_OPS}
     if variables:
-        graph = with_constant_variables(graph, variables)
+        graph = _with_constant_variables(graph, variables)
         protos = by_tensor(graph, protos)
     edit = Edit(graph)
     shapes = {tensor: TensorShape(proto.tensor_shape) for tensor, proto in protos.items()}
@@ -88,19 +88,25 @@ def _may_change_shapes(tensor: Tensor, shape: TensorShape) -> bool:
     return may_be_sizes or not tensor.shape.is_compatible_with(shape)
 
 
-def with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Graph:
+def _with_constant_variables(graph: Graph, values: dict[str, TensorProto]) -> Graph:
     """Turns variables into constants. The nodes that initialise, restore or train them lose that effect."""
     edit = Edit(graph)
     tracer = Tracer(edit.module)
     holders = state_queries.state_holders(graph)
     by_key = {key: values[name] for node, name, _, key in holders if node >= 0 and name in values}
-    served = state_queries.upstream(edit.module, _outputs(graph))
+    outputs = _outputs(graph)
+    served = state_queries.upstream(edit.module, outputs)
+    # An output that is a reference shows the variable without a read.
+    ends = (tensor for name in outputs for tensor in graph.get_operation_by_name(name).outputs)
+    refs = [end.op.name for end in ends if end.dtype != end.dtype.base_dtype]
+    shown = state_queries.upstream(edit.module, refs, by_data=True)
     for variable in tracer.resources.values():
         variable.is_frozen = variable.key in by_key
+        is_seen = served.keys() & variable.reads or shown.keys() & variable.holders
         for use in variable.uses if variable.is_frozen else ():
             # Without signatures the ends of the graph count as outputs, and one may be a step of training.
             is_training = "Apply" in use.op and not served_names(graph.signatures)
-            is_served = not is_training and use.top in served and served.keys() & variable.reads
+            is_served = not is_training and use.top in served and is_seen
             refusal = f"Cannot fix variable {variable.name!r}: {use.op} node {use.name!r}"
             if use.written is not variable:
                 raise ValueError(f"{refusal} needs it as a variable.")
@@ -125,7 +131,7 @@ def _outputs(graph: Graph) -> list[str]:
     if titles := served_names(graph.signatures):
         return [name for title in titles for name in nodes_in(graph, graph.signatures[title].outputs)]
     finals = map(graph.get_tensor_by_name, state_queries.final_tensors(graph))
-    ends = (end for end in finals if end.op.type != "ReadVariableOp")  # each assignment has such a result
+    ends = (end for end in finals if end.op.type != "ReadVariableOp")  # Each assignment has such an end.
     return [end.op.name for end in ends if end.dtype != string and end.dtype == end.dtype.base_dtype]
 
 

@@ -1,12 +1,12 @@
 """Decides which variables and tables can be frozen, and advises on doing without those that cannot."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from typing import NamedTuple
 
 from graphcore._core.ops.traits import INPUT_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.idle_writes import observed_reads
-from graphcore._core.passes.initialisers import describe_value
+from graphcore._core.passes.initialisers import describe_values
 from graphcore._core.passes.resources import Resource
 from graphcore.graph import Graph
 from graphcore.model.record import Model, model_of
@@ -27,37 +27,43 @@ _PASSING_OPS = ("Identity", "IdentityN")
 
 
 class InitialValues(NamedTuple):
-    computed: dict[Resource, str]  # the tensor whose value each takes, whatever the checkpoint holds
-    drawn: set[Resource]  # set at random, which defines no value, so that the checkpoint's is used
+    """The variables that a model's init op sets."""
+
+    computed: dict[Resource, str]  # Each takes the value of a tensor, whatever the checkpoint holds.
+    drawn: set[Resource]  # These are set at random, so they take the checkpoint's value.
 
 
 def find_initial_values(part: InlinedSubgraph, served: list[str], model: Model) -> InitialValues:
-    """A variable whose value only running can tell, such as the text of an asset, stays a variable."""
+    """Clears `is_frozen` of each variable whose value only running can tell, such as an asset's text."""
     found = InitialValues({}, set())
     if not part.init_ops:
         return found
     serving = state_queries.upstream(part.module, served)
     variables = (one for one in part.tracer.resources.values() if one.is_variable and len(one.uses) == 1)
-    sources = {
-        variable: source
-        for variable in variables
-        if variable.uses[0].top not in serving
-        and (source := state_queries.assigned_from(part.module, variable.uses[0].top))
-    }
-    holders = {holder for variable in sources for holder in variable.holders}
-    for variable, source in sources.items():
-        needs, is_drawn, is_pure = describe_value(part.module, without_port(source))
-        if not needs.isdisjoint(variable.holders):
+    writes = {one: one.uses[0].top for one in variables if one.uses[0].top not in serving}
+    assigned = state_queries.assigned_tensors(part.module, list(writes.values()))
+    sources = {variable: source for variable, source in zip(writes, assigned, strict=True) if source}
+    holders = [holder for variable in sources for holder in variable.holders]
+    assets = [name for name in map(without_port, model.assets) if name in part]
+    facts = describe_values(part.module, list(map(without_port, sources.values())), holders, assets)
+    for (variable, source), flags in zip(sources.items(), facts, strict=True):
+        is_drawn, is_stateful, reads_one_that_is_set, reads_asset = flags
+        if reads_one_that_is_set and _reads(part, source, variable):
             continue
         # A loader feeds the path of an asset to the init op alone.
-        holds_path = any(f"{part.module.graph.name_of(node)}:0" in model.assets for node in needs)
+        serves_path = reads_asset and not serving.keys().isdisjoint(variable.reads)
         if is_drawn and variable.key in model.bindings and model.bindings[variable.key].entries:
             found.drawn.add(variable)
-        elif is_pure and needs.isdisjoint(holders) and not (holds_path and serving.keys() & variable.reads):
+        elif not (is_stateful or reads_one_that_is_set or serves_path):
             found.computed[variable] = source
         else:
             variable.is_frozen = False
     return found
+
+
+def _reads(part: InlinedSubgraph, tensor: str, variable: Resource) -> bool:
+    needs = state_queries.upstream(part.module, [without_port(tensor)], by_data=True)
+    return any(holder in needs for holder in variable.holders)
 
 
 def observed_variables(graph: Graph, part: InlinedSubgraph, nodes: list[str]) -> dict[Resource, list[int]]:
@@ -79,12 +85,13 @@ def require_freezable(
     """
     model = model_of(graph)
     observed = observed_variables(graph, part, nodes)
+    setup = state_queries.upstream(part.module, part.init_ops)
     faults = {
         resource: fault
         for resource in part.tracer.resources.values()
         if (resource.uses or resource.function)
         and resource not in initialised
-        and (fault := _fault(resource, bool(observed.get(resource)), model))
+        and (fault := _fault(resource, bool(observed.get(resource)), model, setup))
     }
     if not faults:
         return
@@ -99,7 +106,7 @@ def require_freezable(
     if any(resource.is_variable and resource.uses for resource in faults):
         advice += _advice_on_training(part, graph)
     kinds = ([faults[one] for one in faults if one.is_variable is flag] for flag in (False, True))
-    causes = "; ".join(some(kind, "; ") for kind in kinds if kind)  # so that neither crowds out the other
+    causes = "; ".join(some(kind, "; ") for kind in kinds if kind)  # Neither kind crowds out the other.
     raise ValueError(f"Cannot freeze: {causes}.{advice}")
 
 
@@ -130,7 +137,7 @@ def _advice_on_training(part: InlinedSubgraph, graph: Graph) -> str:
     return f" If only training does this, use fix_inputs on the input that chooses training: perhaps {guess}."
 
 
-def _fault(resource: Resource, is_observed: bool, model: Model) -> str | None:
+def _fault(resource: Resource, is_observed: bool, model: Model, setup: Container[int]) -> str | None:
     subject = describe_resource(resource)
     if not resource.is_variable:
         if is_restored(resource, model):
@@ -141,4 +148,6 @@ def _fault(resource: Resource, is_observed: bool, model: Model) -> str | None:
         return None
     if (fault := obstacle(resource)) or not is_observed:
         return fault
-    return f"the outputs write {subject}, in {describe_use(resource.uses[0])}"
+    if served := [use for use in resource.uses if use.top not in setup]:
+        return f"the outputs write {subject}, in {describe_use(served[0])}"
+    return f"the init op writes {subject}, in {describe_use(resource.uses[0])}"

@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Container, Iterable
 from functools import partial
 
 from graphcore._core.passes import state_queries
@@ -89,34 +90,34 @@ def chosen_signatures(graph: Graph, wanted: str | Iterable[str] | None, verb: st
 
 
 def with_placeholders(graph: Graph, titles: list[str], asked: list[Tensor | Operation]) -> Graph:
-    """TensorFlow can feed any tensor, and a signature may rely on that. Other runtimes cannot.
+    """Cuts the graph so that each tensor which all these signatures feed is a placeholder.
 
-    A tensor that one signature feeds and another computes has to stay as it is.
+    TensorFlow can feed any tensor, but other runtimes cannot.
     """
     signatures = [graph.signatures[title] for title in titles]
     inputs = [[find_tensor(graph, name) for name in serving.tensors_in(each.inputs)] for each in signatures]
-    fed_by_all = (one for one in inputs[0] if all(one in each for each in inputs)) if inputs else ()
-    computed = [tensor for tensor in fed_by_all if tensor.op.type != "Placeholder"]
+    counts = Counter(tensor for each in inputs for tensor in dict.fromkeys(each))
+    computed = [one for one, count in counts.items() if count == len(inputs) and one.op.type != "Placeholder"]
     if not computed:
         return graph
     infos = (info for each in signatures for info in each.outputs.values())
     outputs = [getattr(*field) for info in infos for field in name_fields(info)]
     graph = cut(graph, computed, [*(tensor for each in inputs for tensor in each), *outputs, *asked])
     for title in titles:
-        graph.signatures[title].defaults.clear()  # they were the values of nodes that are gone
+        graph.signatures[title].defaults.clear()  # They were the values of nodes that are gone.
     return graph
 
 
 def _frozen(
     graph: Graph, nodes: list[str], signatures: dict[str, SignatureDef], checkpoint: GivenCheckpoint
 ) -> Graph:
-    """It points the signatures at the new names of their outputs."""
+    """Also points the signatures at the new names of their outputs."""
     model = model_of(graph)
     nodes = nodes + [name for each in signatures.values() for name in serving.nodes_in(graph, each.inputs)]
     ends = [name for each in signatures.values() for name in serving.nodes_in(graph, each.outputs)]
     part, initial = _freezable(graph, nodes + ends, advises=True)
     resources = part.tracer.resources.values()
-    added = name_after_keys(signatures.values(), graph, part) if signatures else {}
+    added = _name_after_keys(signatures.values(), graph, part) if signatures else {}
     nodes += [without_port(name) for each in signatures.values() for name in serving.tensors_in(each.outputs)]
     freeze_variables(part.tracer, frozen_header)
     for variable, source in initial.computed.items():
@@ -152,7 +153,8 @@ def _frozen(
     constants: list[Constant] = [
         (name, device, controls, weights.of_variable(one)) for one, name, device, controls in holders
     ]
-    fillers = [_fill_on_loading(graph, part, table, weights, constants) for table in tables]
+    setup = state_queries.upstream(part.module, part.init_ops) if tables else {}
+    fillers = [_fill_on_loading(graph, part, setup, table, weights, constants) for table in tables]
     put_nodes(part.module, constants_as_graph_def(constants))
     part.put(*(node for nodes in fillers for node in nodes))
     part.init_ops += [nodes[0].name for nodes in fillers]
@@ -164,7 +166,7 @@ def _frozen(
         raise ValueError(NEEDS_REPAIR)
     frozen._model.init_ops = [name for name in part.init_ops if _does_something(frozen, name)]
     frozen._model.bindings = {key: one._replace(entries=()) for key, one in frozen._model.bindings.items()}
-    for name, shape in added.items():  # the node that had it recorded may be gone
+    for name, shape in added.items():  # The node that had the shape recorded may be gone.
         output = find_tensor(frozen, name)
         if output.shape.is_compatible_with(shape):
             output.set_shape(shape)
@@ -205,11 +207,18 @@ def _cut_helps(graph: Graph, nodes: list[str], tensors: list[str]) -> bool:
 
 
 def _fill_on_loading(
-    graph: Graph, part: InlinedSubgraph, table: Resource, weights: Weights, constants: list[Constant]
+    graph: Graph,
+    part: Edit,
+    setup: Container[int],
+    table: Resource,
+    weights: Weights,
+    constants: list[Constant],
 ) -> list[NodeDef]:
-    """The first node is an init op that fills a table as the checkpoint would. Appends its constants."""
+    """Returns an init op that fills a table as the checkpoint would, and then any other node that it needs.
+
+    It appends the table's contents to `constants`. `setup` has the nodes that the model's init op needs.
+    """
     holder = graph._find_operation(table.name)
-    setup = state_queries.upstream(part.module, part.init_ops)
     if holder is None or any(use.top in setup for use in table.uses):
         raise ValueError(
             f"Cannot freeze: both the checkpoint and a function or init op fill the table {table.name!r}."
@@ -231,10 +240,10 @@ def _fill_on_loading(
     return [node, NodeDef(name=node.input[1], op="PlaceholderWithDefault", input=[keys], attr=attrs)]
 
 
-def name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edit) -> dict[str, TensorShape]:
+def _name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edit) -> dict[str, TensorShape]:
     """Adds a node for each output that has another name than its key. Gives their names and shapes."""
     added: dict[str, TensorShape] = {}
-    names: dict[tuple[str, str], str] = {}  # by the wanted name and the tensor
+    names: dict[tuple[str, str], str] = {}  # Each key is a wanted name and a tensor.
     # TensorFlow 2's loader takes two names that differ only in case for one.
     taken = set(map(str.lower, edit.module.graph.node_names()))
     for signature in signatures:
@@ -244,7 +253,7 @@ def name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edit
                 part = field.removesuffix("_tensor_name") if field != "name" else f"component_{index}"
                 wanted = _node_name(key if len(fields) == 1 else f"{key}/{part}")
                 tensor = graph._find_tensor(getattr(holder, field))
-                if tensor is None or tensor.name == f"{wanted}:0":  # a training signature may name an op
+                if tensor is None or tensor.name == f"{wanted}:0":  # A training signature may name an op.
                     continue
                 if (wanted, tensor.name) not in names:
                     name = next(one for one in numbered(wanted) if one.lower() not in taken)
@@ -262,7 +271,6 @@ def _node_name(key: str) -> str:
 
 def served_nodes(graph: Graph, signatures: Iterable[str] | None) -> list[str]:
     """Lists the signatures' outputs, and the inputs that callers send although nothing needs them."""
-
     chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
     outputs = [name for each in chosen for name in serving.tensors_in(each.outputs)]
     needed = set(unfed_placeholders(graph, outputs, set()))

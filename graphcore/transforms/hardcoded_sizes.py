@@ -35,7 +35,7 @@ class Pin(NamedTuple):
 
     node: str
     reason: str
-    sources: tuple[str, ...]  # those of its inputs that do not follow the resized ones
+    sources: tuple[str, ...]  # These inputs of the node do not follow the resized ones.
 
 
 class PinnedSizeError(ValueError):
@@ -61,7 +61,7 @@ def infer_resized_shapes(graph: Graph, wanted: dict[str, Shape], copy: Callable[
         graph = copy()
     flat = graph
     if fails or (is_outdated and functions_mention(graph, SEARCHED_OPS)):
-        with contextlib.suppress(ValueError):  # a function is recursive, so calls are named instead
+        with contextlib.suppress(ValueError):  # If a function is recursive, calls are named instead.
             flat = inline_functions(graph)
     pins = _Search(flat, sizes).pins() if fails else []
     if is_outdated:
@@ -71,7 +71,7 @@ def infer_resized_shapes(graph: Graph, wanted: dict[str, Shape], copy: Callable[
         listed = {pin.node for pin in pins}
         for op, problem, sources in find_silent_errors(changes):
             if op.name not in listed:
-                can_be_fixed = all(tensor.graph is flat for tensor in sources)  # none is in a function
+                can_be_fixed = all(tensor.graph is flat for tensor in sources)  # None is in a function.
                 names = tuple(tensor.name for tensor in sources) if can_be_fixed else ()
                 pins.append(Pin(op.name, f"node {op.name!r} ({op.type}) {problem}", names))
     if not pins and not fails:

@@ -33,7 +33,7 @@ class Read(NamedTuple):
     """A node reads some rows of an axis whose size changes."""
 
     indices: tuple[Tensor, ...]
-    rows: tuple[int, int]  # the size of that axis, before and after
+    rows: tuple[int, int]  # This is the size of that axis, before and after.
 
 
 class _Comparison(NamedTuple):
@@ -111,7 +111,7 @@ def _old_limits(tests: list[_Comparison], values: dict[Tensor, Change], old: int
         if known and not follows:
             limit = max(known, key=known.__getitem__)
             counts[limit] = known[limit] + test.is_inclusive
-    if not may_stop_sooner and counts:  # the smallest limit decides, so a larger one is only a cap
+    if not may_stop_sooner and counts:  # The smallest limit decides, so a larger one is only a cap.
         least = min(counts.values())
         counts = {limit: count for limit, count in counts.items() if count <= max(least, old)}
     return [

@@ -21,8 +21,8 @@ _OLD, _NEW = 0, 1
 
 
 def mixing_reshapes(changes: SizeChanges) -> Iterator[Finding]:
-    merged: dict[Change, set[_Axes]] = defaultdict(set)  # the axes that earlier Reshapes merged into one
-    sound = set()  # pairs of old and new shapes, since layers repeat
+    merged: dict[Change, set[_Axes]] = defaultdict(set)  # Earlier Reshapes merged these axes into one.
+    sound = set()  # Layers repeat, so the shapes of each sound Reshape are remembered.
     for op in changes.operations(["Reshape"]):
         data, target = op.inputs
         names = data.name, op.name
@@ -43,7 +43,7 @@ def mixing_reshapes(changes: SizeChanges) -> Iterator[Finding]:
 
 def _axes(changes: SizeChanges, tensor: Tensor) -> _Axes:
     old, new = changes.sizes(tensor) or ((), ())
-    if len(old) != len(new):  # only the first axis can be told in both
+    if len(old) != len(new):  # Only the first axis can be told in both.
         return ((old[0], new[0]), (_product(old[1:]), _product(new[1:]))) if old and new else ()
     return tuple(zip(old, new, strict=True))
 
@@ -107,7 +107,7 @@ def _unmerged(source: _Axes, merged: dict[Change, set[_Axes]]) -> list[_Axes]:
 
 
 def _moves_first_axis(source: _Axes, result: _Axes) -> bool:
-    """Settles what axes of size 1 leave open: a first axis that was passed on must stay the first."""
+    """Decides what axes of size 1 leave open: a first axis that was passed on must stay the first."""
     return (
         bool(_is_boundary(source, result, 1, 1, _OLD)) and _is_boundary(source, result, 1, 1, _NEW) is False
     )

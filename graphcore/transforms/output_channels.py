@@ -33,6 +33,9 @@ class ChannelFinder:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._body = cache(graph.functions.__getitem__)
+        # A call may take every weight of a model, so its inputs are listed only once.
+        self._inputs = cache(lambda function: self._body(function).inputs)
+        self._positions = cache(lambda op: {one: at for at, one in reversed([*enumerate(op.inputs)])})
 
     def axes_of(self, function: str | None, name: str, shape: Sequence[int]) -> set[int] | None:
         """Gives None if it finds no layer that it knows."""
@@ -50,7 +53,7 @@ class ChannelFinder:
         while pending:
             tensor, layout = pending.popleft()
             for op in tensor.consumers():
-                position = next(index for index, source in enumerate(op.inputs) if source is tensor)
+                position = self._positions(op)[tensor]
                 yield op, position, layout
                 passed = [(inner, layout) for inner in self._arguments(op, position)]
                 for result, new_layout in passed or _results(op, position, layout):
@@ -63,10 +66,10 @@ class ChannelFinder:
         if op.type in IF_OPS or op.type in CASE_OPS:
             keys = ("then_branch", "else_branch")
             branches = op.get_attr("branches") if op.type in CASE_OPS else map(op.get_attr, keys)
-            return [self._body(branch.name).inputs[position - 1] for branch in branches]
+            return [self._inputs(branch.name)[position - 1] for branch in branches]
         if op.type in WHILE_OPS or op.type in CALL_OPS:
-            return [self._body(op.get_attr("body" if op.type in WHILE_OPS else "f").name).inputs[position]]
-        return [self._body(op.type).inputs[position]] if op.type in self._graph.functions else []
+            return [self._inputs(op.get_attr("body" if op.type in WHILE_OPS else "f").name)[position]]
+        return [self._inputs(op.type)[position]] if op.type in self._graph.functions else []
 
 
 def _results(op: Operation, position: int, layout: _Layout) -> list[tuple[Tensor, _Layout]]:

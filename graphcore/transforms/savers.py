@@ -1,6 +1,7 @@
 """Writes the saver of an export as NodeDefs, after the graph's own nodes.
 
-`compat.savers` cannot serve here: it adds to a graph, under the names that TensorFlow's scripts expect.
+`compat.savers` adds nodes to a graph instead, under the names that TensorFlow's scripts expect. That checks
+and infers each node, which takes longer, and would need a copy of the graph here.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,8 +17,7 @@ from graphcore.names import numbered
 from graphcore.transforms.saved_state import SavedState
 
 _STRING = {"type": string.as_datatype_enum}
-# These are the defaults of a Saver.
-_CHECKPOINTS_TO_KEEP, _HOURS_BETWEEN_KEPT = 5, 10_000
+_DEFAULT_SETTINGS = SaverDef(max_to_keep=5, keep_checkpoint_every_n_hours=10_000)  # A Saver has these.
 
 
 class AddedNodes:
@@ -70,15 +70,13 @@ def add_saver(nodes: AddedNodes, state: SavedState, old: SaverDef) -> SaverDef:
         values, restores = _add_steps(nodes, state, scope, restore)
         saves = [nodes.add(f"{scope}/SaveV2", "SaveV2", header + values, dtypes=dtypes)]
     saved = nodes.add(f"{scope}/control_dependency", "Identity", [file, *_after(saves)], T=_STRING)
-    has_settings = old.keep_checkpoint_every_n_hours > 0
+    settings = old if old.keep_checkpoint_every_n_hours > 0 else _DEFAULT_SETTINGS
     return SaverDef(
         filename_tensor_name=f"{file}:0",
         save_tensor_name=f"{saved}:0",
         restore_op_name=nodes.add(f"{scope}/restore_all", "NoOp", _after(restores)),
-        max_to_keep=old.max_to_keep if has_settings else _CHECKPOINTS_TO_KEEP,
-        keep_checkpoint_every_n_hours=old.keep_checkpoint_every_n_hours
-        if has_settings
-        else _HOURS_BETWEEN_KEPT,
+        max_to_keep=settings.max_to_keep,
+        keep_checkpoint_every_n_hours=settings.keep_checkpoint_every_n_hours,
         version=SaverDef.V2,
     )
 

@@ -55,7 +55,7 @@ def keyed_outputs(graph: Graph, tensors: Iterable[Tensor], taken: Collection[str
 def new_signature(
     graph: Graph, outputs: Mapping[str, Tensor], inputs: Mapping[str, Tensor] | None = None
 ) -> SignatureDef:
-    """It takes `inputs`, and what the outputs need of those that callers send, even with a default."""
+    """Its inputs are `inputs`, and each other that the outputs need: a placeholder, or what callers send."""
     inputs = inputs or {}
     model = model_of(graph)
     known, default = input_keys(model), graph.signatures.get(DEFAULT_SIGNATURE, SignatureDef())
@@ -69,7 +69,8 @@ def new_signature(
     # Where several inputs have one key, that of the foremost signature keeps it.
     sides = (graph.signatures[title].inputs for title in reversed(served_names(graph.signatures)))
     pairs = ((key, with_port(info.name)) for side in sides for key, info in side.items())
-    kept = {key: name for key, name in pairs if name in needed and known.get(name) == key}
+    needed_keys = {name: known.get(name) for name in needed}
+    kept = {key: name for key, name in pairs if needed_keys.get(name) == key}
     known = {name: key for name, key in known.items() if kept.get(key, name) == name}
     add_inputs(signature, {**inputs, **keyed(map(graph.get_tensor_by_name, needed), known, inputs)})
     return signature

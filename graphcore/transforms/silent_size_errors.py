@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from graphcore._core.base.limits import MAX_RESIZED_NESTING
 from graphcore._core.views.elements import Operation
 from graphcore.messages import NameAttrList
 from graphcore.transforms import loop_counts
@@ -22,12 +23,11 @@ from graphcore.transforms.size_changes import (
 )
 
 SEARCHED_OPS = ("Reshape", *INDEXING_OPS, *LIST_READS, *ARRAY_READS)
-_DEEPEST = 32  # loops and branches within one another
 
 
 class _Body(NamedTuple):
     findings: list[Finding]
-    reads: list[tuple[int, tuple[int, int]]]  # the position of an argument, and the rows that it indexes
+    reads: list[tuple[int, tuple[int, int]]]  # Each has an argument's position and the rows that it indexes.
 
 
 def find_silent_errors(changes: SizeChanges) -> list[Finding]:
@@ -40,7 +40,7 @@ def _search(changes: SizeChanges, done: dict[object, _Body], depth: int) -> tupl
     has_switch_loops = bool(changes.operations(["LoopCond"]))
     reads = list(loop_counts.reads_of_changed_axes(changes)) if depth or has_switch_loops else []
     loops: dict[Operation, set[tuple[int, int]]] = defaultdict(set)
-    for op in changes.operations(LOOPS + BRANCHES) if depth < _DEEPEST else ():
+    for op in changes.operations(LOOPS + BRANCHES) if depth < MAX_RESIZED_NESTING else ():
         arguments = arguments_of(op)
         if not any(changes.has_changed(unstacked(tensor)) for tensor in arguments):
             continue

@@ -19,33 +19,35 @@ from graphcore.transforms.constant_nodes import constant_node
 from graphcore.transforms.size_requests import LARGE
 
 Sizes: TypeAlias = tuple[int | None, ...]
-Change: TypeAlias = tuple[int | None, int | None]  # one size, before and after
+Change: TypeAlias = tuple[int | None, int | None]  # It is one size, before and after.
 
 _COPIES = ("Identity", "IdentityN", "Enter", "StopGradient")
 LOOPS = tuple(sorted(WHILE_OPS))
 BRANCHES = tuple(sorted(IF_OPS | CASE_OPS))
-CALL = "call"  # the node that gives the function's results, and the scope of the function's nodes
+CALL = "call"  # In an opened body this node gives the results, and the other nodes are in its scope.
 
 
 class Finding(NamedTuple):
     """A node that would run at the new sizes, and give a wrong result."""
 
     op: Operation
-    problem: str  # what the node does wrong, as the predicate of a sentence
-    sources: tuple[Tensor, ...]  # the constants that hold the old size
+    problem: str  # It says what the node does wrong, as the predicate of a sentence.
+    sources: tuple[Tensor, ...]  # These constants hold the old size.
 
 
 @dataclass(eq=False)
 class SizeChanges:
-    """A graph with loops must be a private copy, since `values` adds nodes to it."""
+    """The shapes of a graph before and after a resize.
+
+    A graph with loops must be a private copy, since `values` adds nodes to it.
+    """
 
     graph: Graph
     old_inputs: dict[str, Shape]
     new_inputs: dict[str, Shape]
     caller: "SizeChanges | None" = None
-    arguments: dict[Tensor, Tensor] = field(
-        default_factory=dict
-    )  # maps a body's arguments to the caller's tensors
+    # It maps a body's arguments to the caller's tensors.
+    arguments: dict[Tensor, Tensor] = field(default_factory=dict)
 
     @cached_property
     def before(self) -> Shapes:

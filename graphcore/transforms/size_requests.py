@@ -10,20 +10,21 @@ from graphcore.names import short_name
 from graphcore.symbolic_shapes import GivenShape, Shape, Size, read_shape
 
 # A size is still open if it must be large, or fit some stride, or stay within a table of positions.
-LARGE = 2**6 * 3**2 * 5 * 7 * 11 * 13
+# `Request.allow` tries these numbers to find that out.
+LARGE = 2**6 * 3**2 * 5 * 7 * 11 * 13  # Most strides divide it.
 _LONGEST_PERIOD = 64
 _SMALL = (1, 8, 32)
 
 
 class Request:
-    """What is asked for, with a name for each open size; and for each changed one, to see what follows it."""
+    """The new shapes of some inputs. The dicts of shapes are keyed by the inputs' names."""
 
     def __init__(self, graph: Graph, wanted: dict[str, Shape]) -> None:
-        self.asked: dict[str, Shape] = {}
-        self.traced: dict[str, Shape] = {}
-        self.former: dict[str, Shape] = {}  # the old shapes, narrowed as the new ones are
-        self._numbers: dict[str, int] = {}  # what the names of changed sizes stand for
-        self.old: dict[str, int] = {}  # by name
+        self.asked: dict[str, Shape] = {}  # Each open size has a name here.
+        self.traced: dict[str, Shape] = {}  # So has each changed size here, to show what follows it.
+        self.former: dict[str, Shape] = {}  # These are the old shapes, narrowed as the new ones are.
+        self._numbers: dict[str, int] = {}  # It maps the name of each changed size to its new number.
+        self.old: dict[str, int] = {}  # It maps the name of a size to its old number, if it had one.
         for position, (name, shape) in enumerate(wanted.items()):
             if shape is None:
                 self.asked[name] = self.traced[name] = self.former[name] = None
@@ -39,7 +40,7 @@ class Request:
             if was.rank in (None, len(shape)):
                 both = zip(old_sizes, new_sizes, strict=True)
                 self.former[name] = tuple(new if old is None else old for old, new in both)
-            else:  # an open first size is taken to be the same batch in both
+            else:  # An open first size is taken to be the same batch in both.
                 first = new_sizes[:1] if was.rank and was.as_list()[0] is None else ()
                 self.former[name] = (*first, *was.as_list()[len(first) :])
 
@@ -59,7 +60,7 @@ class Request:
         left, right = (size.names if isinstance(size, SymbolicSize) else frozenset() for size in sizes)
         names = (left | right).difference(self._numbers)
         if (names - left and names - right) or (len(names) > 1 and names.isdisjoint(self.old)):
-            return True  # it is for the caller to feed open sizes that agree
+            return True  # It is for the caller to feed open sizes that agree.
 
         def agree(times_old: int, more: int) -> bool:
             values = {name: times_old * self.old.get(name, 1) + more for name in names} | self._numbers
@@ -79,8 +80,7 @@ class Request:
 
 def read_sizes(name: str, shape: GivenShape) -> Shape:
     """Reads sizes as `infer_shapes` does, but -1 is an open size too, as it is in a GraphDef."""
-    if isinstance(shape, list | tuple) or hasattr(shape, "dtype"):
-        assert isinstance(shape, Iterable)
+    if isinstance(shape, Iterable) and (isinstance(shape, list | tuple) or getattr(shape, "ndim", 0) > 0):
         shape = [None if isinstance(size, SupportsIndex) and size == -1 else size for size in shape]
     return read_shape(name, shape)
 

@@ -69,11 +69,8 @@ class VariableCollections:
             stored.ClearField("save_slice_info_def")
             if saved.region:
                 part = stored.save_slice_info_def
-                part.full_name, part.full_shape[:], part.var_shape[:] = (
-                    saved.entry,
-                    saved.whole_shape,
-                    saved.value.shape,
-                )
+                part.full_name = saved.entry
+                part.full_shape[:], part.var_shape[:] = saved.whole_shape, saved.value.shape
                 part.var_offset[:] = [axis.start for axis in saved.region]
         return bytes(stored.SerializeToString())
 
@@ -82,26 +79,18 @@ class VariableCollections:
         """It stands for the initialisers that have gone. Zeros would hide a missing restore."""
         name = "no_initializer"
         found = self._graph._find_operation(name)
-        return (
-            name
-            if found and found.type == "NoOp" and not found.control_inputs
-            else self._nodes.add(name, "NoOp")
-        )
+        does_nothing = found and found.type == "NoOp" and not found.control_inputs
+        return name if does_nothing else self._nodes.add(name, "NoOp")
 
     def _snapshot(self, variable: Operation, stored: str) -> str:
         """Names a tensor that has the variable's value."""
         is_resource = variable.type == "VarHandleOp"
+        read, dtype_key = ("ReadVariableOp", "dtype") if is_resource else ("Identity", "T")
         usual = f"{variable.name}/Read/ReadVariableOp" if is_resource else f"{variable.name}/read"
         for name in (without_port(stored), usual):
             op = self._graph._find_operation(name)
             while op and op.type == "Identity" and op.inputs[0].op is not variable:
                 op = op.inputs[0].op
-            if (
-                op
-                and op.type == ("ReadVariableOp" if is_resource else "Identity")
-                and op.inputs[0].op is variable
-            ):
+            if op and op.type == read and op.inputs[0].op is variable:
                 return f"{name}:0"
-        if is_resource:
-            return self._nodes.add(usual, "ReadVariableOp", [variable.name], dtype=type_attr(variable)) + ":0"
-        return self._nodes.add(usual, "Identity", [variable.name], T=type_attr(variable)) + ":0"
+        return self._nodes.add(usual, read, [variable.name], **{dtype_key: type_attr(variable)}) + ":0"

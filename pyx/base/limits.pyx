@@ -21,6 +21,7 @@ STEPS_PER_BYTE = 1024  # One op may do this many multiply-adds for each byte tha
 MAX_INLINED_BYTES = 2**31  # Inlining copies this many bytes beyond what the library has.
 MAX_MATCH_STEPS = 1 << 20  # A pattern's parts are tried this often at one root, in all their orders.
 MAX_HIDDEN_SIZES = 32  # Resizing finds this many hardcoded sizes, one behind another.
+MAX_RESIZED_NESTING = 32  # It looks for them in this many loops and branches, one within another.
 MAX_SIZE_ELEMENTS = 4096  # A tensor on the way to a size or a count has this many elements.
 MAX_WEIGHT_READERS = 256  # The search for a weight's output channels looks at this many readers.
 

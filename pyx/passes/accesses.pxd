@@ -7,7 +7,7 @@ from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.walks cimport NodeSet
 from graphcore._core.passes.conditions cimport Place
 from graphcore._core.passes.regions cimport Region, Regions
-from graphcore._core.passes.resources cimport Resource, Scope, Step
+from graphcore._core.passes.resources cimport Resource, Step
 
 
 cdef enum Kind:
@@ -51,7 +51,9 @@ cdef class Accesses:
     cdef Regions regions
     cdef NodeSet observed  # The values of these nodes can reach an output. None stands for all nodes.
     cdef dict steps  # It maps each node to its step.
-    cdef dict summaries
+    cdef dict summaries  # They come from `summarise`.
+    cdef dict positions  # It maps each node that runs functions to the `first_positions` of its inputs.
+    cdef dict first_of_node  # It maps each node to its first access, so that its place is found only once.
     cdef dict carriers  # It maps each node and port that stands for a variable to its carrier.
     cdef dict initial  # It maps each variable to the node and port that first have its value.
     cdef list pending  # The readers of these nodes are visited in turn.
@@ -59,5 +61,7 @@ cdef class Accesses:
     cdef list rows
 
 
-# Maps each variable that a scope reads or writes, in its functions too, to READ or WRITE.
-cdef dict summary_of(Scope scope, dict summaries)
+# Gives each of a tracer's scopes a dict, which maps the variables that it or its functions read or write to
+# READ or WRITE.
+cdef dict summarise(list scopes)
+cdef dict first_positions(tuple resources)  # Maps each resource to the first position that has it.

@@ -12,7 +12,7 @@ from graphcore._core.ir.walks cimport DATA_EDGES
 from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER, IDENTITY, MERGE
 from graphcore._core.passes.effects cimport touches_state
 from graphcore._core.passes.pure_writes cimport ADDS, write_kind
-from graphcore._core.passes.resources cimport HOLDS, PASSES_ON, READS, WRITES
+from graphcore._core.passes.resources cimport HOLDS, PASSES_ON, READS, WRITES, Scope
 from graphcore._core.wire.scan cimport CONTROL
 
 VALUELESS_READS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
@@ -32,8 +32,10 @@ cdef class Access:
 cdef class Accesses:
     def __cinit__(self, IrGraph graph not None, Scope scope not None, dict summaries, NodeSet fetched):
         """`graph` is the scope's own, or a copy of it. Without `fetched`, every read counts."""
-        self.graph, self.regions, self.summaries = graph, Regions(graph), summaries
-        self.steps = {(<Step>step).node: step for step in scope.steps}
+        cdef Step step
+        self.graph, self.regions, self.summaries, self.first_of_node = graph, Regions(graph), summaries, {}
+        self.steps = {step.node: step for step in scope.steps}
+        self.positions = {step.node: first_positions(step.inputs) for step in scope.steps if step.scopes}
         self.carriers, self.initial, self.pending, self.visited, self.rows = {}, {}, [], set(), []
         self.observed = None if fetched is None else observed_nodes(self, fetched)
         for node, resources in scope.held.items():
@@ -49,18 +51,23 @@ def sort_key(Access access):
     return access.key
 
 
-cdef dict summary_of(Scope scope, dict summaries):
+cdef dict summarise(list scopes):
+    cdef Scope scope
     cdef Step step
-    if scope in summaries:
-        return summaries[scope]
-    found = summaries[scope] = {}
-    for step in scope.steps:
-        if step.action == READS or step.action == WRITES:
-            note(found, step.inputs[0], READ if step.action == READS else WRITE)
-        for inner in step.scopes or ():
-            for variable, kind in summary_of(inner, summaries).items():
-                note(found, variable, kind)
-    return found
+    summaries = {}
+    for scope in scopes:  # Each scope follows those that it runs.
+        found = summaries[scope] = {}
+        for step in scope.steps:
+            if step.action == READS or step.action == WRITES:
+                note(found, step.inputs[0], READ if step.action == READS else WRITE)
+            for inner in step.scopes or ():
+                for variable, kind in summaries[inner].items():
+                    note(found, variable, kind)
+    return summaries
+
+
+cdef dict first_positions(tuple resources):
+    return {resources[position]: position for position in reversed(range(len(resources)))}
 
 
 cdef int note(dict summary, variable, int kind) except -1:
@@ -130,8 +137,8 @@ cdef int visit(Accesses accesses, int32_t node, int32_t index, Carrier carrier) 
         add_access(accesses, node, index, carrier, ADD if write_kind(graph, node) == ADDS else WRITE, step)
     elif step.action == READS and text_of(graph.op(node).name) not in VALUELESS_READS:
         add_access(accesses, node, index, carrier, READ, step)
-    elif step.scopes and step.inputs.index(variable) == index:
-        kind = max([summary_of(inner, accesses.summaries).get(variable, IDLE) for inner in step.scopes])
+    elif step.scopes and accesses.positions[node][variable] == index:
+        kind = max([accesses.summaries[inner].get(variable, IDLE) for inner in step.scopes])
         add_access(accesses, node, index, carrier, kind, step)
     return 0
 
@@ -174,7 +181,8 @@ cdef Access add_access(Accesses accesses, int32_t node, int32_t index, Carrier c
         access.kind = IDLE
     access.place = conditions.of_edge(graph.input(node, index))
     if not graph.has_trait(node, MERGE):  # Each input of a Merge comes from a branch of its own.
-        access.place = conditions.deepest_input(node)
+        first = <Access>accesses.first_of_node.setdefault(node, access)
+        access.place = conditions.deepest_input(node) if first is access else first.place
         access.is_placed_by_variable = access.place.depth > 0 and not is_placed_by_others(accesses, access)
     access.region = accesses.regions.at(access.place)
     access.key = accesses.regions.sort_key(access.region, node), kind > READ

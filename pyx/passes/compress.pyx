@@ -83,7 +83,9 @@ cdef bint is_scale(IrGraph graph, int32_t node) except -1:
     if readers.count != 1 or not graph.is_op(readers[0], "Mul"):
         return False
     other = graph.source(readers[0], 0)
-    return graph.is_op(other, "Cast") and number_attr(graph, other, "SrcT") == DT_INT8
+    if not graph.is_op(other, "Cast") or number_attr(graph, other, "SrcT") != DT_INT8:
+        return False
+    return graph.nodes[other].num_data == 1 and graph.is_op(graph.source(other, 0), "Const")
 
 
 cdef list weights_in(IrGraph graph, str function, Py_ssize_t least_bytes):

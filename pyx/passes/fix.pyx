@@ -20,7 +20,7 @@ from graphcore._core.ops.traits cimport (
 from graphcore._core.passes.edits cimport add_helper, make_relay, select_inputs, swap_op
 from graphcore._core.passes.feeds cimport Feeds, loop_name
 from graphcore._core.passes.functions cimport reference_to, set_functions, sound_body, unused_function_name
-from graphcore._core.passes.ranges cimport Range, is_settled, unknown_range
+from graphcore._core.passes.ranges cimport Range, is_fixed_number, unknown_range
 from graphcore._core.passes.simplify cimport Simplifier
 from graphcore._core.wire.attrs cimport FUNC_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport DT_STRING
@@ -52,7 +52,7 @@ def fix(Module module not None, dict stand_ins, list kept_names, shape_of, new_h
             feeds.conditions.confine(feed.node, feed.place)
         simplifier.fixed.add(feed.node)
         simplifier.roots.add(feed.node)
-    simplifier.settle()
+    simplifier.simplify()
     simplifier.sweep()
     return simplifier.moved | feeds.finish()
 
@@ -64,7 +64,7 @@ def take_branches(Module module not None, IrGraph graph not None, list predicate
     simplifier.variants, simplifier.keeps_arguments = variants, True
     for node in predicates:
         simplifier.fixed.add(node)
-    simplifier.settle()
+    simplifier.simplify()
     return simplifier.moved
 
 
@@ -120,7 +120,7 @@ cdef class Variants:
         for i in range(graph.arguments.count):
             if known[i] is not None:
                 simplifier.given[graph.arguments[i]] = known[i]
-        simplifier.settle()
+        simplifier.simplify()
         variant.results = []
         for result in graph.returns:
             if graph.is_removed(result):
@@ -153,35 +153,35 @@ cdef class CallSimplifier(Simplifier):
     cdef Variants variants
     cdef bint keeps_arguments  # A taken branch still gets, and waits for, the inputs that it does not read.
 
-    cdef int settle_call(self, int32_t node) except -1:
+    cdef int simplify_call(self, int32_t node) except -1:
         graph = self.graph
         if graph.has_trait(node, IF_ELSE):
-            return self.settle_branches(node, [b"else_branch", b"then_branch"], self.is_scalar_choice(node))
+            return self.simplify_branches(node, [b"else_branch", b"then_branch"], self.is_scalar_choice(node))
         if graph.has_trait(node, CASE):
-            return self.settle_branches(node, [b"branches"], is_settled(self.ranges.of_input(node, 0)))
+            return self.simplify_branches(node, [b"branches"], is_fixed_number(self.ranges.of_input(node, 0)))
         if not graph.has_trait(node, WHILE | CALL) and graph.op(node).origin != FUNCTION:
             return 0
         known = self.known_inputs(node, 0)
         if known is None:
             return 0
         if graph.has_trait(node, WHILE):
-            return self.settle_loop(node, known)
+            return self.simplify_loop(node, known)
         return self.enter_call(node, known, IF_CHANGED)
 
     cdef bint is_scalar_choice(self, int32_t node) except -1:
         """Tells whether an If has a fixed scalar condition. Any other tensor is true unless it is empty."""
         if number_attr(self.graph, node, "Tcond") == DT_STRING:
             return False
-        return is_settled(self.ranges.of_input(node, 0)) and self.is_scalar(node, 0)
+        return is_fixed_number(self.ranges.of_input(node, 0)) and self.is_scalar(node, 0)
 
     cdef list known_inputs(self, int32_t node, int32_t first):
         """Lists a range or None for each data input from `first` on. Gives None if none of them is fixed."""
         cdef int32_t count = self.graph.nodes[node].num_data
-        cdef bint is_told = False
+        cdef bint has_fixed = False
         for i in range(first, count):
             value = self.ranges.of_input(node, i)
-            is_told |= value.is_known and value.is_fixed
-        if not is_told:
+            has_fixed |= value.is_known and value.is_fixed
+        if not has_fixed:
             return None
         known = [None] * (count - first)
         for i in range(first, count):
@@ -206,7 +206,7 @@ cdef class CallSimplifier(Simplifier):
             self.changed = True
         return 0
 
-    cdef int settle_branches(self, int32_t node, list keys, bint is_decided) except -1:
+    cdef int simplify_branches(self, int32_t node, list keys, bint is_decided) except -1:
         graph, known = self.graph, self.known_inputs(node, 1)
         branches = []
         for key in keys:
@@ -246,7 +246,7 @@ cdef class CallSimplifier(Simplifier):
         self.changed = True
         return 0
 
-    cdef int settle_loop(self, int32_t node, list known) except -1:
+    cdef int simplify_loop(self, int32_t node, list known) except -1:
         functions = list_attr(self.graph, node, "body", FUNC_KIND)
         cdef Body body = sound_body(self.variants.module, self.callee(functions[0])) if functions else None
         if body is None or not len(known) == body.results.count == body.arguments.count:

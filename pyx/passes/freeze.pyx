@@ -28,7 +28,8 @@ HANDLE_ATTRS = b"_handle_dtypes", b"_handle_shapes", b"_read_only_resource_input
 def freeze_variables(Tracer tracer not None, rewrite_header, bint prunes_control_edges=True):
     """Freezes each resource whose `is_frozen` is set. The nodes that hold them are left as they are.
 
-    Their only uses are writes, which lose their effect. None is held in a function.
+    Their writes lose their effect. The caller has checked that nothing else needs one of them as a variable,
+    and that no function holds one.
 
     `rewrite_header(header, name, arguments, results, lost_control_outputs)` gives a function's new header.
     """

@@ -35,19 +35,23 @@ cdef int add_needed_steps(
 ) except -1:
     cdef Resource resource
     cdef Use use
-    cdef int32_t count = -1
-    affected = NodeSet(needed.graph)
-    while count < needed.members.count:  # A step may use further state, such as the path of an asset.
-        count = needed.members.count
-        for resource in tracer.resources.values():
-            if any([needed.has(holder) for holder in resource.holders]):
-                for use in resource.uses:
-                    if setup.has(use.top):
-                        affected.add(use.top)
+    cdef int32_t seen = 0
+    affected, held_by = NodeSet(needed.graph), {}
+    for resource in tracer.resources.values():
+        for holder in resource.holders:
+            held_by.setdefault(holder, []).append(resource)
+    unseen = set(tracer.resources.values())
+    for node in needed.members:  # The loop also reaches what new steps need, such as the path of an asset.
+        for resource in held_by.get(node, ()):
+            for use in resource.uses if resource in unseen else ():
+                if setup.has(use.top):
+                    affected.add(use.top)
+            unseen.discard(resource)
         affected.spread_downstream(ALL_EDGES)
-        for node in steps.members:
-            if affected.has(node):
-                needed.add(node)
+        while seen < affected.members.count:
+            if steps.has(affected.members[seen]):
+                needed.add(affected.members[seen])
+            seen += 1
         needed.spread_upstream(ALL_EDGES)
     for node in groups.members:
         if affected.has(node):
@@ -55,16 +59,24 @@ cdef int add_needed_steps(
     return 0
 
 
-def describe_value(Module module not None, str name not None):
-    """Says what a node's value rests on, beside constants and the variables that it reads.
+def describe_values(Module module not None, list names, list holders, list assets):
+    """Says what the values of some nodes depend on. `holders` has the ids of nodes, and `assets` their names.
 
-    Gives the nodes that it needs, whether one of them draws without a seed, and whether all of them are pure.
+    For each name it gives four flags: whether the value depends on a random op without a seed, on any
+    stateful op but a read of a variable, on one of the holders, and on one of the assets.
     """
+    cdef NodeSet nodes
     graph = module.graph
-    cdef bint is_drawn = False, is_pure = True
-    nodes = needed_by(graph, [name], DATA_EDGES)
-    for node in nodes.members:
-        is_seeded = number_attr(graph, node, "seed") != 0 or number_attr(graph, node, "seed2") != 0
-        is_drawn |= draws_at_random(graph.op(node)) and not is_seeded
-        is_pure &= graph.is_op(node, "ReadVariableOp") or not touches_state(graph.op(node))
-    return {node for node in nodes.members}, is_drawn, is_pure
+    drawn, stateful, held = NodeSet(graph), NodeSet(graph), NodeSet(graph)
+    for node in range(graph.nodes.count):
+        if touches_state(graph.op(node)) and not graph.is_op(node, "ReadVariableOp"):
+            stateful.add(node)
+        if draws_at_random(graph.op(node)):
+            if number_attr(graph, node, "seed") == number_attr(graph, node, "seed2") == 0:
+                drawn.add(node)
+    for holder in holders:
+        held.add(holder)
+    kinds = drawn, stateful, held, needed_by(graph, assets, 0)
+    for nodes in kinds:
+        nodes.spread_downstream(DATA_EDGES)
+    return [[nodes.has(graph.node_named(name)) for nodes in kinds] for name in names]

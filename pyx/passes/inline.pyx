@@ -54,8 +54,8 @@ def inline_calls(Module module not None, bint keeps_compiled_calls=False):
     cdef Body body
     if module.catalog.library.functions.count == 0:
         return
-    expansion, seen, edited = Expansion(module, keeps_compiled_calls), set(), []
-    Inliner(expansion, module.graph).run(&needed)
+    budget, seen, edited = InlineBudget(module, keeps_compiled_calls), set(), []
+    Inliner(budget, module.graph).run(&needed)
     while needed.count:
         function = needed.pop()
         if function in seen:
@@ -64,7 +64,7 @@ def inline_calls(Module module not None, bint keeps_compiled_calls=False):
         body = sound_body(module, module.own_body(function))
         if body.is_checked:  # A function with open attrs may call something else at each use.
             body = module.editable_copy(body)
-            if Inliner(expansion, body).run(&needed):
+            if Inliner(budget, body).run(&needed):
                 edited.append(body)
     for body in edited:  # Until now, outlines have relied on the bodies as they were.
         module.store(body)
@@ -72,7 +72,7 @@ def inline_calls(Module module not None, bint keeps_compiled_calls=False):
 
 @cython.final
 cdef class Inliner:
-    cdef Expansion expansion
+    cdef InlineBudget budget
     cdef IrGraph graph
     cdef Rows[uint8_t] traits  # Each node has one entry.
     # These describe the call that is being inlined.
@@ -86,16 +86,16 @@ cdef class Inliner:
     cdef int32_t gate  # The gate is ABSENT if nothing need wait.
     cdef bint gates_all  # If this is false, only stateful nodes wait for the gate.
 
-    def __cinit__(self, Expansion expansion, IrGraph graph):
-        self.expansion, self.graph, self.name = expansion, graph, Writer()
+    def __cinit__(self, InlineBudget budget, IrGraph graph):
+        self.budget, self.graph, self.name = budget, graph, Writer()
 
     cdef bint run(self, Rows[int32_t]* needed) except -1:
         """Appends the functions that are still referred to, and says whether there was a call."""
-        top = self.expansion.plan(self.graph)
+        top = self.budget.plan(self.graph)
         self.traits.copy_from(top.traits)
         calls = list(top.calls)
         for call, callee in calls:  # The list grows as nested calls are copied.
-            self.call, self.outline = call, self.expansion.outlines[callee]
+            self.call, self.outline = call, self.budget.outlines[callee]
             self.inline()
             for inner, inner_callee in self.outline.calls:
                 calls.append((self.copies[inner], inner_callee))
@@ -144,7 +144,7 @@ cdef class Inliner:
         self.gate = ABSENT
         self.gates_all = row.num_inputs > row.num_data or self.traits[self.call] & CONDITIONAL
         for i in range(row.num_data, row.num_inputs):
-            self.hold_for(graph.source(self.call, i))
+            self.add_to_gate(graph.source(self.call, i))
         for argument in self.body.arguments:
             is_awaited_anyway = self.outline.traits[argument] & RETURNED
             first = self.body.first_positions[argument]
@@ -159,10 +159,10 @@ cdef class Inliner:
                 if graph.has_trait(source, ANY_SWITCH):
                     dtype = self.body.signature.input_dtypes[i]
                     source = add_identity(graph, self.call, b"input_%d" % i, self.arguments[i], dtype)
-                self.hold_for(source)
+                self.add_to_gate(source)
         return 0
 
-    cdef int hold_for(self, int32_t source) except -1:
+    cdef int add_to_gate(self, int32_t source) except -1:
         if self.gate == ABSENT:
             self.gate = add_helper(self.graph, self.call, b"inputs_ready", "NoOp")
         return self.graph.add_input(self.gate, control_edge(source))
@@ -193,7 +193,7 @@ cdef class Inliner:
         removed_in = self.body.op(node).removed_in
         if not is_valid_name(name, True):
             fault = "its name is not valid outside a function"
-        elif 0 < removed_in <= self.expansion.module.versions.producer:
+        elif 0 < removed_in <= self.budget.module.versions.producer:
             fault = f"its op was removed in GraphDef version {removed_in}"
         else:
             return 0
@@ -257,13 +257,13 @@ cdef class Inliner:
         for result in origin.returns:
             row = &origin.nodes[result]
             if row.num_inputs > row.num_data and not origin.is_removed(result):
-                self.finish_after(self.copies[origin.source(result, 0)])
+                self.make_call_wait_for(self.copies[origin.source(result, 0)])
         for node in range(origin.nodes.count if runs_all else 0):
             if self.outline.traits[node] & (STATEFUL | RETURNED | CONDITIONAL) == STATEFUL:
-                self.finish_after(self.copies[node])
-        return self.finish_after(self.gate)
+                self.make_call_wait_for(self.copies[node])
+        return self.make_call_wait_for(self.gate)
 
-    cdef int finish_after(self, int32_t node) except -1:
+    cdef int make_call_wait_for(self, int32_t node) except -1:
         return 0 if node == ABSENT else self.graph.add_input(self.call, control_edge(node))
 
 
@@ -278,7 +278,7 @@ cdef class Outline:  # An outline describes a graph or a body as it was before i
 
 
 @cython.final
-cdef class Expansion:
+cdef class InlineBudget:
     """Measures calls before anything is copied: which nodes are calls, and how large they grow."""
 
     cdef Module module
@@ -320,13 +320,13 @@ cdef class Expansion:
         return top
 
 
-cdef int add_up(Expansion expansion, Outline outline) except -1:
+cdef int add_up(InlineBudget budget, Outline outline) except -1:
     cdef Outline inner
     for _, callee in outline.calls:
-        inner = expansion.outlines[callee]
+        inner = budget.outlines[callee]
         outline.parts += inner.parts
         outline.size += inner.size
-        if outline.parts > expansion.parts_left or outline.size > expansion.size_left:
+        if outline.parts > budget.parts_left or outline.size > budget.size_left:
             raise ValueError(
                 f"Inlining the calls of function {text_of(inner.body.name)!r} would pass the limit: "
                 f"{<int>MAX_INLINED_PARTS:,} more nodes and edges, or 2 GiB."
@@ -334,9 +334,9 @@ cdef int add_up(Expansion expansion, Outline outline) except -1:
     return 0
 
 
-cdef Outline outline_of_callee(Expansion expansion, int32_t callee):
-    graph = sound_body(expansion.module, callee)
-    outline, returned = outline_of(expansion, graph), NodeSet(graph)
+cdef Outline outline_of_callee(InlineBudget budget, int32_t callee):
+    graph = sound_body(budget.module, callee)
+    outline, returned = outline_of(budget, graph), NodeSet(graph)
     outline.body, outline.size = graph, graph.catalog.library.functions[graph.function].definition.size
     for node in range(graph.nodes.count):
         outline.parts += 1 + graph.nodes[node].num_inputs
@@ -347,17 +347,17 @@ cdef Outline outline_of_callee(Expansion expansion, int32_t callee):
     return outline
 
 
-cdef Outline outline_of(Expansion expansion, IrGraph graph):
+cdef Outline outline_of(InlineBudget budget, IrGraph graph):
     outline, stateful, conditional = Outline(), NodeSet(graph), NodeSet(graph)
     outline.calls = []
     outline.traits.pad(graph.nodes.count, 0)
     for node in range(graph.nodes.count):
         if not graph.is_operation(node):
             continue
-        callee = expansion.module.called_by(graph, node)
+        callee = budget.module.called_by(graph, node)
         if callee != ABSENT:
-            body = expansion.module.bodies[callee]
-            if not (expansion.keeps_compiled_calls and must_compile(graph, node, body)):
+            body = budget.module.bodies[callee]
+            if not (budget.keeps_compiled_calls and must_compile(graph, node, body)):
                 outline.calls.append((node, callee))
         if touches_state(graph.op(node)):
             stateful.add(node)

@@ -9,7 +9,6 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport bytes_of, bytes_span, literal, span, text_of
 from graphcore._core.ir.attrs cimport clear_hints, list_attr, set_list
 from graphcore._core.ir.body cimport Body
@@ -18,7 +17,9 @@ from graphcore._core.ir.rows cimport RETURN, Edge, control_edge, data_edge
 from graphcore._core.ir.walks cimport ALL_EDGES, NodeSet, ends_of, needed_by
 from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.ops.traits cimport MERGE
-from graphcore._core.passes.accesses cimport READ, VIEW, WRITE, Access, Accesses, Carrier, summary_of
+from graphcore._core.passes.accesses cimport (
+    READ, VIEW, WRITE, Access, Accesses, Carrier, first_positions, summarise,
+)
 from graphcore._core.passes.edits cimport add_helper, add_identity, make_relay
 from graphcore._core.passes.effects cimport prune_control_edges
 from graphcore._core.passes.freeze cimport Freezer, has_variable
@@ -60,20 +61,20 @@ def pass_state(Tracer tracer not None, list runs, list setup, rewrite_header, bi
         for name in run:
             if not name.startswith("^"):
                 fetched.add(graph.edge_named(name).node)
-    threader = Threader(Pass(tracer, rewrite_header, True), tracer.scopes[-1], graph, fetched)
-    carriers = [fetched_carriers(threader, run, fetches_apart) for run in runs] + [{}]
-    groups = group_by_run(threader, runs + [setup])
+    rewriter = ScopeRewriter(Pass(tracer, rewrite_header, True), tracer.scopes[-1], graph, fetched)
+    carriers = [fetched_carriers(rewriter, run, fetches_apart) for run in runs] + [{}]
+    groups = group_by_run(rewriter, runs + [setup])
     for index in range(len(runs)):
-        threader.check(groups[index], carriers[index].values())
-    holders = threader.rewrite_steps()
-    outcomes = [threader.thread(group) for group in groups]
+        rewriter.check(groups[index], carriers[index].values())
+    holders = rewriter.rewrite_steps()
+    outcomes = [rewriter.pass_values(group) for group in groups]
     for outcome, found in zip(outcomes, carriers):
         for name, carrier in found.items():
-            refetch(threader, outcome, name, carrier)
+            refetch(rewriter, outcome, name, carrier)
     for outcome, group in zip(outcomes, groups):
         for variable in written_in(group):
             outcome.new_values[variable] = graph.edge_name((<Value>outcome.last_values[variable]).edge)
-    prune_control_edges(graph, threader.freezer.harmless)
+    prune_control_edges(graph, rewriter.freezer.harmless)
     return holders, outcomes
 
 
@@ -86,21 +87,21 @@ def repair_constants(Tracer tracer not None, list kept_names, rewrite_header):
     kept = ends_of(graph)
     for name in kept_names:
         kept.add(graph.node_named(name))
-    threader = Threader(Pass(tracer, rewrite_header, False), tracer.scopes[-1], graph, None)
-    threader.check(threader.accesses.rows, ())
-    threader.rewrite_steps()
-    threader.thread(threader.accesses.rows)
+    rewriter = ScopeRewriter(Pass(tracer, rewrite_header, False), tracer.scopes[-1], graph, None)
+    rewriter.check(rewriter.accesses.rows, ())
+    rewriter.rewrite_steps()
+    rewriter.pass_values(rewriter.accesses.rows)
     kept.spread_upstream(ALL_EDGES)
     kept.remove_others()
 
 
-cdef dict fetched_carriers(Threader threader, list run, bint fetches_apart):
+cdef dict fetched_carriers(ScopeRewriter rewriter, list run, bint fetches_apart):
     """Maps each fetched tensor that shares its memory with a ref variable to its carrier."""
     cdef Carrier carrier
     found = {}
     for name in run:
-        edge = threader.graph.edge_named(name)
-        carrier = threader.accesses.carriers.get((edge.node, edge.port))
+        edge = rewriter.graph.edge_named(name)
+        carrier = rewriter.accesses.carriers.get((edge.node, edge.port))
         if carrier is None:
             continue
         if not carrier.variable.is_ref:
@@ -111,11 +112,11 @@ cdef dict fetched_carriers(Threader threader, list run, bint fetches_apart):
     return found
 
 
-cdef list group_by_run(Threader threader, list runs):
+cdef list group_by_run(ScopeRewriter rewriter, list runs):
     cdef Access access
-    groups, rest = [], threader.accesses.rows
+    groups, rest = [], rewriter.accesses.rows
     for run in runs:
-        needed = needed_by(threader.graph, [name.lstrip("^").partition(":")[0] for name in run], ALL_EDGES)
+        needed = needed_by(rewriter.graph, [name.lstrip("^").partition(":")[0] for name in run], ALL_EDGES)
         groups.append([access for access in rest if needed.has(access.node)])
         rest = [access for access in rest if not needed.has(access.node)]
     return groups
@@ -125,13 +126,13 @@ cdef dict written_in(list accesses):
     return dict.fromkeys([(<Access>one).variable for one in accesses if (<Access>one).kind > READ])
 
 
-cdef int refetch(Threader threader, Outcome outcome, str name, Carrier carrier) except -1:
+cdef int refetch(ScopeRewriter rewriter, Outcome outcome, str name, Carrier carrier) except -1:
     """A session reads a ref variable's memory when all nodes have run."""
     cdef Value last = outcome.last_values.get(carrier.variable)
-    graph = threader.graph
+    graph = rewriter.graph
     if last is None or last.version.needs_initial and not carrier.is_view:
         outcome.needs_initial.add(carrier.variable)
-    if last is None or carrier.is_view or last.version is threader.versions.get(carrier.origin):
+    if last is None or carrier.is_view or last.version is rewriter.versions.get(carrier.origin):
         return 0
     edge = graph.edge_named(name)
     node = add_identity(graph, edge.node, b"at_end", last.edge, carrier.variable.dtype)
@@ -158,7 +159,8 @@ cdef class Pass:  # This is what all scopes share.
 
     def __cinit__(self, Tracer tracer, rewrite_header, bint refuses_races):
         self.tracer, self.rewrite_header, self.refuses_races = tracer, rewrite_header, refuses_races
-        self.summaries, self.functions, self.names, self.harmless_scopes = {}, {}, {}, set()
+        self.summaries = summarise(tracer.scopes)
+        self.functions, self.names, self.harmless_scopes = {}, {}, set()
 
     cdef Outcome function(self, Scope scope, tuple returned, bint in_place):
         """Makes a function that returns the last values of these variables. It recurses as the tracer did."""
@@ -167,42 +169,50 @@ cdef class Pass:  # This is what all scopes share.
             return outcome
         require_few_uses(self.tracer.module, len(self.functions))
         body = self.tracer.module.editable_copy(scope.body)
-        threader, added = Threader(self, scope, body, NodeSet(body) if self.refuses_races else None), []
-        threader.check(threader.accesses.rows, ())
-        threader.rewrite_steps()
-        outcome = self.functions[scope, returned, in_place] = threader.thread(threader.accesses.rows)
+        rewriter = ScopeRewriter(self, scope, body, NodeSet(body) if self.refuses_races else None)
+        rewriter.check(rewriter.accesses.rows, ())
+        rewriter.rewrite_steps()
+        outcome = self.functions[scope, returned, in_place] = rewriter.pass_values(rewriter.accesses.rows)
+        positions, results = first_positions(scope.arguments), []
         for variable in returned:
-            value = threader.last_value(outcome, variable)
+            value = rewriter.last_value(outcome, variable)
             if value.version.needs_initial:
                 outcome.keeps_initial.add(variable)
             if in_place:
-                body.set_input(body.returns[scope.arguments.index(variable)], 0, value.edge)
+                body.set_input(body.returns[positions[variable]], 0, value.edge)
             else:
-                added.append((add_result(body, len(scope.results) + len(added), value.edge), variable))
-        threader.freezer.store(scope, lambda *arguments: self.rewrite_header(*arguments, added))
+                results.append(value)
+        added = list(zip(add_results(body, len(scope.results), results), returned))
+        rewriter.freezer.store(scope, lambda *arguments: self.rewrite_header(*arguments, added))
         outcome.function = self.names[scope]
         return outcome
 
 
-cdef str add_result(Body body, int32_t position, Edge value):
-    cdef Rows[int32_t] returns
-    taken, number = {body.node_name(result) for result in body.returns}, position
-    while f"new_state_{number}" in taken or body.find(bytes_span(b"new_state_%d" % number)) != ABSENT:
+cdef list add_results(Body body, int32_t position, list values):
+    """Inserts a result for each value from this position on, and gives their names."""
+    cdef Value value
+    returns, names = [result for result in body.returns], []
+    taken, number = {body.node_name(result) for result in returns}, position
+    body.returns.count = position
+    for value in values:
+        while f"new_state_{number}" in taken or body.find(bytes_span(b"new_state_%d" % number)) != ABSENT:
+            number += 1
+        wanted = b"new_state_%d" % number
+        name = bytes_span(wanted)
+        body.free_name(&name)
+        node = body.add(name, body.catalog.op(literal("_Retval"), OPAQUE, ABSENT, span(name.data, 0)))
+        body.edit(node).flags |= RETURN
+        body.add_input(node, value.edge)
+        body.returns.push(node)
+        names.append(text_of(name))
         number += 1
-    wanted = b"new_state_%d" % number
-    name = bytes_span(wanted)
-    body.free_name(&name)
-    node = body.add(name, body.catalog.op(literal("_Retval"), OPAQUE, ABSENT, span(name.data, 0)))
-    body.edit(node).flags |= RETURN
-    body.add_input(node, value)
-    for i in range(body.returns.count + 1):
-        returns.push(node if i == position else body.returns[i - (i > position)])
-    body.returns.copy_from(returns)
-    return text_of(name)
+    for result in returns[position:]:
+        body.returns.push(result)
+    return names
 
 
 @cython.final
-cdef class Threader:  # A threader rewrites one scope.
+cdef class ScopeRewriter:
     cdef Pass shared
     cdef Scope scope
     cdef IrGraph graph
@@ -277,7 +287,7 @@ cdef class Threader:  # A threader rewrites one scope.
         cdef Scope inner
         cdef Resource variable
         graph, node, shared = self.graph, step.node, self.shared
-        writes = [summary_of(inner, shared.summaries) for inner in step.scopes]
+        writes = [shared.summaries[inner] for inner in step.scopes]
         given = [one for one in dict.fromkeys(step.inputs) if has_variable((one,))]
         written = tuple([one for one in given if WRITE in [summary.get(one) for summary in writes]])
         for variable in written if step.action == LOOPS else ():
@@ -292,7 +302,7 @@ cdef class Threader:  # A threader rewrites one scope.
         self.freezer.rewrite(step)
         self.calls[node] = outcomes
         if step.action == LOOPS:
-            self.results.update({(node, one): step.inputs.index(one) for one in written})
+            self.results.update({(node, one): self.accesses.positions[node][one] for one in written})
             return 0
         dtypes = list_attr(graph, node, "Tout", TYPE_KIND)
         self.results.update({(node, one): len(dtypes) + index for index, one in enumerate(written)})
@@ -310,7 +320,8 @@ cdef class Threader:  # A threader rewrites one scope.
     cdef Value last_value(self, Outcome outcome, Resource variable):
         return outcome.last_values.get(variable) or self.first_value(variable)
 
-    cdef Outcome thread(self, list rows):
+    cdef Outcome pass_values(self, list rows):
+        """Rewires each access to the newest value, and turns each write into plain ops."""
         cdef Access access
         cdef VariableValues values
         outcome, root, current, loops = Outcome(), self.accesses.regions.root, {}, {}

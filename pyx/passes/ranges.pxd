@@ -28,7 +28,7 @@ cdef inline Range unknown_range(int32_t node, int32_t port) noexcept:
     return Range(False, 0, 0, False, False, False, False, node, port)
 
 
-cdef inline bint is_settled(Range value) noexcept:
+cdef inline bint is_fixed_number(Range value) noexcept:
     """Tells whether fixing has made all the elements one value."""
     return value.is_known and value.is_fixed and value.low == value.high
 

@@ -3,7 +3,7 @@
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.limits cimport MAX_SWITCH_NESTING
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.ir.attrs cimport text_attr
+from graphcore._core.ir.attrs cimport number_attr, text_attr
 from graphcore._core.ir.order cimport is_back_edge, ordered
 from graphcore._core.ir.rows cimport Edge
 from graphcore._core.ops.traits cimport ENTER, EXIT, LOOP_COND, NEXT_ITERATION, VARIABLE
@@ -141,7 +141,8 @@ cdef Region branch_of(Regions regions, Edge gate):
         origin = graph.input(origin.node, 0)
     if graph.has_trait(origin.node, VARIABLE):  # Two reads of it may differ.
         origin = predicate
-    choice = regions.choices.setdefault((outer.choice, outer.port, origin.node, origin.port), object())
+    ports = number_attr(graph, gate.node, "num_outs")  # The last port of a _SwitchN takes all other indices.
+    choice = regions.choices.setdefault((outer.choice, outer.port, origin.node, origin.port, ports), object())
     region = regions.branches[key] = Region(outer, choice, gate.port, gate.node, None)
     return region
 

@@ -21,6 +21,11 @@ from graphcore._core.wire.reader cimport bytes_field
 from graphcore._core.ops.conventions import UNKNOWN_RANK
 
 
+cdef extern from "Python.h":
+    bint PyGC_Disable()
+    bint PyGC_Enable()
+
+
 WRITING_OPS = ("Assign", "Resource", "Destroy")  # The names of ops that write start like this.
 
 
@@ -48,7 +53,13 @@ cdef class Tracer:
     def __cinit__(self, Module module not None, FrozenHandles frozen=None):
         self.module, self.resources, self.scopes_by_use, self.scopes = module, {}, {}, []
         self.frozen = frozen
-        trace(self, Scope(module.graph, None, ()))
+        # Each variable gets about ten objects, and the collector would visit them all again and again.
+        was_collecting = PyGC_Disable()
+        try:
+            trace(self, Scope(module.graph, None, ()))
+        finally:
+            if was_collecting:
+                PyGC_Enable()
 
 
 cdef Resource held_by(Scope scope, Edge edge):
@@ -131,6 +142,8 @@ cdef int visit(Tracer tracer, Scope scope, int32_t node) except -1:
     if first is not None and first.is_variable and op.origin == REGISTERED:
         if first.is_ref or text_of(op.name).startswith(WRITING_OPS):
             passes_ref_on = op.num_outputs and op.outputs[0].is_ref
+            if op.num_outputs and not passes_ref_on:  # CountUpTo gives the old value.
+                first.reads.append(tracer.top)
             add_step(scope, node, WRITES, inputs, inputs[:1] if passes_ref_on else ())
             return add_uses(tracer, scope, node, inputs, first)
     return add_uses(tracer, scope, node, inputs)
@@ -249,6 +262,9 @@ cdef int visit_control_flow(Tracer tracer, Scope scope, int32_t node, tuple inpu
     results = [inner.results for inner in scopes]
     if action == LOOPS:
         results[0] = inputs or (None,) * graph.nodes[node].num_data
+    # An import does not check that a function has a result for each output of the node that runs it.
+    if {len(each) for each in results} != {signature_of(graph, node).num_outputs}:
+        return add_uses(tracer, scope, node, inputs)
     for alternatives in zip(*results):
         require_one(tracer, scope, node, alternatives)
     add_step(scope, node, action, inputs, results[0])

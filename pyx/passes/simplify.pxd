@@ -32,11 +32,11 @@ cdef class Simplifier:
     cdef dict moved  # It maps the old names of tensors to their new ones.
     cdef bint changed
 
-    cdef int settle(self) except -1
+    cdef int simplify(self) except -1
     cdef int sweep(self) except -1  # Removes the nodes that only the untaken choices needed.
 
     # A subclass that enters functions overrides this, and gets every other node.
-    cdef int settle_call(self, int32_t node) except -1
+    cdef int simplify_call(self, int32_t node) except -1
     cdef bint is_scalar(self, int32_t node, int32_t index) except -1  # Tells whether an input is a scalar.
     # Works out a node's place and range. Every new node needs that.
     cdef int note(self, int32_t node) except -1

@@ -8,7 +8,7 @@ from graphcore._core.ir.rows cimport Edge, control_edge, data_edge
 from graphcore._core.ir.walks cimport ALL_EDGES, ends_of
 from graphcore._core.ops.traits cimport MERGE, NEXT_ITERATION, SWITCH
 from graphcore._core.passes.edits cimport add_helper, add_scalar, change_op, select_inputs
-from graphcore._core.passes.ranges cimport has_same_shape, is_settled
+from graphcore._core.passes.ranges cimport has_same_shape, is_fixed_number
 from graphcore._core.wire.attrs cimport INT_KIND, SHAPE_KIND
 from graphcore._core.wire.fields cimport DT_INT32
 from graphcore._core.wire.scan cimport CONTROL
@@ -22,7 +22,7 @@ cdef class Simplifier:
         self.conditions, self.ranges = Conditions(graph), Ranges(graph, strings)
         self.given, self.moved, self.second_read = {}, {}, NodeSet(graph)
 
-    cdef int settle(self) except -1:
+    cdef int simplify(self) except -1:
         graph, count = self.graph, ordered(self.graph)  # New nodes go to the end of the order.
         for position in range(count):
             node = graph.node_at(position)
@@ -47,7 +47,7 @@ cdef class Simplifier:
         kept.remove_others()
         return 0
 
-    cdef int settle_call(self, int32_t node) except -1:
+    cdef int simplify_call(self, int32_t node) except -1:
         return 0
 
     cdef bint is_scalar(self, int32_t node, int32_t index) except -1:
@@ -90,16 +90,16 @@ cdef int visit(Simplifier s, int32_t node) except -1:
         s.changed = True
         return 0
     if graph.has_trait(node, MERGE):
-        settle_merge(s, node)
+        simplify_merge(s, node)
     follow_changes(s, node)
     if graph.has_trait(node, SWITCH):
-        settle_switch(s, node)
+        simplify_switch(s, node)
     elif graph.is_op(node, "Select") or graph.is_op(node, "SelectV2"):
-        settle_select(s, node)
+        simplify_select(s, node)
     elif graph.is_op(node, "Mul") or graph.is_op(node, "RealDiv") or graph.is_op(node, "Div"):
-        return settle_product(s, node)
+        return simplify_product(s, node)
     elif graph.is_operation(node):
-        s.settle_call(node)
+        s.simplify_call(node)
     return s.note(node)
 
 
@@ -162,9 +162,9 @@ cdef int choose(Simplifier s, int32_t node, int32_t index) except -1:
     return s.keep_place(node, before)
 
 
-cdef int settle_switch(Simplifier s, int32_t node) except -1:
+cdef int simplify_switch(Simplifier s, int32_t node) except -1:
     predicate = s.ranges.of_input(node, 1)
-    if not is_settled(predicate):
+    if not is_fixed_number(predicate):
         return 0
     choose(s, node, 0)
     s.fates[node].taken = predicate.low != 0
@@ -178,7 +178,7 @@ cdef int settle_switch(Simplifier s, int32_t node) except -1:
     return 0
 
 
-cdef int settle_merge(Simplifier s, int32_t node) except -1:
+cdef int simplify_merge(Simplifier s, int32_t node) except -1:
     graph = s.graph
     live = [i for i in range(graph.nodes[node].num_data) if not is_dead_edge(s, graph.input(node, i))]
     if len(live) == graph.nodes[node].num_data:
@@ -266,9 +266,9 @@ cdef bint drop_mask(Simplifier s, int32_t node, int32_t kept, int32_t mask) exce
     return True
 
 
-cdef int settle_select(Simplifier s, int32_t node) except -1:
+cdef int simplify_select(Simplifier s, int32_t node) except -1:
     condition = s.ranges.of_input(node, 0)
-    if not is_settled(condition) or s.graph.nodes[node].num_data != 3:
+    if not is_fixed_number(condition) or s.graph.nodes[node].num_data != 3:
         return 0
     kept = 1 if condition.low else 2
     if s.graph.is_op(node, "Select") or (absorbs(s, node, kept, 0) and absorbs(s, node, kept, 3 - kept)):
@@ -278,13 +278,13 @@ cdef int settle_select(Simplifier s, int32_t node) except -1:
     return 0
 
 
-cdef int settle_product(Simplifier s, int32_t node) except -1:
+cdef int simplify_product(Simplifier s, int32_t node) except -1:
     cdef bint commutes = s.graph.is_op(node, "Mul")
     cdef int32_t first = 0 if commutes and s.ranges.of_input(node, 0).is_random else 1
     for attempt in range(1 + commutes if s.graph.nodes[node].num_data == 2 else 0):
         index = first ^ attempt
         factor = s.ranges.of_input(node, index)
-        if not is_settled(factor) or factor.low != 1:
+        if not is_fixed_number(factor) or factor.low != 1:
             continue
         if absorbs(s, node, 1 - index, index):
             choose(s, node, 1 - index)

@@ -53,13 +53,14 @@ def keep_upstream(Module module not None, names):
     needed_by(module.graph, names, ALL_EDGES).remove_others()
 
 
-def assigned_from(Module module not None, int32_t node):
-    """Names the tensor whose value an assignment takes. Gives None for any other node."""
-    graph = module.graph
-    if not graph.has_trait(node, ASSIGNMENT):
-        return None
-    value = origin_of(graph, graph.input(node, 1))
-    return f"{graph.node_name(value.node)}:{value.port}"
+def assigned_tensors(Module module not None, list nodes):
+    """Names the tensor that each node assigns, or gives None unless it is an assignment that always runs."""
+    cdef int32_t node
+    graph, conditions, names = module.graph, conditions_of(module.graph), []
+    for node in nodes:
+        assigns = graph.has_trait(node, ASSIGNMENT) and conditions.places[node].depth == 0
+        names.append(graph.edge_name(origin_of(graph, graph.input(node, 1))) if assigns else None)
+    return names
 
 
 def constant_of(Module module not None, str name not None):

@@ -174,3 +174,11 @@ def test_a_closed_session_refuses(session):
     session.close()
     with pytest.raises(RuntimeError, match="closed"):
         session.run(tf.constant(1))
+
+
+def test_a_saver_takes_no_other_node_for_the_read_of_a_variable():
+    with tf.Graph().as_default() as graph:
+        handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], name="v")
+        tf.constant(1.0, name="v/Read/ReadVariableOp")
+        tf.train.Saver([handle])
+    assert graph["save/SaveV2"].inputs[3].op.inputs == (handle,)

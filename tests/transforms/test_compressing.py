@@ -193,3 +193,10 @@ def test_signatures_stay(tmp_path):
 def test_another_dtype_is_refused(dtype):
     with pytest.raises(ValueError, match="float16 or int8, not to"):
         compress_weights(tf.Graph(), dtype)
+
+
+def test_a_weight_that_multiplies_an_int8_input_is_no_scale():
+    def layer(weight):
+        return tf.cast(tf.placeholder(tf.int8), tf.float32) * weight
+
+    assert stored_as(compressed(normal(64, 64), "float16", layer)[0]) == "float16"

@@ -461,3 +461,32 @@ def test_outputs_and_signatures_must_exist():
         transforms.freeze(graph, "logit")
     with pytest.raises(ValueError, match="empty"):
         transforms.freeze(graph, [])
+
+
+def test_an_init_op_that_may_set_a_variable_does_not_decide_its_value():
+    """This one sets it only if no checkpoint has."""
+    graph = meta_graph(
+        variable(op="VariableV2"),
+        *restoring(ref=True),
+        f"read Identity v | {T}",
+        "is_set IsVariableInitialized v | dtype=type: DT_FLOAT",
+        f"gate RefSwitch v is_set | {T}",
+        const("zeros", np.zeros((2, 3), np.float32)),
+        f"set Assign gate zeros | {T}",
+        f"either Merge set gate:1 | {T}; N=i: 2",
+        "init NoOp ^either",
+        init_op="init",
+    )
+    with pytest.raises(ValueError, match="the init op writes variable 'v', in Assign node 'set'"):
+        transforms.freeze(graph, "read", checkpoint=PLAIN)
+
+
+def test_an_output_that_is_a_reference_shows_the_writes_to_its_variable():
+    nodes = placeholder("x", [2, 3]), f"add AssignAdd v x | {T}", f"y RefIdentity v ^add | {T}"
+    graph = meta_graph(
+        variable(op="VariableV2"), *restoring(ref=True), *nodes, signatures={"s": ({}, {"y": "y:0"})}
+    )
+    with pytest.raises(ValueError, match="the outputs write variable 'v'"):
+        transforms.freeze(graph, checkpoint=PLAIN)
+    with pytest.raises(ValueError, match="'add' writes it for the outputs"):
+        transforms.fix_inputs(graph, {"v": KERNEL})

@@ -170,3 +170,10 @@ def test_a_scalar_input_stays_a_scalar_when_an_old_graph_is_merged(is_old_first)
     target.import_graph_def(source)
     merged = pickle.loads(pickle.dumps(target))
     assert (shape_of(merged, "rate"), shape_of(merged, "anything")) == ([], None)
+
+
+def test_a_number_is_no_shape():
+    graph = loaded(placeholder("x", [2]))
+    assert shape_of(resize_inputs(graph, {"x": np.array([-1, 3])}), "x") == [None, 3]
+    with pytest.raises(TypeError, match="'x:0'"):
+        resize_inputs(graph, {"x": np.int64(3)})
