@@ -41,8 +41,9 @@ class FileWriter:
 
     def reopen(self) -> None:
         """Starts a new file, after `close`."""
-        with self._new_file():
-            pass
+        if self._is_closed:
+            with self._new_file():
+                pass
 
     @contextmanager
     def _new_file(self) -> Iterator[None]:
@@ -53,7 +54,7 @@ class FileWriter:
         path = os.path.join(self._logdir, name + self._suffix)
         with unwinding_on_stop():
             try:
-                self._records = TFRecordWriter(path)
+                self._records, self._is_closed = TFRecordWriter(path), False
                 self._add(None, file_version="brain.Event:2")
                 yield
             except BaseException:
@@ -63,6 +64,7 @@ class FileWriter:
 
     def add_event(self, event: Event) -> None:
         self._records.write(event.SerializeToString())
+        self._records.flush()
 
     def add_graph(
         self,
@@ -106,7 +108,8 @@ class FileWriter:
         """Has no effect."""
 
     def close(self) -> None:
-        """Has no effect: no file stays open, and a later event is still written."""
+        """No file stays open, so a later event is still written."""
+        self._is_closed = True
 
     def __enter__(self) -> Self:
         return self

@@ -6,7 +6,7 @@ import shutil
 import stat
 from _thread import LockType, allocate_lock
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -15,6 +15,7 @@ from graphcore.files.signals import unwinding_on_stop
 
 # Threads that write one checkpoint take turns. Each process has a lock, since a fork may catch one held.
 _replacing: dict[int, LockType] = {}
+_PAGE_BYTES = 4096
 
 
 @contextmanager
@@ -43,8 +44,9 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 if old:
                     os.chmod(temporary, stat.S_IMODE(old.st_mode))
                 yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+                if old:  # The old file must not go before the new one would survive a power cut.
+                    stream.flush()
+                    os.fsync(stream.fileno())
             os.replace(temporary, target)
         except BaseException as error:
             with suppress(OSError):
@@ -54,17 +56,18 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise
 
 
-@contextmanager
-def atomic_appender(path: str) -> Iterator[BinaryIO]:
-    """Opens a stream at the end of a file. An error in the block takes back what it added."""
-    with unwinding_on_stop():
-        size = os.path.getsize(path)
+def atomic_append(path: str, content: bytes) -> None:
+    """Adds to the end of a file. A failure takes back what was added."""
+    # Catching signals takes longer than one short write, which a signal all but never cuts.
+    guard = unwinding_on_stop() if len(content) > _PAGE_BYTES else nullcontext()
+    with guard, open(path, "ab", buffering=0) as stream:
+        size, rest = stream.tell(), memoryview(content)
         try:
-            with open(path, "ab") as stream:
-                yield stream
+            while rest:
+                rest = rest[stream.write(rest) :]
         except BaseException:
             with suppress(OSError):
-                os.truncate(path, size)
+                stream.truncate(size)
             raise
 
 

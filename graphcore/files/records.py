@@ -1,10 +1,13 @@
 """The framing of records in an event file: a length, its checksum, the content, and its checksum."""
 
+from functools import lru_cache
+
 from graphcore._core.checkpoints.checksums import masked_crc
 
 HEADER_SIZE = 12
 
 
+@lru_cache(4096)  # The records of one file tend to have few different sizes.
 def record_header(size: int) -> bytes:
     length = size.to_bytes(8, "little")
     return length + masked_crc(length).to_bytes(4, "little")

@@ -126,7 +126,7 @@ def test_a_stopped_command_leaves_no_temporary_file(model, tmp_path, name, out):
     script = f"""
 import os, signal, graphcore.cli
 signal.signal(signal.{name}, signal.SIG_DFL)
-os.fsync = lambda _: signal.raise_signal(signal.{name})
+os.replace = lambda *_: signal.raise_signal(signal.{name})
 graphcore.cli.main()
 """
     done = subprocess.run([sys.executable, "-c", script, "convert", model, "-o", tmp_path / out])

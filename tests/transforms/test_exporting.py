@@ -82,10 +82,10 @@ def test_nothing_is_overwritten(tmp_path):
 
 
 def test_a_failure_leaves_nothing(tmp_path, monkeypatch):
-    def fail(_):
+    def fail(*_):
         raise OSError("the disk is full")
 
-    monkeypatch.setattr("os.fsync", fail)
+    monkeypatch.setattr("os.replace", fail)
     with pytest.raises(OSError, match="full"):
         loaded(*CHAIN).export_saved_model(tmp_path / "out")
     assert not list(tmp_path.iterdir())
