@@ -1,18 +1,29 @@
 """`tf.nest`: nested lists, tuples and dicts. A dict's values come in the order of its sorted keys."""
 
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from graphcore._core.building.nests import flatten, is_nested
 
-def is_nested(seq: object) -> bool:
-    return isinstance(seq, Mapping | Sequence) and not isinstance(seq, str | bytes | bytearray | range)
+__all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
 
-def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
-    if not is_nested(structure):
-        return [structure]
-    items = (structure[key] for key in sorted(structure)) if isinstance(structure, Mapping) else structure
-    return [leaf for item in items for leaf in flatten(item)]
+def assert_same_structure(
+    nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False
+) -> None:
+    """Raises ValueError if the lengths or keys differ, and TypeError if a list meets a tuple."""
+    if not is_nested(nest1) and not is_nested(nest2):
+        return
+    if is_nested(nest1) and is_nested(nest2):
+        if check_types and isinstance(nest1, tuple) != isinstance(nest2, tuple):
+            raise TypeError(f"{nest1!r} and {nest2!r} are of different types.")
+        first, second = (one if isinstance(one, Mapping) else dict(enumerate(one)) for one in (nest1, nest2))
+        if first.keys() == second.keys():
+            for key in first:
+                assert_same_structure(first[key], second[key], check_types)
+            return
+    raise ValueError(f"{nest1!r} and {nest2!r} are not nested alike.")
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any], expand_composites: bool = False) -> Any:
@@ -21,17 +32,22 @@ def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any], expand_compos
     return _packed(structure, iter(flat_sequence))
 
 
-def map_structure(func: Callable[..., Any], *structure: Any, expand_composites: bool = False) -> Any:
-    leaves = zip(*map(flatten, structure), strict=True)
-    return pack_sequence_as(structure[0], [func(*each) for each in leaves])
+def map_structure(
+    func: Callable[..., Any], *structure: Any, check_types: bool = True, expand_composites: bool = False
+) -> Any:
+    for other in structure[1:]:
+        assert_same_structure(structure[0], other, check_types)
+    return _packed(structure[0], iter([func(*each) for each in zip(*map(flatten, structure), strict=True)]))
 
 
 def _packed(structure: Any, leaves: Iterator[Any]) -> Any:
     if not is_nested(structure):
         return next(leaves)
     if isinstance(structure, Mapping):
-        packed = {key: _packed(structure[key], leaves) for key in sorted(structure)}
-        return {key: packed[key] for key in structure}
+        packed = structure.copy() if isinstance(structure, OrderedDict | defaultdict) else dict(structure)
+        for key in sorted(structure):
+            packed[key] = _packed(structure[key], leaves)
+        return packed
     items = [_packed(item, leaves) for item in structure]
     if hasattr(structure, "_fields"):
         return type(structure)(*items)

@@ -1,9 +1,8 @@
 """The few building functions that scripts use around an import. `raw_ops` has every op."""
 
-from collections.abc import Iterator, Mapping
-
 from graphcore._core.building.conversion import as_tensor, graph_of
 from graphcore._core.building.conversion import constant as constant
+from graphcore._core.building.nests import flatten
 from graphcore._core.building.op_functions import op_function
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Operation, Tensor
@@ -61,7 +60,7 @@ def is_tensor(x: object) -> bool:
 
 def group(*inputs: object, name: str | None = None) -> Operation:
     """A NoOp that waits for all of these, through one more NoOp on each device if they are on several."""
-    elements = list(_flattened(inputs))
+    elements = list(map(_awaited, flatten(inputs)))
     graph = graph_of(elements)
     by_device: dict[str, list[Tensor | Operation]] = {}
     for element in elements:
@@ -78,15 +77,9 @@ def group(*inputs: object, name: str | None = None) -> Operation:
             return no_op(scope)
 
 
-def _flattened(value: object) -> Iterator[Tensor | Operation]:
-    if isinstance(value, Mapping):
-        value = [value[key] for key in sorted(value)]
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _flattened(item)
-    elif isinstance(value, Tensor | Operation):
-        yield value
-    elif isinstance(value, Operand):  # This is a variable.
-        yield value.op  # type: ignore[attr-defined]
-    else:
-        raise TypeError(f"Expected tensors and operations, not {value!r}.")
+def _awaited(value: object) -> Tensor | Operation:
+    if isinstance(value, Tensor | Operation):
+        return value
+    if isinstance(value, Operand):  # This is a variable.
+        return value.op  # type: ignore[attr-defined, no-any-return]
+    raise TypeError(f"Expected tensors and operations, not {value!r}.")

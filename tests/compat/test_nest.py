@@ -1,0 +1,27 @@
+from collections import OrderedDict
+
+import pytest
+
+from graphcore import nest
+
+
+def test_leaves_come_by_sorted_keys_and_structures_keep_their_types():
+    structure = OrderedDict(b=(1, [2]), a={"text": "ab"}.values())
+    assert nest.flatten(structure) == ["ab", 1, 2]
+    assert repr(nest.map_structure(str, structure)) == repr(OrderedDict(b=("1", ["2"]), a=["ab"]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "error"),
+    [([1, [2]], [[1], 2], ValueError), ({"a": 1}, {"b": 1}, ValueError), ([1], (1,), TypeError)],
+)
+def test_structures_must_be_alike(first, second, error):
+    with pytest.raises(error):
+        nest.map_structure(max, first, second)
+
+
+def test_a_list_that_holds_itself_is_an_error():
+    endless = []
+    endless.append(endless)
+    with pytest.raises(RecursionError):
+        nest.flatten(endless)
