@@ -1,20 +1,22 @@
 """What one call of `Session.run` can do without running the model: read and assign variables, and fold."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import MutableMapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from graphcore import errors
-from graphcore._core.ops.traits import ASSIGNMENT_OPS, TABLE_INITIALISER_OPS, VARIABLE_OPS
+from graphcore._core.base.limits import MAX_ARRAY_BYTES
+from graphcore._core.ops.traits import ASSIGNMENT_OPS, MEASURING_OPS, TABLE_INITIALISER_OPS, VARIABLE_OPS
 from graphcore._core.passes.state_queries import state_key
 from graphcore._core.views.elements import Operation, Tensor
+from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.compat.graph_keys import GraphKeys
 from graphcore.files.checkpoints import read_checkpoint
 from graphcore.model.bindings import StateKey
 from graphcore.model.variables import Variable
 from graphcore.tensors import evaluation
-from graphcore.tensors.evaluation.walking import values_behind
+from graphcore.tensors.evaluation.walking import RUNNABLE_OPS, run_op, static_measure, values_behind
 from graphcore.tensors.layout import Array
 
 # A variable has an array, or the error that reading it raises. A restored table has a list of arrays.
@@ -26,6 +28,9 @@ _UPDATES = {
     "AssignSub": np.subtract,
     "AssignSubVariableOp": np.subtract,
 }
+_WRITES = ASSIGNMENT_OPS | _UPDATES.keys()
+_READS = frozenset(["ReadVariableOp", "IsVariableInitialized", "VarIsInitializedOp"])
+_KNOWN_OPS = RUNNABLE_OPS | MEASURING_OPS | VARIABLE_OPS | _WRITES | _READS | {"RestoreV2"}
 
 
 def not_run(reason: str) -> NotImplementedError:
@@ -39,29 +44,22 @@ def key_of(op: Operation) -> StateKey:
     return state_key(op.graph, op._id - 1)
 
 
-def value_without_inputs(tensor: Tensor) -> Array:
-    return Step({}, {}).value_of(tensor)
-
-
 class Step:
-    """A fed value may be fetched, assigned or used as a checkpoint's path. Nothing is computed from it."""
+    """Runs each operation at most once, after its inputs and control inputs.
 
-    def __init__(self, state: State, feeds: Mapping[Tensor, Array]) -> None:
+    A fed value may be fetched, assigned or used as a checkpoint's path. Nothing is computed from it.
+    """
+
+    def __init__(self, state: State, feeds: dict[Tensor, Array]) -> None:
         self._state, self._feeds = state, feeds
-        self._done: set[Operation] = set()
+        # An error is kept in place of the outputs, since an initializer that needs them does not fail.
+        self._results: dict[Operation, Sequence[Array] | Exception] = {}
+        self._table_initializers: set[Operation] | None = None
 
     def value_of(self, tensor: Tensor) -> Array:
-        source = tensor
-        while source not in self._feeds and source.op.type == "Identity" and not source.op.control_inputs:
-            source = source.op.inputs[0]
-        if source in self._feeds:
-            return self._feeds[source]
-        try:
-            return evaluation.tensor_value(tensor, self._known)
-        except evaluation.WouldFail as error:
-            raise errors.InvalidArgumentError(None, tensor.op, str(error)) from None
-        except evaluation.CannotEvaluate as error:
-            raise not_run(str(error)) from None
+        if tensor not in self._feeds:
+            self.run(tensor.op)
+        return self._value(tensor)
 
     def read(self, variable: Operation) -> Array:
         value = self._state.get(key_of(variable))
@@ -71,41 +69,106 @@ class Step:
             message = f"Variable {variable.name!r} is uninitialized. Restore it, or run its initializer."
             raise errors.FailedPreconditionError(None, variable, message)
         if isinstance(value, Exception):
-            raise value
+            raise value.with_traceback(None)
         return value
 
     def run(self, op: Operation) -> None:
-        """Runs an operation after its control inputs."""
-        values_behind(op, lambda one: () if one in self._done else one.control_inputs, self._run_alone)
+        values_behind(op, self._needs, self._run_once)
+        self._outputs(op)
 
-    def _run_alone(self, op: Operation, _: object) -> None:
-        if op in self._done:
-            return
-        self._done.add(op)
-        if op.type in ASSIGNMENT_OPS or op.type in _UPDATES:
-            self._assign(op)
-        elif op.type in TABLE_INITIALISER_OPS or op in op.graph.get_collection(GraphKeys.TABLE_INITIALIZERS):
-            pass  # No look-up is ever evaluated, so a table needs no contents.
-        elif op.outputs:
-            self.value_of(op.outputs[0])
-        elif op.type != "NoOp":
-            raise not_run(f"It cannot run {op.name!r} ({op.type}).")
+    def _fills_table(self, op: Operation) -> bool:
+        if self._table_initializers is None:
+            listed = op.graph.get_collection(GraphKeys.TABLE_INITIALIZERS)
+            self._table_initializers = {one for one in listed if isinstance(one, Operation)}
+        return op.type in TABLE_INITIALISER_OPS or (op in self._table_initializers and op.type not in _WRITES)
 
-    def _assign(self, op: Operation) -> None:
-        variable = _variable_behind(op.inputs[0])
+    def _needs(self, op: Operation) -> list[Operation]:
+        """Lists the operations to run before this one. The last of the list runs first."""
+        if self._feeds and op.outputs and all(one in self._feeds for one in op.outputs):
+            self._results.setdefault(op, ())  # The feeds take its place.
+        if op in self._results:
+            return []
+        if self._fills_table(op) or _static_measures(op):
+            return op.control_inputs[::-1]
+        if op.type not in _KNOWN_OPS:  # What lies behind it may be a loop.
+            return []
+        inputs = op.inputs[1:] if op.type in _WRITES or op.type in _READS else op.inputs
+        return [*op.control_inputs, *(one.op for one in inputs if one not in self._feeds)][::-1]
+
+    def _run_once(self, op: Operation, _: object) -> None:
+        if op not in self._results:
+            try:
+                self._results[op] = self._compute(op)
+            except (NotImplementedError, errors.OpError) as error:
+                self._results[op] = error
+
+    def _outputs(self, op: Operation) -> Sequence[Array]:
+        if isinstance(result := self._results[op], Exception):
+            raise result.with_traceback(None)
+        return result
+
+    def _value(self, tensor: Tensor) -> Array:
+        """Gives a feed, or an output of an operation that has run."""
+        if tensor in self._feeds:
+            return self._feeds[tensor]
+        if outputs := self._outputs(op := tensor.op):
+            return outputs[tensor.value_index]
+        if op.type not in VARIABLE_OPS or op.type == "VarHandleOp":
+            raise not_run(f"It has no value for {tensor.name!r} ({op.type}).")
+        return self.read(op)  # A reference gives each reader the value that the variable has by then.
+
+    def _compute(self, op: Operation) -> Sequence[Array]:
+        kind, fills_table = op.type, self._fills_table(op)
+        if kind not in _KNOWN_OPS and not fills_table:
+            raise not_run(f"It cannot run {op.name!r} ({kind}).")
+        for earlier in op.control_inputs:
+            self._outputs(earlier)
+        if kind in VARIABLE_OPS or fills_table:  # No look-up is ever evaluated, so a table needs no contents.
+            return ()
+        if kind in _WRITES:
+            variable = _variable_behind(op.inputs[0])
+            return [self.read(variable)] if self._assign(op, variable) else ()
+        if kind in _READS:
+            variable = _variable_behind(op.inputs[0])
+            return [self.read(variable) if kind == "ReadVariableOp" else np.array(self._has_value(variable))]
+        if measures := _static_measures(op):
+            return measures
+        inputs = list(map(self._value, op.inputs))
+        if kind == "RestoreV2":
+            return _restored(op, *inputs)
+        for fed in filter(self._feeds.__contains__, op.inputs):
+            if kind != "Identity":
+                raise not_run(f"It computes nothing from the fed tensor {fed.name!r}.")
+            self._feeds[op.outputs[0]] = inputs[0]
         try:
-            value = self.value_of(op.inputs[1])
+            return run_op(op, inputs, MAX_ARRAY_BYTES)
+        except evaluation.CannotEvaluate as error:
+            message = f"Cannot evaluate {op.name!r} ({kind}): {error}."
+            if isinstance(error, evaluation.WouldFail):
+                raise errors.InvalidArgumentError(None, op, message) from None
+            raise not_run(message) from None
+
+    def _has_value(self, variable: Operation) -> bool:
+        return key_of(variable) in self._state or Variable(variable).value is not None
+
+    def _assign(self, op: Operation, variable: Operation) -> bool:
+        """Tells whether the variable's new value is known."""
+        try:
+            value = self._value(op.inputs[1])
         except (NotImplementedError, errors.FailedPreconditionError) as error:
             if not op.name.startswith(f"{variable.name}/"):
                 raise
             # Scripts often run the random initializers before they restore, and never read those values.
             reason = f"Variable {variable.name!r} has been initialized, but not to a known value. {error}"
             self._state[key_of(variable)] = NotImplementedError(reason)
-            return
-        shape = Variable(variable).shape
-        if not shape.is_compatible_with(value.shape) and (
-            op.type != "Assign" or op.get_attr("validate_shape")
-        ):
+            return False
+        if op.type in _UPDATES:
+            shape = TensorShape(self.read(variable).shape)
+        elif op.type == "Assign" and not op.get_attr("validate_shape"):
+            shape = TensorShape(None)
+        else:
+            shape = Variable(variable).shape
+        if not shape.is_compatible_with(value.shape):
             message = (
                 f"Variable {variable.name!r} has the shape {shape}, and cannot take one of {value.shape}."
             )
@@ -113,35 +176,26 @@ class Step:
         if op.type in _UPDATES:
             value = np.asarray(_UPDATES[op.type](self.read(variable), value))
         self._state[key_of(variable)] = value
+        return True
 
-    def _known(self, tensor: Tensor) -> Array | None:
-        op = tensor.op
-        if tensor in self._feeds:
-            raise not_run(f"It computes nothing from the fed tensor {tensor.name!r}.")
-        if op.type in ASSIGNMENT_OPS or op.type in _UPDATES:
-            self.run(op)
-            return self.read(_variable_behind(op.inputs[0]))
-        if op.type in VARIABLE_OPS and op.type != "VarHandleOp":
-            return self.read(op)
-        if op.type in ("ReadVariableOp", "IsVariableInitialized", "VarIsInitializedOp"):
-            for earlier in op.control_inputs:
-                self.run(earlier)
-            variable = _variable_behind(op.inputs[0])
-            is_read = op.type == "ReadVariableOp"
-            return self.read(variable) if is_read else np.array(key_of(variable) in self._state)
-        return self._restored(tensor) if op.type == "RestoreV2" else None
 
-    def _restored(self, tensor: Tensor) -> Array:
-        prefix, names, slices = (self.value_of(one).ravel() for one in tensor.op.inputs)
-        name, checkpoint = names[tensor.value_index].decode(), read_checkpoint(prefix[0])
+def _static_measures(op: Operation) -> list[Array]:
+    """Gives the outputs of an op such as Shape, if the shapes of its inputs decide them all."""
+    measures = map(static_measure, op.outputs) if op.type in MEASURING_OPS else ()
+    known = [one for one in measures if one is not None]
+    return known if known and len(known) == len(op.outputs) else []
+
+
+def _restored(op: Operation, prefix: Array, names: Array, slices: Array) -> list[Array]:
+    checkpoint, values = read_checkpoint(prefix.item()), []
+    for tensor, name, part in zip(op.outputs, map(bytes.decode, names.flat), slices.flat, strict=True):
         if name not in checkpoint:
-            raise errors.NotFoundError(None, tensor.op, f"{checkpoint.prefix} has no entry {name!r}.")
-        if checkpoint.dtype(name) != tensor.dtype:
-            message = (
-                f"{name!r} in {checkpoint.prefix} is {checkpoint.dtype(name).name}, not {tensor.dtype.name}."
-            )
-            raise errors.InvalidArgumentError(None, tensor.op, message)
-        return checkpoint.read(name, slices[tensor.value_index].decode())
+            raise errors.NotFoundError(None, op, f"{checkpoint.prefix} has no entry {name!r}.")
+        if (stored := checkpoint.dtype(name)) != tensor.dtype:
+            message = f"{name!r} in {checkpoint.prefix} is {stored.name}, not {tensor.dtype.name}."
+            raise errors.InvalidArgumentError(None, op, message)
+        values.append(checkpoint.read(name, part.decode()))
+    return values
 
 
 def _variable_behind(handle: Tensor) -> Operation:

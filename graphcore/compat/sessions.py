@@ -1,11 +1,12 @@
 """Sessions hold a graph and the values of its variables. They give the values that need no input."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NoReturn, Self
 
 from graphcore._core.views.elements import Operation, Tensor
+from graphcore._core.views.operand import Operand
 from graphcore.compat import environment, nest
 from graphcore.graph import DefaultBlock, DefaultStack, Graph, get_default_graph
 from graphcore.messages import ConfigProto, GraphDef, is_message
@@ -55,14 +56,17 @@ class Session:
 
         self._require_open()
         changes: dict[Any, Any] = {}
-        step = Step(ChainMap(changes, self._state), self._fed(feed_dict or {}))
+        feeds = dict(self._fed(*pair) for pair in _feed_pairs(feed_dict.items())) if feed_dict else {}
+        step = Step(ChainMap(changes, self._state), feeds)
 
         def fetch(wanted: Any) -> Any:
             element = self._element(wanted)
+            if not self.graph.is_fetchable(element):
+                raise ValueError(f"{element.name!r} has been marked as not fetchable.")
             if isinstance(element, Operation):
                 return step.run(element)
-            is_variable = not isinstance(wanted, Tensor | str | bytes)
-            value = step.read(element.op) if is_variable else step.value_of(element)
+            is_read = _is_variable(wanted) and element not in feeds
+            value = step.read(element.op) if is_read else step.value_of(element)
             return value.copy() if value.ndim else value[()]
 
         fetched = nest.map_structure(fetch, fetches)
@@ -95,23 +99,29 @@ class Session:
         except KeyError as error:
             raise ValueError(*error.args) from None
 
-    def _fed(self, feed_dict: Mapping[Any, Any]) -> dict[Tensor, Any]:
+    def _fed(self, named: Any, value: Any) -> tuple[Tensor, Any]:
         import numpy as np
 
         from graphcore.tensors.layout import as_array, numpy_dtype
 
-        feeds = {}
-        for named, value in feed_dict.items():
-            tensor = self._element(named)
-            if not isinstance(tensor, Tensor):
-                raise TypeError(f"Only a tensor can be fed, and {tensor.name!r} is an operation.")
-            dtype = tensor.dtype.base_dtype
-            feeds[tensor] = (
-                np.array(value, numpy_dtype(dtype)) if dtype.size else as_array(value, dtype).copy()
-            )
-            if not tensor.shape.is_compatible_with(shape := feeds[tensor].shape):
-                raise ValueError(f"{tensor.name!r} has the shape {tensor.shape}, but was fed one of {shape}.")
-        return feeds
+        try:
+            tensor = self.graph.as_graph_element(named, allow_operation=False)
+        except (KeyError, ValueError) as error:
+            raise TypeError(f"Only a tensor of the graph can be fed. {error.args[0]}") from None
+        assert isinstance(tensor, Tensor)
+        if not self.graph.is_feedable(tensor):
+            raise ValueError(f"{tensor.name!r} has been marked as not feedable.")
+        if isinstance(value, Operand):
+            raise TypeError(f"{tensor.name!r} must be fed a value, not {value!r}.")
+        declared = named if _is_variable(named) else tensor
+        dtype = declared.dtype.base_dtype
+        try:
+            array = np.array(value, numpy_dtype(dtype)) if dtype.size else as_array(value, dtype).copy()
+        except OverflowError as error:
+            raise TypeError(f"Cannot feed {tensor.name!r}: {error}.") from None
+        if not declared.shape.is_compatible_with(array.shape):
+            raise ValueError(f"{tensor.name!r} has the shape {declared.shape}, but was fed {array.shape}.")
+        return tensor, array
 
     def __enter__(self) -> Self:
         self._blocks.enter_context(self.graph.as_default())
@@ -120,6 +130,19 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self._blocks.close()
         self.close()
+
+
+def _is_variable(value: object) -> bool:
+    return isinstance(value, Operand) and not isinstance(value, Tensor)
+
+
+def _feed_pairs(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """A key may be a tuple of tensors, whose value has an item for each."""
+    for key, value in pairs:
+        if isinstance(key, tuple):
+            yield from _feed_pairs(zip(key, value, strict=True))
+        else:
+            yield key, value
 
 
 class InteractiveSession(Session):

@@ -19,12 +19,13 @@ from graphcore.compat.checkpoint_state import (
     update_checkpoint_state,
 )
 from graphcore.compat.graph_keys import GraphKeys
+from graphcore.compat.initializers import zeros_initializer
 from graphcore.compat.io import write_graph
 from graphcore.compat.meta_graphs import export_meta_graph, import_meta_graph
 from graphcore.compat.savers import Saver
 from graphcore.compat.sessions import Session
 from graphcore.compat.summaries import summary_iterator
-from graphcore.compat.variables import Variable
+from graphcore.compat.variable_scopes import get_variable
 from graphcore.graph import Graph, get_default_graph
 from graphcore.messages import SaverDef
 
@@ -60,9 +61,11 @@ def get_global_step(graph: Graph | None = None) -> Any:
 def get_or_create_global_step(graph: Graph | None = None) -> Any:
     if (step := get_global_step(graph)) is not None:
         return step
-    with (graph or get_default_graph()).as_default() as graph, graph.name_scope(None):
+    with (graph or get_default_graph()).as_default():
         keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
-        return Variable(0, False, keys, name="global_step", dtype=dtypes.int64)
+        return get_variable(
+            "global_step", [], dtypes.int64, zeros_initializer, trainable=False, collections=keys
+        )
 
 
 def global_step(sess: Session, global_step_tensor: Any) -> int:

@@ -1,8 +1,11 @@
 """`variable_scope` and `get_variable`: variables that are found again by their name."""
 
-from collections.abc import Iterable, Iterator
+import inspect
+import threading
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, MutableMapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -27,13 +30,24 @@ class VariableScope:
         self.reuse = True
 
 
-@dataclass
-class _Store:
-    """It names its variables, since holding them would keep their graph alive."""
+class _Store(threading.local):
+    """What one thread knows of a graph. It holds no variable, since that would keep the graph alive."""
 
-    scope: VariableScope = field(default_factory=VariableScope)
-    opened: set[str] = field(default_factory=set)
-    positions: dict[str, int] = field(default_factory=dict)  # These index the collection _MADE.
+    def __init__(self) -> None:
+        self.scope = VariableScope()
+        # For each open scope, the names opened in it, each with the next suffix to try for that name.
+        self.opened: dict[str, MutableMapping[str, int]] = {}
+        self.positions: dict[str, int] = {}  # These index the collection _MADE.
+
+    def open(self, name: str, is_unique: bool) -> str:
+        """Notes the name of a scope. If it must be unique, it gets a suffix where that is needed."""
+        siblings = self.opened.setdefault(name.rpartition("/")[0], {})
+        wanted = name
+        while is_unique and name in siblings:
+            name = f"{wanted}_{siblings[wanted]}"
+            siblings[wanted] += 1
+        siblings.setdefault(name, 1)
+        return name
 
 
 _MADE = ("__variable_store",)  # A key that is no string stays out of meta graphs.
@@ -41,7 +55,8 @@ _stores: WeakKeyDictionary[Graph, _Store] = WeakKeyDictionary()
 
 
 def _store() -> _Store:
-    return _stores.setdefault(get_default_graph(), _Store())
+    graph = get_default_graph()
+    return _stores.get(graph) or _stores.setdefault(graph, _Store())
 
 
 def get_variable_scope() -> VariableScope:
@@ -64,13 +79,16 @@ def variable_scope(
     if isinstance(name_or_scope, VariableScope):
         base, name, last = name_or_scope, name_or_scope.name, name_or_scope.name.rpartition("/")[2]
     else:
-        last, count = (default_name or "") if name_or_scope is None else name_or_scope, 0
-        if name_or_scope is None and default_name is None:
-            raise TypeError("A variable scope needs a name or a default_name.")
-        name = wanted = f"{outer.name}/{last}" if outer.name else last
-        while name_or_scope is None and name in store.opened:
-            name = f"{wanted}_{(count := count + 1)}"
-    store.opened.add(name)
+        if name_or_scope is None and reuse:
+            raise ValueError("A scope with a default_name is always new, so it cannot reuse variables.")
+        if not isinstance(given := default_name if name_or_scope is None else name_or_scope, str):
+            raise TypeError(f"A variable scope needs a name or a default_name, not {given!r}.")
+        last = given
+        name = store.open(f"{outer.name}/{last}" if outer.name else last, name_or_scope is None)
+    # Default names start anew once a scope is left, so that entering it again finds the same variables.
+    earlier = store.opened.get(name, {})
+    if base is name_or_scope:
+        store.opened[name] = ChainMap({}, earlier)
     store.scope = VariableScope(
         name, reuse or base.reuse, initializer or base.initializer, dtype or base.dtype
     )
@@ -80,6 +98,10 @@ def variable_scope(
             yield store.scope
     finally:
         store.scope = outer
+        if base is name_or_scope:
+            store.opened[name] = earlier
+        elif name:
+            store.opened.pop(name, None)
 
 
 def get_variable(
@@ -97,6 +119,8 @@ def get_variable(
     store, graph = _store(), get_default_graph()
     scope, made = store.scope, graph.get_collection_ref(_MADE)
     name, shape = f"{scope.name}/{name}" if scope.name else name, TensorShape(shape)
+    if len(store.positions) != len(made):  # The graph is a copy, or an edit or another thread changed it.
+        store.positions = {one._shared_as: position for position, one in enumerate(made)}
     if name in store.positions:
         found: Variable = made[store.positions[name]]
         if not scope.reuse:
@@ -104,27 +128,31 @@ def get_variable(
         if not shape.is_compatible_with(found.shape) or (dtype and found.dtype.base_dtype != dtype):
             raise ValueError(f"{found!r} exists with another shape or dtype.")
         return found
-    if scope.reuse is True:
+    if scope.reuse and scope.reuse != AUTO_REUSE:
         raise ValueError(f"Variable {name!r} does not exist, so it cannot be reused.")
     initial = scope.initializer if initializer is None else initializer
     if initial is None or callable(initial):
         dtype = as_dtype(dtype or scope.dtype).base_dtype
         initial = _initial_value(name, initial, shape, dtype)
+    elif shape.rank is not None:
+        raise ValueError(f"Variable {name!r} has a value as its initializer, so it takes no shape.")
     with graph.name_scope(None):
         options: dict[str, Any] = {"name": name, "dtype": dtype, "use_resource": use_resource}
         variable = Variable(initial, trainable, collections, validate_shape, **options)
-    store.positions[name] = len(made)
+    variable._shared_as, store.positions[name] = name, len(made)
     made.append(variable)
     return variable
 
 
 def _initial_value(name: str, initializer: Any, shape: TensorShape, dtype: dtypes.DType) -> Any:
-    if not shape.is_fully_defined():
-        raise ValueError(f"The new variable {name!r} needs a full shape, not {shape}.")
     if initializer is None:
         initializer = (
             initializers.glorot_uniform_initializer if dtype.is_floating else initializers.zeros_initializer
         )
     if initializer in vars(initializers).values():
         initializer = initializer()  # Scripts pass `zeros_initializer` itself, as TensorFlow allows.
-    return lambda: initializer(shape.as_list(), dtype)
+    if shape.is_fully_defined():
+        return lambda: initializer(shape.as_list(), dtype=dtype)
+    if shape.rank is not None or inspect.signature(initializer).parameters:
+        raise ValueError(f"The new variable {name!r} needs a full shape, not {shape}.")
+    return initializer

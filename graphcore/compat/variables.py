@@ -7,7 +7,7 @@ from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.operand import Operand
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.compat import switches
-from graphcore.compat.building.basics import convert_to_tensor, group, identity, no_op
+from graphcore.compat.building.basics import convert_to_tensor, group, identity
 from graphcore.compat.building.op_calls import call, scoped
 from graphcore.compat.graph_keys import GraphKeys
 from graphcore.compat.sessions import Session, run_in
@@ -23,6 +23,7 @@ class Variable(Operand):
     _snapshot: Tensor | None = None
     _initial_value: Tensor | None = None
     _slice = b""  # This is the serialised SaveSliceInfoDef of a part of a partitioned variable.
+    _shared_as = ""  # `get_variable` finds it by this name.
 
     def __init__(
         self,
@@ -45,6 +46,8 @@ class Variable(Operand):
             return
         if initial_value is None:
             raise ValueError("A variable needs an initial_value.")
+        if isinstance(collections, str):
+            raise ValueError(f"collections is a list of keys, not the single key {collections!r}.")
         is_resource = switches.resource_variables_enabled() if use_resource is None else use_resource
         with scoped(name, "Variable", initial_value) as scope, get_default_graph().control_dependencies(None):
             graph = get_default_graph()
@@ -53,7 +56,9 @@ class Variable(Operand):
                 value = self._initial_value = convert_to_tensor(value, dtype, "initial_value")
             if shape is None and validate_shape and not value.shape.is_fully_defined():
                 raise ValueError(f"The initial value {value!r} has an open shape. Pass validate_shape=False.")
-            attrs = {"dtype": value.dtype.base_dtype, "shape": value.shape if shape is None else shape}
+            if shape is None and (validate_shape or is_resource):
+                shape = value.shape
+            attrs = {"dtype": value.dtype.base_dtype, "shape": shape}
             if is_resource:
                 names = {"shared_name": scope[:-1], "debug_name": scope}
                 handle = call("VarHandleOp", **attrs, **names, name=scope)
@@ -143,16 +148,26 @@ class Variable(Operand):
         return self._handle if self._snapshot is None else self._snapshot
 
     def read_value(self) -> Tensor:
-        return identity(self.value() if self._is_resource else self._handle, "read")
+        if not self._is_resource:
+            return identity(self._handle, "read")
+        with self.graph.name_scope("Read"):
+            value = self.value()
+        return identity(value)
 
-    def assign(self, value: Any, use_locking: bool = False, name: str | None = None) -> Tensor:
-        return assign(self, value, name=name)
+    def assign(
+        self, value: Any, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        return _change("Assign", self, value, name, read_value, use_locking=use_locking)
 
-    def assign_add(self, delta: Any, use_locking: bool = False, name: str | None = None) -> Tensor:
-        return assign_add(self, delta, name=name)
+    def assign_add(
+        self, delta: Any, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        return _change("AssignAdd", self, delta, name, read_value, use_locking=use_locking)
 
-    def assign_sub(self, delta: Any, use_locking: bool = False, name: str | None = None) -> Tensor:
-        return assign_sub(self, delta, name=name)
+    def assign_sub(
+        self, delta: Any, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        return _change("AssignSub", self, delta, name, read_value, use_locking=use_locking)
 
     def eval(self, session: Session | None = None) -> Any:
         return run_in(session, self, None)
@@ -178,32 +193,41 @@ def assign(
     use_locking: bool | None = None,
     name: str | None = None,
 ) -> Tensor:
-    return _change("Assign", ref, value, name, validate_shape=validate_shape, use_locking=use_locking)
+    after: Tensor = _change(
+        "Assign", ref, value, name, validate_shape=validate_shape, use_locking=use_locking
+    )
+    return after
 
 
 def assign_add(
     ref: Variable | Tensor, value: Any, use_locking: bool | None = None, name: str | None = None
 ) -> Tensor:
-    return _change("AssignAdd", ref, value, name, use_locking=use_locking)
+    after: Tensor = _change("AssignAdd", ref, value, name, use_locking=use_locking)
+    return after
 
 
 def assign_sub(
     ref: Variable | Tensor, value: Any, use_locking: bool | None = None, name: str | None = None
 ) -> Tensor:
-    return _change("AssignSub", ref, value, name, use_locking=use_locking)
+    after: Tensor = _change("AssignSub", ref, value, name, use_locking=use_locking)
+    return after
 
 
-def _change(op: str, ref: Variable | Tensor, value: Any, name: str | None, **attrs: object) -> Tensor:
-    """Adds a write, and gives a tensor of the value after it."""
+def _change(
+    op: str, ref: Variable | Tensor, value: Any, name: str | None, reads: bool = True, **attrs: object
+) -> Any:
+    """Adds a write. It gives a tensor of the value after it if `reads`, and else the operation."""
     handle = ref.handle if isinstance(ref, Variable) else ref
     if handle.op.type != "VarHandleOp":
-        return call(op, ref=handle, value=value, name=name, **attrs)
+        written = call(op, ref=handle, value=value, name=name, **attrs)
+        return written if reads else written.op
     graph, dtype = handle.graph, handle.op.get_attr("dtype")
     with graph._transaction(), graph.as_default():
         value = convert_to_tensor(value, dtype)
         TensorShape(handle.op.get_attr("shape")).assert_is_compatible_with(value.shape)
-        with graph.control_dependencies([call(f"{op}VariableOp", resource=handle, value=value, name=name)]):
-            return call("ReadVariableOp", resource=handle, dtype=dtype)
+        write = call(f"{op}VariableOp", resource=handle, value=value, name=name)
+        with graph.control_dependencies([write] * reads):
+            return call("ReadVariableOp", resource=handle, dtype=dtype) if reads else write
 
 
 def is_variable_initialized(variable: Variable) -> Tensor:
@@ -233,8 +257,7 @@ def trainable_variables(scope: str | None = None) -> list[Any]:
 
 
 def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
-    initializers = [variable.initializer for variable in var_list]
-    return group(initializers, name=name) if initializers else no_op(name)
+    return group([variable.initializer for variable in var_list], name=name)
 
 
 def global_variables_initializer() -> Operation:
@@ -246,8 +269,7 @@ def local_variables_initializer() -> Operation:
 
 
 def tables_initializer(name: str = "init_all_tables") -> Operation:
-    initializers = get_default_graph().get_collection(GraphKeys.TABLE_INITIALIZERS)
-    return group(initializers, name=name) if initializers else no_op(name)
+    return group(get_default_graph().get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 
 all_variables = global_variables

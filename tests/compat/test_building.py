@@ -149,3 +149,46 @@ def test_indexing():
         with pytest.raises(TypeError, match="no value to iterate over"):
             list(x)
         assert graph.get_operations() == before
+
+
+def test_arguments_come_in_the_order_of_either_version():
+    with tf.Session(graph=tf.Graph()):
+        m = tf.constant([[1, 2], [3, 4]])
+        assert tf.pad(["a"], [[0, 1]], constant_values="b").eval().tolist() == [b"a", b"b"]
+        assert tf.pad([1], [[0, 1]], "CONSTANT", None, 5).eval().tolist() == [1, 5]
+        assert tf.gather(m, [1, 0], None, None, 1).eval().tolist() == [2, 3]
+        assert tf.compat.v1.gather(m, [1, 0], None, None, 1).eval().tolist() == [[2, 1], [4, 3]]
+        assert (tf.shape(m, "half").name, tf.shape(m, None, tf.int64).dtype) == ("half:0", tf.int64)
+        assert tf.argmax(m, 1, None, None, tf.int32).dtype == tf.int32
+        assert tf.equal(m, m, "same").name == "same:0"
+
+
+def test_moments_of_half_floats_do_not_overflow():
+    with tf.Session(graph=tf.Graph()):
+        _, variance = tf.nn.moments(tf.constant([0, 0, 0, 400], tf.float16), [0])
+        assert (variance.dtype, variance.eval()) == (tf.float16, 30000)
+
+
+def test_random_ops_get_tensorflows_seeds():
+    with tf.Graph().as_default():
+        tf.set_random_seed(2**31)
+        ops = [tf.random_uniform([1], seed=seed).op for seed in (None, -1, None)]
+    assert [(op.get_attr("seed"), op.get_attr("seed2")) for op in ops] == [(1, 0), (1, 2**31 - 2), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda image: tf.image.crop_to_bounding_box(image, 0, 0, -1, 2),
+        lambda image: tf.image.crop_to_bounding_box(image, 3, 0, 2, 2),
+        lambda image: tf.image.rgb_to_grayscale(image),
+        lambda image: tf.norm(image, -1),
+        lambda image: tf.scalar_mul([1.0], image),
+        lambda image: tf.nn.bias_add(image, [1.0], "HWC"),
+        lambda image: tf.concat([], 0),
+    ],
+)
+def test_a_step_that_makes_no_sense_is_refused(build):
+    with tf.Graph().as_default() as graph, pytest.raises(ValueError):
+        build(tf.placeholder(tf.float32, [4, 4, 1]))
+    assert len(graph.get_operations()) == 1

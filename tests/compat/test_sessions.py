@@ -170,6 +170,87 @@ def test_a_graph_with_variables_pickles(session):
         assert (variable.graph, variable.to_proto()) == (graph, tf.global_variables()[0].to_proto())
 
 
+def test_a_node_runs_once_in_a_step(session):
+    w = tf.Variable(1)
+    w.initializer.run()
+    doubled = w * 2
+    assert session.run([w.assign(doubled), doubled]) == [2, 2]
+    with tf.control_dependencies([w.assign_add(3)]):
+        after = w.read_value() * 10
+    assert [after.eval(), after.eval()] == [50, 80]
+    assert session.run(w.assign(0, read_value=False)) is None
+
+
+def test_a_long_chain_of_assignments_runs(session):
+    last = w = tf.Variable(0)
+    for _ in range(2000):
+        last = w.assign(last + 1)
+    w.initializer.run()
+    assert last.eval() == 2000
+
+
+def test_a_variable_may_start_from_an_earlier_one(session):
+    second = tf.Variable(tf.Variable(2) * 3)
+    tf.global_variables_initializer().run()
+    assert second.eval() == 6
+
+
+def test_an_update_does_not_broadcast(session):
+    w, fed = tf.Variable([1, 2]), tf.placeholder(tf.int32)
+    w.initializer.run()
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot take one"):
+        session.run(w.assign_add(fed), {fed: [1]})
+
+
+def test_feeds_and_fetches_are_checked(session):
+    w, c = tf.Variable(1), tf.constant(1)
+    assert session.run([w, c], {(w, c): (5, 6)}) == [5, 6]
+    for feeds in ({"none:0": 1}, {c.op: 1}, {c: c}, {c: 2**40}):
+        with pytest.raises(TypeError):
+            session.run(c, feeds)
+    session.graph.prevent_feeding(c)
+    with pytest.raises(ValueError, match="not feedable"):
+        session.run(c, {c: 2})
+    session.graph.prevent_fetching(c.op)
+    with pytest.raises(ValueError, match="not fetchable"):
+        session.run(c)
+
+
+def test_default_scope_names_start_anew_in_a_reused_scope(session):
+    def layer():
+        with tf.variable_scope(None, "dense"):
+            return tf.get_variable("w", [1])
+
+    with tf.variable_scope("net") as scope:
+        made = [layer(), layer()]
+    assert [one.name for one in made] == ["net/dense/w:0", "net/dense_1/w:0"]
+    for again in ("net", scope):
+        with tf.variable_scope(again, reuse=True):
+            assert [layer(), layer()] == made
+
+
+def test_shared_variables_are_found_in_a_copy_and_after_an_edit(session):
+    first, second = (tf.get_variable(name, initializer=1.0) for name in "ab")
+    with session.graph.clone().as_default(), tf.variable_scope("", reuse=True):
+        assert tf.get_variable("b").name == "b:0"
+    with session.graph.edit():
+        for op in [first.op, *session.graph.find("a/*")]:
+            op.remove()
+    with tf.variable_scope("", reuse=True):
+        assert tf.get_variable("b") is second
+        with pytest.raises(ValueError, match="does not exist"):
+            tf.get_variable("a")
+
+
+def test_initializers_have_the_defaults_of_their_namespace(session):
+    for namespace, spread in ((tf, 1.0), (tf.compat.v1, 1.0), (tf.compat.v2, 0.05)):
+        drawn = namespace.random_normal_initializer()([2])
+        assert session.run(drawn.op.name + "/stddev:0") == np.float32(spread)
+    assert tf.zeros_initializer(tf.int8)([2]).dtype == tf.int8
+    with pytest.raises(ValueError, match="takes no shape"):
+        tf.get_variable("w", [3], initializer=[1.0, 2.0])
+
+
 def test_a_closed_session_refuses(session):
     session.close()
     with pytest.raises(RuntimeError, match="closed"):

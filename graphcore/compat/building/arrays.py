@@ -1,7 +1,4 @@
-"""The functions that shape, join, split and index tensors.
-
-Where TensorFlow 1 takes `name` earlier than TensorFlow 2 does, text at that position is the name.
-"""
+"""The functions that shape, join, split and index tensors."""
 
 import builtins
 from collections.abc import Sequence
@@ -16,7 +13,15 @@ from graphcore._core.views.elements import Tensor
 from graphcore._core.views.operand import Operand
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.compat.building.basics import convert_to_tensor, identity
-from graphcore.compat.building.op_calls import call, either, positional, scoped, to_tensor
+from graphcore.compat.building.op_calls import (
+    call,
+    either,
+    is_index_dtype,
+    older_order,
+    positional,
+    scoped,
+    to_tensor,
+)
 
 newaxis = None
 _LARGEST_LISTED = 1000  # TensorFlow fills a constant of this many elements or more when the graph runs.
@@ -40,7 +45,7 @@ unique = positional("Unique")
 
 def concat(values: Any, axis: Any, name: str = "concat") -> Tensor:
     values = values if isinstance(values, list | tuple) else [values]
-    if len(values) > 1:
+    if len(values) != 1:
         return call("ConcatV2", values=values, axis=axis, name=name)
     with scoped(name, "concat", values):
         to_tensor(axis, "concat_dim", dtypes.int32)
@@ -88,9 +93,8 @@ def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any 
     return call("ExpandDims", input=input, axis=either(axis, dim), name=name)
 
 
-def transpose(a: Any, perm: Any = None, conjugate: Any = False, name: Any = "transpose") -> Tensor:
-    if isinstance(conjugate, str):
-        name, conjugate = conjugate, name is True
+@older_order("a perm name conjugate")
+def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | None = "transpose") -> Tensor:
     with scoped(name, "transpose", a, perm) as scope:
         a = to_tensor(a, "a")
         if perm is None and a.shape.rank is None:
@@ -101,17 +105,20 @@ def transpose(a: Any, perm: Any = None, conjugate: Any = False, name: Any = "tra
         return call(op, x=a, perm=perm, name=scope)
 
 
-def shape(input: Any, out_type: Any = None, name: Any = None) -> Tensor:
+_measuring_order = older_order("input name out_type", lambda _, text, *__: is_index_dtype(text))
+
+
+@_measuring_order
+def shape(input: Any, out_type: object = None, name: str | None = None) -> Tensor:
     return _measure("Shape", input, out_type, name)
 
 
-def size(input: Any, out_type: Any = None, name: Any = None) -> Tensor:
+@_measuring_order
+def size(input: Any, out_type: object = None, name: str | None = None) -> Tensor:
     return _measure("Size", input, out_type, name)
 
 
-def _measure(op: str, input: Any, out_type: Any, name: Any) -> Tensor:
-    if isinstance(out_type, str) and not isinstance(getattr(dtypes, out_type, None), dtypes.DType):
-        name, out_type = out_type, name
+def _measure(op: str, input: Any, out_type: object, name: str | None) -> Tensor:
     with scoped(name, op, input) as scope:
         input, out_type = to_tensor(input), out_type or dtypes.int32
         if not input.shape.is_fully_defined():
@@ -128,31 +135,39 @@ def rank(input: Any, name: str | None = None) -> Tensor:
         return constant(input.shape.rank, dtypes.int32, name=scope)
 
 
+@older_order("params indices validate_indices name axis batch_dims")
 def gather(
     params: Any,
     indices: Any,
     validate_indices: object = None,
     axis: Any = None,
-    batch_dims: Any = 0,
-    name: Any = None,
+    batch_dims: int = 0,
+    name: str | None = None,
 ) -> Tensor:
-    if isinstance(axis, str):
-        name, axis, batch_dims = axis, batch_dims, name or 0
     axis = batch_dims if axis is None else axis
     return call("GatherV2", params=params, indices=indices, axis=axis, batch_dims=batch_dims, name=name)
 
 
-def gather_nd(params: Any, indices: Any, batch_dims: Any = 0, name: str | None = None) -> Tensor:
-    if isinstance(batch_dims, str):
-        name, batch_dims = batch_dims, name
+def _gather_v1(
+    params: Any,
+    indices: Any,
+    validate_indices: object = None,
+    name: str | None = None,
+    axis: Any = None,
+    batch_dims: int = 0,
+) -> Tensor:
+    return gather(params, indices, axis=axis, batch_dims=batch_dims, name=name)
+
+
+@older_order("params indices name batch_dims")
+def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: str | None = None) -> Tensor:
     if batch_dims:
         raise NotImplementedError("graphcore's gather_nd takes no batch_dims. Its gather does.")
     return call("GatherNd", params=params, indices=indices, name=name)
 
 
-def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_mask") -> Tensor:
-    if isinstance(axis, str):
-        name, axis = axis, None if isinstance(name, str) else name
+@older_order("tensor mask name axis")
+def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Tensor:
     with scoped(name, "boolean_mask", tensor, mask):
         tensor, mask, axis = to_tensor(tensor, "tensor"), to_tensor(mask, "mask"), axis or 0
         if not mask.shape.rank:
@@ -166,11 +181,12 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_
         return gather(tensor, squeeze(where(mask), [1]), axis=axis)
 
 
+@older_order(
+    "tensor paddings mode name constant_values", lambda tensor, *_: getattr(tensor, "dtype", None) == "string"
+)
 def pad(
-    tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: Any = None
+    tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: str | None = None
 ) -> Tensor:
-    if isinstance(constant_values, str) and getattr(tensor, "dtype", None) != dtypes.string:
-        name, constant_values = constant_values, name or 0
     if mode.upper() in ("REFLECT", "SYMMETRIC"):
         return call("MirrorPad", input=tensor, paddings=paddings, mode=mode.upper(), name=name)
     if mode.upper() != "CONSTANT":
@@ -233,6 +249,9 @@ def one_hot(
     with scoped(name, "one_hot", indices, depth, on_value, off_value) as scope:
         on = None if on_value is None else to_tensor(on_value, "on_value", dtype)
         off = None if off_value is None else to_tensor(off_value, "off_value", dtype)
+        for value in (on, off):
+            if value is not None and dtype is not None and value.dtype.base_dtype != as_dtype(dtype):
+                raise TypeError(f"{value!r} is not of the dtype {as_dtype(dtype).name}.")
         dtype = next((one.dtype for one in (on, off) if one is not None), dtype or dtypes.float32)
         on = to_tensor(1, "on_value", dtype) if on is None else on
         off = to_tensor(0, "off_value", dtype) if off is None else off
@@ -258,15 +277,18 @@ def _where_v1(condition: Any, x: Any = None, y: Any = None, name: str | None = N
 where_v2 = where
 
 
-def depth_to_space(input: Any, block_size: int, data_format: Any = "NHWC", name: Any = None) -> Tensor:
-    return _move_blocks("DepthToSpace", input, block_size, data_format, name)
+def _is_data_format(input: Any, block_size: int, third: str, *rest: object) -> bool:
+    return third in ("NHWC", "NCHW", "NCHW_VECT_C")
 
 
-def space_to_depth(input: Any, block_size: int, data_format: Any = "NHWC", name: Any = None) -> Tensor:
-    return _move_blocks("SpaceToDepth", input, block_size, data_format, name)
+_block_order = older_order("input block_size name data_format", _is_data_format)
 
 
-def _move_blocks(op: str, input: Any, block_size: int, data_format: Any, name: Any) -> Tensor:
-    if data_format not in ("NHWC", "NCHW", "NCHW_VECT_C"):
-        name, data_format = data_format, name
-    return call(op, input=input, block_size=block_size, data_format=data_format, name=name)
+@_block_order
+def depth_to_space(input: Any, block_size: int, data_format: str = "NHWC", name: str | None = None) -> Tensor:
+    return call("DepthToSpace", input=input, block_size=block_size, data_format=data_format, name=name)
+
+
+@_block_order
+def space_to_depth(input: Any, block_size: int, data_format: str = "NHWC", name: str | None = None) -> Tensor:
+    return call("SpaceToDepth", input=input, block_size=block_size, data_format=data_format, name=name)

@@ -170,10 +170,10 @@ def _resized(
 
 
 def _known_size(size: Tensor) -> TensorShape:
-    from graphcore.compat.session_steps import value_without_inputs
+    from graphcore.compat.session_steps import Step
 
     try:
-        return TensorShape(value_without_inputs(size).tolist())
+        return TensorShape(Step({}, {}).value_of(size).tolist())
     except NotImplementedError:
         return TensorShape([None, None])
 
@@ -194,8 +194,9 @@ def convert_image_dtype(image: Any, dtype: object, saturate: bool = False, name:
     """Integers span their dtype's range, and floats lie between 0 and 1."""
     image, wanted = to_tensor(image, "image"), as_dtype(dtype)
     have, cast = image.dtype.base_dtype, math.saturate_cast if saturate else math.cast
-    if not (wanted.is_floating or wanted.is_integer):
-        raise AttributeError(f"An image has floats or integers, not {wanted.name}.")
+    for one in (have, wanted):
+        if not (one.is_floating or one.is_integer):
+            raise AttributeError(f"An image has floats or integers, not {one.name}.")
     if have == wanted:
         return identity(image, name)
     with scoped(name, "convert_image", image) as scope:
@@ -221,6 +222,7 @@ def per_image_standardization(image: Any) -> Tensor:
 def rgb_to_grayscale(images: Any, name: str | None = None) -> Tensor:
     with scoped(name, "rgb_to_grayscale", images) as scope:
         images = to_tensor(images, "images")
+        images.shape[-1:].assert_is_compatible_with([3])
         gray = math.reduce_sum(convert_image_dtype(images, dtypes.float32) * _LUMA_WEIGHTS, -1, True)
         return convert_image_dtype(gray, images.dtype, name=scope)
 
@@ -247,11 +249,21 @@ def crop_to_bounding_box(
 ) -> Tensor:
     with scoped(None, "crop_to_bounding_box", image):
         image = _images(image)
+        for axis, offset, size in ((-3, offset_height, target_height), (-2, offset_width, target_width)):
+            _require_inside(image, axis, offset, size)
         batch = [0] * (image.shape.rank == 4)
         begin = arrays.stack([*batch, offset_height, offset_width, 0])
         size = [*(-1 for _ in batch), target_height, target_width, -1]
         cropped = call("Slice", input=image, begin=begin, size=arrays.stack(size))
         return _with_size(cropped, image, target_height, target_width)
+
+
+def _require_inside(image: Tensor, axis: int, offset: Any, size: Any) -> None:
+    """What is not known until the graph runs gets its least valid value."""
+    offset, size = 0 if isinstance(offset, Tensor) else offset, 1 if isinstance(size, Tensor) else size
+    whole = image.shape.as_list()[axis]
+    if offset < 0 or size <= 0 or (whole is not None and offset + size > whole):
+        raise ValueError(f"An image of shape {image.shape} has no box of size {size} at offset {offset}.")
 
 
 def pad_to_bounding_box(
@@ -261,7 +273,7 @@ def pad_to_bounding_box(
         image = _images(image)
         rows = [offset_height, target_height - offset_height - _size_along(image, -3)]
         columns = [offset_width, target_width - offset_width - _size_along(image, -2)]
-        if any(isinstance(size, int) and size < 0 for size in rows + columns):
+        if any(not isinstance(size, Tensor) and size < 0 for size in rows + columns):
             raise ValueError(f"An image of shape {image.shape} does not fit into that box at that offset.")
         paddings = [[0, 0]] * (image.shape.rank == 4) + [rows, columns, [0, 0]]
         return _with_size(arrays.pad(image, arrays.stack(paddings)), image, target_height, target_width)

@@ -1,7 +1,7 @@
 """The functions for arithmetic, comparisons, casts and reductions."""
 
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from graphcore import dtypes
@@ -12,7 +12,15 @@ from graphcore._core.views.elements import Tensor
 from graphcore._core.views.operand import Operand
 from graphcore.compat.building import arrays
 from graphcore.compat.building.basics import identity
-from graphcore.compat.building.op_calls import call, either, positional, scoped, to_tensor
+from graphcore.compat.building.op_calls import (
+    call,
+    either,
+    is_index_dtype,
+    older_order,
+    positional,
+    scoped,
+    to_tensor,
+)
 
 acos = positional("Acos")
 asin = positional("Asin")
@@ -21,8 +29,6 @@ atan2 = positional("Atan2")
 ceil = positional("Ceil")
 cos = positional("Cos")
 cosh = positional("Cosh")
-divide_no_nan = positional("DivNoNan", "div_no_nan")
-equal = positional("Equal")
 erf = positional("Erf")
 exp = positional("Exp")
 expm1 = positional("Expm1")
@@ -43,8 +49,6 @@ logical_or = positional("LogicalOr")
 maximum = positional("Maximum")
 minimum = positional("Minimum")
 negative = positional("Neg")
-not_equal = positional("NotEqual")
-pow = positional("Pow")
 realdiv = positional("RealDiv")
 reciprocal = positional("Reciprocal")
 rint = positional("Rint")
@@ -114,9 +118,30 @@ def multiply(x: Any, y: Any, name: str | None = None) -> Tensor:
         return call("Mul", x=x, y=y, name=name)
 
 
+def pow(x: Any, y: Any, name: str | None = None) -> Tensor:
+    with scoped(name, "Pow", x, y) as scope:
+        x, y = _pair(x, y)
+        return call("Pow", x=x, y=y, name=scope)
+
+
+def divide_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
+    with scoped(name, "div_no_nan", x, y) as scope:
+        x, y = _pair(x, y)
+        return call("DivNoNan", x=x, y=y, name=scope)
+
+
+def equal(x: Any, y: Any, name: str | None = None) -> Tensor:
+    return call("Equal", x=x, y=y, name=name)
+
+
+def not_equal(x: Any, y: Any, name: str | None = None) -> Tensor:
+    return call("NotEqual", x=x, y=y, name=name)
+
+
 def add_n(inputs: Any, name: str | None = None) -> Tensor:
-    if not isinstance(inputs, list | tuple) or not inputs:
-        raise ValueError(f"add_n takes a list of at least one tensor, not {inputs!r}.")
+    inputs = list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, Operand) else []
+    if not inputs:
+        raise ValueError("add_n takes a list of at least one tensor.")
     if len(inputs) == 1:
         return identity(inputs[0], name) if name else to_tensor(inputs[0])
     return call("AddN", inputs=inputs, name=name)
@@ -145,8 +170,11 @@ floordiv = positional("FloorDiv", "floordiv")
 
 
 def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor:
-    with graph_of([scalar, x]).as_default():
-        return call("Mul", x=to_tensor(scalar, "scalar", x.dtype.base_dtype), y=x, name=name)
+    graph = graph_of([scalar, x])
+    with graph._transaction(), graph.as_default():
+        scalar = to_tensor(scalar, "scalar", x.dtype.base_dtype)
+        scalar.shape.assert_has_rank(0)
+        return call("Mul", x=scalar, y=x, name=name)
 
 
 def _pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
@@ -187,11 +215,10 @@ def cumsum(
 
 
 def _index_of_extreme(op: str) -> Callable[..., Tensor]:
+    @older_order("input axis name dimension output_type", lambda _, __, text, *___: is_index_dtype(text))
     def function(
-        input: Any, axis: Any = None, output_type: Any = None, name: Any = None, dimension: Any = None
+        input: Any, axis: Any = None, output_type: Any = None, name: str | None = None, dimension: Any = None
     ) -> Tensor:
-        if isinstance(output_type, str) and output_type not in ("int16", "int32", "int64", "uint16"):
-            name, output_type = output_type, None  # TensorFlow 1 takes the name third.
         axis = either(axis, dimension)
         return call(
             op, input=input, dimension=0 if axis is None else axis, output_type=output_type, name=name
@@ -277,9 +304,12 @@ def norm(
     keep_dims: bool | None = None,
 ) -> Tensor:
     """Gives the norm of vectors, or the Frobenius norm of matrices."""
+    is_matrix = isinstance(axis, list | tuple)
+    if not (ord == "euclidean" or (ord == "fro" and is_matrix) or (not isinstance(ord, str) and ord > 0)):
+        raise ValueError(f"ord is 'euclidean', a positive number, or 'fro' with two axes, not {ord!r}.")
     with scoped(name, "norm", tensor):
         x, is_euclidean = to_tensor(tensor), ord in ("euclidean", "fro", 2)
-        if x.dtype.is_complex or (isinstance(axis, list | tuple) and ord not in ("euclidean", "fro")):
+        if x.dtype.is_complex or (is_matrix and ord not in ("euclidean", "fro")):
             raise NotImplementedError("graphcore's norm takes real vectors, or matrices with ord='fro'.")
         if is_euclidean:
             result = sqrt(reduce_sum(x * x, axis, True))

@@ -1,6 +1,6 @@
 """The functions of `tf.nn` with which scripts put a small step before or after a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from graphcore import dtypes
@@ -9,7 +9,15 @@ from graphcore._core.views.elements import Tensor
 from graphcore._core.views.operand import Operand
 from graphcore.compat.building import arrays, math
 from graphcore.compat.building.basics import identity
-from graphcore.compat.building.op_calls import call, either, positional, scoped, to_tensor
+from graphcore.compat.building.op_calls import (
+    call,
+    either,
+    is_index_dtype,
+    older_order,
+    positional,
+    scoped,
+    to_tensor,
+)
 
 elu = positional("Elu")
 l2_loss = positional("L2Loss")
@@ -39,12 +47,11 @@ softmax = _along_an_axis("Softmax")
 log_softmax = _along_an_axis("LogSoftmax")
 
 
+@older_order("input k sorted name index_type", lambda *arguments: is_index_dtype(arguments[3]))
 def top_k(
-    input: Any, k: Any = 1, sorted: bool = True, index_type: Any = dtypes.int32, name: Any = None
+    input: Any, k: Any = 1, sorted: bool = True, index_type: object = dtypes.int32, name: str | None = None
 ) -> Any:
     """Returns a named tuple of `values` and `indices`."""
-    if isinstance(index_type, str) and index_type not in ("int16", "int32", "int64"):
-        name, index_type = index_type, dtypes.int32  # Older versions take the name fourth.
     return op_function("TopKV2")(input=input, k=k, sorted=sorted, index_type=index_type, name=name)
 
 
@@ -66,6 +73,8 @@ def leaky_relu(features: Any, alpha: float = 0.2, name: str | None = None) -> Te
 
 def bias_add(value: Any, bias: Any, data_format: str | None = None, name: str | None = None) -> Tensor:
     layout = "NCHW" if data_format and data_format.startswith("NC") else "NHWC"
+    if data_format and layout == "NHWC" and not (data_format[0] == "N" and data_format[-1] == "C"):
+        raise ValueError(f"The data_format is N...C or NC..., not {data_format!r}.")
     return call("BiasAdd", value=value, bias=bias, data_format=layout, name=name)
 
 
@@ -136,7 +145,7 @@ def _window(strides: Any, padding: Any, data_format: str | None) -> dict[str, An
 
 def _per_axis(sizes: Any, data_format: str | None) -> list[int]:
     """Spreads one or two spatial sizes over the four axes of an image batch."""
-    sizes = list(sizes) if isinstance(sizes, Sequence) else [1 if sizes is None else sizes]
+    sizes = list(sizes) if isinstance(sizes, Iterable) else [1 if sizes is None else sizes]
     if len(sizes) > 2:
         return sizes  # type: ignore[no-any-return]
     height, width = sizes[0], sizes[-1]
@@ -158,13 +167,16 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """Returns the mean and the variance."""
     with scoped(name, "moments", x):
+        x = to_tensor(x, "x")
+        dtype = x.dtype.base_dtype
+        x = math.cast(x, dtypes.float32) if dtype == dtypes.float16 else x  # The squares could overflow.
         mean = math.reduce_mean(x, axes, True, "mean")
         variance = math.reduce_mean(
             math.squared_difference(x, arrays.stop_gradient(mean)), axes, True, "variance"
         )
-        if either(keepdims, keep_dims):
-            return mean, variance
-        return arrays.squeeze(mean, axes), arrays.squeeze(variance, axes)
+        if not either(keepdims, keep_dims):
+            mean, variance = arrays.squeeze(mean, axes), arrays.squeeze(variance, axes)
+        return math.cast(mean, dtype), math.cast(variance, dtype)
 
 
 def batch_normalization(

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from functools import cache, wraps
+from typing import Any, TypeVar
 
 from graphcore._core.building.conversion import as_tensor, graph_of
 from graphcore._core.building.op_functions import op_function
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Tensor
+
+_Result = TypeVar("_Result")
 
 
 def call(op: str, /, **arguments: Any) -> Tensor:
@@ -43,6 +45,39 @@ def positional(op: str, default_name: str | None = None, /, **renamed: str) -> C
 
     function.__name__, function.__doc__ = op, f"Adds a {op} node."
     return function
+
+
+def older_order(
+    parameters: str, is_value: Callable[..., bool] = lambda *_: False
+) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
+    """Lets a function also take its arguments in TensorFlow 1's order, which has `name` earlier.
+
+    That order is meant if it has text as the name, or if other things than text come from the newer name on.
+    `is_value` takes the arguments, and tells whether such text is a value in the function's own order.
+    """
+    older = parameters.split()
+    early = older.index("name")
+
+    def decorate(function: Callable[..., _Result]) -> Callable[..., _Result]:
+        late = function.__code__.co_varnames.index("name")
+
+        @wraps(function)
+        def in_either_order(*arguments: Any, **keywords: Any) -> _Result:
+            if len(arguments) > early and (
+                (isinstance(arguments[early], str) and not is_value(*arguments))
+                or not all(isinstance(one, str | None) for one in arguments[late:])
+            ):
+                named = zip(older[: len(arguments)], arguments, strict=True)
+                return function(**dict(named), **keywords)
+            return function(*arguments, **keywords)
+
+        return in_either_order
+
+    return decorate
+
+
+def is_index_dtype(text: str) -> bool:
+    return text in ("int16", "int32", "int64", "uint16")
 
 
 def either(value: Any, older: Any) -> Any:

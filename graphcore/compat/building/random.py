@@ -8,6 +8,7 @@ from graphcore._core.views.elements import Tensor
 from graphcore.compat.building.op_calls import call, scoped, to_tensor
 
 _SEED_WITHOUT_GRAPH = 87654321  # TensorFlow pairs an op's seed with this one if the graph has none.
+_SEED_LIMIT = 2**31 - 1
 
 
 def random_normal(
@@ -43,12 +44,17 @@ def random_uniform(
     if maxval is None and as_dtype(dtype).is_integer:
         raise ValueError("Random integers need a maxval.")
     with scoped(name, "random_uniform", shape, minval, maxval) as scope:
-        shape = _sizes(shape)
-        low, high = to_tensor(minval, "min", dtype), to_tensor(1 if maxval is None else maxval, "max", dtype)
-        if low.dtype.is_integer:
-            seeds = _seeds(shape, seed)
+        shape, maxval = _sizes(shape), 1 if maxval is None else maxval
+        seeds, is_integer = _seeds(shape, seed), as_dtype(dtype).is_integer
+        starts_at_zero = isinstance(minval, int) and minval == 0
+        if starts_at_zero and isinstance(maxval, int) and maxval == 1 and not is_integer:
+            return call("RandomUniform", shape=shape, dtype=dtype, **seeds)
+        low, high = to_tensor(minval, "min", dtype), to_tensor(maxval, "max", dtype)
+        if is_integer:
             return call("RandomUniformInt", shape=shape, minval=low, maxval=high, name=scope, **seeds)
-        drawn = call("RandomUniform", shape=shape, dtype=dtype, **_seeds(shape, seed))
+        drawn = call("RandomUniform", shape=shape, dtype=dtype, **seeds)
+        if starts_at_zero:
+            return call("Mul", x=drawn, y=high)
         return call("AddV2", x=drawn * (high - low), y=low, name=scope)
 
 
@@ -71,7 +77,10 @@ def _sizes(shape: Any) -> Tensor:
 
 def _seeds(shape: Tensor, seed: int | None) -> dict[str, int]:
     graph = shape.graph
-    if graph.seed is None:
-        return {} if seed is None else {"seed": _SEED_WITHOUT_GRAPH, "seed2": seed}
-    pair = graph.seed, graph.version if seed is None else seed
-    return {"seed": pair[0], "seed2": pair[1] if any(pair) else 2**31 - 1}  # Two zeros would mean no seed.
+    if seed is None:
+        if graph.seed is None:
+            return {}
+        seed, graph._next_op_seed = graph._next_op_seed, graph._next_op_seed + 1
+    first = (_SEED_WITHOUT_GRAPH if graph.seed is None else graph.seed) % _SEED_LIMIT
+    second = seed % _SEED_LIMIT
+    return {"seed": first, "seed2": second if first or second else _SEED_LIMIT}  # Two zeros mean no seed.

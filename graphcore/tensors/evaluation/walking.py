@@ -13,7 +13,7 @@ from graphcore.tensors.evaluation.kernels import CannotEvaluate, require, single
 from graphcore.tensors.evaluation.shapes import measure
 from graphcore.tensors.layout import Array, numpy_dtype
 
-_RUNNABLE_OPS = EVALUATED_OPS | CONSTANT_OPS | DEFAULTED_OPS | {"NoOp", "Assert"}
+RUNNABLE_OPS = EVALUATED_OPS | CONSTANT_OPS | DEFAULTED_OPS | {"NoOp", "Assert"}
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -56,7 +56,7 @@ def tensor_value(
 
     def needs_of(key: Tensor | Operation) -> Sequence[Tensor | Operation]:
         if isinstance(key, Operation):
-            if key.type not in _RUNNABLE_OPS:
+            if key.type not in RUNNABLE_OPS:
                 raise CannotEvaluate(f"Cannot evaluate {tensor.name!r}: it needs {key.name!r} ({key.type}).")
             return [*key.inputs, *key.control_inputs]
         value = given(key)
@@ -71,7 +71,7 @@ def tensor_value(
         if isinstance(key, Tensor):
             return values[0][key.value_index] if values else known[key]
         try:
-            return _run(key, values[: len(key.inputs)], limit)
+            return run_op(key, values[: len(key.inputs)], limit)
         except CannotEvaluate as error:
             raise type(error)(f"Cannot evaluate {key.name!r} ({key.type}): {error}.") from None
 
@@ -80,7 +80,8 @@ def tensor_value(
     return value
 
 
-def _run(op: Operation, inputs: list[Array], limit: int) -> list[Array]:
+def run_op(op: Operation, inputs: list[Array], limit: int) -> list[Array]:
+    """Gives the outputs of one of the RUNNABLE_OPS."""
     if op.type in CONSTANT_OPS:
         return [read_constant(op)]
     if op.type in EVALUATED_OPS:
