@@ -7,30 +7,15 @@ from graphcore._core.views.scopes import ScopedGraph, within_scope
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
-    from collections.abc import Hashable, Iterable
+    from collections.abc import Hashable, Iterable, Mapping
     from typing import Any
 
-
-class LibraryFunction:
-    """An entry of `Graph._functions`."""
-
-    def __init__(self, graph: ScopedGraph, name: str) -> None:
-        self._graph, self.name = graph, name
-
-    @property
-    def definition(self) -> Any:
-        from graphcore.messages import FunctionDef
-
-        return FunctionDef.FromString(self._graph._function_definition(self.name))
-
-    cached_definition = definition
-
-    @property
-    def signature(self) -> Any:
-        return self.definition.signature
+    from graphcore.compat.private_tables import LibraryFunction
 
 
 class BookkeepingGraph(ScopedGraph):
+    _next_op_seed = 0  # Random ops without a seed of their own are numbered, if the graph has one.
+
     def __init__(self) -> None:
         super().__init__()
         self.seed: int | None = None
@@ -51,21 +36,31 @@ class BookkeepingGraph(ScopedGraph):
         self._finalized = False
 
     @property
-    def _nodes_by_name(self) -> dict[str, Operation]:
-        return {op.name: op for op in self.get_operations()}
+    def _nodes_by_name(self) -> Mapping[str, Operation]:
+        from graphcore.compat.private_tables import Table
+
+        return Table(str, lambda: [op.name for op in self.get_operations()], self._find_operation)
 
     @property
-    def _nodes_by_id(self) -> dict[int, Operation]:
-        return {op._id: op for op in self.get_operations()}
+    def _nodes_by_id(self) -> Mapping[int, Operation]:
+        from graphcore.compat.private_tables import Table, operation_with_id
+
+        return Table(
+            int, lambda: [op._id for op in self.get_operations()], lambda key: operation_with_id(self, key)
+        )
 
     @property
-    def _functions(self) -> dict[str, LibraryFunction]:
-        return {name: LibraryFunction(self, name) for name in self._function_names()}
+    def _functions(self) -> Mapping[str, LibraryFunction]:
+        from graphcore.compat.private_tables import Table
+
+        return Table(str, self._function_names, self._get_function)
 
     def _is_function(self, name: str) -> bool:
         return self._function_definition(name, header_only=True) is not None
 
     def _get_function(self, name: str) -> LibraryFunction | None:
+        from graphcore.compat.private_tables import LibraryFunction
+
         return LibraryFunction(self, name) if self._is_function(name) else None
 
     @property

@@ -59,14 +59,16 @@ def update_checkpoint_state(
 
 def checkpoint_exists(checkpoint_prefix: AnyPath) -> bool:
     prefix = local_path(checkpoint_prefix)
-    return os.path.exists(f"{prefix}.index") or os.path.exists(prefix) or bool(glob.glob(prefix))
+    paths = f"{prefix}.index", prefix
+    return any(map(os.path.exists, paths)) or any(map(glob.glob, paths))
 
 
 def remove_checkpoint(
     checkpoint_prefix: AnyPath, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta"
 ) -> None:
     prefix = glob.escape(local_path(checkpoint_prefix))
-    for ending in (glob.escape(meta_graph_suffix), "index", "data-?????-of-?????"):
-        for path in glob.glob(f"{prefix}.{ending}"):
+    endings = [""] if checkpoint_format_version == 1 else [".index", ".data-?????-of-?????"]
+    for ending in (f".{glob.escape(meta_graph_suffix)}", *endings):
+        for path in glob.glob(prefix + ending):
             with translated_errors(path):
                 os.remove(path)

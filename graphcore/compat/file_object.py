@@ -2,7 +2,7 @@
 
 import io
 import os
-from typing import IO, Any, Self
+from typing import Any, Self
 
 from graphcore import errors
 from graphcore._core.views.line_reader import LineReader
@@ -22,7 +22,7 @@ class GFile(LineReader):
     """
 
     _reader: io.BufferedReader | None = None
-    _writer: IO[bytes] | None = None
+    _writer: io.BufferedWriter | None = None
 
     def __init__(self, name: AnyPath, mode: str = "r") -> None:
         self._access = mode.replace("b", "")
@@ -137,7 +137,7 @@ class GFile(LineReader):
         self._reader.read(self._drop_peeked())
         return self._reader
 
-    def _open_writer(self) -> IO[bytes]:
+    def _open_writer(self) -> io.BufferedWriter:
         if self._access == "r":
             raise self._not_open_for("writing")
         if self._writer is None:
@@ -145,7 +145,7 @@ class GFile(LineReader):
             with translated_errors(self.name):
                 if not appends:
                     self._keep_unread_content()
-                self._writer = open(local_path(self.name), "ab" if appends else "wb")  # noqa: SIM115
+                self._writer = io.BufferedWriter(io.FileIO(local_path(self.name), "a" if appends else "w"))
         return self._writer
 
     def _keep_unread_content(self) -> None:

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from google.protobuf.message import Message
 
-from graphcore.compat.strings import as_bytes
 from graphcore.files.atomic import atomic_writer
-from graphcore.files.local_files import AnyPath, local_path, translated_errors
+from graphcore.files.local_files import local_path, translated_errors
 from graphcore.files.text import message_to_text
 
 if TYPE_CHECKING:  # At run time `path_table` supplies these.
@@ -49,13 +48,3 @@ def write_graph(
         with atomic_writer(local_path(path)) as stream:
             stream.write(content)
     return path
-
-
-def _read_file(filename: AnyPath, binary_mode: bool = False) -> str | bytes:
-    with translated_errors(filename), open(local_path(filename), "rb") as stream:
-        return stream.read() if binary_mode else stream.read().decode()
-
-
-def _write_file(filename: AnyPath, file_content: str | bytes) -> None:
-    with translated_errors(filename), atomic_writer(local_path(filename)) as stream:
-        stream.write(as_bytes(file_content))

@@ -1,9 +1,11 @@
 """`tf.io.gfile`, for local files. Failures raise TensorFlow's error classes."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from glob import escape
 from glob import glob as match_paths
 from stat import S_ISDIR
 from typing import NamedTuple
@@ -76,7 +78,10 @@ def glob(pattern: AnyPath | Iterable[AnyPath]) -> list[str]:
     """The paths, hidden ones included, that match a pattern or any of several."""
     if not isinstance(pattern, (str, bytes, os.PathLike)):
         return [path for one in pattern for path in glob(one)]
-    return match_paths(local_path(pattern).replace("[^", "[!"), include_hidden=True)
+    text = local_path(pattern).replace("[^", "[!")
+    if os.sep == "/":  # A backslash takes the next character as it is.
+        text = re.sub(r"\\(.)", lambda found: escape(found[1]), text)
+    return match_paths(text, include_hidden=True)
 
 
 def walk(
@@ -94,7 +99,7 @@ def walk(
 def mkdir(path: AnyPath) -> None:
     """Makes one directory, unless the path exists."""
     with translated_errors(path), suppress(FileExistsError):
-        os.mkdir(local_path(path))
+        os.mkdir(local_path(path) or os.curdir)
 
 
 def makedirs(path: AnyPath) -> None:
@@ -123,18 +128,21 @@ def rmtree(path: AnyPath) -> None:
 
 
 def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
-    _check_target(dst, overwrite)
+    check_target(dst, overwrite)
+    source, target, is_new = local_path(src), local_path(dst), not exists(dst)
     with translated_errors(src):
-        copy_file(local_path(src), local_path(dst))
+        copy_file(source, target)
+        if is_new:
+            os.chmod(target, os.stat(source).st_mode & 0o777)
 
 
 def rename(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
-    _check_target(dst, overwrite)
+    check_target(dst, overwrite)
     with translated_errors(src):
         os.replace(local_path(src), local_path(dst))
 
 
-def _check_target(path: AnyPath, overwrite: bool) -> None:
+def check_target(path: AnyPath, overwrite: bool) -> None:
     if not overwrite and exists(path):
         message = f"{os.fsdecode(path)} exists; pass overwrite=True to replace it."
         raise errors.AlreadyExistsError(None, None, message)

@@ -1,6 +1,7 @@
 """`tf.logging`, over the standard logger named "graphcore". graphcore itself logs nothing."""
 
 import logging
+import sys
 from collections import Counter
 
 __all__ = [
@@ -19,7 +20,7 @@ if not _logger.hasHandlers():
 debug, info, error, fatal, log = _logger.debug, _logger.info, _logger.error, _logger.critical, _logger.log
 warn = warning = _logger.warning
 vlog = log
-_times_logged: Counter[str] = Counter()
+_times_logged: Counter[tuple[str, int]] = Counter()
 get_verbosity, set_verbosity = _logger.getEffectiveLevel, _logger.setLevel
 
 
@@ -33,13 +34,19 @@ def log_if(level: int, msg: str, condition: object, *args: object) -> None:
 
 
 def log_every_n(level: int, msg: str, n: int, *args: object) -> None:
-    _times_logged[msg] += 1
-    log_if(level, msg, (_times_logged[msg] - 1) % n == 0, *args)
+    log_if(level, msg, _earlier_calls() % n == 0, *args)
 
 
 def log_first_n(level: int, msg: str, n: int, *args: object) -> None:
-    _times_logged[msg] += 1
-    log_if(level, msg, _times_logged[msg] <= n, *args)
+    log_if(level, msg, _earlier_calls() < n, *args)
+
+
+def _earlier_calls() -> int:
+    """Counts by the script's line, since the message may differ each time."""
+    frame = sys._getframe(2)
+    line = frame.f_code.co_filename, frame.f_lineno
+    _times_logged[line] += 1
+    return _times_logged[line] - 1
 
 
 def flush() -> None:

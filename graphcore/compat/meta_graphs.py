@@ -1,6 +1,7 @@
 """Importing and exporting a meta graph's nodes and collections. Its weights are a saver's business."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -182,26 +183,35 @@ def export_meta_graph(
     if saver_def is not None:
         meta_graph.saver_def.ParseFromString(saver_def.SerializeToString())
     for key in graph.get_all_collection_keys() if collection_list is None else collection_list:
-        for item in graph.get_collection(key):
-            _add_item(meta_graph.collection_def[key], key, item)
+        try:
+            for item in graph.get_collection(key):
+                _add_item(meta_graph.collection_def[key], key, item)
+        except (TypeError, ValueError) as error:
+            del meta_graph.collection_def[key]
+            warnings.warn(f"The meta graph leaves out the collection {key!r}: {error}", stacklevel=2)
     if filename:
         write_graph(meta_graph, *os.path.split(local_path(filename)), as_text)
     return meta_graph
 
 
 def _add_item(collection: Any, key: str, item: Any) -> None:
+    earlier = collection.WhichOneof("kind")
     if isinstance(item, Saver) or (isinstance(item, Variable) and key in _VARIABLE_KEYS):
         collection.bytes_list.value.append(item.to_proto().SerializeToString())
     elif isinstance(item, str | bytes):
         collection.bytes_list.value.append(as_bytes(item))
+    elif isinstance(item, int) and earlier != "float_list":
+        collection.int64_list.value.append(item)
     elif isinstance(item, int | float):
-        (collection.int64_list if isinstance(item, int) else collection.float_list).value.append(item)
+        collection.float_list.value.append(item)
     elif hasattr(item, "type_url"):
         collection.any_list.value.add(type_url=item.type_url, value=item.value)
-    elif hasattr(item, "graph"):
+    elif hasattr(item, "graph") and hasattr(item, "name"):
         collection.node_list.value.append(item.name)
     else:
-        raise ValueError(f"A meta graph cannot hold {item!r}, which is in the collection {key!r}.")
+        raise TypeError(f"it cannot hold {item!r}.")
+    if earlier not in (None, collection.WhichOneof("kind")):
+        raise TypeError(f"{item!r} is of another kind than the items before it.")
 
 
 def ops_used_by_graph_def(graph_def: GraphDef) -> list[str]:

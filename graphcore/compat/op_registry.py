@@ -1,12 +1,17 @@
 """TensorFlow's `op_def_registry`."""
 
+from functools import cache
+
 from graphcore._core.ops.registry import op_definition, op_names
 from graphcore.messages import OpDef
 
+_parsed = cache(OpDef.FromString)
+
 
 def get(name: str) -> OpDef | None:
+    """All callers share one message for an op, as in TensorFlow."""
     definition = op_definition(name)
-    return None if definition is None else OpDef.FromString(definition)
+    return None if definition is None else _parsed(definition)
 
 
 def get_registered_ops() -> dict[str, OpDef]:

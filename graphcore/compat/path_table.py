@@ -8,7 +8,11 @@ listed: there is one for each .proto file.
 
 OWN_MODULES = ("compat", "dtypes", "errors", "experimental")  # These are files, which a path may add to.
 
-_CHECKPOINT_STATE = ("checkpoint_state", "checkpoint_readers: latest_checkpoint")
+_CHECKPOINT_STATE = (
+    "checkpoint_state: checkpoint_exists generate_checkpoint_state_proto get_checkpoint_state "
+    "remove_checkpoint update_checkpoint_state",
+    "checkpoint_readers: latest_checkpoint",
+)
 _CHECKPOINT_UTILS = ("checkpoint_readers: list_variables load_checkpoint load_variable",)
 _READER = ("checkpoint_readers: CheckpointReader NewCheckpointReader",)
 _CONSTANTS = "saved_model.constants"
@@ -39,9 +43,13 @@ _GENERATED = ("array", "image", "io", "lookup", "math", "nn", "resource_variable
 
 PATHS: dict[str, tuple[str, ...]] = {
     # These are the public namespaces.
-    "compat.v1": ("building.arrays: where=_where_v1", "graphcore"),
+    "compat.v1": ("building.arrays: gather=_gather_v1 where=_where_v1", "graphcore"),
     "compat.v1.image": ("building.image: resize=resize_images", "building.image"),
-    "compat.v2": ("graphcore",),
+    "compat.v2": (
+        "initializers: random_normal_initializer=_random_normal_v2 "
+        "random_uniform_initializer=_random_uniform_v2",
+        "graphcore",
+    ),
     "_api": (),
     "app": ("flags: run",),
     "app.flags": ("flags",),
@@ -72,7 +80,7 @@ PATHS: dict[str, tuple[str, ...]] = {
         "building.math: l2_normalize sigmoid tanh",
         "building.arrays: depth_to_space space_to_depth",
     ),
-    "profiler": ("profiler",),
+    "profiler": ("profiler: ProfileOptionBuilder profile",),
     "python_io": ("records",),
     "random": (
         "building.random: normal=random_normal truncated_normal uniform=random_uniform",
@@ -111,7 +119,7 @@ PATHS: dict[str, tuple[str, ...]] = {
     "python": ("graphcore",),
     "python.checkpoint.checkpoint_management": _CHECKPOINT_STATE,
     "python.client.device_lib": ("environment: list_local_devices",),
-    "python.client.session": ("sessions",),
+    "python.client.session": ("sessions: InteractiveSession Session get_default_session",),
     "python.eager.context": ("switches: executing_eagerly",),
     "python.eager.def_function": ("tracing: Function function",),
     "python.eager.function": ("tracing: ConcreteFunction",),
@@ -148,15 +156,19 @@ PATHS: dict[str, tuple[str, ...]] = {
     "python.framework.versions": ("versions",),
     "python.grappler.tf_optimizer": ("tools.optimizers: OptimizeGraph",),
     "python.lib.io.file_io": (
-        "io_gfile: FileIO=GFile copy copy_v2=copy create_dir=mkdir create_dir_v2=mkdir delete_file=remove "
-        "delete_recursively=rmtree file_exists=exists file_exists_v2=exists get_matching_files=glob "
-        "is_directory=isdir join list_directory=listdir recursive_create_dir=makedirs "
-        "recursive_create_dir_v2=makedirs rename stat walk",
-        "io: atomic_write_string_to_file=_write_file read_file_to_string=_read_file "
-        "write_string_to_file=_write_file",
+        "file_io",
+        "gfile: FileIO=GFile copy=Copy create_dir=MkDir delete_file=Remove file_exists=Exists stat=Stat "
+        "delete_recursively=DeleteRecursively get_matching_files=Glob is_directory=IsDirectory walk=Walk "
+        "list_directory=ListDirectory recursive_create_dir=MakeDirs rename=Rename",
+        "io_gfile: copy_v2=copy create_dir_v2=mkdir file_exists_v2=exists join "
+        "recursive_create_dir_v2=makedirs",
     ),
     "python.lib.io.tf_record": ("records",),
-    "python.ops.array_ops": ("building.arrays: where=_where_v1", "building.arrays", "building.basics"),
+    "python.ops.array_ops": (
+        "building.arrays: gather=_gather_v1 where=_where_v1",
+        "building.arrays",
+        "building.basics",
+    ),
     "python.ops.control_flow_ops": ("building.basics: group no_op",),
     **{f"python.ops.gen_{family}_ops": ("building.generated",) for family in _GENERATED},
     "python.ops.image_ops": ("building.image",),

@@ -92,13 +92,17 @@ class ProfileOptionBuilder:
         return {"account_type_regexes": [_TRAINABLE], "select": ["params"], "output": "stdout"}
 
     def with_empty_output(self) -> Self:
-        return type(self)(self._options | {"output": "none"})
+        return self._with_output("none")
 
     def with_stdout_output(self) -> Self:
-        return type(self)(self._options | {"output": "stdout"})
+        return self._with_output("stdout")
 
     def with_file_output(self, outfile: str) -> Self:
-        return type(self)(self._options | {"output": f"file:outfile={outfile}"})
+        return self._with_output(f"file:outfile={outfile}")
+
+    def _with_output(self, output: str) -> Self:
+        self._options["output"] = output
+        return self
 
     def order_by(self, attribute: str) -> Self:
         """Has no effect: the report lists the largest counts first."""
@@ -119,14 +123,10 @@ def profile(
 
     With `cmd="op"` a child stands for all the nodes of one op.
     """
-    graph, options = (
-        graph or get_default_graph(),
-        options or ProfileOptionBuilder.trainable_variables_parameter(),
-    )
+    graph = graph or get_default_graph()
+    options = options or ProfileOptionBuilder.trainable_variables_parameter()
     is_trainable_only = options.get("account_type_regexes") == [_TRAINABLE]
-    if not {"float_ops", "params"}.issuperset(options.get("select", ())) or any(
-        options.get(key, value) not in (value, [_TRAINABLE]) for key, value in _NO_FILTERS.items()
-    ):
+    if not {"float_ops", "params"}.issuperset(options.get("select", ())) or _filters_nodes(options):
         raise NotImplementedError("graphcore counts the float_ops and params of a whole graph, and no more.")
     if is_trainable_only:
         ops = [variable.op for variable in graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)]
@@ -153,6 +153,15 @@ def profile(
         print(f"{skipped} ops are not counted, since their shapes are not fully known.", file=sys.stderr)
     _report(root, options.get("output", "stdout"))
     return root
+
+
+def _filters_nodes(options: Mapping[str, Any]) -> bool:
+    return any(
+        value not in (_NO_FILTERS[key], [_TRAINABLE])
+        if key in _NO_FILTERS
+        else key.startswith("min_") and value > 1
+        for key, value in options.items()
+    )
 
 
 def _statistic(graph: Graph, node: Any, statistic_type: str) -> SimpleNamespace:

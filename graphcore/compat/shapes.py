@@ -1,12 +1,13 @@
 """`TensorSpec`, and ways to read a size that hold whether or not shapes give Dimensions."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 from graphcore import dtypes
 from graphcore._core.views.dimension import Dimension
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Tensor
+from graphcore._core.views.operand import Operand
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore._core.views.tensor_shape import as_shape as as_shape
 
@@ -58,8 +59,10 @@ class TensorSpec:
     def name(self) -> str | None:
         return self._parts[2]
 
-    def is_compatible_with(self, spec_or_tensor: "TensorSpec | Tensor") -> bool:
+    def is_compatible_with(self, spec_or_tensor: Any) -> bool:
         other, (shape, dtype, _) = spec_or_tensor, self._parts
+        if not isinstance(spec_or_tensor, TensorSpec | Operand):
+            return False
         return dtype.is_compatible_with(other.dtype) and shape.is_compatible_with(other.shape)
 
     def is_subtype_of(self, other: object) -> bool:

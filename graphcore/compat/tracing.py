@@ -2,8 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial, update_wrapper
+from itertools import starmap
 from typing import Any
 
 from graphcore._core.views.elements import Operation, Tensor
@@ -84,25 +85,17 @@ class ConcreteFunction:
         return nest.map_structure(lambda one: None if one is None else next(results), self.structured_outputs)
 
     def _tensor_arguments(self, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
+        """Lists the values for the placeholders. A plain value that it was traced with may be left out."""
         specs, named = self.structured_input_signature or ((), {})
         if len(args) > len(specs):  # All the tensors may be given in a row.
             specs, named = tuple(map(TensorSpec.from_tensor, self._arguments)), {}
+        for position in range(len(args), len(specs)):
+            keyword = self._arg_keywords[position] if position < len(self._arg_keywords) else ""
+            args.append(kwargs.pop(keyword, specs[position]))
         try:
-            args += [kwargs.pop(keyword) for keyword in self._arg_keywords[len(args) : len(specs)] if kwargs]
-            if kwargs.keys() != named.keys() or len(args) != len(specs):
-                raise KeyError
-        except KeyError:
-            raise TypeError(f"{self!r} was called with other arguments.") from None
-        values = [*args, *(kwargs[key] for key in sorted(named))]
-        pairs = zip(values, [*specs, *(named[key] for key in sorted(named))], strict=True)
-        return [
-            leaf
-            for value, spec in pairs
-            for leaf, one in zip(
-                nest.flatten(value) if nest.is_nested(spec) else [value], nest.flatten(spec), strict=True
-            )
-            if isinstance(one, TensorSpec)
-        ]
+            return _given_for((specs, named), (args, named | kwargs))
+        except ValueError as error:
+            raise TypeError(f"{self!r} was called with other arguments: {error}") from None
 
     def _over(self, graph: Graph) -> "ConcreteFunction":
         """Gives the function of an edited graph whose inputs and outputs have kept their names."""
@@ -116,8 +109,23 @@ class ConcreteFunction:
         return f"<ConcreteFunction {self.name.decode()} of {self.structured_input_signature}>"
 
 
+def _given_for(spec: Any, value: Any) -> list[Any]:
+    """Lists the parts of a value that stand at the TensorSpecs. The other parts must equal the spec's."""
+    if isinstance(spec, TensorSpec):
+        if isinstance(value, TensorSpec):
+            raise ValueError(f"it needs a tensor for {spec!r}.")
+        return [value]
+    if isinstance(spec, Mapping) and isinstance(value, Mapping) and spec.keys() == value.keys():
+        return [leaf for key in sorted(spec) for leaf in _given_for(spec[key], value[key])]
+    if isinstance(spec, list | tuple) and isinstance(value, list | tuple) and len(spec) == len(value):
+        return [leaf for pair in zip(spec, value, strict=True) for leaf in _given_for(*pair)]
+    if value is not spec and (hasattr(value, "shape") or value != spec):
+        raise ValueError(f"it has {spec!r}, not {value!r}.")
+    return []
+
+
 class Function:
-    """What `tf.function` returns. `get_concrete_function` traces it anew each time."""
+    """What `tf.function` returns. A call adds the nodes of the Python function to the default graph."""
 
     def __init__(
         self, python_function: Callable[..., Any], input_signature: Sequence[Any] | None = None
@@ -125,6 +133,7 @@ class Function:
         if inspect.isroutine(python_function):
             update_wrapper(self, python_function)
         self.python_function, self.input_signature = python_function, input_signature
+        self._traces: dict[Hashable, ConcreteFunction] = {}
 
     def __get__(self, instance: object, owner: type | None = None) -> "Function":
         if instance is None:
@@ -133,11 +142,43 @@ class Function:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _require_graph_block(getattr(self, "__name__", "function"))
-        return self.python_function(*args, **kwargs)
+        if self.input_signature is not None:
+            bound = inspect.signature(self.python_function).bind(*args, **kwargs)
+            pairs = zip(self.input_signature, bound.args, strict=False)
+            args, kwargs = (
+                (*starmap(_as_tensors, pairs), *bound.args[len(self.input_signature) :]),
+                bound.kwargs,
+            )
+        return nest.map_structure(_as_result, self.python_function(*args, **kwargs))
 
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
-        args = args if args or kwargs else tuple(self.input_signature or ())
-        return trace(self.python_function, args, kwargs, getattr(self, "__name__", "function"))
+        if self.input_signature is not None:
+            given = nest.flatten(_as_specs(args, ""))
+            for spec, one in zip(nest.flatten(self.input_signature), given, strict=False):
+                if isinstance(one, TensorSpec) and not spec.is_compatible_with(one):
+                    raise TypeError(f"{one!r} does not fit {spec!r} of the input_signature.")
+            args, kwargs = tuple(self.input_signature), {}
+        key = _trace_key(_as_specs((args, kwargs), ""))
+        if key not in self._traces:
+            self._traces[key] = trace(
+                self.python_function, args, kwargs, getattr(self, "__name__", "function")
+            )
+        return self._traces[key]
+
+
+def _trace_key(signature: Any) -> Hashable:
+    """Calls of equal keys share a trace. A value that cannot be hashed is equal to no other."""
+    leaves = [(type(one), one if isinstance(one, Hashable) else object()) for one in nest.flatten(signature)]
+    return repr(nest.map_structure(lambda _: None, signature)), *leaves
+
+
+def _as_tensors(specs: Any, value: Any) -> Any:
+    pairs = zip(_given_for(specs, value), nest.flatten(specs), strict=True)
+    return nest.pack_sequence_as(specs, [convert_to_tensor(one, spec.dtype) for one, spec in pairs])
+
+
+def _as_result(value: Any) -> Any:
+    return value if value is None or isinstance(value, Operation) else convert_to_tensor(value)
 
 
 def function(

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from graphcore.io import gfile as io_gfile
 
@@ -112,3 +114,21 @@ def test_lines_of_any_length_mix_with_other_reads(tmp_path):
     assert file.readline() == lines[1]
     file.close()
     assert file.readlines() == [*lines, "last"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permissions, and backslashes that are no separators")
+def test_a_copy_keeps_permissions_and_a_pattern_has_escapes(tmp_path):
+    (tmp_path / "key").touch(0o600)
+    io_gfile.copy(tmp_path / "key", tmp_path / "key[1]")
+    assert (tmp_path / "key[1]").stat().st_mode & 0o777 == 0o600
+    assert io_gfile.glob(f"{tmp_path}/*\\[1\\]") == [f"{tmp_path}/key[1]"]
+
+
+def test_file_io_has_tensorflows_parameters(tmp_path):
+    from graphcore.python.lib.io import file_io
+
+    file_io.write_string_to_file(tmp_path / "a", "old")
+    with pytest.raises(errors.AlreadyExistsError):
+        file_io.atomic_write_string_to_file(tmp_path / "a", "new", overwrite=False)
+    assert file_io.file_exists(filename=tmp_path / "a")
+    assert file_io.read_file_to_string(tmp_path / "a") == "old"

@@ -39,7 +39,7 @@ def test_compat_v1_has_the_same_names():
     assert graphcore.compat.v1.compat.v1 is v1
     assert dir(v1) == dir(graphcore)
     differing = [name for name in dir(graphcore) if getattr(v1, name) is not getattr(graphcore, name)]
-    assert differing == ["image", "where"]
+    assert differing == ["gather", "image", "where"]
 
 
 def test_every_dtype_is_at_the_top_level():
@@ -147,3 +147,10 @@ def test_a_type_checker_sees_real_types(tmp_path):
     ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_repeated_logging_counts_by_line(caplog):
+    for step in range(4):
+        graphcore.logging.log_first_n(graphcore.logging.ERROR, f"first {step}", 1)
+        graphcore.logging.log_every_n(graphcore.logging.ERROR, f"every {step}", 3)
+    assert caplog.messages == ["first 0", "every 0", "every 3"]

@@ -94,3 +94,16 @@ def test_freezing_finds_entries_by_name_or_by_the_graphs_saver(tmp_path, capsys)
     assert tf.load(tmp_path / "frozen.pb")["y:0"].numpy() == 6
     inspect_checkpoint.print_tensors_in_checkpoint_file(prefix, "renamed", False)
     assert capsys.readouterr().out == "tensor: renamed (float32) []\n3.0\n# Total number of params: 2\n"
+
+
+def test_the_profilers_builder_changes_in_place_and_filters_are_refused(capsys):
+    builder = tf.profiler.ProfileOptionBuilder(tf.profiler.ProfileOptionBuilder.float_operation())
+    builder.with_empty_output()
+    with tf.Graph().as_default() as graph:
+        tf.square([1.0, 2.0])
+    assert (tf.profiler.profile(graph, options=builder.build()).total_float_ops, capsys.readouterr().out) == (
+        2,
+        "",
+    )
+    with pytest.raises(NotImplementedError, match="whole graph"):
+        tf.profiler.profile(graph, options=builder.build() | {"min_float_ops": 10})

@@ -72,3 +72,20 @@ def test_a_variable_is_an_element_of_its_graph(meta_graph):
         op = tf.no_op()
     assert op.colocation_groups() == [b"loc:@w"]
     assert op.control_inputs == tf.group(variable).control_inputs == [variable.op]
+
+
+def test_a_collection_that_cannot_be_stored_is_left_out():
+    with tf.Graph().as_default():
+        for key, items in {"mixed": [1, "a"], "objects": [{}], "floats": [1.5, 2]}.items():
+            tf.get_collection_ref(key).extend(items)
+        with pytest.warns(UserWarning, match="leaves out the collection '(mixed|objects)'"):
+            collections = tf.train.export_meta_graph().collection_def
+    assert {key: one.float_list.value for key, one in collections.items()} == {"floats": [1.5, 2]}
+
+
+def test_checkpoints_are_found_by_pattern_and_removed_by_version(tmp_path):
+    for name in ("old", "old.meta", "new-1.index"):
+        (tmp_path / name).touch()
+    assert tf.train.checkpoint_exists(tmp_path / "new-*")
+    tf.train.remove_checkpoint(tmp_path / "old", 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["new-1.index"]

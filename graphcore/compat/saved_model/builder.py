@@ -161,6 +161,8 @@ def _saver_of_all(sess: Session) -> Saver | None:
 
 def _require_complete(signatures: Mapping[str, SignatureDef]) -> None:
     for name, signature in signatures.items():
+        if name in (constants.INIT_OP_SIGNATURE_KEY, constants.TRAIN_OP_SIGNATURE_KEY):
+            raise KeyError(f"The key {name!r} is reserved for a model's own ops.")
         for key, info in [*signature.inputs.items(), *signature.outputs.items()]:
             if not info.WhichOneof("encoding") or not (info.dtype or info.HasField("composite_tensor")):
                 raise AssertionError(f"{key!r} of the signature {name!r} needs a tensor's name and dtype.")

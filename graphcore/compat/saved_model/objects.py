@@ -137,13 +137,28 @@ class _Model:
         return variable_entries(self._saved)
 
     def object_at(self, index: int) -> Any:
-        if index not in self._objects:
-            self._objects[index] = None  # A list that holds itself would otherwise never end.
-            self._objects[index] = self._make(index)
+        """Lists and dicts are filled without recursion, since they may be deep or hold themselves."""
+        made: dict[int, Any] = {}
+        pending = [index]
+        while pending:
+            if (at := pending.pop()) not in self._objects and at not in made:
+                made[at] = self._make(at)
+                if isinstance(made[at], list | dict):
+                    pending += nest.flatten(made[at])
+        self._objects |= made
+        for one in made.values():
+            for key in range(len(one)) if isinstance(one, list) else one if isinstance(one, dict) else ():
+                one[key] = self._objects[one[key]]
         return self._objects[index]
 
+    def _node(self, index: int) -> Any:
+        if not 0 <= index < len(self._saved.nodes):
+            raise ValueError(f"The SavedModel is damaged: it refers to object {index}, but has none such.")
+        return self._saved.nodes[index]
+
     def _make(self, index: int) -> Any:
-        node = self._saved.nodes[index]
+        """A list or dict has the indices of its items, for `object_at` to replace."""
+        node = self._node(index)
         children = {child.local_name: child.node_id for child in node.children}
         match node.WhichOneof("kind"), node.user_object.identifier:
             case "variable", _:
@@ -156,16 +171,14 @@ class _Model:
                 bare = node.bare_concrete_function
                 return self.trace(bare.concrete_function_name, list(bare.argument_keywords))
             case _, kind if kind in _LISTS:
-                return [
-                    self.object_at(children[key]) for key in sorted(filter(str.isdigit, children), key=int)
-                ]
+                return [children[key] for key in sorted(filter(str.isdecimal, children), key=int)]
             case _, "trackable_dict_wrapper":
-                return {key: self.object_at(child) for key, child in children.items()}
+                return children
         return (_CallableObject if "__call__" in children else LoadedObject)(self, children)
 
     def _read(self, index: int, spec: TensorSpec) -> Any:
-        if self._checkpoint is None:
-            raise ValueError("The SavedModel has no checkpoint with the values of its variables.")
+        if self._checkpoint is None or index not in self._entries:
+            raise ValueError("The SavedModel has no checkpoint with the value of this variable.")
         return self._checkpoint.open().find((Entry(self._entries[index]),), spec.dtype, spec.shape).read()
 
     def _function(self, saved: Any) -> LoadedFunction:
@@ -189,7 +202,7 @@ class _Model:
     def _variables_of(self, name: str) -> tuple[LoadedVariable, ...]:
         saved = self._saved.concrete_functions.get(name)
         bound = saved.bound_inputs if saved else ()
-        return tuple(self.object_at(one) for one in bound if self._saved.nodes[one].HasField("variable"))
+        return tuple(self.object_at(one) for one in bound if self._node(one).HasField("variable"))
 
     def _call_saved(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Adds a call to a copy of the model, and copies what that needs into the default graph."""
@@ -211,7 +224,7 @@ class _Model:
         handles = {entry: node for node, entry in entries_by_handle(graph, self._saved).items()}
         captured = []
         for index in self._saved.concrete_functions[name].bound_inputs:
-            node = self._saved.nodes[index].constant.operation or handles.get(self._entries.get(index, ""))
+            node = self._node(index).constant.operation or handles.get(self._entries.get(index, ""))
             if not node:
                 raise NotImplementedError(
                     f"The function {name!r} uses a table, or a variable that no signature reads. "
@@ -333,11 +346,16 @@ def _has_input_signature(value: object) -> bool:
 def _add_signature(key: str, function: Any) -> SignatureDef:
     concrete = function.get_concrete_function() if isinstance(function, tracing.Function) else function
     specs = [one for one in nest.flatten(concrete.structured_input_signature) if isinstance(one, TensorSpec)]
-    inputs = {
-        spec.name or one.op.name: placeholder(one.dtype, one.shape, f"{key}_{one.op.name}")
-        for spec, one in zip(specs, concrete._arguments, strict=True)
-    }
-    results = concrete(*inputs.values())
+    inputs: dict[str, Tensor] = {}
+    for spec, one in zip(specs, concrete._arguments, strict=True):
+        # The items of a nested argument share its name.
+        name = spec.name if spec.name and spec.name not in inputs else one.op.name
+        inputs[name] = placeholder(one.dtype, one.shape, f"{key}_{one.op.name}")
+    values = iter(inputs.values())
+    args, kwargs = nest.map_structure(
+        lambda one: next(values) if isinstance(one, TensorSpec) else one, concrete.structured_input_signature
+    )
+    results = concrete(*args, **kwargs)
     if not isinstance(results, Mapping):
         results = {f"output_{index}": one for index, one in enumerate(nest.flatten(results))}
     return predict_signature_def(inputs, results)

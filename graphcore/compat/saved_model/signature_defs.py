@@ -80,6 +80,8 @@ def _of_tensors(inputs: Mapping[str, Any], outputs: Mapping[str, Any], method_na
 
 
 def _of_examples(examples: Tensor, outputs: Mapping[str, Tensor | None], method_name: str) -> SignatureDef:
+    if examples is None:
+        raise ValueError(f"{method_name} needs a tensor of examples.")
     given = {key: tensor for key, tensor in outputs.items() if tensor is not None}
     signature = _of_tensors({"inputs": examples}, given, method_name)
     if not is_valid_signature(signature):

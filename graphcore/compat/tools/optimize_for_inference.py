@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from graphcore.compat.graph_util import remove_training_nodes
-from graphcore.compat.tools.optimizers import BATCH_NORMS, graph_of, message_like, rewritten
+from graphcore.compat.tools import optimizers
+from graphcore.compat.tools.optimizers import graph_of, message_like, rewritten
 from graphcore.compat.tools.strip_unused import strip_unused
 from graphcore.messages import GraphDef, NodeDef
 from graphcore.names import node_of
@@ -26,7 +27,9 @@ def optimize_for_inference(
     ensure_graph_is_valid(input_graph_def)
     stripped = strip_unused(input_graph_def, input_node_names, output_node_names, placeholder_type_enum)
     fixed = convert_placeholder_to_const(stripped, placeholder_to_const_names)
-    return rewritten(remove_training_nodes(fixed, output_node_names), output_node_names, BATCH_NORMS)
+    return rewritten(
+        remove_training_nodes(fixed, output_node_names), output_node_names, optimizers.BATCH_NORMS
+    )
 
 
 def convert_placeholder_to_const(
@@ -45,7 +48,7 @@ def convert_placeholder_to_const(
 
 
 def fold_batch_norms(input_graph_def: GraphDef) -> GraphDef:
-    return rewritten(input_graph_def, (), BATCH_NORMS)
+    return rewritten(input_graph_def, (), optimizers.BATCH_NORMS)
 
 
 fuse_decomposed_batch_norm = fold_batch_norms

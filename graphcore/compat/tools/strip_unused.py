@@ -27,6 +27,8 @@ def strip_unused(
         raise KeyError(f"The graph has no node {some(absent)}.")
     is_list = isinstance(placeholder_type_enum, list | tuple)
     dtypes = placeholder_type_enum if is_list else [placeholder_type_enum] * len(input_node_names)
+    if len(dtypes) < len(input_node_names):
+        raise ValueError(f"There are {len(input_node_names)} inputs, but only {len(dtypes)} dtypes.")
     wanted, placeholders = dict(zip(input_node_names, dtypes, strict=False)), GraphDef()
     for node in (one for one in input_graph_def.node if one.name in wanted):
         added = placeholders.node.add(name=node.name, op="Placeholder")
