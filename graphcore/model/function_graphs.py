@@ -75,12 +75,12 @@ class _Builder:
         self._asset_variables: dict[int, str] = {}
         self._names: dict[str, Iterator[str]] = {}
         self._init_steps: list[str] = []
+        self._depth = 0  # This many objects are being made, each for the one before it.
+        self._copies = 0  # This many nodes and calls have been followed for the current resource.
 
     def serve(self, trace: Trace, training: bool) -> None:
-        function, signature = (
-            self._function(trace.concrete_name),
-            self.meta_graph.signature_def[DEFAULT_SIGNATURE],
-        )
+        function = self._function(trace.concrete_name)
+        signature = self.meta_graph.signature_def[DEFAULT_SIGNATURE]
         signature.method_name = PREDICT
         counts = {key: _count_tensors(key, spec) for key, spec in trace.inputs.items()}
         captured = self._saved.concrete_functions[trace.concrete_name].bound_inputs
@@ -115,10 +115,8 @@ class _Builder:
     def _placeholder(
         self, key: str, spec: StructuredValue, function: FunctionDef, position: int
     ) -> TensorInfo:
-        dtype, recorded = (
-            function.signature.input_arg[position].type,
-            function.attr["_input_shapes"].list.shape,
-        )
+        dtype = function.signature.input_arg[position].type
+        recorded = function.attr.get("_input_shapes", AttrValue()).list.shape
         if dtype == resource.as_datatype_enum:
             raise ValueError(f"its argument {key!r} is a variable or a table, which cannot be fed")
         shape = recorded[position] if position < len(recorded) else {"unknown_rank": True}
@@ -146,8 +144,12 @@ class _Builder:
             if not 0 <= number < len(self._saved.nodes) or self._tensors.get(number) == "":
                 raise ValueError("its object graph is damaged")
             if number not in self._tensors:
+                if self._depth >= MAX_CREATOR_DEPTH:
+                    raise ValueError(f"over {MAX_CREATOR_DEPTH} of its resources each need the next")
                 self._tensors[number] = ""  # An object that needs itself is refused above.
+                self._depth += 1
                 self._tensors[number] = self._recreate(number)
+                self._depth -= 1
             is_kept_path = not is_setup and self._saved.nodes[number].HasField("asset")
             tensors.append(self._kept_path(number) if is_kept_path else self._tensors[number])
         return tensors
@@ -171,7 +173,8 @@ class _Builder:
             case "resource" if creator := self._method(number, "_create_resource"):
                 entries = [f"{path}/.ATTRIBUTES/table-{part}" for part in ("keys", "values")]
                 arguments = self._captures(creator, is_setup=False)
-                return self._copy_result(creator, arguments, entries if saved.saveable_objects else [], 0)
+                self._copies = 0
+                return self._copy_result(creator, arguments, entries if saved.saveable_objects else [])
         kind = saved.user_object.identifier or saved.registered_name or saved.WhichOneof("kind")
         raise ValueError(f"it captures {path or 'an object'!r} ({kind}), which graphcore cannot make again")
 
@@ -194,30 +197,31 @@ class _Builder:
             ).name
         return self._asset_variables[number]
 
-    def _copy_result(self, name: str, arguments: list[str], entries: list[str], depth: int) -> str:
+    def _copy_result(self, name: str, arguments: list[str], entries: list[str]) -> str:
         """Copies the node that makes a resource out of its creator, so that it has one name and one mark."""
         function = self._function(name)
         given = dict(zip((arg.name for arg in function.signature.input_arg), arguments, strict=False))
         body = {node.name: node for node in function.node_def}
 
-        def copied(tensor: str, depth: int) -> str:
+        def copied(tensor: str) -> str:
             source = without_port(tensor)
             if source not in given:
-                if source not in body or depth > MAX_CREATOR_DEPTH or not tensor.endswith(":0"):
+                self._copies += 1
+                if source not in body or self._copies > MAX_CREATOR_DEPTH or not tensor.endswith(":0"):
                     raise ValueError(f"the function {name!r} does not make a resource in a way that is known")
                 node = body[source]
-                inputs = [copied(each, depth + 1) for each in node.input if not is_control(each)]
-                given[source] = self._copy_node(node, inputs, entries, depth)
+                inputs = [copied(each) for each in node.input if not is_control(each)]
+                given[source] = self._copy_node(node, inputs, entries)
             return given[source]
 
         results = [function.ret[arg.name] for arg in function.signature.output_arg]
-        return copied(results[0] if results else "", depth)
+        return copied(results[0] if results else "")
 
-    def _copy_node(self, node: NodeDef, inputs: list[str], entries: list[str], depth: int) -> str:
+    def _copy_node(self, node: NodeDef, inputs: list[str], entries: list[str]) -> str:
         if node.op == "Identity" and inputs:
             return inputs[0]
         if node.op in CALL_OPS:
-            return self._copy_result(node.attr["f"].func.name, inputs, entries, depth + 1)
+            return self._copy_result(node.attr["f"].func.name, inputs, entries)
         added = self._add(node.name, _NAMED_TABLES.get(node.op, node.op), inputs, **node.attr)
         if "HashTable" in node.op:
             _hold_state(added, entries)

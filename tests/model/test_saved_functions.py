@@ -83,3 +83,40 @@ def test_an_asset_s_name_never_leads_out_of_the_folder(unsigned, tmp_path):
     (unsigned / "assets").mkdir(exist_ok=True)
     rewrite(unsigned, lambda meta: meta.asset_file_def.add(filename="../../page.html"))
     assert "lies outside" in run("check", unsigned).stderr
+
+
+def add_resources(meta_graph, count, creator):
+    """The function captures the first of them, and each captures the next."""
+    saved, first = meta_graph.object_graph_def, len(meta_graph.object_graph_def.nodes)
+    concrete_of(meta_graph).bound_inputs[0] = first
+    for index in range(count):
+        resource, name = first + 2 * index, f"make{index}"
+        saved.nodes.add(resource={}).children.add(local_name="_create_resource", node_id=resource + 1)
+        saved.nodes.add(bare_concrete_function={"concrete_function_name": name})
+        saved.concrete_functions[name].bound_inputs.extend([resource + 2] * (index + 1 < count))
+        add_creator(meta_graph, name, creator)
+
+
+def add_creator(meta_graph, name, callee):
+    """Its result is made of two calls."""
+    signature = {"name": name, "output_arg": [{"name": "out"}]}
+    function = meta_graph.graph_def.library.function.add(signature=signature, ret={"out": "both:sum:0"})
+    function.node_def.add(name="both", op="AddN", input=["a:output:0", "b:output:0"] if callee else [])
+    for node in "ab":
+        function.node_def.add(name=node, op="PartitionedCall").attr["f"].func.name = callee
+
+
+def doubling(meta_graph):
+    add_resources(meta_graph, 1, "level30")
+    for level in range(31):
+        add_creator(meta_graph, f"level{level}", f"level{level - 1}" if level else "")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(lambda meta: add_resources(meta, 600, ""), "each need the next"), (doubling, "in a way that is known")],
+)
+def test_the_work_of_making_a_resource_is_limited(unsigned, change, cause):
+    rewrite(unsigned, change)
+    with pytest.raises(ValueError, match=cause):
+        graphcore.load(unsigned, function="__call__")
