@@ -22,12 +22,14 @@ import_families()
 
 # A lock is listed once for each thread that holds it or waits for it, so that a fork can find it.
 cdef list locks_in_use = []
+cdef dict awaited = {}  # It maps each thread that waits for a graph to that graph's lock.
 cdef unsigned long LOST_THREAD = <unsigned long>-1  # the holder of a graph that a fork caught in use
 
 
 def release_after_fork():
     """Only the forking thread lives on in the child, so no other will finish its work or free its lock."""
     cdef GraphLock lock
+    awaited.clear()
     for lock in locks_in_use:
         if lock.holder != PyThread_get_thread_ident():
             lock.lock = RLock()
@@ -67,7 +69,8 @@ cdef class GraphLock:
             return 0
         locks_in_use.append(self)
         try:
-            self.lock.acquire()
+            if not self.lock.acquire(False):
+                wait_and_acquire(self)
         except BaseException:
             locks_in_use.remove(self)
             raise
@@ -82,6 +85,22 @@ cdef class GraphLock:
             self.lock.release()
             locks_in_use.remove(self)
         return 0
+
+
+cdef int wait_and_acquire(GraphLock lock) except -1:
+    """Refuses to wait for a thread that waits, perhaps through others, for this one."""
+    cdef GraphLock other = lock
+    cdef unsigned long thread = PyThread_get_thread_ident()
+    while other is not None and other.holder:
+        if other.holder == thread:
+            raise RuntimeError("two threads each hold a graph that the other needs; neither could go on")
+        other = awaited.get(other.holder)
+    awaited[thread] = lock
+    try:
+        lock.lock.acquire()
+    finally:
+        del awaited[thread]
+    return 0
 
 
 cdef class Deferral:

@@ -158,13 +158,13 @@ cdef class GraphRows(ViewCache):
 
     def _function_definition(self, str name not None, bint header_only=False):
         """The serialised FunctionDef, or None."""
-        self.wait()
-        if not header_only:
-            self._require_sound()
-        id = self.catalog.library.names.find(text_span(name))
-        if id == ABSENT:
-            return None
-        return self.module.header(id) if header_only else bytes_of(self.module.definition(id))
+        with self.lock:  # An edited body is written without the GIL.
+            if not header_only:
+                self._require_sound()
+            id = self.catalog.library.names.find(text_span(name))
+            if id == ABSENT:
+                return None
+            return self.module.header(id) if header_only else bytes_of(self.module.definition(id))
 
     def _function_names(self):
         self.wait()
