@@ -23,19 +23,30 @@ def is_wanted(value: Any, wanted: Any) -> bool:
     if isinstance(value, float) or hasattr(value, "dtype"):
         import numpy as np
 
-        # A float attr has 32 bits, so 0.1 is found as what it is stored as.
-        kind = np.float32 if isinstance(value, float) else value.dtype
-        return np.array_equal(np.asarray(value, kind), np.asarray(wanted, kind))
+        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
+        return np.array_equal(array, _as_stored(wanted, array.dtype))
     return bool(value == wanted)
 
 
 def is_all(array: Any, number: Any) -> bool:
     """Tells whether a constant holds one number throughout, as its own dtype rounds it, and nothing else."""
-    import numpy as np
-
     if array.dtype == object or array.size == 0:
         return False
-    is_rounded = array.dtype.kind in "fV" and not isinstance(number, complex)
-    with np.errstate(all="ignore"):
-        wanted = np.asarray(number).astype(array.dtype) if is_rounded else number
+    wanted = _as_stored(number, array.dtype)
     return bool(array[(0,) * array.ndim] == wanted and (array == wanted).all())
+
+
+def _as_stored(wanted: Any, dtype: Any) -> Any:
+    """Rounds numbers to a float dtype, so that 0.1 is found, and encodes text. Nothing is truncated."""
+    import numpy as np
+
+    if dtype.kind == "O":
+        texts = np.asarray(wanted, object)
+        items = [item.encode() if isinstance(item, str) else item for item in texts.ravel()]
+        return np.array(items, object).reshape(texts.shape)
+    array = np.asarray(wanted)
+    # The kind "V" is that of bfloat16 and the other narrow floats.
+    if dtype.kind in "fcV" and array.dtype.kind in "biuf" + dtype.kind:
+        with np.errstate(all="ignore"):
+            return array.astype(dtype)
+    return array

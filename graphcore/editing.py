@@ -18,7 +18,7 @@ from graphcore._core.editing.edits import (
     set_device,
     set_input,
 )
-from graphcore.model.following import snapshot
+from graphcore.model.following import keep_signatures
 from graphcore.op_attrs import Attrs
 
 if TYPE_CHECKING:
@@ -41,6 +41,23 @@ __all__ = [
 
 @contextmanager
 def edit(graph: Graph) -> Iterator[Graph]:
-    with Editing(graph), graph.as_default():
-        graph._on_rollback(snapshot(graph._root))
-        yield graph
+    editing, root = Editing(graph), graph._root
+    with editing, graph.as_default():
+        keep_signatures(root)
+        root._keep_collections()
+        blocks = vars(root).setdefault("_open_blocks", [])
+        blocks.append(editing)
+        try:
+            yield graph
+        finally:
+            if editing in blocks:
+                _close(blocks, editing)
+
+
+def _close(blocks: list[Editing], editing: Editing) -> None:
+    """Coroutines can end their blocks in any order, but the journal is a stack. So both blocks are undone."""
+    overlaps = blocks[-1] is not editing
+    while (inner := blocks.pop()) is not editing:
+        inner.__exit__(RuntimeError, None, None)
+    if overlaps:
+        raise RuntimeError("An edit block has ended before one inside it, so both are undone.")

@@ -19,6 +19,8 @@ class FunctionGraph(Graph):
         with model._transaction():
             self._open_body(model, name)
             self._infer_traced()
+            # The body had this many rows when its callers were inferred. It is None if they are out of date.
+            self._rows_known_to_callers: int | None = self._num_rows
 
     def _infer_traced(self) -> None:
         header = FunctionDef.FromString(self._function_definition(self.name, header_only=True) or b"")
@@ -59,11 +61,11 @@ class Functions(Mapping[str, FunctionGraph]):
         self._opened = vars(model).setdefault("_opened_functions", WeakValueDictionary())
 
     def __getitem__(self, name: str) -> FunctionGraph:
-        if name not in self:
-            raise KeyError(name)
         with self._model._transaction():
             body = self._shown(name)
             if body is None:
+                if name not in self:
+                    raise KeyError(name)
                 body = self._opened[name] = FunctionGraph(self._model, name)
         return body
 

@@ -8,6 +8,7 @@ from graphcore._core.base.limits import LARGEST_MESSAGE
 from graphcore._core.importer.importer import Importer
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.compat.bookkeeping import BookkeepingGraph
+from graphcore.model import undoable
 from graphcore.model.record import Model, model_of
 
 TYPE_CHECKING = False  # importing typing would slow every start
@@ -120,7 +121,6 @@ class Graph(BookkeepingGraph):
     @property
     def functions(self) -> Functions:
         """The body of each function, by name. Each is a graph with `inputs` and `outputs`."""
-
         from graphcore.functions import Functions
 
         return Functions(self)
@@ -131,16 +131,16 @@ class Graph(BookkeepingGraph):
 
         A graph that has several, as after a merge, gains a NoOp that groups them.
         """
-
         with self._transaction():
-            model = model_of(self)
-            if len(model.init_ops) > 1:
+            # Until a block ends, the record still names the nodes that it has removed.
+            steps: list[Any] = [self[name] for name in model_of(self).init_ops if name in self]
+            if len(steps) > 1:
                 from graphcore.messages import NodeDef
 
                 group = NodeDef(name=self.unique_name("init_all"), op="NoOp")
-                members: list[Operation | Tensor] = list(map(self.get_operation_by_name, model.init_ops))
-                model.init_ops = [self._add_node_def(group, [], members, None).name]
-            return self.get_operation_by_name(model.init_ops[0]) if model.init_ops else None
+                steps = [self._add_node_def(group, [], steps, None)]
+                undoable.set_field(self, "init_ops", [group.name])
+            return steps[0] if steps else None
 
     @property
     def tags(self) -> frozenset[str]:
@@ -150,12 +150,11 @@ class Graph(BookkeepingGraph):
     @property
     def assets(self) -> dict[str, Asset]:
         """The files that the graph reads, by the tensor that takes each one's path."""
-
-        return dict(model_of(self).assets)
+        return {name: asset for name, asset in dict(model_of(self).assets).items() if name in self}
 
     @property
     def version(self) -> int:
-        """A number that grows with each new operation."""
+        """The number of operations. Unless one is removed, `as_graph_def` can start from it later."""
         return self._num_nodes
 
     @property
@@ -256,7 +255,7 @@ class Graph(BookkeepingGraph):
 
     def _fill(self, graph_def: bytes | memoryview, op_list: bytes, tensors_read: list[str]) -> None:
         """Imports into an empty graph as `load` does."""
-        for distrusted in ("none", "stale", "all"):  # of the recorded shapes
+        for distrusted in ("none", "stale", "all"):  # Each try ignores more of the recorded shapes.
             importer = Importer(self)
             importer.lenient, importer.ignores_hints = True, distrusted == "all"
             try:
@@ -290,9 +289,9 @@ class Graph(BookkeepingGraph):
 
     def _plain_state(self) -> dict[str, Any]:
         self._forget_removed()
-        rebuilt = ("_model", "_opened_functions")
+        rebuilt = ("_model", "_opened_functions", "_open_blocks")
         state = {key: value for key, value in vars(self).copy().items() if key not in rebuilt}
-        return state | {"_name_counts": self._name_counts, "_finalized": self._finalized}
+        return state | {"_name_counts": dict(self._name_counts), "_finalized": self._finalized}
 
     def _take_plain_state(self, state: dict[str, Any]) -> None:
         for key, value in state.items():
@@ -302,8 +301,8 @@ class Graph(BookkeepingGraph):
         from graphcore.model.pickling import pack_model
 
         with self._transaction():
-            state = self._plain_state() | {"model": pack_model(self)}
-            return _unpickle, (self._stored_bytes(), self._op_list(), self._opaque_tensors()), state
+            arguments = self._stored_bytes(), self._op_list(), self._opaque_tensors()
+            return _unpickle, arguments, self._plain_state() | {"model": pack_model(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from graphcore.model.pickling import unpack_model

@@ -14,9 +14,9 @@ from graphcore.errors import InvalidArgumentError
 from graphcore.files.content import own_content
 from graphcore.graph import Graph
 from graphcore.lookup import tensor_of_key
-from graphcore.model.record import model_of
+from graphcore.model.record import close_batch, model_of
 from graphcore.model.scalar_placeholders import has_scalar_placeholders, scalar_placeholders
-from graphcore.model.transfer import imported_operation, merge_into
+from graphcore.model.transfer import copy_for_import, imported_operation, merge_into
 from graphcore.names import without_caret, without_port
 
 if TYPE_CHECKING:
@@ -71,8 +71,10 @@ def import_into(
     importer.validate_colocation_constraints = options.validate_colocation_constraints
     content: bytes | memoryview
     if isinstance(source, Graph):
-        importer.lenient = True  # it may hold whatever `load` accepts
-        model, op_list, tensors_read = model_of(source), source._op_list(), source._opaque_tensors()
+        importer.lenient = True  # A graph may hold whatever `load` accepts.
+        original, source = source, Graph()
+        copy_for_import(original, source)
+        op_list, tensors_read = source._op_list(), source._opaque_tensors()
         if renames_functions and not set(source._function_names()).isdisjoint(graph._function_names()):
             from graphcore.model.function_names import without_function_clashes
 
@@ -85,9 +87,9 @@ def import_into(
     with graph._transaction():
         graph._require_open()
         first_node = graph._num_rows
-        graph._model.close_batch(first_node)
-        if isinstance(source, Graph) and model.bindings:
-            model_of(graph)  # afterwards it would take the state in the source's functions for its own
+        close_batch(graph)
+        if isinstance(source, Graph) and source._model.bindings:
+            model_of(graph)  # Later it would take the variables in the source's functions for its own.
         had_scalars = first_node and has_scalar_placeholders(graph)
         try:
             importer.run(
@@ -116,7 +118,7 @@ def import_into(
             [graph._operation_at(importer.find_node(name)) for name in nodes],
             importer.missing_keys(),
         )
-        if not has_scalar_placeholders(graph):  # the graph takes the older of the two versions
+        if not has_scalar_placeholders(graph):  # The graph takes the older of the two versions.
             scalars = scalar_placeholders(graph, first_node) if had_scalars else []
             if isinstance(source, Graph) and has_scalar_placeholders(source):
                 old = scalar_placeholders(source, source._num_rows)
@@ -124,7 +126,7 @@ def import_into(
             for op in scalars:
                 op.outputs[0].set_shape([])
         if isinstance(source, Graph):
-            merge_into(graph, source, model, importer, first_node, options.prefix)
+            merge_into(graph, source, importer, first_node, options.prefix)
         return results
 
 

@@ -55,6 +55,6 @@ def load_source(opened: sources.Source) -> Graph:
 
         with graph._transaction():
             drop_unused_functions(graph._module)
-    del opened.graph_def  # graphs edited from this one share the source, and must not keep its bytes
+    del opened.graph_def  # Graphs that are edited from this one share the source, but not its bytes.
     graph._model = Model.of_file(opened, graph._num_rows)
     return graph

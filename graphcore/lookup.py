@@ -7,7 +7,7 @@ from graphcore._core.views.elements import Operation, Tensor
 from graphcore.graph import Graph
 from graphcore.names import is_control, without_caret, without_port
 from graphcore.suggestions import suggestion
-from graphcore.wording import some
+from graphcore.wording import counted, some
 
 Named: TypeAlias = str | Tensor | Operation  # an element stands for its name, so it outlasts edits
 Key = TypeVar("Key", bound=Named)  # a Mapping of str is no Mapping of Named
@@ -45,8 +45,7 @@ def find_tensor(graph: Graph, named: Named, as_output: bool = False) -> Tensor:
             return tensor
         advice = _advice(graph, node_name)
     else:
-        count = len(operation.outputs)
-        advice = f" Node {operation.name!r} has {count} output{'' if count == 1 else 's'}."
+        advice = f" Node {operation.name!r} has {counted(len(operation.outputs), 'output')}."
     raise UnknownNameError(f"The graph has no tensor {name!r}.{advice}")
 
 

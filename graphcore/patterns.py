@@ -3,7 +3,7 @@
     swish = op.Mul("x", op.Sigmoid("x"))
 
 A string captures any tensor, and the same string twice means the same tensor. A commutative op matches in
-either order, and `a | b` matches either.
+either order, and `a | b` matches either. Using a pattern with a misspelt op raises ValueError.
 """
 
 from collections.abc import Callable

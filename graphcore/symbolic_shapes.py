@@ -13,6 +13,7 @@ from graphcore._core.views.symbolic_size import SymbolicSize
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
 from graphcore.lookup import tensor_of_key
+from graphcore.wording import some
 
 Size: TypeAlias = int | SymbolicSize
 Shape: TypeAlias = tuple[Size | None, ...] | None
@@ -71,7 +72,7 @@ def infer_shapes(graph: Graph, inputs: Inputs | None = None, *, nested: bool = F
 
 
 def survey_shapes(graph: Graph, inputs: Inputs | None = None) -> Survey:
-    """For edits: what the graph would make of these inputs, whatever shapes it declares for them.
+    """Finds what the graph would make of these inputs, whatever shapes it declares for them.
 
     A node that refuses has unknown outputs, and inference goes on. Findings come in the order of inference.
     """
@@ -120,8 +121,7 @@ def _tensor_name(graph: Graph, key: object) -> str:
     if tensor is None:
         tensor = tensor_of_key(graph, str(key))
     if tensor is None:
-        placeholders = [repr(op.name) for op in graph._operations_of_type("Placeholder")]
-        shown = ", ".join(placeholders[:8] + ["..."] * (len(placeholders) > 8))
+        shown = some(repr(op.name) for op in graph._operations_of_type("Placeholder"))
         raise ValueError(
             f"The graph has no tensor {key!r}." + f" Its placeholders are {shown}." * bool(shown)
         )

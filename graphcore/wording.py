@@ -7,14 +7,14 @@ _CALL_NAMES = ("StatefulPartitionedCall", "PartitionedCall")
 
 
 def printable(text: str) -> str:
-    """With escapes for control characters, and for all else that could steer a terminal or break a line."""
+    """Escapes control characters, and all else that could steer a terminal or break a line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def shape_text(shape: tuple[object, ...] | None) -> str:
-    """Such as "[?, 128]"; "?" alone is an unknown rank."""
+    """Spells a shape as in "[?, 128]", or as "?" if its rank is unknown."""
     return "?" if shape is None else f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
 
 
@@ -45,7 +45,7 @@ def without_calls(name: str) -> str:
 
 
 def some(items: Iterable[str], separator: str = ", ") -> str:
-    """For a message: the first few, and a count of the rest."""
+    """Joins the first few items for a message, and counts the rest."""
     listed = list(items)
     rest = [f"and {len(listed) - _MOST_NAMED} more"] if len(listed) > _MOST_NAMED else []
     return separator.join(listed[:_MOST_NAMED] + rest)

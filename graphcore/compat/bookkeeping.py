@@ -20,6 +20,7 @@ class BookkeepingGraph(ScopedGraph):
         super().__init__()
         self.seed: int | None = None
         self._collections: dict[Any, list[Any]] = {}
+        self._lent_collections: set[Hashable] = set()  # Users may hold these lists, and change them.
         self._unfeedable: set[Tensor] = set()
         self._unfetchable: set[Operation] = set()
 
@@ -80,7 +81,7 @@ class BookkeepingGraph(ScopedGraph):
     def add_to_collection(self, name: Hashable, value: object) -> None:
         """Appends a value to a collection, which is made if need be."""
         self._require_open()
-        self.get_collection_ref(name).append(value)
+        self._collections.setdefault(name, []).append(value)
 
     def add_to_collections(self, names: str | Iterable[Hashable], value: object) -> None:
         """Adds the value once to each collection, however often that is named."""
@@ -90,7 +91,11 @@ class BookkeepingGraph(ScopedGraph):
     def get_collection_ref(self, name: Hashable) -> list[Any]:
         """Returns the collection's own list, which is made if need be."""
         self._forget_removed()
-        return self._collections.setdefault(name, [])
+        items = self._collections.setdefault(name, [])
+        if name not in self._lent_collections:
+            self._lent_collections.add(name)
+            self._keep_items(items)
+        return items
 
     def get_collection(self, name: Hashable, scope: str | None = None) -> list[Any]:
         """A copy of the list. `scope` is a regular expression that the start of an item's name must match."""
@@ -103,11 +108,38 @@ class BookkeepingGraph(ScopedGraph):
         if not self._has_removed_nodes:
             return
         for items in self._collections.values():
-            items[:] = [item for item in items if not _is_removed(item)]
+            if any(map(_is_removed, items)):
+                self._keep_items(items)
+                items[:] = [item for item in items if not _is_removed(item)]
         for elements in (self._unfeedable, self._unfetchable):
             elements -= set(filter(_is_removed, elements))
         self._has_removed_nodes = False
         self._on_rollback(lambda: setattr(self, "_has_removed_nodes", True))
+
+    def _keep_items(self, items: list[Any]) -> None:
+        """Has a rollback give the list the items that it has now."""
+        former = list(items)
+        self._on_rollback(lambda: items.__setitem__(slice(None), former))
+
+    def _keep_collections(self) -> None:
+        """Has a rollback put them all back. A list that no user holds only grows, so its length is enough."""
+        lengths = {name: (items, len(items)) for name, items in self._collections.items()}
+        marks: list[tuple[set[Any], set[Any]]]
+        marks = [(elements, set(elements)) for elements in (self._unfeedable, self._unfetchable)]
+
+        def restore() -> None:
+            for name in self._collections.keys() - lengths.keys():
+                del self._collections[name]
+            for name, (items, length) in lengths.items():
+                self._collections[name] = items
+                del items[length:]
+            for elements, former in marks:
+                elements &= former
+                elements |= former
+
+        self._on_rollback(restore)
+        for name in self._lent_collections & lengths.keys():
+            self._keep_items(self._collections[name])
 
     def clear_collection(self, name: Hashable) -> None:
         """Removes a collection, if there is one."""

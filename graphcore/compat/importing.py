@@ -15,6 +15,7 @@ from graphcore._core.wire.validation import DamagedMessage
 from graphcore.errors import InvalidArgumentError
 from graphcore.graph import Graph, get_default_graph
 from graphcore.messages import AttrValue, GraphDef, OpDef, OpList, is_message
+from graphcore.model.record import close_batch
 from graphcore.names import is_control
 
 
@@ -73,7 +74,7 @@ def _run(graph: Graph, content: bytes | memoryview, mapped: dict[str, Any], name
     with graph.name_scope("import" if name is None else name) as scope:
         input_map = _named_map(graph, mapped, name)
     first = graph._num_rows
-    graph._model.close_batch(first)
+    close_batch(graph)
     importer = Importer(graph)
     importer.follows_python = importer.uniquify_names = True
     needs_operations = any(map(callable, graph._scopes.devices))

@@ -108,8 +108,8 @@ def _import(
         import_serialized(graph_def, input_map, None, import_scope or scope, op_list)
         collections = _collections(meta_graph, graph, prefix)
     for key, items in collections.items():
-        if items:
-            graph.get_collection_ref(key).extend(items)
+        for item in items:
+            graph.add_to_collection(key, item)
     variables: list[Any] = collections.get(GraphKeys.GLOBAL_VARIABLES, [])
     return {one.name.removeprefix(prefix): one for one in variables}
 

@@ -3,9 +3,9 @@
 import os
 from typing import TYPE_CHECKING
 
-from graphcore._core.views.graph import GraphRows
 from graphcore.files.reading import read_part
 from graphcore.messages import AssetFileDef, MetaGraphDef
+from graphcore.model import undoable
 from graphcore.model.bindings import Holder
 from graphcore.model.marks import marked_asset, read_mark
 from graphcore.model.restore_ops import find_bindings, find_table_initialisers
@@ -20,18 +20,16 @@ from graphcore.names import with_port, without_port
 
 if TYPE_CHECKING:
     from graphcore.files.sources import Source
-    from graphcore.model.record import Model
+    from graphcore.graph import Graph
 
 INIT_SIGNATURE = "__saved_model_init_op"
 
 
-def add_batch(
-    model: "Model", graph: GraphRows, batch: NodeBatch, holders: list[Holder], marks: dict[int, bytes]
-) -> None:
-    source = batch.source
+def add_batch(graph: "Graph", batch: NodeBatch, holders: list[Holder], marks: dict[int, bytes]) -> None:
+    model, source = graph._model, batch.source
     meta_graph = read_part(source, MetaGraphDef, source.meta_graph_rest) if source else MetaGraphDef()
     if source and set(meta_graph.collection_def).difference(HELD_BY_THE_RECORD):
-        model.collections.append((source.meta_graph_rest, len(model.renames)))
+        undoable.extend(graph, model.collections, [(source.meta_graph_rest, len(model.renames))])
     read = {node: read_mark(text) for node, text in marks.items()}
     assets = {
         f"{graph._operation_at(node).name}:{one.port}": marked_asset(one)
@@ -39,17 +37,16 @@ def add_batch(
         for one in (mark.assets if mark else ())
     } | _assets(batch, meta_graph)
     unbound = [holder for holder in holders if holder[3] not in model.bindings]
-    model.bindings |= find_bindings(graph, batch, meta_graph, unbound, read)
-    model.init_ops += (
+    undoable.update(graph, model.bindings, find_bindings(graph, batch, meta_graph, unbound, read))
+    init_ops = (
         [name for name in init_op_names(meta_graph) if graph._find_operation(name)][:1]
         or [graph._operation_at(node).name for node, mark in read.items() if mark and mark.is_init_op]
         or find_table_initialisers(graph, [holder[0] for holder in holders if holder[0] >= 0], set(assets))
     )
-    model.assets |= {
-        tensor: asset for tensor, asset in assets.items() if graph._find_tensor(tensor) is not None
-    }
+    undoable.extend(graph, model.init_ops, init_ops)
+    undoable.update(graph, model.assets, {name: asset for name, asset in assets.items() if name in graph})
     named = {asset.name for asset in assets.values()}
-    model.other_files += [asset for name, asset in batch.files.items() if name not in named]
+    undoable.extend(graph, model.other_files, [one for name, one in batch.files.items() if name not in named])
 
 
 def init_op_names(meta_graph: MetaGraphDef) -> list[str]:
@@ -68,7 +65,6 @@ def asset_definitions(source: "Source", meta_graph: MetaGraphDef) -> list[AssetF
 
 
 def _assets(batch: NodeBatch, meta_graph: MetaGraphDef) -> dict[str, Asset]:
-
     if batch.source is None:
         return {}
     assets = {}

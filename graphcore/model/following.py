@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from functools import partial
-from operator import is_
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from graphcore._core.views.tensor_shape import TensorShape
+from graphcore.model import undoable
 from graphcore.names import without_port
 
 if TYPE_CHECKING:
@@ -24,40 +23,15 @@ def names_nodes(graph: Graph) -> bool:
     return bool(model.has_signatures or model.init_ops or model.assets or model.former_input_keys)
 
 
-def snapshot(graph: Graph) -> Callable[[], None]:
-    """Gives a call that puts the record and the collections back, into the objects that users may hold."""
-    model, collections = graph._model, graph._collections
-    fields = {key: value for key, value in vars(model).items() if "signature" not in key}
-    containers = [*fields.values(), collections, *collections.values(), graph._unfeedable, graph._unfetchable]
-    contents: list[tuple[Any, Any]]
-    contents = [(one, one.copy()) for one in containers if isinstance(one, list | dict | set)]
-    restore_signatures = _snapshot_signatures(model)
-
-    def restore() -> None:
-        vars(model).update(fields)
-        for container, content in contents:
-            if not _is_unchanged(container, content):  # Another thread may be reading it.
-                container.clear()
-                (container.extend if isinstance(container, list) else container.update)(content)
-        restore_signatures()
-
-    return restore
-
-
-def _is_unchanged(container: Any, copy: Any) -> bool:
-    if len(container) != len(copy) or not all(map(is_, container, copy)):
-        return False
-    return not isinstance(container, dict) or all(map(is_, container.values(), copy.values()))
-
-
-def _snapshot_signatures(model: Model) -> Callable[[], None]:
-    if model.signature_index is not None:  # It takes a snapshot itself, once somebody asks for them.
-        return lambda: None
-    if model.has_signatures:
+def keep_signatures(graph: Graph) -> None:
+    """Has a rollback put the signatures back, which users may change as they like within a block."""
+    model = graph._model
+    if not model.has_signatures:
+        graph._on_rollback(model.signatures.clear)
+    elif model.signature_index is None:  # An index takes a snapshot itself, once somebody asks for them.
         from graphcore.model.signature_index import snapshot_signatures  # protobuf is slow to import
 
-        return snapshot_signatures(model)
-    return model.signatures.clear
+        graph._on_rollback(snapshot_signatures(model))
 
 
 def follow_rename(graph: Graph, old: str, new: str) -> None:
@@ -65,28 +39,25 @@ def follow_rename(graph: Graph, old: str, new: str) -> None:
         return
     model = graph._model
     if model.collections:
-        model.renames.append({old: new})
-        graph._on_rollback(model.renames.pop)
+        undoable.extend(graph, model.renames, [{old: new}])
     if not names_nodes(graph):
         return
     if model.has_signatures:
         index = _index(graph)
         for entry, field, name in index.uses_of(old):
             index.set_name(entry, field, new + name.removeprefix(old))
-    for tensors in (model.assets, model.former_input_keys):
+    for tensors in _by_tensor(model):
         for name in [name for name in tensors if without_port(name) == old]:
-            _move(graph, tensors, name, new + name.removeprefix(old))
+            undoable.update(graph, tensors, {new + name.removeprefix(old): tensors[name], name: None})
     if old in model.init_ops:
-        _put(graph, vars(model), "init_ops", [new if name == old else name for name in model.init_ops])
+        undoable.set_field(graph, "init_ops", [new if name == old else name for name in model.init_ops])
 
 
 def follow_state(graph: Graph, old: StateKey, new: StateKey, is_shared: bool) -> None:
     """A variable or table keeps its value under a new key. Other nodes may still have a shared one."""
     bindings = graph._root._model.bindings
     if old != new and old in bindings:
-        _put(graph, bindings, new, bindings[old])
-        if not is_shared:
-            _put(graph, bindings, old, None)
+        undoable.update(graph, bindings, {new: bindings[old], old: bindings[old] if is_shared else None})
 
 
 def follow_replacement(graph: Graph, old: str, new: str) -> bool:
@@ -104,8 +75,7 @@ def follow_changes(graph: Graph, nodes: Collection[str]) -> None:
     model = graph._model
 
     def is_gone(name: str) -> bool:
-        find = graph._find_tensor if ":" in name else graph._find_operation
-        return without_port(name) in nodes and find(name) is None
+        return without_port(name) in nodes and name not in graph
 
     if model.has_signatures:
         index = _index(graph)
@@ -121,11 +91,15 @@ def follow_changes(graph: Graph, nodes: Collection[str]) -> None:
                 index.signatures[title].defaults.pop(key, None)
             else:
                 raise ValueError(f"{name!r} is removed, but signature {title!r} still gives it as {key!r}")
-    for tensors in (model.assets, model.former_input_keys):
-        for name in list(filter(is_gone, tensors)):
-            _put(graph, tensors, name, None)
+    for tensors in _by_tensor(model):
+        undoable.update(graph, tensors, dict.fromkeys(filter(is_gone, tensors)))
     if any(map(is_gone, model.init_ops)):
-        _put(graph, vars(model), "init_ops", [name for name in model.init_ops if not is_gone(name)])
+        undoable.set_field(graph, "init_ops", [name for name in model.init_ops if not is_gone(name)])
+
+
+def _by_tensor(model: Model) -> list[dict[str, Any]]:
+    """Lists the parts of the record whose keys are the names of tensors."""
+    return [model.assets, model.former_input_keys]
 
 
 def _describe(info: TensorInfo, graph: Graph) -> None:
@@ -139,21 +113,3 @@ def _index(graph: Graph) -> SignatureIndex:
     from graphcore.model.signature_index import index_of  # protobuf is slow to import
 
     return index_of(graph)
-
-
-def _put(graph: Graph, mapping: dict[Any, Any], key: object, value: object) -> None:
-    """Sets an item, or removes it given None."""
-    graph._on_rollback(partial(_set_item, mapping, key, mapping.get(key)))
-    _set_item(mapping, key, value)
-
-
-def _set_item(mapping: dict[Any, Any], key: object, value: object) -> None:
-    if value is None:
-        mapping.pop(key, None)
-    else:
-        mapping[key] = value
-
-
-def _move(graph: Graph, mapping: dict[str, Any], old: str, new: str) -> None:
-    _put(graph, mapping, new, mapping[old])
-    _put(graph, mapping, old, None)

@@ -47,7 +47,7 @@ def frozen_header(
 
 
 def header_with_arguments(header: bytes, name: str, kept: list[int]) -> bytes:
-    """Of a variant that takes only the arguments at these positions."""
+    """Gives the header of a variant that takes only the arguments at these positions."""
     old, function = FunctionDef.FromString(header), FunctionDef.FromString(header)
     function.signature.name = name
     for key in (*_EQUIVALENTS, *GRADIENT_HALVES, _INPUT_SHAPES):
@@ -68,7 +68,7 @@ def header_with_arguments(header: bytes, name: str, kept: list[int]) -> bytes:
 
 
 def header_without_shapes(header: bytes) -> bytes:
-    """Less the shapes that the function was traced for. Those of its variables still hold."""
+    """Drops the shapes that the function was traced for. Those of its variables still hold."""
     function = FunctionDef.FromString(header)
     function.attr.pop(_INPUT_SHAPES, None)
     for attrs in function.arg_attr.values():

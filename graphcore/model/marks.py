@@ -47,7 +47,7 @@ def read_mark(text: bytes) -> Mark | None:
         value = _read_value(tensor) if has_value else None
         parts = json.loads(text)
         entries = tuple(map(_read_entry, parts["entries"])) if "entries" in parts else None
-        assets = tuple(map(read_asset_mark, parts.get("assets", ())))
+        assets = tuple(map(_read_asset_mark, parts.get("assets", ())))
         return Mark(parts.get("init") is True, int(parts.get("model", 0)), entries, assets, value)
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
@@ -103,8 +103,8 @@ def mark_asset(port: int, asset: Asset) -> AssetMark:
         return AssetMark(port, asset.name, asset._location, -1, "")
 
 
-def read_asset_mark(fields: Any) -> AssetMark:
-    match fields:
+def _read_asset_mark(parts: Any) -> AssetMark:
+    match parts:
         case [int(port), str(name), str(location), int(size), str(digest)] if name.startswith("assets/"):
             return AssetMark(port, name, location, size, digest)
     raise ValueError("The asset is damaged.")
@@ -123,7 +123,7 @@ def marked_asset(mark: AssetMark) -> Asset:
 
 
 def _digest(path: str) -> str:
-    """ValueError for a file that is longer than its size says. Some of the system's own files never end."""
+    """Refuses a file that is longer than its size says, since some of the system's own files never end."""
     digest = hashlib.sha256()
     with open(path, "rb", buffering=0) as stream:
         left = os.fstat(stream.fileno()).st_size

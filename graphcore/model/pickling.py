@@ -24,7 +24,7 @@ _PLAIN_FIELDS = (
 
 
 def pack_model(graph: Graph) -> dict[str, Any]:
-    model = model_of(graph)
+    model = model_of(graph).copy()  # Pickle reads it later, when another thread may be editing the graph.
     numbers = {
         origin: n for n, origin in enumerate(dict.fromkeys(one.origin for one in model.bindings.values()))
     }

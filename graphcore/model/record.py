@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphcore.files.sniffing import GRAPH_DEF
+from graphcore.model import undoable
 from graphcore.model.stored_files import Asset, NodeBatch
 
 TYPE_CHECKING = False  # importing typing would slow every start
@@ -18,6 +19,7 @@ class Model:
     """Edits and imports carry this record along with the nodes that it names.
 
     Loading only notes which nodes were added. `model_of` works out the rest, once, on first need.
+    Change the record of a graph that users hold only through `undoable`.
     """
 
     def __init__(self) -> None:
@@ -53,12 +55,6 @@ class Model:
         model.parsed_signatures = deepcopy(self.parsed_signatures)
         return model
 
-    def close_batch(self, num_nodes: int) -> None:
-        """Takes the nodes that were added since the last call for a model of their own."""
-        if num_nodes > self.noted_nodes:
-            self.pending_batches.append(NodeBatch(range(self.noted_nodes, num_nodes)))
-        self.noted_nodes = num_nodes
-
     @property
     def is_blank(self) -> bool:
         """Whether the record names no variable, table, init op or asset so far."""
@@ -75,13 +71,22 @@ class Model:
     def signatures(self) -> dict[str, SignatureDef]:
         if (index := self.signature_index) is not None:
             index.release()
+        parsed = {}
         if self.parsed_signatures is None and self.has_signatures:
             from graphcore.files.reading import read_signatures
 
-            self.parsed_signatures = read_signatures(self.sources[0])
-        elif self.parsed_signatures is None:
-            self.parsed_signatures = {}
+            parsed = read_signatures(self.sources[0])
+        if self.parsed_signatures is None:  # Another thread may have read and edited them meanwhile.
+            self.parsed_signatures = parsed
         return self.parsed_signatures
+
+
+def close_batch(graph: Graph) -> None:
+    """Takes the nodes that were added since the last call for a model of their own."""
+    model, num_rows = graph._model, graph._num_rows
+    if num_rows > model.noted_nodes:
+        undoable.extend(graph, model.pending_batches, [NodeBatch(range(model.noted_nodes, num_rows))])
+        undoable.set_field(graph, "noted_nodes", num_rows)
 
 
 def model_of(graph: Graph) -> Model:
@@ -89,14 +94,16 @@ def model_of(graph: Graph) -> Model:
     graph._require_whole()
     model = graph._model
     with graph._transaction():
-        model.close_batch(graph._num_rows)
+        close_batch(graph)
         if not model.pending_batches:
             return model
         from bisect import bisect_left
 
         from graphcore._core.passes.state_queries import state_holders
 
-        holders, marks = sorted(state_holders(graph)), graph._marks()
+        # Only a search from the first node covers the functions.
+        start = 0 if graph._function_names() else model.pending_batches[0].nodes.start
+        holders, marks = sorted(state_holders(graph, start)), graph._marks()
         in_functions = holders[: bisect_left(holders, (0,))]
         for batch in model.pending_batches:
             first, past = (bisect_left(holders, (end,)) for end in (batch.nodes.start, batch.nodes.stop))
@@ -105,6 +112,6 @@ def model_of(graph: Graph) -> Model:
             if own_holders or own_marks or (batch.source and batch.source.kind != GRAPH_DEF):
                 from graphcore.model.batches import add_batch  # protobuf is slow to import
 
-                add_batch(model, graph, batch, own_holders, own_marks)
-        model.pending_batches.clear()
+                add_batch(graph, batch, own_holders, own_marks)
+        undoable.set_field(graph, "pending_batches", [])
     return model

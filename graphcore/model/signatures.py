@@ -9,6 +9,7 @@ from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import string
 from graphcore.messages import SignatureDef, TensorInfo
+from graphcore.model import undoable
 from graphcore.names import numbered, with_port
 
 if TYPE_CHECKING:
@@ -53,15 +54,14 @@ def remap_signatures(signatures: Mapping[str, SignatureDef], follow: Follow) -> 
     return kept
 
 
-def merge_signatures(target: Model, source: Model, follow: Follow, prefix: str) -> None:
+def merge_signatures(target: Graph, source: Model, follow: Follow, prefix: str) -> None:
     """An imported signature goes under the import's prefix, as its nodes do."""
     served = {name: source.signatures[name] for name in served_names(source.signatures)}
     for name, signature in remap_signatures(served, follow).items():
         wanted = f"{prefix.removesuffix('/')}/{name}" if prefix else name
         target.signatures[next(one for one in numbered(wanted) if one not in target.signatures)] = signature
-    target.former_input_keys |= {
-        tensor: key for was, key in input_keys(source).items() if (tensor := follow(was, True))
-    }
+    keys = {tensor: key for was, key in input_keys(source).items() if (tensor := follow(was, True))}
+    undoable.update(target, target._model.former_input_keys, keys)
 
 
 def update_method_name(signature: SignatureDef) -> None:

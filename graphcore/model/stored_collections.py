@@ -26,6 +26,7 @@ from graphcore.messages import (
     VariableDef,
     WhileContextDef,
 )
+from graphcore.model import undoable
 from graphcore.names import with_port, without_port
 
 if TYPE_CHECKING:
@@ -55,12 +56,11 @@ _OPTIONAL_NAMES = (
 )
 
 
-def note_collections(model: Model, collections: Mapping[str, CollectionDef]) -> None:
-    """Adds collections that call the nodes by their present names."""
+def note_collections(graph: Graph, collections: Mapping[str, CollectionDef]) -> None:
+    """Adds to the graph's record collections that call the nodes by their present names."""
     if collections:
-        model.collections.append(
-            (MetaGraphDef(collection_def=collections).SerializeToString(), len(model.renames))
-        )
+        model, content = graph._model, MetaGraphDef(collection_def=collections).SerializeToString()
+        undoable.extend(graph, model.collections, [(content, len(model.renames))])
 
 
 def collections_of(graph: Graph, model: Model) -> dict[str, CollectionDef]:
@@ -75,17 +75,14 @@ def collections_of(graph: Graph, model: Model) -> dict[str, CollectionDef]:
             renames, step = model.renames[steps[at]], steps[at] + 1
             node, colon, port = name.partition(":")
             name = renames.get(name) or renames.get(node, node) + colon + port
-        found = graph._find_tensor(name) if ":" in name else graph._find_operation(name)
-        return None if found is None else name
+        return name if name in graph else None
 
     merged = MetaGraphDef().collection_def
     parts = [(MetaGraphDef.FromString(content).collection_def, step) for content, step in model.collections]
     for collections, step in [*parts, (users_collections(graph), len(model.renames))]:
         for key, one in renamed_collections(collections, partial(follow, step)).items():
-            if key not in HELD_BY_THE_RECORD and merged[key].WhichOneof("kind") in (
-                None,
-                one.WhichOneof("kind"),
-            ):
+            kinds = None, one.WhichOneof("kind")
+            if key not in HELD_BY_THE_RECORD and merged[key].WhichOneof("kind") in kinds:
                 merged[key].MergeFrom(one)
     for key in {"cond_context", "while_context"}.intersection(merged):
         for index, item in enumerate(merged[key].bytes_list.value):

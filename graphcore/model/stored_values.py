@@ -74,7 +74,7 @@ class StoredValues:
         return any(map(self._as_stored, binding.entries))
 
     def find(self, entries: tuple[Entry, ...], dtype: DType, shape: TensorShape) -> StoredValue:
-        """ValueError, whose message goes on from the variable's name, if no entry fits or several differ."""
+        """Raises ValueError if no entry fits or several differ. Its message follows the variable's name."""
         is_plain = len(entries) == 1 and entries[0].name in self._names
         stored = entries if is_plain else tuple(filter(None, map(self._as_stored, entries)))
         if not stored:

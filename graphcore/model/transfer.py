@@ -10,8 +10,8 @@ from graphcore._core.importer.importer import Importer
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.functions import drop_unused_functions
 from graphcore._core.views.elements import Operation
-from graphcore._core.views.graph import GraphRows
 from graphcore.errors import InvalidArgumentError
+from graphcore.model import undoable
 from graphcore.model.bindings import StateKey
 from graphcore.model.record import Model, model_of
 from graphcore.model.stored_files import NodeBatch
@@ -30,19 +30,16 @@ def carry_over(original: Graph, edited: Graph, moved: Mapping[str, str], replace
     `moved` has the new name of each tensor that changed its name, and `replaced` the tensors that can no
     longer be fed, all spelled "a:0".
     """
-    old, new = model_of(original), Model()
+    old = model_of(original)
+    edited._model = new = Model()
     new.sources, new.tags, new.other_files = list(old.sources), old.tags, list(old.other_files)
     new.noted_nodes, new.parsed_signatures = edited._num_rows, {}
     if old.bindings:
         keys = (holder[3] for holder in state_queries.state_holders(edited))
         new.bindings = {key: old.bindings[key] for key in keys if key in old.bindings}
     new.init_ops = [name for name in old.init_ops if edited._find_operation(name)]
-
     new.collections, new.renames = list(old.collections), list(old.renames)
-    if original._collections:
-        from graphcore.model.stored_collections import note_collections, users_collections
-
-        note_collections(new, users_collections(original))
+    _take_user_collections(edited, original)
     if moved and new.collections:
         new.renames.append(dict(moved))
 
@@ -65,7 +62,6 @@ def carry_over(original: Graph, edited: Graph, moved: Mapping[str, str], replace
         new.former_input_keys = {
             name: key for was, key in input_keys(old).items() if (name := follow(was, True))
         }
-    edited._model = new
 
 
 def _is_action(graph: Graph, name: str) -> bool:
@@ -74,12 +70,25 @@ def _is_action(graph: Graph, name: str) -> bool:
     return op is not None and not op.outputs
 
 
-def merge_into(
-    target: Graph, source: Graph, old: Model, importer: Importer, first_node: int, prefix: str
-) -> None:
-    """Adds the model `old` of a graph that has just been imported, as the nodes from `first_node` on."""
-    new = target._model
+def _take_user_collections(graph: Graph, original: Graph) -> None:
+    if original._collections:
+        from graphcore.model.stored_collections import note_collections, users_collections
 
+        note_collections(graph, users_collections(original))
+
+
+def copy_for_import(source: Graph, copy: Graph) -> None:
+    """Fills a new graph. An import reads that, so it neither waits for the source nor sees later edits."""
+    with source._transaction():
+        model = model_of(source)
+        copy._copy_rows(source)
+        copy._model = model.copy()
+        _take_user_collections(copy, source)
+
+
+def merge_into(target: Graph, source: Graph, importer: Importer, first_node: int, prefix: str) -> None:
+    """Adds the model of a private copy that has just been imported, as the nodes from `first_node` on."""
+    old, new = source._model, target._model
     imported = partial(imported_operation, target, importer)
 
     def follow(name: str, is_input: bool) -> str | None:
@@ -89,57 +98,63 @@ def merge_into(
             return None
         return None if is_input and node < first_node else target._tensor_at(node, port).name
 
+    def follow_any(name: str) -> str | None:
+        if ":" in name:
+            return follow(name, False)
+        op = imported(name)
+        return None if op is None else op.name
+
     if old.has_signatures or old.former_input_keys:
         from graphcore.model.signatures import merge_signatures  # protobuf is slow to import
 
-        merge_signatures(new, old, follow, prefix)
+        merge_signatures(target, old, follow, prefix)
     if not new.sources:
-        new.parsed_signatures = new.signatures  # or they would be taken for those of the first source
+        new.parsed_signatures = new.signatures  # Otherwise they would be read from the first source.
     if old.bindings:
-        keys = {node: key for node, _, _, key in state_queries.state_holders(target, first_node)}
-        holders = [holder for holder in state_queries.state_holders(source) if holder[3] in old.bindings]
-        holders = [holder for holder in holders if source is not target or holder[0] < first_node]
-        new_keys = {
-            key: keys[op._id - 1] for node, name, _, key in holders if node >= 0 and (op := imported(name))
-        }
-        new.bindings |= {new_key: old.bindings[key] for key, new_key in new_keys.items()}
-        in_functions = [key for node, _, _, key in holders if node < 0]
-        if any(new_keys.get(key, key) != key for key in in_functions):
-            in_functions = _keys_in_called_functions(source, in_functions)
-        for key in in_functions:
-            binding = new.bindings.setdefault(key, old.bindings[key])
-            theirs = old.bindings[key]
-            if binding.origin.identity != theirs.origin.identity or binding.value is not theirs.value:
-                new.bindings[key] = binding._replace(fault=_SHARED_IN_FUNCTION, value=None)
-    if old.collections or source._collections:
+        _merge_bindings(target, source, importer, first_node)
+    if old.collections:
         from graphcore.model.stored_collections import collections_of, note_collections, renamed_collections
 
-        def follow_any(name: str) -> str | None:
-            if ":" in name:
-                return follow(name, False)
-            op = imported(name)
-            return None if op is None else op.name
-
-        note_collections(new, renamed_collections(collections_of(source, old), follow_any))
-    new.init_ops += [op.name for op in map(imported, old.init_ops) if op is not None]
-    new.assets |= {name: asset for was, asset in old.assets.items() if (name := follow(was, True))}
-    new.other_files += [asset for asset in old.other_files if asset not in new.other_files]
-    new.tags = new.tags if first_node else old.tags
-    new.sources += [each for each in old.sources if each not in new.sources]
-    new.noted_nodes = target._num_rows
+        note_collections(target, renamed_collections(collections_of(source, old), follow_any))
+    assets = {name: asset for was, asset in old.assets.items() if (name := follow(was, True))}
+    undoable.update(target, new.assets, assets)
+    undoable.extend(target, new.init_ops, filter(None, map(follow_any, old.init_ops)))
+    undoable.extend(target, new.other_files, [one for one in old.other_files if one not in new.other_files])
+    undoable.extend(target, new.sources, [one for one in old.sources if one not in new.sources])
+    undoable.set_field(target, "tags", new.tags if first_node else old.tags)
+    undoable.set_field(target, "noted_nodes", target._num_rows)
 
 
-def _keys_in_called_functions(graph: Graph, keys: list[StateKey]) -> list[StateKey]:
+def _merge_bindings(target: Graph, source: Graph, importer: Importer, first_node: int) -> None:
+    old, new = source._model.bindings, target._model.bindings
+    keys = {node: key for node, _, _, key in state_queries.state_holders(target, first_node)}
+    holders = [holder for holder in state_queries.state_holders(source) if holder[3] in old]
+    new_keys = {
+        key: keys[op._id - 1]
+        for node, name, _, key in holders
+        if node >= 0 and (op := imported_operation(target, importer, name))
+    }
+    undoable.update(target, new, {new_key: old[key] for key, new_key in new_keys.items()})
+    in_functions = [key for node, _, _, key in holders if node < 0]
+    if any(new_keys.get(key, key) != key for key in in_functions):
+        in_functions = _keys_in_called_functions(source, in_functions)
+    for key in in_functions:
+        binding = new.get(key, old[key])
+        if binding.origin.identity != old[key].origin.identity or binding.value is not old[key].value:
+            binding = binding._replace(fault=_SHARED_IN_FUNCTION, value=None)
+        undoable.update(target, new, {key: binding})
+
+
+def _keys_in_called_functions(copy: Graph, keys: list[StateKey]) -> list[StateKey]:
     """A TensorFlow 2 model has a function that makes each table, which only its Python loader calls."""
-    scratch = GraphRows()
-    scratch._copy_rows(graph)
-    drop_unused_functions(scratch._module)
-    called = {key for node, _, _, key in state_queries.state_holders(scratch) if node < 0}
+    drop_unused_functions(copy._module)
+    called = {key for node, _, _, key in state_queries.state_holders(copy) if node < 0}
     return [key for key in keys if key in called]
 
 
 def marks_to_save(graph: Graph, with_bindings: bool = True) -> dict[int, bytes]:
     """Returns the marks that a GraphDef needs to say what the record says, by node."""
+    graph._require_sound()
     if _needs_no_marks(graph):
         return {}
     model = model_of(graph)

@@ -10,6 +10,7 @@ from graphcore._core.passes import state_queries
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.dtypes import DType
+from graphcore.model import undoable
 from graphcore.model.bindings import Binding, Origin, require_one_model
 from graphcore.model.record import model_of
 from graphcore.model.stored_files import StoredCheckpoint
@@ -93,7 +94,8 @@ def set_variable_value(graph: Graph, op: Operation, array: object) -> None:
     value.flags.writeable = False
     with graph._transaction():
         bindings, key = model_of(graph).bindings, state_queries.state_key(graph, op._id - 1)
-        bindings[key] = (bindings.get(key) or Binding(Origin(None)))._replace(fault="", value=value)
+        binding = bindings.get(key) or Binding(Origin(None))
+        undoable.update(graph, bindings, {key: binding._replace(fault="", value=value)})
 
 
 def with_checkpoint(graph: Graph, prefix: str) -> Graph:

@@ -6,11 +6,13 @@ from graphcore._core.base.faults cimport poll_signals
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.building.conversion cimport as_tensor
 from graphcore._core.editing.frames cimport Frames, frames_of
+from graphcore._core.editing.pattern_checks cimport require_known_names
 from graphcore._core.editing.rewiring cimport Slot, add_control, list_slots, rewire, update_outputs
 from graphcore._core.ir.attrs cimport find_attr
+from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.checking cimport describe_node, set_signature
 from graphcore._core.ir.order cimport ordered
-from graphcore._core.ir.rows cimport REMOVED, control_edge, data_edge, same_edge
+from graphcore._core.ir.rows cimport NAMED_OUTPUTS, REMOVED, control_edge, data_edge, same_edge
 from graphcore._core.ir.walks cimport is_read, needed_by
 from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.ops.traits cimport PLACEHOLDER
@@ -46,6 +48,8 @@ cdef class Rewriter:
     def run(self, list rules not None):
         """Makes one pass."""
         start = self.ir.nodes.count
+        for rule in rules:
+            require_known_names(self.graph.module, (<Rule?>rule).pattern)
         self.sweep(rules)
         for node in reversed(range(start, self.ir.nodes.count)):  # A rule may build more than it uses.
             self.release(node)
@@ -265,6 +269,8 @@ cdef int keep_original_if_needed(Rewriter r, int32_t node, Rows[Edge]* results, 
     for edge in ir.inputs(node):
         ir.add_input(copy, edge)
     set_signature(ir, copy, ir.nodes[node].signature)
+    if ir.nodes[node].flags & NAMED_OUTPUTS:
+        copy_port_names(<Body>ir, node, copy)
     r.graph.refiner.add_facts()
     for port in range(ir.nodes[node].num_outputs):
         facts = r.graph.refiner.facts[ir.nodes[node].first_output + port]
@@ -275,6 +281,15 @@ cdef int keep_original_if_needed(Rewriter r, int32_t node, Rows[Edge]* results, 
             results.items[port].node = copy
     for slot in slots:
         ir.set_input(slot.reader, slot.index, Edge(copy, ir.input(slot.reader, slot.index).port, False))
+    return 0
+
+
+cdef int copy_port_names(Body body, int32_t node, int32_t copy) except -1:
+    body.edit(copy).flags |= NAMED_OUTPUTS
+    for port in range(body.nodes[node].num_outputs):
+        name = body.port_name(data_edge(node, port))
+        if name.data != NULL:
+            body.name_port(copy, name, port)
     return 0
 
 

@@ -7,6 +7,7 @@ from graphcore._core.base.span cimport text_of, text_span
 from graphcore._core.editing.callers cimport callees_first, mark_callers
 from graphcore._core.editing.frames cimport frames_of
 from graphcore._core.editing.loop_checks cimport loop_fault
+from graphcore._core.editing.loop_shapes cimport outdate_loop_variables
 from graphcore._core.importer.name_index cimport NameIndex
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.infer.updating cimport RecordsShapes
@@ -47,13 +48,14 @@ cdef class Editing:
         if self.transaction is not None:
             raise RuntimeError("The edit is already open.")
         transaction = Transaction(self.graph)
-        transaction.__enter__()
-        try:
-            self.graph._require_open()
-            root._require_open()
+        with root.lock:
             if root.has_unread_model:  # What the record says is read off the nodes as they came.
                 model_of(root)
                 root.has_unread_model = False
+            transaction.__enter__()
+        try:
+            self.graph._require_open()
+            root._require_open()
             self.is_outermost = root.deferral is None
             self.editor = Editor(root) if self.is_outermost else <Editor>root.deferral
             self.was_settled = self.editor.is_settled
@@ -94,6 +96,9 @@ cdef class Editor(Deferral):
         self.is_settled = False
 
     def finish(self):
+        """Ends a rewrite, whose rules may have changed a function in any way."""
+        for view in self.bodies.values():
+            outdate_callers(view)
         self.commit()
 
     cdef int note_change(self, ScopedGraph graph) except -1:
@@ -190,18 +195,35 @@ cdef int update_callers(Editor editor) except -1:
     """Stores the changed functions, and infers again each node that leads to one."""
     cdef ScopedGraph body
     module, bodies = editor.root.module, editor.bodies
-    changed = {function for function, view in bodies.items() if view._is_current}
-    for function in callees_first(module, changed):
+    changed = {function for function, view in bodies.items() if view._is_current and concerns_callers(view)}
+    for function in callees_first(module, changed) if changed else ():
         if module.body_of(function).is_checked:
             body = editor.root.functions[text_of(module.body_of(function).name)]
             with Transaction(body):
                 mark_callers(body.ir, changed, editor.reshaped)
                 update(editor, body)
                 store(module, <Body>body.ir)
+                note_callers_inferred(body)
         changed.add(function)
-    mark_callers(editor.root.ir, changed, editor.reshaped)
+    if changed:
+        mark_callers(editor.root.ir, changed, editor.reshaped)
     editor.bodies = {}
     return module.journal.on_rollback(lambda: editor.bodies.update(bodies))
+
+
+cdef bint concerns_callers(ScopedGraph body) except -1:
+    """A call's shape rule goes over the whole body, so an edit that no rule can see leaves calls alone."""
+    return body._rows_known_to_callers != body.ir.nodes.count
+
+
+cdef int note_callers_inferred(ScopedGraph body) except -1:
+    body._rows_known_to_callers = body.ir.nodes.count
+    return body.module.journal.on_rollback(lambda: outdate_callers(body))
+
+
+cdef int outdate_callers(ScopedGraph body) except -1:
+    body._rows_known_to_callers = None
+    return 0
 
 
 cdef int store(Module module, Body body) except -1:
@@ -228,13 +250,15 @@ cdef int update(Editor editor, ScopedGraph graph) except -1:
     cdef bint is_done
     while has_changes(graph.ir):
         with Transaction(graph):
-            checked.count = 0
+            checked.count, first_change = 0, graph.updater.changes.count
             check(editor, graph, &checked)
             try:
                 is_done = graph.updater.update(&checked, stops_at)
             except ValueError as error:
                 raise placed(graph, error) from error.__cause__
             note_inference(editor, graph)
+            if outdate_loop_variables(graph.updater, first_change):
+                stops_at = records_shapes
             if not is_done:
                 forget_outdated_shapes(editor, graph)
                 stops_at = NULL
@@ -303,6 +327,8 @@ cdef int require_whole_loops(Editor editor) except -1:
 
 
 cdef int note_inference(Editor editor, ScopedGraph graph) except -1:
+    if graph.owner is not None and graph.updater.reached.count:
+        outdate_callers(graph)
     if graph.owner is not None and graph.updater.outdates_results:
         editor.reshaped.add((<Body>graph.ir).function)
     if graph.owner is None and graph.updater.altered.count and following.names_nodes(graph):
@@ -350,6 +376,9 @@ cdef int rename_node(ScopedGraph graph, int32_t node, str name) except -1:
     graph.note_name(old, False)
     graph.note_name(name, True)
     following.follow_rename(graph, old, name)
+    cdef Editor editor = graph.deferral
+    if editor is not None and old in editor.names:
+        editor.names.add(name)
     if old_key is not None:
         following.follow_state(graph, old_key, resource_key(ir, node), False)
     return 0

@@ -183,9 +183,9 @@ def set_control_inputs(Operation op not None, operations):
             add_control(graph.ir, node, source)
         if frames is not None:
             note_if_stray(editor, graph, node, None, frames)
-            depth = frames.conditions.places[node].depth
+            before = frames.conditions.places[node]
             frames.conditions.visit(node)
-            frames.is_stale |= frames.conditions.places[node].depth != depth
+            frames.note_move(node, before)
 
 
 def set_device(Operation op not None, device):
@@ -315,6 +315,8 @@ def remove(Operation op not None):
 cdef int remove_node(ScopedGraph graph, int32_t node) except -1:
     graph.note_name(graph.ir.node_name(node), False)
     graph._has_removed_nodes = True
+    if graph.ir.has_trait(node, STARTS_CONDITION | MERGE | EXIT):
+        graph.frames = None
     return graph.ir.remove(node)
 
 
@@ -335,8 +337,6 @@ def bypass(Operation op not None):
             list_slots(ir, old, &slots)
             rewire(graph, &slots, new, ir.has_trait(node, IDENTITY))
             follow_replacement(editor, graph, old, new)
-        if ir.has_trait(node, STARTS_CONDITION | MERGE | EXIT):
-            graph.frames = None
         remove_node(graph, node)
 
 

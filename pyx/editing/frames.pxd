@@ -23,6 +23,7 @@ cdef class Frames:
     # Call this after setting one input of a node. `before` is where that input used to come from.
     cdef int keep_in_place(self, int32_t node, int32_t index, Place before, bint is_constant) except -1
     cdef int restore(self, int32_t node) except -1  # Has a node with all new inputs run where it did before.
+    cdef void note_move(self, int32_t node, Place before) noexcept  # Sets `is_stale` if it runs elsewhere.
 
 
 cdef Frames frames_of(Workspace graph)  # Gives None if the graph has no such loops or branches.

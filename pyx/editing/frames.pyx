@@ -4,12 +4,13 @@ from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport literal
 from graphcore._core.ir.attrs cimport find_attr, set_bytes, set_dtype, set_number, text_attr
 from graphcore._core.ir.checking cimport set_signature, signature_of
-from graphcore._core.ir.rows cimport BUILT, control_edge, data_edge
+from graphcore._core.ir.rows cimport BUILT, control_edge, data_edge, same_edge
 from graphcore._core.ir.walks cimport ALL_EDGES, NodeSet
-from graphcore._core.ops.traits cimport CONSTANT, ENTER, EXIT, MERGE, STARTS_CONDITION
+from graphcore._core.ops.traits cimport ANY_SWITCH, CONSTANT, ENTER, EXIT, MERGE, STARTS_CONDITION
 from graphcore._core.passes.conditions cimport conditions_of
 from graphcore._core.passes.edits cimport add_helper, add_identity
 from graphcore._core.wire.attrs cimport BOOL_KIND, STRING_KIND
+from graphcore._core.wire.scan cimport CONTROL
 
 
 cdef Frames frames_of(Workspace graph):
@@ -54,7 +55,7 @@ cdef class Frames:
         return is_constant
 
     cdef int keep_in_place(self, int32_t node, int32_t index, Place before, bint is_constant) except -1:
-        graph, depth = self.graph, self.conditions.places[node].depth
+        graph, place = self.graph, self.conditions.places[node]
         enter_inputs(self, node)
         edge = graph.input(node, index)
         # A Merge runs on any one input, so its others do not hold it back.
@@ -68,8 +69,17 @@ cdef class Frames:
             self.conditions.visit(gated)
             graph.set_input(node, index, data_edge(gated, 0))
             self.conditions.visit(node)
-        self.is_stale |= self.conditions.places[node].depth != depth
+        self.note_move(node, place)
+        self.is_stale |= index == 1 and graph.has_trait(node, ANY_SWITCH)  # It has another predicate now.
         return 0
+
+    cdef void note_move(self, int32_t node, Place before) noexcept:
+        now = self.conditions.places[node]
+        if now.depth != before.depth or now.gate.port != before.gate.port:
+            self.is_stale = True
+        elif now.gate.port != CONTROL:
+            predicate = self.graph.input(now.gate.node, 1)
+            self.is_stale |= not same_edge(predicate, self.graph.input(before.gate.node, 1))
 
     cdef int restore(self, int32_t node) except -1:
         self.catch_up()

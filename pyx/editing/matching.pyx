@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport text_of, text_span
+from graphcore._core.editing.pattern_checks cimport require_known_names
 from graphcore._core.editing.patterns cimport (
     ANY_TENSOR, CONSTANT_VALUE, EITHER, OPERATION, Pattern, as_pattern,
 )
@@ -41,6 +42,7 @@ cdef struct Goal:  # The inputs of `node` from `index` on are still to be matche
 def find_matches(ViewCache graph not None, pattern):
     found = []
     with graph.lock:
+        require_known_names(graph.module, pattern)
         graph.settle()
         matcher, ir = Matcher(graph, pattern), graph.ir
         nodes = NodeSet(ir)

@@ -49,7 +49,10 @@ cdef int effect_of(Workspace graph, Edge old, Edge new, bint is_equal) except -1
     cdef bint value_matters = ir.nodes[old.node].flags & VALUE_USED
     value_matters |= may_hold_sizes(pool, ir.outputs[ir.tensor(old)].dtype, before.shape)
     if pool.identical(before.shape, after.shape) and has_same_handle and not value_matters:
-        return CHANGED if ir.has_trait(old.node, ENTER) else EQUIVALENT  # Rules look through an Enter.
+        # Rules look through an Enter, and a call may run a function with other shapes than the traced ones.
+        if ir.has_trait(old.node, ENTER) or (graph.owner is not None and not is_equal):
+            return CHANGED
+        return EQUIVALENT
     if is_equal or same_edge(behind_identities(ir, old), behind_identities(ir, new)):
         return CHANGED
     if pool.conflict(before.shape, after.shape) or knows_more(pool, before.shape, after.shape):

@@ -44,8 +44,10 @@ cdef class Body(IrGraph):
             key[1] += 1
 
     cdef Span port_name(self, Edge edge) noexcept nogil:
+        """The span has no data if the function's definition did not read that output."""
         cdef int32_t[2] key = [edge.node, edge.port]
-        return self.port_names[self.named_ports.find(span(key, sizeof(key)))]
+        id = self.named_ports.find(span(key, sizeof(key)))
+        return span(NULL, 0) if id == ABSENT else self.port_names[id]
 
     cdef bint hands_back(self, int32_t position) noexcept nogil:
         edge = self.results[position]
@@ -58,7 +60,7 @@ cdef class Body(IrGraph):
         self.name, self.function, self.id = origin.name, origin.function, origin.id
         self.signature, self.fault, self.cost = origin.signature, origin.fault, origin.cost
         self.unknown_node, self.empty_attr_node = origin.unknown_node, origin.empty_attr_node
-        self.revision_written, self.named_ports = origin.revision_written, origin.named_ports
+        self.revision_written, self.named_ports = origin.revision_written, origin.named_ports.copy()
         self.port_names.copy_from(origin.port_names)
         self.returns.copy_from(origin.returns)
         return self.index_interface()

@@ -144,7 +144,7 @@ cdef int write_input(GraphWriter w, int field, Edge edge) except -1 nogil:
     w.node.raw(w.graph.names.name(edge.node))
     cdef bint has_index = port or (edge.is_spelled and w.spells_ports)
     if w.in_function and source.flags & NAMED_OUTPUTS:
-        w.node.raw((<Body>w.graph).port_name(edge))
+        write_port_name(<Body>w.graph, edge, w.node)
         has_index = False
     elif w.in_function and not source.flags & ARGUMENT:
         arg, has_index = source.signature.op.outputs, True
@@ -157,6 +157,21 @@ cdef int write_input(GraphWriter w, int field, Edge edge) except -1 nogil:
         w.node.raw(literal(":"))
         w.node.decimal(port)
     return w.node.end(start)
+
+
+cdef int write_port_name(Body body, Edge edge, Writer out) except -1 nogil:
+    """An output that the definition did not read lies in the same list as the next one that it did."""
+    cdef Edge named = edge
+    name = body.port_name(edge)
+    if name.data != NULL:
+        return out.raw(name)
+    while name.data == NULL and named.port < body.nodes[edge.node].num_outputs:
+        named.port += 1
+        name = body.port_name(named)
+    while name.size and c"0" <= name.data[name.size - 1] <= c"9":
+        name.size -= 1
+    out.raw(name)
+    return out.decimal(edge.port)
 
 
 cdef int compare_names(const void* first, const void* second) noexcept nogil:

@@ -8,6 +8,7 @@ from edited import FLOAT, attr, bodies, call, function, library
 import graphcore as gc
 from fuzz.verifying import require_sound
 from graphcore import raw_ops
+from graphcore.patterns import op
 
 SHAPES = attr("_output_shapes", "list { shape { dim { size: 2 } } }")
 CALLS_INNER = " ".join(
@@ -111,3 +112,52 @@ def test_a_clone_has_bodies_of_its_own():
     clone = graph.clone()
     clone.functions["inner"]["act"].bypass()
     assert (bodies(clone)["inner"], bodies(graph)["inner"]) == ([], ["Relu"])
+
+
+def test_edits_that_no_shape_rule_sees_are_written_too():
+    graph = nested()
+    inner = graph.functions["inner"]
+    inner["act:0"].replace_uses(gc.identity(inner["act:0"], "spare"))
+    graph._function_definition("inner")
+    inner["spare"].bypass()
+    inner["act"].rename("other")
+    inner["other"].set_device("/cpu:0")
+    definition = graph._functions["inner"].definition
+    assert [(node.name, node.device) for node in definition.node_def] == [("other", "/cpu:0")]
+    assert definition.ret["out"] == "other:activations:0"
+    require_sound(graph)
+
+
+def test_a_call_sees_a_change_that_the_traced_shapes_hide():
+    untraced = function("f", ["v"], "act:activations:0", ("act", "Relu", ["v"], FLOAT))
+    graph = loaded(placeholder("x", [2]), call("c", "f", "x"), extra=library(untraced))
+    body = graph.functions["f"]
+    with body.edit():
+        both = raw_ops.ConcatV2(values=[body["act:0"]] * 2, axis=0)
+    body["act:0"].replace_uses(both)
+    assert shape_of(graph, "c") == [4]
+
+
+def with_custom_op():
+    nodes = ("m", "Mystery", ["v"], ""), ("act", "Relu", ["m:parts:1"], FLOAT)
+    text = function("f", ["v"], "act:activations:0", *nodes)
+    return loaded(placeholder("x"), call("c", "f", "x"), extra=library(text))
+
+
+def inputs_in_function(graph):
+    return {node.name: list(node.input) for node in graph._functions["f"].definition.node_def}
+
+
+def test_an_output_of_a_custom_op_that_nothing_has_read_gets_its_name():
+    graph = with_custom_op()
+    body = graph.functions["f"]
+    with body.edit():
+        gc.identity(body["m:0"], "first")
+    assert inputs_in_function(graph)["first"] == ["m:parts:0"]
+
+
+def test_a_rewrite_may_keep_a_custom_op_in_a_function():
+    graph = with_custom_op()
+    negated = gc.transforms.rewrite(graph, op.Mystery()[1], lambda match: raw_ops.Neg(x=match.output))
+    assert inputs_in_function(negated)["m/Neg"] == ["m/original:parts:1"]
+    assert inputs_in_function(graph.clone()) == {"m": ["v"], "act": ["m:parts:1"]}

@@ -10,7 +10,8 @@ from edited import BRANCHES, FLAG, LOOP, signature_of, signed, wiring
 
 import graphcore as gc
 from fuzz.verifying import require_sound
-from graphcore import raw_ops, transforms
+from graphcore import patterns, raw_ops, transforms
+from graphcore.model.record import model_of
 
 CLASSIFIER = "examples/classifier"
 
@@ -456,3 +457,95 @@ def test_a_finalized_graph_is_not_edited():
     graph.finalize()
     with pytest.raises(RuntimeError, match="finalized"):
         graph["b"].bypass()
+
+
+def test_a_signature_describes_a_tensor_that_is_renamed_in_the_same_block():
+    graph = signed(chain(), ["x"], ["y"])
+    with graph.edit():
+        best = raw_ops.ArgMax(input=graph["y:0"], dimension=1)
+        graph["y:0"].replace_uses(best)
+        best.op.rename("best")
+    info = graph.signatures["serve"].outputs["y"]
+    assert (info.name, info.dtype, len(info.tensor_shape.dim)) == ("best:0", gc.int64.as_datatype_enum, 1)
+
+
+def recorded_loop():
+    """Every tensor of the loop's variable is recorded as a scalar."""
+    nodes = [*LOOP, f"y Neg exit | {T}"]
+    counts = {"enter": 1, "merge": 2, "switch": 2, "body": 1, "next": 1, "exit": 1, "y": 1}
+    shapes = (recorded(*[[]] * counts.get(node.split()[0], 0)) for node in nodes)
+    lines = (f"{node}; {one}" if "shape {" in one else node for node, one in zip(nodes, shapes, strict=True))
+    return loaded(placeholder("x", []), *lines)
+
+
+def test_a_loop_variable_that_changes_its_shape_loses_the_recorded_one():
+    graph = recorded_loop()
+    graph["body:0"].replace_uses(graph["body:0"] * 2.0)
+    assert shape_of(graph, "y") == []
+    graph["body:0"].replace_uses(graph["body:0"][None])
+    assert [shape_of(graph, name) for name in ("enter", "merge", "body", "y")] == [[], None, None, None]
+    require_sound(graph)
+    grown = transforms.rewrite(recorded_loop(), patterns.op.Exp("v"), lambda match: match["v"][None])
+    assert shape_of(grown, "y") is None
+
+
+def test_a_constant_follows_its_reader_into_the_other_branch():
+    graph = loaded(placeholder("x", []), FLAG, *BRANCHES, f"later Exp yes | {T}", f"last Neg later | {T}")
+    with graph.edit():
+        graph["yes"].set_input(0, graph["gate:0"])
+        graph["no"].set_input(0, graph["gate:1"])
+    graph["later:0"].replace_uses(1.0)
+    (pivot,) = graph["last"].inputs[0].op.control_inputs
+    assert (pivot.inputs[0].op.type, pivot.inputs[0].value_index) == ("Switch", 0)
+
+
+def test_a_block_undoes_each_change_to_collections():
+    graph = chain()
+    for name in ("grown", "held", "taken", "cleared"):
+        graph.add_to_collection(name, graph["y"])
+    held = graph.get_collection_ref("held")
+    with pytest.raises(KeyError), graph.edit():
+        for name in ("grown", "taken", "new"):
+            graph.add_to_collection(name, 1)
+        held[0] = 2
+        graph.get_collection_ref("taken").reverse()
+        graph.clear_collection("cleared")
+        graph.prevent_feeding(graph["x:0"])
+        raise KeyError
+    found = {name: graph.get_collection(name) for name in graph.collections}
+    assert found == {name: [graph["y"]] for name in ("grown", "held", "taken", "cleared")}
+    assert graph.get_collection_ref("held") is held and graph.is_feedable(graph["x:0"])
+
+
+def test_a_block_undoes_an_import_with_its_model():
+    graph = gc.load(CLASSIFIER)
+    before = vars(model_of(graph).copy())
+    with pytest.raises(KeyError), graph.edit():
+        gc.copy_graph(gc.load(CLASSIFIER), graph, prefix="second")
+        gc.import_graph_def(gc.load(CLASSIFIER).as_graph_def(), name="third")
+        assert graph.init_op.name == "init_all"
+        raise KeyError
+    assert vars(graph._model) == before | {"parsed_signatures": gc.load(CLASSIFIER).signatures}
+
+
+def test_a_block_may_save_a_graph_whose_init_op_it_has_removed(tmp_path):
+    graph = gc.load(CLASSIFIER)
+    with graph.edit():
+        graph.init_op.remove()
+        assert graph.init_op is None
+        graph.save(tmp_path / "graph.pb")
+    assert gc.load(tmp_path / "graph.pb").init_op is None
+
+
+def test_blocks_that_end_out_of_order_are_both_undone():
+    graph = chain()
+    before, first, second = graph._stored_bytes(), graph.edit(), graph.edit()
+    for block in (first, second):
+        block.__enter__()
+        graph["a:0"].replace_uses(graph["a:0"] + 1.0)
+    for block, cause in ((first, "both are undone"), (second, "not open")):
+        with pytest.raises(RuntimeError, match=cause):
+            block.__exit__(None, None, None)
+    assert graph._stored_bytes() == before
+    graph["b"].bypass()
+    require_sound(graph)

@@ -162,3 +162,35 @@ def test_rename_swaps_names():
     }
     with pytest.raises(ValueError, match="two nodes are named 'y'"):
         transforms.rename(graph, {"a": "y"})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        (
+            op.Neg(op.Conv2d()),
+            "op 'Conv2d', which is neither registered .* Did you mean 'Conv2D'",
+        ),
+        (op.Neg() | op["Relu", "Rleu"](), "op 'Rleu'"),
+        (op.LeakyRelu(alhpa=0.2), "attr 'alhpa', but LeakyRelu has only T, alpha"),
+    ],
+)
+def test_a_misspelt_name_in_a_pattern_is_refused(pattern, cause):
+    graph = loaded(placeholder("x"), f"y LeakyRelu x | {T}")
+    with pytest.raises(ValueError, match=cause):
+        graph.match(pattern)
+    with pytest.raises(ValueError, match=cause):
+        transforms.rewrite(graph, pattern, lambda match: None)
+
+
+def test_a_pattern_may_name_functions_custom_ops_and_ops_that_the_graph_lacks():
+    inner = function("f", ["v"], "m:out:0", ("m", "Inner", ["v"], ""))
+    graph = loaded(placeholder("x"), "a Outer x", extra=library(inner))
+    patterns = op.Outer(), op.Outer(mode=1), op.Inner(), op.f(), op.Conv2D(padding="SAME")
+    assert [len(graph.match(pattern)) for pattern in patterns] == [1, 0, 0, 0, 0]
+
+
+def test_a_wanted_tensor_is_rounded_but_not_truncated():
+    graph = loaded(const("zero", 0), const("tenth", 0.1), const("word", "a"))
+    found = [[match.op.name for match in graph.match(op.Const(value=one))] for one in (0.5, 0, 0.1, "a")]
+    assert found == [[], ["zero"], ["tenth"], ["word"]]

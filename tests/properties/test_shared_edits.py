@@ -161,3 +161,40 @@ def test_a_child_edits_graphs_whatever_other_threads_were_doing(tmp_path):
     for worker in workers:
         worker.result()
     assert idle.as_graph_def() == before
+
+
+def together(task, *arguments):
+    with ThreadPoolExecutor(len(arguments)) as pool:
+        return [future.result() for future in [pool.submit(task, *each) for each in arguments]]
+
+
+@capped
+def test_two_threads_import_their_graphs_into_each_other():
+    faulthandler.dump_traceback_later(PATIENCE, exit=True)
+    sys.setswitchinterval(1e-5)
+    start = threading.Barrier(2)
+
+    def merge(target, source):
+        start.wait()
+        graphcore.copy_graph(source, target, prefix="other")
+        return target.variables["other/bias"].value.shape
+
+    for _ in range(ROUNDS):
+        first, second = model(), model()
+        assert together(merge, (first, second), (second, first)) == [(2,), (2,)]
+
+
+@capped
+def test_of_two_blocks_that_need_each_other_s_graph_one_is_refused():
+    faulthandler.dump_traceback_later(PATIENCE, exit=True)
+    first, second, both_hold_a_lock = model(), model(), threading.Barrier(2)
+
+    def look(own, other):
+        try:
+            with own.edit():
+                both_hold_a_lock.wait()
+                return other["x"].type
+        except RuntimeError as error:
+            return "refused" if "two threads" in str(error) else error
+
+    assert sorted(together(look, (first, second), (second, first))) == ["Placeholder", "refused"]
