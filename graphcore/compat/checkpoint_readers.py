@@ -14,6 +14,8 @@ from graphcore.files.locating import STATE_FILE, existing_checkpoint
 from graphcore.messages import DataType
 from graphcore.suggestions import suggestion
 
+_DTYPE_NAMES = {number: name.encode() for name, number in DataType.items()}
+
 
 class CheckpointReader:
     def __init__(self, ckpt_dir_or_file: AnyPath) -> None:
@@ -37,15 +39,11 @@ class CheckpointReader:
         return self._checkpoint.shapes()
 
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
-        return {name: self._checkpoint.dtype(name) for name in self._checkpoint}
+        return self._checkpoint.dtypes()
 
     def debug_string(self) -> bytes:
-        """A line for each entry, with its name, dtype and shape."""
-        dtypes = self.get_variable_to_dtype_map()
-        names = {dtype: DataType.Name(dtype.as_datatype_enum) for dtype in set(dtypes.values())}
-        shapes = self.get_variable_to_shape_map().items()
-        lines = [f"{name} ({names[dtypes[name]]}) {str(shape).replace(' ', '')}\n" for name, shape in shapes]
-        return "".join(lines).encode(errors="surrogateescape")
+        """Returns a line for each entry, with its name, dtype and shape."""
+        return self._checkpoint._listing(_DTYPE_NAMES)
 
 
 def NewCheckpointReader(filepattern: AnyPath) -> CheckpointReader:
@@ -67,7 +65,7 @@ def load_variable(ckpt_dir_or_file: AnyPath, name: str) -> Any:
 
 
 def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = None) -> str | None:
-    """The prefix that the folder's file `checkpoint` names, or None if there is no such checkpoint."""
+    """Returns the prefix that the folder's file `checkpoint` names, or None if that does not exist."""
     state_file = os.path.join(local_path(checkpoint_dir), latest_filename or STATE_FILE)
     if not os.path.isfile(state_file):
         return None

@@ -14,8 +14,7 @@ from graphcore._core.checkpoints.stored_value import StoredValue
 from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.views.elements import Operation
-from graphcore.files.checkpoints.pieces import Region
-from graphcore.files.checkpoints.writing import Piece, write_files
+from graphcore.files.checkpoints.writing import Piece, Region, write_files
 from graphcore.graph import Graph
 from graphcore.model.bindings import Binding, StateKey
 from graphcore.model.record import model_of

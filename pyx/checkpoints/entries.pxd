@@ -32,5 +32,7 @@ cdef class Entry:
     cpdef DType dtype(self)
 
 
-# Parses a BundleEntryProto, with scratch space from the arena. Damage raises ValueError.
+# Each parses a BundleEntryProto, with scratch space from the arena. Damage raises ValueError.
 cdef Entry parse_entry(Span message, Arena arena)
+# Makes no Python object: it leaves `entry.shape` alone, and gives the serialised shape instead.
+cdef int parse_fields(Span message, Arena arena, Entry entry, Span* shape) except -1

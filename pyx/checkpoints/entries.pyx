@@ -23,15 +23,23 @@ cdef class Entry:
 
 cdef Entry parse_entry(Span message, Arena arena):
     cdef Entry entry = Entry.__new__(Entry)
-    cdef Span shape = span(message.data, 0)
+    cdef Span shape
+    parse_fields(message, arena, entry, &shape)
+    entry.shape = sizes_in(shape)
+    entry.is_opaque = dtype_row(entry.dtype_number).traits & OPAQUE != 0
+    return entry
+
+
+cdef int parse_fields(Span message, Arena arena, Entry entry, Span* shape) except -1:
     cdef int64_t shape_parts = 0
+    shape[0] = span(message.data, 0)
     r = read(message)
     while next_field(&r):
         if holds(&r, DTYPE, VARINT):
             entry.dtype_number = <int32_t>r.number
         elif holds(&r, SHAPE, BYTES):
             validate(r.bytes, SHAPE_PROTO, 1)
-            shape, shape_parts = r.bytes, shape_parts + 1
+            shape[0], shape_parts = r.bytes, shape_parts + 1
         elif holds(&r, SHARD_ID, VARINT):
             entry.shard_id = <int32_t>r.number
         elif holds(&r, OFFSET, VARINT):
@@ -44,7 +52,5 @@ cdef Entry parse_entry(Span message, Arena arena):
             entry.is_partitioned = True
     require_intact(&r)
     if shape_parts > 1:
-        message_field(message, SHAPE, arena, &shape)
-    entry.shape = sizes_in(shape)
-    entry.is_opaque = dtype_row(entry.dtype_number).traits & OPAQUE != 0
-    return entry
+        message_field(message, SHAPE, arena, shape)
+    return 0

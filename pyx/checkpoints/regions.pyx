@@ -3,18 +3,25 @@
 A region is a tuple with a range of indices for each axis. An extent is an axis's start and length.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
-from graphcore._core.base.span cimport bytes_of, span
-from graphcore._core.wire.writer cimport Writer
+from graphcore._core.base.span cimport bytes_of, bytes_span, span
+from graphcore._core.wire.reader cimport VARINT, holds, next_bytes, next_field, read
+from graphcore._core.wire.validation cimport require_intact
 
 import re
 
-cdef object WHOLE_AXIS = -1
+
+cdef enum:
+    SLICE_EXTENT = 1  # These three are fields of TensorSliceProto.
+    EXTENT_START = 1
+    EXTENT_LENGTH = 2
+    WHOLE_AXIS = -1  # This is the length of an extent that has none.
+
 cdef object is_spelling = re.compile(r"(?:\d+ )+(?:-|\d+,\d+)(?::(?:-|\d+,\d+))*").fullmatch
 
 
-cpdef tuple whole(tuple shape):
+def whole(tuple shape not None):
     return tuple([range(size) for size in shape])
 
 
@@ -22,12 +29,8 @@ def shape_of(tuple region not None):
     return tuple([len(axis) for axis in region])
 
 
-def overlap(tuple first not None, tuple second not None):
-    return tuple([range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second)])
-
-
 def index_within(tuple part not None, tuple outer not None):
-    """What selects `part` from an array that holds `outer`."""
+    """Returns the index that selects `part` from an array that holds `outer`."""
     return tuple([slice(a.start - outer[i].start, a.stop - outer[i].start) for i, a in enumerate(part)])
 
 
@@ -40,52 +43,83 @@ def parse_region(shape_and_slices, tuple shape not None):
     *sizes, axes = shape_and_slices.split(" ")
     if tuple([int(size) for size in sizes]) != shape:
         raise ValueError(f"The slice {shape_and_slices!r} is not of the stored shape, {list(shape)}.")
-    extents = []
-    for axis in axes.split(":"):
-        start, _, length = axis.partition(",")
-        extents.append((int(start), int(length)) if length else (0, WHOLE_AXIS))
-    return region_of(extents, shape)
-
-
-def stored_extents(piece):
-    """Lists the extents of a TensorSliceProto."""
-    return [(axis.start, axis.length if axis.HasField("length") else WHOLE_AXIS) for axis in piece.extent[:]]
-
-
-cpdef tuple region_of(list extents, tuple shape):
-    if len(extents) != len(shape):
-        raise ValueError(f"A slice has {len(extents)} axes, but the shape is {list(shape)}.")
-    region = []
-    for axis, (start, length) in enumerate(extents):
-        size = shape[axis]
-        stop = size if length == WHOLE_AXIS else start + length
-        if not 0 <= start <= stop <= size:
-            raise ValueError(f"The slice from {start} to {stop} lies outside an axis of size {size}.")
-        region.append(range(start, stop))
+    spellings, region = axes.split(":"), []
+    require_rank(len(spellings), shape)
+    for spelling, size in zip(spellings, shape):
+        start, _, length = spelling.partition(",")
+        axis = range(int(start), int(start) + int(length)) if length else range(size)
+        if axis.stop > size:
+            raise outside(axis.start, axis.stop, size)
+        region.append(axis)
     return tuple(region)
 
 
+cdef int read_slice_spec(Span stored, bytes name, tuple shape, Rows[Extent]* extents, Writer key) except -1:
+    cdef int64_t size
+    first = extents.count
+    axes = read(stored)
+    while next_bytes(&axes, SLICE_EXTENT):
+        extent = Extent(0, WHOLE_AXIS)
+        r = read(axes.bytes)
+        while next_field(&r):
+            if holds(&r, EXTENT_START, VARINT):
+                extent.start = <int64_t>r.number
+            elif holds(&r, EXTENT_LENGTH, VARINT):
+                extent.length = <int64_t>r.number
+        require_intact(&r)
+        extents.push(extent)
+    require_intact(&axes)
+    require_rank(extents.count - first, shape)
+    write_key(key, bytes_span(name), extents.items + first, len(shape))
+    for axis in range(len(shape)):
+        added, size = extents.items + first + axis, shape[axis]
+        if added.length == WHOLE_AXIS:
+            added.length = size - added.start
+        if not (0 <= added.start <= size and 0 <= added.length <= size - added.start):
+            raise outside(added.start, <object>added.start + added.length, size)
+    return 0
+
+
+cdef int require_rank(int64_t rank, tuple shape) except -1:
+    if rank != len(shape):
+        raise ValueError(f"A slice has {rank} axes, but the shape is {list(shape)}.")
+    return 0
+
+
+cdef object outside(start, stop, size):
+    return ValueError(f"The slice from {start} to {stop} lies outside an axis of size {size}.")
+
+
 def piece_key(bytes name not None, list extents not None):
-    """The index's key for one piece of a partitioned tensor, in an encoding that sorts as its parts do."""
-    cdef uint8_t letter
-    key = Writer()
-    put(key, 0)
-    for letter in name:
-        put(key, letter)
-        if letter in (0, 255):
-            put(key, ~letter)
-    put(key, 0)
-    put(key, 1)
-    if extents:
-        put(key, 1)
-    put(key, len(extents))
+    """Returns the index's key for one piece of a partitioned tensor."""
+    cdef Rows[Extent] rows
     for start, length in extents:
-        put_sortable(key, start)
-        put_sortable(key, length)
+        rows.push(Extent(start, length))
+    key = Writer()
+    write_key(key, bytes_span(name), rows.items, rows.count)
     return bytes_of(key.written())
 
 
-cdef int put(Writer key, uint8_t byte) except -1:
+cdef int write_key(Writer key, Span name, const Extent* extents, int rank) except -1:
+    """The encoding, TensorFlow's "ordered code", makes keys sort by their name and then by their extents."""
+    key.size = 0
+    put(key, 0)
+    for i in range(name.size):
+        put(key, name.data[i])
+        if name.data[i] in (0, 255):
+            put(key, ~name.data[i])
+    put(key, 0)
+    put(key, 1)
+    if rank:
+        put(key, 1)
+    put(key, rank)
+    for i in range(rank):
+        put_sortable(key, extents[i].start)
+        put_sortable(key, extents[i].length)
+    return 0
+
+
+cdef inline int put(Writer key, uint8_t byte) except -1:
     return key.raw(span(&byte, 1))
 
 

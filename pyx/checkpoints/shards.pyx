@@ -1,11 +1,12 @@
 """The data files of a checkpoint, which hold its tensors end to end. Damage raises ValueError."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from graphcore._core.base.span cimport bytes_of, bytes_span, span
-from graphcore._core.checkpoints.checksums cimport masked_crc
+from graphcore._core.checkpoints.checksums cimport extend_crc, mask, masked_crc
 from graphcore._core.checkpoints.entries cimport Entry
 from graphcore._core.ops.tensor_values cimport element_count, unpack_strings
 from graphcore._core.tensors.arrays cimport memory_of, numpy_dtype, string_array
@@ -29,6 +30,7 @@ cdef enum:
     SMALL = 1 << 14
     STRIDE = 1 << 16
     MAX_WINDOWS = 16
+    CHUNK = 1 << 18  # A large tensor is read in such chunks, so that its checksum finds each in the cache.
     HEAD_SIZE = 512
     LENGTHS_CHECKSUM_SIZE = 4
 
@@ -63,15 +65,16 @@ cdef class Shards:
         self.windows = [None] * MAX_WINDOWS
 
     def read(self, Entry entry not None, room=None):
-        """Numbers are read straight into `room`, if it is given. It has the entry's size."""
+        """Numbers are read straight into the start of `room`, if that buffer is given."""
+        cdef uint32_t crc = 0
         dtype, count = entry.dtype(), element_count(entry.shape)
         if dtype.as_datatype_enum != DT_STRING and entry.size != count * dtype.size:
             raise ValueError(f"The index gives {entry.size} bytes to {count} elements of {dtype.name}.")
         try:
             if dtype.as_datatype_enum == DT_STRING:
                 return self.read_strings(entry, count).reshape(entry.shape)
-            array = self.read_array(entry, entry.shape, numpy_dtype(dtype), room)
-            self.verify(entry, array, None)
+            array = self.read_array(entry, entry.shape, numpy_dtype(dtype), room, &crc)
+            self.verify(entry, mask(crc))
             return array
         except ValueError:
             self.drop_windows()
@@ -94,7 +97,9 @@ cdef class Shards:
             raise errors.NotFoundError(None, None, f"The checkpoint's shard {path} is missing.")
         return path
 
-    cdef object read_array(self, Entry entry, shape, element, room):
+    cdef object read_array(self, Entry entry, shape, element, room, uint32_t* crc):
+        """Also computes the checksum of the bytes, unless `crc` is NULL."""
+        cdef int64_t start
         if 0 < entry.size <= SMALL and entry.offset >= 0:
             start = entry.offset % STRIDE
             window = self.window(entry, entry.offset - start)
@@ -102,13 +107,23 @@ cdef class Shards:
                 raise self.cut_short(entry)
             array = new_array(shape, element, room)
             memcpy(<void*>memory_of(array).data, bytes_span(window).data + start, entry.size)
+            if crc != NULL:
+                crc[0] = extend_crc(0, array)
             return array
         path = self.path(entry.shard_id)
-        with translated_errors(path), open(path, "rb") as stream:
+        with translated_errors(path), open(path, "rb", 0) as stream:
             self.require_stored(entry, stream)
             array = new_array(shape, element, room)
             stream.seek(entry.offset)
-            stream.readinto(array.reshape(-1).view("u1"))  # A short read fails the checksum.
+            content, start = array.reshape(-1).view("u1"), 0
+            while start < entry.size:
+                PyErr_CheckSignals()
+                count = stream.readinto(content[start:start + CHUNK])
+                if not count:
+                    raise self.cut_short(entry)
+                if crc != NULL:
+                    crc[0] = extend_crc(crc[0], content[start:start + count])
+                start += count
         return array
 
     cdef bytes window(self, Entry entry, int64_t offset):
@@ -136,7 +151,7 @@ cdef class Shards:
     cdef object read_strings(self, Entry entry, count):
         cdef int64_t lengths_end = 0
         cdef uint64_t length
-        data = self.read_array(entry, entry.size, "u1", None)
+        data = self.read_array(entry, entry.size, "u1", None, NULL)
         try:
             # A checksum of the lengths alone lies between them and the strings; the entry's covers it too.
             strings = unpack_strings(memory_of(data), count, LENGTHS_CHECKSUM_SIZE, &lengths_end)
@@ -148,11 +163,11 @@ cdef class Shards:
         for text in strings:
             length = bytes_span(<bytes>text).size
             lengths.raw(span(&length, 8 if length >> 32 else 4))
-        self.verify(entry, data[lengths_end:], bytes_of(lengths.written()))
+        self.verify(entry, masked_crc(data[lengths_end:], bytes_of(lengths.written())))
         return string_array(strings)
 
-    cdef int verify(self, Entry entry, data, before) except -1:
-        if masked_crc(data, before) != entry.checksum:
+    cdef int verify(self, Entry entry, uint32_t checksum) except -1:
+        if checksum != entry.checksum:
             raise ValueError(f"The shard {self.path(entry.shard_id)} is damaged: a checksum does not match.")
         return 0
 

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from graphcore._core.base.arena cimport Arena
@@ -10,33 +10,36 @@ from graphcore._core.base.buffers cimport borrowed_view
 from graphcore._core.base.limits cimport MAX_KEY_EXPANSION
 from graphcore._core.base.names cimport ABSENT, NameMap
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport Span, after, bytes_of, bytes_span, span, text_span
-from graphcore._core.checkpoints.entries cimport Entry, parse_entry
-from graphcore._core.wire.reader cimport Reader, next_varint, read
+from graphcore._core.base.span cimport Span, after, bytes_of, bytes_span, literal, span, text_span
+from graphcore._core.checkpoints.entries cimport Entry, parse_entry, parse_fields
+from graphcore._core.tensors.arrays cimport memory_of
+from graphcore._core.wire.fields cimport DIM_SIZE, SHAPE_DIM
+from graphcore._core.wire.reader cimport Reader, next_bytes, next_varint, number_field, read
+from graphcore._core.wire.writer cimport Writer
 
 
 class DamagedEntry(ValueError):
     """Its arguments are the tensor's name and the cause."""
 
 
-cdef inline uint64_t take_varint(Reader* r, bytes data) except? 0xFFFFFFFF:
+cdef inline uint64_t take_varint(Reader* r, Span data) except? 0xFFFFFFFF:
     start = r.at
     if not next_varint(r):
-        raise ValueError(f"The number at byte {start - bytes_span(data).data} has no end.")
+        raise ValueError(f"The number at byte {start - data.data} has no end.")
     return r.number
 
 
 def read_varint(bytes data not None, size_t position):
     """Returns the number at `position`, and the position after it."""
     r = read(after(bytes_span(data), min(position, <size_t>len(data))))
-    return take_varint(&r, data), r.at - bytes_span(data).data
+    return take_varint(&r, bytes_span(data)), r.at - bytes_span(data).data
 
 
 @cython.final
 cdef class Table:
     """The keys and values of some uncompressed blocks. Of the values of a repeated key, the last counts."""
 
-    cdef tuple blocks  # The values lie in these.
+    cdef tuple blocks  # These are bytes or arrays of bytes, and the values lie in them.
     cdef Arena arena  # The keys lie in this.
     cdef Arena scratch
     cdef NameMap keys
@@ -47,20 +50,23 @@ cdef class Table:
     def __cinit__(self, blocks):
         self.blocks, self.arena, self.scratch, self.keys = tuple(blocks), Arena(), Arena(), NameMap()
         for block in self.blocks:
-            self.add_block(<bytes?>block)
+            self.add_block(memory_of(block))
         self.keys.index(&self.repeats)
         for i in range(self.repeats.count):
             row = self.repeats[i]
             self.values[self.keys.find(self.keys.name(row))] = self.values[row]
         self.partitioned = {}
 
-    cdef int add_block(self, bytes block) except -1:
+    cdef int add_block(self, Span block) except -1:
         # A block ends with offsets for binary search and their count, which a full scan does not need.
-        size = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
+        cdef uint32_t restarts = 0
+        if block.size >= 4:
+            memcpy(&restarts, block.data + block.size - 4, 4)
+        size = block.size - 4 * (<int64_t>restarts + 1)
         if size < 0:
             raise ValueError("A block is too short for its list of offsets.")
-        cdef uint64_t left, budget = MAX_KEY_EXPANSION * len(block)
-        r = read(span(bytes_span(block).data, size))
+        cdef uint64_t left, budget = MAX_KEY_EXPANSION * block.size
+        r = read(span(block.data, size))
         key = span(r.at, 0)
         while r.at != r.end:
             shared = take_varint(&r, block)
@@ -98,6 +104,51 @@ cdef class Table:
                 shapes[self.name_at(row)] = list(self.tensor_at(row).shape)
         return shapes
 
+    def dtypes(self):
+        """Maps the name of each tensor to its dtype."""
+        dtypes = {}
+        for row in range(self.values.count):
+            if self.is_tensor(row):
+                try:
+                    dtypes[self.name_at(row)] = self.entry_at(row).dtype()
+                except (TypeError, ValueError) as error:
+                    raise DamagedEntry(self.name_at(row), error) from None
+        return dtypes
+
+    def listing(self, dict dtype_names not None):
+        """Returns a line such as b"w (DT_FLOAT) [3,2]" for each tensor. The names of dtypes are bytes."""
+        cdef Writer out = Writer()
+        cdef Entry entry = Entry.__new__(Entry)
+        for row in range(self.values.count):
+            if self.is_tensor(row):
+                try:
+                    self.write_line(out, row, entry, dtype_names)
+                except ValueError as error:
+                    raise DamagedEntry(self.name_at(row), error) from None
+        return bytes_of(out.written())
+
+    cdef int write_line(self, Writer out, int32_t row, Entry entry, dict dtype_names) except -1:
+        cdef Span shape
+        entry.dtype_number = 0
+        parse_fields(self.values[row], self.scratch, entry, &shape)
+        cdef bytes dtype = dtype_names.get(entry.dtype_number)
+        if dtype is None:
+            raise ValueError(f"{entry.dtype_number} does not name a dtype.")
+        out.raw(self.keys.name(row))
+        out.raw(literal(" ("))
+        out.raw(bytes_span(dtype))
+        out.raw(literal(") ["))
+        first = out.size
+        r = read(shape)
+        while next_bytes(&r, SHAPE_DIM):
+            size = number_field(r.bytes, DIM_SIZE)
+            if size < 0:
+                raise ValueError("Its shape has an unknown or negative size.")
+            if out.size > first:
+                out.raw(literal(","))
+            out.decimal(size)
+        return out.raw(literal("]\n"))
+
     def entry(self, name):
         """Returns the entry of a tensor. Raises KeyError, or DamagedEntry."""
         row = self.find_name(name)
@@ -111,12 +162,7 @@ cdef class Table:
         return None if row == ABSENT else self.entry_at(row)
 
     def value(self, bytes key not None):
-        """Returns the bytes that are stored under a key, or None."""
-        row = self.keys.find(bytes_span(key))
-        return None if row == ABSENT else bytes_of(self.values[row])
-
-    def view(self, bytes key not None):
-        """As `value`, without a copy."""
+        """Returns a view of the bytes that are stored under a key, or None."""
         row = self.keys.find(bytes_span(key))
         return None if row == ABSENT else borrowed_view(self.values[row], self)
 

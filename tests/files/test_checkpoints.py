@@ -1,16 +1,18 @@
 import os
 import pickle
 import shutil
+from itertools import pairwise, product, starmap
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from graphcore import dtypes, errors
-from graphcore._core.checkpoints import regions
+from graphcore import dtypes, errors, train, write_checkpoint
+from graphcore._core.checkpoints import regions, snappy
 from graphcore._core.checkpoints.checksums import masked_crc
-from graphcore.files.checkpoints import read_checkpoint, snappy
+from graphcore.files.checkpoints import read_checkpoint
 from graphcore.files.checkpoints.table import MAGIC
+from graphcore.files.checkpoints.writing import Piece, write_files
 from graphcore.messages import BundleEntryProto, BundleHeaderProto, TensorSliceProto
 
 FIXTURES = Path(__file__).parents[1] / "data/checkpoints"
@@ -134,7 +136,7 @@ def entry(size_of_axis, dtype="DT_UINT8", **fields):
 HUGE = 2**50
 ALL = TensorSliceProto(extent=[{}])
 MOST = TensorSliceProto(extent=[{"length": HUGE - 1}])
-MOST_KEY = regions.piece_key(b"x", regions.stored_extents(MOST))
+MOST_KEY = regions.piece_key(b"x", [(0, HUGE - 1)])
 
 
 @pytest.mark.parametrize(
@@ -192,10 +194,63 @@ def test_damaged_snappy(data, cause):
 
 def test_reading_into_given_bytes():
     checkpoint, room = read_checkpoint(FIXTURES / "sharded"), memoryview(bytearray(6))
-    checkpoint.read_into(room, "grid", "200 3 1,1:-")
+    checkpoint.read("grid", "200 3 1,1:-", room)
     assert np.frombuffer(room, np.int16).tolist() == [3, 4, 5]
-    with pytest.raises(ValueError, match="does not hold 6 bytes"):
-        checkpoint.read_into(room, "grid")
+
+
+def write_pieces(prefix, whole, boxes):
+    pieces = [Piece("w", whole.shape, box, whole[np.ix_(*box)]) for box in boxes]
+    write_files(str(prefix), (), pieces, shard_bytes=200)
+    return read_checkpoint(prefix)
+
+
+@pytest.mark.parametrize("dtype", ["int16", "S"])
+@pytest.mark.parametrize("cuts", [([2], [], []), ([], [1, 3], []), ([], [], [4]), ([1, 2, 3], [2], [1, 4])])
+def test_any_part_of_a_tensor_however_it_is_cut(tmp_path, cuts, dtype):
+    whole = np.arange(120).reshape(4, 5, 6).astype(dtype)
+    whole = whole.astype(object) if dtype == "S" else whole
+    axes = [starmap(range, pairwise([0, *at, size])) for at, size in zip(cuts, whole.shape, strict=True)]
+    boxes = list(product(*axes))[::-1]
+    checkpoint = write_pieces(tmp_path / "all", whole, boxes)
+    np.testing.assert_array_equal(checkpoint["w"], whole, strict=True)
+    for box in product(*[(range(size), range(1, 2), range(1, 4), range(2, 2)) for size in whole.shape]):
+        spelling = "4 5 6 " + ":".join(f"{axis.start},{len(axis)}" for axis in box)
+        assert checkpoint.read("w", spelling).tolist() == whole[np.ix_(*box)].tolist()
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [(range(2), range(2)), (range(1, 3), range(2))],
+        [(range(3), range(2)), (range(1, 4), range(1))],
+        [(range(1), range(2)), (range(2, 4), range(2)), (range(3, 4), range(2))],
+    ],
+)
+def test_pieces_that_overlap_do_not_hide_a_gap(tmp_path, boxes):
+    with pytest.raises(errors.DataLossError, match="do not cover"):
+        write_pieces(tmp_path / "gap", np.ones([4, 2], "f"), boxes)["w"]
+
+
+def test_the_listing_of_a_reader(tmp_path):
+    reader = train.load_checkpoint(FIXTURES / "plain")
+    assert reader.debug_string().splitlines()[:4] == [
+        b"empty (DT_FLOAT) [0,2]",
+        b"layer/bias (DT_BFLOAT16) [2]",
+        b"layer/kernel (DT_FLOAT) [2,3]",
+        b"step (DT_INT64) []",
+    ]
+    assert reader.get_variable_to_dtype_map()["words"] == dtypes.string
+    for damaged in (entry(-4), entry(4, 77), b"\xff"):
+        reader = train.load_checkpoint(forge(tmp_path, [row(b"x", damaged)]))
+        for listing in (reader.debug_string, reader.get_variable_to_dtype_map):
+            with pytest.raises(errors.DataLossError, match="Cannot read 'x'"):
+                listing()
+
+
+def test_a_state_file_with_a_folder_named_zero(tmp_path):
+    write_checkpoint(tmp_path / "model", {"w": 1})
+    (tmp_path / "checkpoint").write_text(r'model_checkpoint_path: "C:/runs\0/model"')
+    assert read_checkpoint(tmp_path)["w"] == 1
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="It counts open files as Linux lists them.")

@@ -1,1 +1,5 @@
-def masked_crc(data: bytes, before: bytes | None = None) -> int: ...
+from typing import Any
+
+from numpy.typing import NDArray
+
+def masked_crc(data: bytes | NDArray[Any], before: bytes | None = None) -> int: ...

@@ -1,28 +1,26 @@
 """A checkpoint as a mapping from names to arrays."""
 
-import math
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-import numpy as np
 from google.protobuf.message import DecodeError
 
 from graphcore import errors
 from graphcore._core.checkpoints import regions
 from graphcore._core.checkpoints.entries import Entry
+from graphcore._core.checkpoints.pieces import Pieces
 from graphcore._core.checkpoints.shards import Shards
 from graphcore._core.checkpoints.table import DamagedEntry, Table
 from graphcore.dtypes import DType
 from graphcore.files.checkpoints.locating import find_prefix
-from graphcore.files.checkpoints.pieces import Pieces, Region
 from graphcore.files.checkpoints.table import read_table
 from graphcore.files.checkpoints.v1 import Slices, open_v1
 from graphcore.files.local_files import AnyPath, translated_errors
 from graphcore.files.locating import existing_checkpoint, v1_files
 from graphcore.messages import BundleHeaderProto
 from graphcore.progress import tracked
-from graphcore.tensors.layout import Array, numpy_dtype
+from graphcore.tensors.layout import Array
 
 FORMAT_VERSION = 1
 _DAMAGE = ValueError, TypeError, DecodeError  # A number that is no dtype raises TypeError.
@@ -76,6 +74,20 @@ class Checkpoint(Mapping[str, Array]):
         except DamagedEntry as error:
             raise self._damaged(*error.args) from None
 
+    def dtypes(self) -> dict[str, DType]:
+        """Returns the dtype of every tensor, by its name."""
+        try:
+            return self._table.dtypes()
+        except DamagedEntry as error:
+            raise self._damaged(*error.args) from None
+
+    def _listing(self, dtype_names: dict[int, bytes]) -> bytes:
+        """Returns a line for each tensor, with its name, dtype and shape."""
+        try:
+            return self._table.listing(dtype_names)
+        except DamagedEntry as error:
+            raise self._damaged(*error.args) from None
+
     def read(self, name: str, shape_and_slices: str = "", _room: memoryview | None = None) -> Array:
         """Reads a tensor, or the part of it that a restore op would spell as, say, "10 4 2,3:-"."""
         try:
@@ -89,23 +101,11 @@ class Checkpoint(Mapping[str, Array]):
         try:
             if wanted is None and not entry.is_partitioned:
                 return self._shards.read(entry, _room)
-            wanted = wanted or regions.whole(entry.shape)
-            runs = self._stored_runs(name, entry, wanted)
-            if wanted in runs:
-                return self._shards.read(runs[wanted], _room)
-            array = self._assemble(runs, wanted, entry.dtype())
+            if name not in self._pieces:
+                self._pieces[name] = Pieces(self._table, name)
+            return self._pieces[name].read(self._shards, wanted or regions.whole(entry.shape), _room)
         except _DAMAGE as error:
             raise self._damaged(name, error) from None
-        if _room is not None:
-            _room[:] = array.reshape(-1).view(np.uint8).data
-        return array
-
-    def read_into(self, room: memoryview, name: str, shape_and_slices: str = "") -> None:
-        """Reads numbers into `room`, which has just their size. What is stored in one run is not copied."""
-        size = self.dtype(name).size
-        if not size or room.nbytes != math.prod(self.shape(name, shape_and_slices)) * size:
-            raise ValueError(f"{name!r} does not hold {room.nbytes} bytes of numbers.")
-        self.read(name, shape_and_slices, room)
 
     def require_complete(self) -> None:
         """Raises as `read` does if a shard is missing or cut short, but reads no tensor."""
@@ -150,37 +150,6 @@ class Checkpoint(Mapping[str, Array]):
     def _damaged(self, name: str, error: Exception) -> errors.DataLossError:
         return errors.DataLossError(None, None, f"Cannot read {name!r} from {self.prefix}. {error}")
 
-    def _stored_runs(self, name: str, entry: Entry, wanted: Region) -> dict[Region, Entry]:
-        if not entry.is_partitioned:
-            return {regions.whole(entry.shape): entry}
-        if name not in self._pieces:
-            self._pieces[name] = Pieces(self._table, name)
-        return self._pieces[name].overlapping(wanted)
-
-    def _assemble(self, pieces: dict[Region, Entry], wanted: Region, dtype: DType) -> Array:
-        # Claimed sizes are held against the real files before anything is allocated.
-        available = sum(map(self._shards.size, {piece.shard_id for piece in pieces.values()}))
-        stored_count = sum(math.prod(regions.shape_of(region)) for region in pieces)
-        claimed = max(sum(abs(piece.size) for piece in pieces.values()), stored_count * max(dtype.size, 1))
-        if claimed > available:
-            for piece in pieces.values():
-                self._shards.require_downloaded(piece.shard_id)
-            raise ValueError(f"A shard is cut short: the pieces need {claimed} bytes, and have {available}.")
-        shape = regions.shape_of(wanted)
-        gap = ValueError("The stored pieces do not cover all that was asked for.")
-        if stored_count < math.prod(shape):
-            raise gap
-        array = np.empty(shape, numpy_dtype(dtype))
-        is_filled = np.zeros(shape, bool)
-        for region, piece in pieces.items():
-            shared = regions.overlap(region, wanted)
-            target = regions.index_within(shared, wanted)
-            array[target] = self._shards.read(piece)[regions.index_within(shared, region)]
-            is_filled[target] = True
-        if not is_filled.all():
-            raise gap
-        return array
-
 
 def _open_v2(prefix: str) -> tuple[Table, Shards]:
     index = f"{prefix}.index"
@@ -189,7 +158,7 @@ def _open_v2(prefix: str) -> tuple[Table, Shards]:
             table = read_table(stream.readall())
         if (stored_header := table.value(b"")) is None:
             raise ValueError("It has no header.")
-        header = BundleHeaderProto.FromString(stored_header)
+        header = BundleHeaderProto.FromString(bytes(stored_header))
     except _DAMAGE as error:
         raise errors.DataLossError(None, None, f"The index {index} is damaged. {error}") from None
     _check_header(header, index)

@@ -1,4 +1,4 @@
-"""From whatever path a user has to a checkpoint's prefix."""
+"""Finds a checkpoint's prefix, from whatever path a user has."""
 
 import glob
 import ntpath
@@ -17,12 +17,12 @@ from graphcore.wording import some
 
 
 def find_prefix(source: AnyPath) -> str:
-    """The absolute prefix for a prefix, any file of a checkpoint, a SavedModel or a training folder."""
+    """Takes a prefix, any file of a checkpoint, a SavedModel or a training folder. The result is absolute."""
     path = locating.absolute_prefix(local_path(source))
     if os.path.isdir(path) and not os.path.isfile(f"{path}.index"):
         path = prefix_in_folder(path)
     elif os.path.isfile(path) and (folder := locating.saved_model_folder(path)):
-        path = os.path.join(folder, "variables", "variables")
+        path = os.path.join(folder, locating.VARIABLES_PREFIX)
     elif os.path.isfile(path) and os.path.basename(path) == STATE_FILE:
         path = locating.existing_checkpoint(path) or _latest_inside(path)
     if prefix := _existing_prefix(path):
@@ -39,7 +39,7 @@ def prefix_in_folder(folder: str) -> str:
     if os.path.isfile(state_file):
         return _latest_inside(state_file)
     if locating.saved_model_in(folder):
-        return os.path.join(folder, "variables", "variables")
+        return os.path.join(folder, locating.VARIABLES_PREFIX)
     for stem in ("variables", ""):  # It may be a SavedModel's folder of variables, or itself the prefix.
         if prefix := locating.existing_checkpoint(os.path.join(folder, stem)):
             return prefix
@@ -48,7 +48,7 @@ def prefix_in_folder(folder: str) -> str:
 
 
 def latest_prefix(state_file: str) -> str:
-    """The prefix that a state file names, wherever that is, as for TensorFlow. It need not exist."""
+    """Returns the prefix that a state file names, even outside its folder. It need not exist."""
     paths = _candidates(state_file)
     return next(filter(None, map(_existing_prefix, paths)), paths[0])
 
@@ -76,7 +76,7 @@ def _candidates(state_file: str) -> list[str]:
 
 
 def _paths_named_by(state_file: str) -> list[str]:
-    """The path with backslashes as escapes, and then as the separators that someone may have typed."""
+    """Reads the path with backslashes as escapes, and then as the separators that someone may have typed."""
     problems: list[object] = []
     paths = []
     with translated_errors(state_file):
@@ -90,6 +90,7 @@ def _paths_named_by(state_file: str) -> list[str]:
             paths.append(str(text_to_message(spelling, CheckpointState, merges=True).model_checkpoint_path))
         except TextError as error:
             problems.append(error)
+    paths = [path for path in paths if "\0" not in path]  # A folder named 0 on Windows spells that escape.
     if not any(paths):
         problem = problems[0] if problems else "it has no model_checkpoint_path."
         raise errors.DataLossError(None, None, f"{state_file} does not name a checkpoint: {problem}")

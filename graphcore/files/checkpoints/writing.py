@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from graphcore._core.checkpoints import regions
 from graphcore._core.checkpoints.shard_writer import ShardWriter, entry_key
@@ -11,13 +11,14 @@ from graphcore._core.checkpoints.table_writer import table_bytes
 from graphcore.dtypes import as_dtype
 from graphcore.files.atomic import atomic_files
 from graphcore.files.checkpoints.checkpoint import FORMAT_VERSION
-from graphcore.files.checkpoints.pieces import Region
 from graphcore.files.local_files import AnyPath, local_path
 from graphcore.files.locating import prefix_of_part
 from graphcore.messages import BundleEntryProto, BundleHeaderProto
 from graphcore.tensors.layout import Array
 
 SHARD_BYTES = 1 << 30
+
+Region: TypeAlias = tuple[range, ...]  # It has the indices along each axis.
 
 
 class Piece(NamedTuple):
@@ -65,8 +66,9 @@ def write_files(
             if name not in wholes:
                 sizes = {"dim": [{"size": size} for size in shape]}
                 wholes[name] = BundleEntryProto(dtype=as_dtype(array.dtype).as_datatype_enum, shape=sizes)
-            stored = wholes[name].slices.add(extent=[{"start": s.start, "length": len(s)} for s in region])
-            shards.add(regions.piece_key(entry_key(name), regions.stored_extents(stored)), name, array)
+            extents = [(axis.start, len(axis)) for axis in region]
+            wholes[name].slices.add(extent=[{"start": start, "length": length} for start, length in extents])
+            shards.add(regions.piece_key(entry_key(name), extents), name, array)
     for shard in range(shards.count):
         os.rename(f"{prefix}.data-{shard}", f"{prefix}.data-{shard:05}-of-{shards.count:05}")
     header = BundleHeaderProto(num_shards=shards.count, version={"producer": FORMAT_VERSION})
