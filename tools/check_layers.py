@@ -20,6 +20,7 @@ LAYERS = [
     "views",
     "tensors",
     "checkpoints",
+    "tfjs",
     "building",
     "editing",
     "optimizer",

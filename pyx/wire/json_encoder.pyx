@@ -16,7 +16,7 @@ from graphcore._core.wire.reader cimport BYTES, FIXED32, VARINT
 from graphcore._core.wire.text_schema cimport (
     BOOLEAN, ENUM, MESSAGE, RAW_BYTES, REAL, STRING, UNSIGNED, ZIGZAG, Field, Schema,
 )
-from graphcore._core.wire.writer cimport varint_size
+from graphcore._core.wire.writer cimport put_varint, varint_size
 
 from binascii import a2b_base64
 from reprlib import repr as short_repr
@@ -154,7 +154,7 @@ cdef class Encoder:
             return (False, True).index(value)
         if field.kind == ENUM and isinstance(value, str):
             value = self.values_of(field.target)[value]
-        whole = int(value)
+        whole = int(value) if not isinstance(value, str) else integer_in(value)
         if whole != value and not isinstance(value, str):
             raise ValueError
         if field.kind == UNSIGNED:
@@ -188,9 +188,9 @@ cdef class Encoder:
         with nogil:
             for piece in self.pieces:
                 if piece.tag:
-                    at = put_varint(at, piece.tag)
+                    at += put_varint(at, piece.tag)
                 if piece.wire_type in (VARINT, BYTES):
-                    at = put_varint(at, piece.number)
+                    at += put_varint(at, piece.number)
                 else:
                     memcpy(at, &piece.number, fixed_size(piece.wire_type))
                     at += fixed_size(piece.wire_type)
@@ -199,16 +199,18 @@ cdef class Encoder:
                     at += piece.bytes.size
 
 
+cdef object integer_in(str text):
+    """An integer may also be spelled with a fraction or an exponent, as in "1.0" or "1e3"."""
+    try:
+        return int(text)
+    except ValueError:
+        if not float(text).is_integer():
+            raise
+        return int(float(text))
+
+
 cdef inline int fixed_size(int wire_type) noexcept nogil:
     return 4 if wire_type == FIXED32 else 8
-
-
-cdef inline uint8_t* put_varint(uint8_t* at, uint64_t number) noexcept nogil:
-    while number > 127:
-        at[0] = <uint8_t>(number | 128)
-        at, number = at + 1, number >> 7
-    at[0] = <uint8_t>number
-    return at + 1
 
 
 cpdef bytes decoded_bytes(value):

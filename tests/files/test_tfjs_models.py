@@ -203,16 +203,24 @@ def test_json_is_encoded_as_protobuf_reads_it(name, is_plain):
 
 
 def test_other_spellings_of_json():
-    given = {"s": [[78, 72], "_-8", "QQ"], "i": [-1, "2", 3.0], "f": ["-Infinity", 1], "b": None, "newer": 1}
+    given = {
+        "s": [[78, 72], "_-8", "QQ"],
+        "i": [-1, "2", 3.0, "4e1"],
+        "f": ["-Infinity", 1],
+        "b": None,
+        "newer": 1,
+    }
     listed = graphcore.AttrValue.FromString(
         bytes(encode_json(SCHEMA, "tensorflow.AttrValue", {"list": given}))
     ).list
-    assert (listed.s, listed.i, listed.f) == ([b"NH", b"\xff\xef", b"A"], [-1, 2, 3], [-np.inf, 1])
+    assert (listed.s, listed.i, listed.f) == ([b"NH", b"\xff\xef", b"A"], [-1, 2, 3, 40], [-np.inf, 1])
     nested = {}
     for _ in range(60):
         nested = {"func": {"attr": {"a": nested}}}
     for wrong in (
         {"i": 1.5},
+        {"i": "1.5"},
+        {"i": "1e999"},
         {"i": 2**63},
         {"s": "*"},
         {"type": "DT_ODD"},

@@ -5,16 +5,16 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from graphcore._core.tfjs.fused_ops import public_nodes
+from graphcore._core.tfjs.nodes import attr_of, by_name, restore_nodes
+from graphcore._core.tfjs.weights import Weights
 from graphcore._core.wire.json_encoder import encode_json
 from graphcore.files.text import SCHEMA
-from graphcore.files.tfjs.fused_ops import Unfuser
-from graphcore.files.tfjs.initializer import add_initializer
-from graphcore.files.tfjs.nodes import Json, attr_of, functions_of, rewire
-from graphcore.files.tfjs.weights import Weights
+from graphcore.files.tfjs.initializer import Json, add_initializer, functions_of
+from graphcore.files.tfjs.shards import read_weights
 from graphcore.names import node_of, numbered, short_name, with_port
 
 _LAYERS_KEYS = ("class_name", "model_config", "keras_version")
-_CONVERTER_DEVICE = "/device:CPU:0"  # The converter puts products there only so that they are fused.
 
 
 def read_model(content: memoryview, label: str, path: str | None) -> tuple[memoryview, list[str]]:
@@ -31,11 +31,11 @@ def read_model(content: memoryview, label: str, path: str | None) -> tuple[memor
 
 def _converted(model: Json, label: str, path: str | None) -> tuple[memoryview, list[str]]:
     try:
-        weights = Weights(model.get("weightsManifest") or [], path)
-        return encode_json(SCHEMA, "tensorflow.MetaGraphDef", _meta_graph(model, weights)), weights.files
+        weights, shards = read_weights(model.get("weightsManifest") or [], path)
+        return encode_json(SCHEMA, "tensorflow.MetaGraphDef", _meta_graph(model, weights)), shards
     except (ValueError, OverflowError) as error:
         problem = str(error)
-    except (TypeError, AttributeError, LookupError):
+    except (TypeError, AttributeError, LookupError, RecursionError):
         problem = "its nodes, functions or signature do not have the form that the converter writes"
     raise ValueError(f"{label} is a TensorFlow.js graph model that cannot be read: {problem}.")
 
@@ -73,7 +73,7 @@ def _meta_graph(model: Json, weights: Weights) -> Json:
         init_op = add_initializer(graph, initializer, inputs, handles)
         meta_graph["collectionDef"] = {"saved_model_main_op": {"nodeList": {"value": [init_op]}}}
     if outputs:
-        names = {node["name"] for node in graph["node"]}
+        names = by_name(graph["node"])
         # The converter leaves an input in the signature after it has pruned its node.
         inputs = {key: info for key, info in inputs.items() if node_of(info.get("name", key)) in names}
         outputs = _with_structured_keys(outputs, metadata.get("structuredOutputKeys"))
@@ -88,42 +88,7 @@ def _meta_graph(model: Json, weights: Weights) -> Json:
 
 def _restored(nodes: list[Json], weights: Weights, function: Json | None) -> list[Json]:
     """Gives the constants their values, and undoes what only TensorFlow.js understands or ignores."""
-    vectors = {}
-    for position, node in enumerate(nodes):
-        if not (isinstance(node, dict) and "name" in node and "op" in node):
-            raise ValueError(f"node {position} lacks a name or an op")
-        if node["op"] == "Const":
-            vectors[node["name"]] = weights.fill(node)
-        if node.get("device") == _CONVERTER_DEVICE:
-            del node["device"]
-        if "_class" in (node.get("attr") or ()):  # It often names a node that the converter removed.
-            del node["attr"]["_class"]
-    if function and vectors:
-        vectors = _without_prefix(nodes, vectors, function)
-    return Unfuser(nodes, vectors, function).public_nodes()
-
-
-def _without_prefix(nodes: list[Json], constants: dict[str, int], function: Json) -> dict[str, int]:
-    """The converter puts a function's name before those of its constants.
-
-    It misses control inputs and results, and it renames inputs that merely start with a constant's name.
-    """
-    prefix, names = f"{function['signature']['name']}/", {node["name"] for node in nodes}
-    if not all(name.startswith(prefix) and name.removeprefix(prefix) not in names for name in constants):
-        return constants
-    others = names - constants.keys()
-
-    def plain(name: str) -> str:
-        return (
-            name
-            if node_of(name) in others
-            else "^" * name.startswith("^") + name.lstrip("^").removeprefix(prefix)
-        )
-
-    for node in nodes:
-        node["name"] = plain(node["name"])
-    rewire(nodes, plain, function)
-    return {plain(name): length for name, length in constants.items()}
+    return public_nodes(nodes, restore_nodes(nodes, weights, function), function)
 
 
 def _described(placeholder: Json) -> Json:
@@ -133,13 +98,9 @@ def _described(placeholder: Json) -> Json:
 
 def _with_structured_keys(outputs: Json, keys: Any) -> Json:
     """The keys are those of the results `Identity`, `Identity_1` and so on, in that order."""
-    by_name = {short_name(info.get("name", key)): info for key, info in outputs.items()}
+    infos = {short_name(info.get("name", key)): info for key, info in outputs.items()}
     results = dict(zip(keys or (), numbered("Identity"), strict=False))
-    return (
-        {key: by_name[name] for key, name in results.items()}
-        if {*results.values()} == {*by_name}
-        else outputs
-    )
+    return {key: infos[name] for key, name in results.items()} if {*results.values()} == {*infos} else outputs
 
 
 def _keyed(infos: Json) -> Json:
