@@ -1,6 +1,7 @@
-"""Small V1 checkpoints, event files and TensorFlow.js models that claim a great deal."""
+"""Small SavedModels, V1 checkpoints, event files and TensorFlow.js models that claim a great deal."""
 
 import json
+import shutil
 from base64 import b64encode
 from itertools import product
 from pathlib import Path
@@ -13,12 +14,43 @@ import graphcore
 from fuzz.wire import field
 from graphcore._core.checkpoints.table_writer import table_bytes
 from graphcore.errors import DataLossError
+from graphcore.files import fields
 from graphcore.files.records import framed, record_header
-from graphcore.messages import Event, SavedTensorSlices
+from graphcore.messages import Event, MetaGraphDef, SavedTensorSlices
 
 MILLION = 2**20
 START = b"".join(framed(Event(wall_time=1, file_version="brain.Event:2").SerializeToString()))
 GRAPH = Event(wall_time=1, graph_def=sketch(placeholder("x", [2])).SerializeToString()).SerializeToString()
+
+
+@capped
+def test_composite_tensors_within_one_another():
+    """Each comes in two parts, so that reading it makes a copy of all that it holds."""
+    heads, size = [], 0
+    for _ in range(100_000):
+        component = fields.head(2, size)
+        heads.append(field(5, b"") + fields.head(5, len(component) + size) + component)
+        size += len(heads[-1])
+    signature = field(1, field(1, b"x") + field(2, b"".join(reversed(heads))))
+    content = MetaGraphDef(graph_def=sketch(placeholder("x"))).SerializeToString()
+    with pytest.raises(ValueError, match="nested more than 100 deep"):
+        graphcore.load(content + field(5, field(1, b"s") + field(2, signature)))
+
+
+@capped
+def test_a_maze_of_links_among_the_assets(tmp_path):
+    model = Path(shutil.copytree("examples/classifier", Path(tmp_path, "model")))
+    shutil.rmtree(model / "assets", ignore_errors=True)
+    for level in range(30):
+        (model / f"d{level}").mkdir()
+        for name in "ab":
+            (model / f"d{level}" / name).symlink_to(f"../d{level + 1}")
+    (model / "assets").symlink_to("d0")
+    assert not graphcore.load(model).assets
+    (model / "assets").unlink()
+    (model / "assets").symlink_to("..")
+    with pytest.warns(UserWarning, match="links to a folder that holds it"):
+        assert not graphcore.load(model).assets
 
 
 def open_v1(folder, name, sizes, slices):

@@ -38,7 +38,7 @@ def gunzip_head(start: bytes, size: int) -> bytes:
 
 
 def gzipped(chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
-    """The pieces of a gzip file. It has no name or time in it, so equal contents give equal files."""
+    """Yields the pieces of a gzip file. It has no name or time in it, so equal contents give equal files."""
     packer = zlib_ng.compressobj(_LEVEL, wbits=_GZIP_FRAMING)
     yield from map(packer.compress, chunks)
     yield packer.flush()

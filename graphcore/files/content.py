@@ -1,4 +1,4 @@
-"""A file's bytes, in memory."""
+"""Brings a file's bytes into memory."""
 
 import io
 import os
@@ -13,7 +13,7 @@ _CHUNK = 1 << 16
 
 
 def read_content(path: str, on_demand: bool = False) -> memoryview:
-    """A private copy, so that it survives the file.
+    """Returns a private copy, which survives the file.
 
     `on_demand` maps a large file instead, so that weights are read only if something looks at them. It is
     for a caller who is done with the bytes when it returns.
@@ -61,7 +61,7 @@ def _read_at(stream: io.FileIO, into: memoryview, offset: int) -> int:
 
 
 def own_content(given: bytes | bytearray | memoryview) -> memoryview:
-    """A view of bytes that cannot change; it copies any that could."""
+    """Returns a view of bytes that cannot change. It copies any that could."""
     view = memoryview(given)
     if isinstance(view.obj, bytes) and view.c_contiguous and view.nbytes:
         return view.cast("B")

@@ -28,7 +28,7 @@ def names_text(path: str) -> bool:
 
 
 def other_format_named(path: str) -> str | None:
-    """The format that the ending stands for, if that is not one of TensorFlow's graph files."""
+    """Returns the format that the ending stands for, unless that is one of TensorFlow's graph files."""
     ending = os.path.splitext(path.lower().removesuffix(".gz"))[1]
     return next((name for name, endings in _OTHER_FORMATS.items() if ending in endings.split()), None)
 

@@ -16,7 +16,7 @@ _DEEPEST_RUN = 3
 
 
 def holds_events(content: memoryview, label: str) -> bool:
-    """ValueError for records of any other kind."""
+    """Raises ValueError for a TFRecord file of any other kind."""
     head = bytes(content[:64])
     if b"brain.Event:" in head:
         return True
@@ -52,7 +52,7 @@ def newest_with_graph(folder: str) -> str | None:
 
 
 def only_run_with_graph(folder: str) -> str | None:
-    """Looks into the folders of runs, as TensorBoard does. ValueError unless just one has a graph.
+    """Looks into the folders of runs, as TensorBoard does. Just one of them must have a graph.
 
     Returns None if there are no event files at all.
     """

@@ -29,7 +29,7 @@ _CODE_OF_ERRNO = {
 
 
 def local_path(path: AnyPath) -> str:
-    """`path` as text, less any "file://"; UnimplementedError for another scheme."""
+    """Returns the path as text, less any "file://". Another scheme raises UnimplementedError."""
     text = path if type(path) is str else os.fsdecode(path)
     if "://" not in text:
         return text

@@ -1,6 +1,6 @@
 """Takes a SavedModel or MetaGraphDef apart without protobuf, leaving the graph where it lies."""
 
-from graphcore._core.base.limits import MAX_FIELDS
+from graphcore._core.base.limits import MAX_FIELDS, MAX_NESTING
 from graphcore._core.wire.reader import top_fields
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.files import fields
@@ -79,11 +79,13 @@ def tensors_of(signature: bytes) -> list[str]:
     """Returns the name of every tensor in a SignatureDef, with the parts of sparse and composite ones."""
     found = _Fields(memoryview(signature))
     infos = [*found.map(fields.INPUTS).values(), *found.map(fields.OUTPUTS).values()]
-    names = []
-    for message in infos:  # grows as composite tensors are met
-        info = _Fields(message)
-        names += info.texts(fields.NAME)[-1:] + _Fields(info.message(fields.SPARSE)).texts(
-            *fields.SPARSE_NAMES
-        )
-        infos += _Fields(info.message(fields.COMPOSITE)).each(fields.COMPONENTS)
+    names, depth = [], 0
+    while infos:  # Each round takes the components of the composite tensors of the one before.
+        if (depth := depth + 2) > MAX_NESTING:
+            raise DamagedMessage(f"its messages are nested more than {MAX_NESTING} deep")
+        level, infos = map(_Fields, infos), []
+        for info in level:
+            names += info.texts(fields.NAME)[-1:]
+            names += _Fields(info.message(fields.SPARSE)).texts(*fields.SPARSE_NAMES)
+            infos += _Fields(info.message(fields.COMPOSITE)).each(fields.COMPONENTS)
     return [name for name in names if name]

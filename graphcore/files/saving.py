@@ -44,7 +44,7 @@ def save_graph_def(path: str | os.PathLike[str], pieces: Sequence[bytes | bytear
 
 
 def write_file(path: str, views: Sequence[memoryview]) -> None:
-    """Atomically, and gzipped for .gz."""
+    """Writes the views end to end, atomically. A name that ends in .gz is gzipped."""
     chunks: Iterable[bytes | memoryview] = (
         view[start : start + _CHUNK] for view in views for start in range(0, len(view), _CHUNK)
     )
@@ -57,7 +57,7 @@ def write_file(path: str, views: Sequence[memoryview]) -> None:
 
 
 def kind_belonging_at(path: str) -> str | None:
-    """What the name calls for or the file now holds, if that is more than a GraphDef."""
+    """Returns the kind that the name calls for or the file now holds, if that is more than a GraphDef."""
     return _kind_expected_at(path) or _kind_stored_at(path)
 
 
@@ -72,7 +72,7 @@ def _kind_expected_at(path: str) -> str | None:
 
 
 def _kind_stored_at(path: str) -> str | None:
-    """The kind of the file that is there now, if it holds more than a GraphDef."""
+    """Returns the kind of the file that is there now, if it holds more than a GraphDef."""
     if not os.path.isfile(path):
         return None
     with open(path, "rb") as stream:

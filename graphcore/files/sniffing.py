@@ -50,7 +50,7 @@ def starts_v1_checkpoint(head: bytes) -> bool:
 
 
 def binary_kind(content: memoryview) -> str | None:
-    """Which of the three messages the content is, or is the start of."""
+    """Tells which of the three messages the content is, or is the start of."""
     if _has_nodes(content):
         return GRAPH_DEF
     if _is_meta_graph(content):
@@ -61,7 +61,7 @@ def binary_kind(content: memoryview) -> str | None:
 
 
 def foreign_format(content: memoryview) -> str | None:
-    """What the content is instead of a graph, with advice, if it is a format that we know."""
+    """Says what the content is instead of a graph, with advice, if it is a format that we know."""
     head = bytes(content[:512])
     for offset, magic, description in _MAGICS:
         if head.startswith(magic, offset):
@@ -79,7 +79,7 @@ def foreign_format(content: memoryview) -> str | None:
 
 
 def failed_download(head: bytes) -> str | None:
-    """What stands in for a file of raw bytes, which has no mark of its own, if the download went wrong."""
+    """Describes a Git LFS pointer or a web page that was saved in place of a file of raw bytes."""
     opening = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     is_stand_in = opening.startswith((b"version https://git-lfs", b"<!doctype html", b"<html"))
     return foreign_format(memoryview(head)) if is_stand_in else None
@@ -91,7 +91,7 @@ def _parts(message: memoryview, field: int, among: int = _FIELDS_SEEN) -> list[m
 
 
 def _has_word(message: memoryview, field: int) -> bool:
-    """Whether the field holds text rather than a message, which would show a control character."""
+    """Tells whether the field holds text rather than a message, which would show a control character."""
     return any(part and min(part[:16]) >= 32 for part in _parts(message, field))
 
 
@@ -110,7 +110,7 @@ def _is_meta_info(message: memoryview) -> bool:
 
 
 def _fits_graph_def(message: memoryview) -> bool:
-    """For a graph that has no nodes, or whose first nodes have no op."""
+    """Recognises a graph that has no nodes, or whose first nodes have no op."""
     fields, is_cut_short = top_fields(message, _FIELDS_SEEN)
     if not fields or not all(
         1 <= number <= 5 and isinstance(value, int) == (number == 3) for number, value in fields

@@ -1,4 +1,4 @@
-"""From whatever a user has to the bytes of a binary GraphDef, and what came with them."""
+"""Opens a path or a file's content, and gives the bytes of a binary GraphDef with what came beside them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class ChosenFunction:
-    """It may stand in for tags, to pick a function of a SavedModel as well as the meta graph."""
+    """Names a function of a SavedModel. It is passed in place of tags, and holds those too."""
 
     def __init__(self, name: str, training: bool = False, tags: Tags = None) -> None:
         self.name, self.training, self.tags = name, training, tags
@@ -85,16 +85,15 @@ def open_whole(source: PathOrContent, on_demand: bool = False) -> Source:
     if opened.kind == sniffing.SAVED_MODEL:
         opened.folder = locating.saved_model_folder(path)
         if opened.folder:
-            opened.checkpoint = locating.existing_checkpoint(
-                os.path.join(opened.folder, "variables", "variables")
-            )
+            prefix = os.path.join(opened.folder, locating.VARIABLES_PREFIX)
+            opened.checkpoint = locating.existing_checkpoint(prefix)
     elif opened.kind == sniffing.META_GRAPH_DEF and not opened.container:
         opened.checkpoint = locating.existing_checkpoint(path.removesuffix(".gz").removesuffix(".meta"))
     return opened
 
 
 def explain_damage(source: Source, error: Exception) -> ValueError:
-    """What to raise when the source's bytes turn out not to be a well-formed message."""
+    """Returns the error for a source whose bytes turn out not to be a well-formed message."""
     state = "damaged" if source.is_text else "cut short (truncated) or damaged"
     return ValueError(f"{source.label} is a {source.kind} that is {state}: {error}.")
 
@@ -120,6 +119,7 @@ def _open_content(label: str, content: memoryview, path: str | None) -> Source:
         source.kind, source.graph_def = kind, content
     elif not _open_container(source, content, path):
         source.kind, source.graph_def = _parse_text(content, source.is_text, label)
+        source.is_text = True
     return source
 
 
@@ -146,9 +146,9 @@ def _parse_text(content: memoryview, is_text: bool, label: str) -> tuple[str, me
         raise ValueError(f"{label} is empty.")
     if description := sniffing.foreign_format(content):
         raise ValueError(f"{label} is not a TensorFlow graph: it is {description}.")
-    if is_text:
-        from graphcore.files.text import text_to_binary
+    from graphcore.files.text import text_kind, text_to_binary
 
+    if is_text or text_kind(content):  # A string or a comment may hold a control character.
         return text_to_binary(content, label)
     if ".data-" in os.path.basename(label):  # raw weights have no mark of their own
         raise ValueError(

@@ -35,7 +35,7 @@ def text_kind(content: memoryview) -> str | None:
 
 
 def text_to_binary(content: memoryview, label: str) -> tuple[str, memoryview]:
-    """The kind of message that a file's text holds, and its binary form."""
+    """Returns the kind of message that a file's text holds, and its binary form."""
     kind = text_kind(content)
     if kind is None:
         if word := first_word(content):
@@ -50,7 +50,7 @@ def text_to_binary(content: memoryview, label: str) -> tuple[str, memoryview]:
 
 
 def binary_to_text(content: bytes | memoryview, kind: str) -> tuple[memoryview, bool]:
-    """The text, and whether it is whole: fields that have no name here can only be left out.
+    """Returns the text, and whether it is whole: fields that have no name here can only be left out.
 
     The payload of an Any stays bytes, which every reader takes.
     """

@@ -6,6 +6,7 @@ MAX_FIELDS = 1_000_000  # A meta graph has a field for each signature, collectio
 # Gzip can expand a thousandfold. Weights expand less than twice, and text some tens of times.
 GZIP_FLOOR = 512 << 20
 GZIP_RATIO = 100
+MAX_PATHS_TO_FOLDER = 100  # Links within a SavedModel lead to one folder in this many ways.
 MAX_V1_SLICES = 1 << 20  # One file of a V1 checkpoint lists this many slices.
 MAX_V1_EXPANSION = 32  # Its slices have this many elements and bytes of keys for each byte of the file.
 MAX_FUSED_STEPS = 4  # TensorFlow.js fuses at most a bias, a sum and an activation into a product.

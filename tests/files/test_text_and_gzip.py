@@ -35,6 +35,15 @@ def test_text_must_be_utf8_even_in_a_comment():
         graphcore.load(TEXT + b"# " + "€".encode() * 100_000 + b"\xe9")
 
 
+def test_text_may_hold_control_characters():
+    graph_def = graphcore.read_graph_def(
+        b'# \x1b[0m\nnode {\v name: "a" attr { key: "k" value { s: "\1" } } }'
+    )
+    assert graph_def.node[0].attr["k"].s == b"\1"
+    with pytest.raises(ValueError, match="line 5, column 1"):
+        graphcore.load(TEXT + bytes(100))
+
+
 def test_text_and_gzip_import_nothing_slow():
     code = f"""
 import sys
