@@ -17,6 +17,16 @@ WORDS = [
 ]
 
 
+def is_repeated(field: Any) -> bool:
+    """Newer releases of protobuf have replaced `label` by `is_repeated`."""
+    return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == field.LABEL_REPEATED)
+
+
+def is_packed(field: Any) -> bool:
+    """TensorFlow's messages pack every list of numbers."""
+    return is_repeated(field) and field.type not in (field.TYPE_STRING, field.TYPE_BYTES, field.TYPE_MESSAGE)
+
+
 def integer(random: Random, bits: int = 64) -> int:
     """Mostly small; else at the edge of some range."""
     roll = random.random()
@@ -33,7 +43,7 @@ def messages_in(root: Any) -> list[Any]:
             if is_map(field):
                 found += [value[key] for key in sorted(value) if hasattr(value[key], "ListFields")]
             elif field.message_type:
-                found += value if field.is_repeated else [value]
+                found += value if is_repeated(field) else [value]
     return found
 
 
@@ -48,7 +58,7 @@ def mutate_message(random: Random, root: Any) -> None:
     value = getattr(message, field.name)
     if is_map(field):
         _mutate_map(random, field, value)
-    elif field.is_repeated:
+    elif is_repeated(field):
         _mutate_list(random, field, value, root)
     elif random.random() < 0.1:
         message.ClearField(field.name)
@@ -92,7 +102,7 @@ def _texts_in(root: Any) -> Iterator[str]:
     for message in messages_in(root):
         for field, value in message.ListFields():
             if field.type == FieldDescriptor.TYPE_STRING:
-                yield from value if field.is_repeated else [value]
+                yield from value if is_repeated(field) else [value]
 
 
 def _scalar(random: Random, field: Any, old: Any = None, root: Any = None) -> Any:

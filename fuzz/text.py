@@ -15,7 +15,7 @@ from fuzz.messages import mutate_message
 from graphcore._core.wire.text_scanner import TextError
 from graphcore._core.wire.validation import DamagedMessage
 from graphcore.files.text import binary_to_text, text_to_message
-from graphcore.messages import POOL, MetaGraphDef, SavedModel
+from graphcore.messages import POOL, AttrValue, MetaGraphDef, SavedModel
 
 TOKEN = re.compile(r""""(?:[^"\\\n]|\\.)*"|[\w.+-]+|\s+|.""")
 WORDS = r"""
@@ -28,6 +28,31 @@ BLANKS = ["", " ", "\n", "\t", "\xa0", " # note\n", ", ", "; "]
 # Python's reader unescapes twice, which garbles an escaped backslash and a wide character after a backslash.
 MISREAD = re.compile(r"\\(u005c|U0000005c|[^\0-\xff])", re.IGNORECASE)
 LONGEST = 20_000  # The reference is slow.
+
+
+def reference(text: str, kind: Any, merges: bool = False) -> Any:
+    """Returns the message that protobuf reads, or None if it refuses the text."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python warns of an escape that it does not know.
+            return (text_format.Merge if merges else text_format.Parse)(text, kind(), descriptor_pool=POOL)
+    except (text_format.ParseError, ValueError):
+        return None
+
+
+# Older releases of protobuf depart from the specification in these spellings, so they cannot judge them.
+OUTDATED = [
+    pattern
+    for pattern, is_outdated in (
+        (r"[:,[]\s*-?0\d", reference("f: 010", AttrValue) is not None),
+        (r"[\d.]F", reference("f: 1F", AttrValue) is None),
+        (r"\[[^]]*/", not reference("meta_info_def{any_info{[a_~//tensorflow.OpDef]{}}}", MetaGraphDef)),
+    )
+    if is_outdated
+]
+
+
+def has_reference(text: str) -> bool:
+    return not MISREAD.search(text) and not any(re.search(pattern, text) for pattern in OUTDATED)
 
 
 def generate(random: Random) -> bytes:
@@ -60,7 +85,7 @@ def mutate(random: Random, data: bytes) -> bytes:
 
 def check(data: bytes) -> None:
     text = data.decode(errors="ignore").replace("\r", "\n").lstrip("\ufeff")
-    if MISREAD.search(text):
+    if not has_reference(text):
         return
     check_parsing(text, MetaGraphDef, merges=True)
     if (message := check_parsing(text, MetaGraphDef)) is not None:
@@ -72,13 +97,7 @@ def check(data: bytes) -> None:
 
 def check_parsing(text: str, kind: Any, merges: bool = False) -> Any:
     """Returns the message, or None if both readers refuse the text."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Python warns of an escape that it does not know.
-            expected = (text_format.Merge if merges else text_format.Parse)(
-                text, kind(), descriptor_pool=POOL
-            )
-    except (text_format.ParseError, ValueError):
-        expected = None
+    expected = reference(text, kind, merges)
     try:
         found = text_to_message(text, kind, merges)
     except TextError as error:

@@ -11,7 +11,7 @@ from google.protobuf import json_format
 from fuzz import graphs, uses
 from fuzz.messages import REALS, WORDS, integer
 from graphcore import make_ndarray
-from graphcore.messages import GraphDef, NodeDef
+from graphcore.messages import AttrValue, GraphDef, NodeDef
 
 SHARD = "shard.bin"
 FUSED = {"Conv2D": "_FusedConv2D", "MatMul": "_FusedMatMul"}
@@ -46,10 +46,8 @@ def _take_weight(random: Random, node: NodeDef) -> tuple[dict[str, Any], bytes]:
 
 def generate(random: Random) -> bytes:
     graph_def, weights = GraphDef.FromString(graphs.generate(random)), []
-    graph_def.node.add(
-        name="bias", op="Const", attr={"dtype": {"type": 1}, "value": {"tensor": {"dtype": 1}}}
-    )
-    graph_def.node[-1].attr["value"].tensor.tensor_shape.dim.add(size=2)
+    bias = AttrValue(tensor={"dtype": 1, "tensor_shape": {"dim": [{"size": 2}]}})
+    graph_def.node.add(name="bias", op="Const", attr={"dtype": AttrValue(type=1), "value": bias})
     for node in [*graph_def.node, *(node for each in graph_def.library.function for node in each.node_def)]:
         if node.op in FUSED:
             _fuse(random, node, "bias")

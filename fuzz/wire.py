@@ -6,7 +6,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from fuzz import graphs
-from fuzz.messages import integer, is_map, messages_in, mutate_message
+from fuzz.messages import integer, is_map, is_packed, messages_in, mutate_message
 from fuzz.verifying import describe
 from graphcore import Graph, errors
 from graphcore._core.wire.reader import top_fields
@@ -24,6 +24,18 @@ def varint(number: int, padding: int = 0) -> bytes:
 
 def field(number: int, content: bytes) -> bytes:
     return varint(number << 3 | BYTES) + varint(len(content)) + content
+
+
+def _reads_long_lengths() -> bool:
+    try:
+        GraphDef.FromString(varint(1 << 3 | BYTES) + varint(0, padding=5))
+    except DecodeError:
+        return False
+    return True
+
+
+# Older releases of protobuf take a length of more than five bytes, so they cannot judge one.
+READS_LONG_LENGTHS = _reads_long_lengths()
 
 
 def split_fields(message: bytes) -> list[bytes]:
@@ -58,7 +70,7 @@ def _any_field(random: Random, number: int) -> bytes:
     content = random.choice(
         [b"", b"a", bytes(4), random.choice(BAD_TEXTS), _any_field(random, random.randint(1, 9))]
     )
-    return tag + varint(len(content), random.choice((0, 0, 0, 1, 5))) + content
+    return tag + varint(len(content), random.choice((0, 0, 0, 1, 1 if READS_LONG_LENGTHS else 5))) + content
 
 
 def respell(random: Random, message: bytes, descriptor: Any) -> bytes:
@@ -75,7 +87,7 @@ def respell(random: Random, message: bytes, descriptor: Any) -> bytes:
         elif declared.message_type:
             cut = random.randint(0, len(inner))
             parts[at] = field(number, b"".join(inner[:cut])) + field(number, b"".join(inner[cut:]))
-        elif declared.is_packed and content and max(content) < 128:
+        elif is_packed(declared) and content and max(content) < 128:
             parts[at] = b"".join(varint(number << 3 | VARINT) + bytes([byte]) for byte in content)
         elif roll < 0.3:
             parts[at] = field(number, bytes(content) + random.choice(BAD_TEXTS))

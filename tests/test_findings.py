@@ -101,7 +101,8 @@ def test_edits_refuse_a_body_whose_node_lacks_inputs(op, inputs):
         "then_branch=func { name: 'f' }; else_branch=func { name: 'f' }"
     )
     graph_def = sketch(placeholder("x"), placeholder("p", [], "DT_BOOL"), choice)
-    define(graph_def, "f", [{"name": "short", "op": op, "input": inputs, "attr": {"T": {"type": 1}}}], "x")
+    attrs = {"T": graphcore.AttrValue(type=1)}
+    define(graph_def, "f", [{"name": "short", "op": op, "input": inputs, "attr": attrs}], "x")
     graph = graphcore.load(graph_def.SerializeToString())
     for edit in (transforms.inline_functions, lambda graph: transforms.fix_inputs(graph, {"p": True})):
         with pytest.raises(ValueError, match=r"In function 'f', node 'short': it has \d inputs"):

@@ -61,7 +61,8 @@ def test_each_signature_gets_the_inputs_that_it_needs_through_a_loop():
     ]
     graph = tf.load(sketch(*nodes).SerializeToString())
     for name in ("exit", "side"):
-        signature = tf.SignatureDef(inputs={"x": {"name": "x:0"}}, outputs={"y": {"name": f"{name}:0"}})
+        signature = tf.SignatureDef()
+        signature.inputs["x"].name, signature.outputs["y"].name = "x:0", f"{name}:0"
         graph.signatures[name] = signature
     part = transforms.cut(graph, ["scaled"], ["exit", "side"])
     inputs = {name: sorted(signature.inputs) for name, signature in part.signatures.items()}

@@ -124,9 +124,8 @@ def test_a_damaged_mark_is_named():
 def test_a_saved_graph_keeps_its_init_op_and_its_debug_info(tmp_path):
     graph_def = sketch(const("c", 1.0), "start NoOp ^c")
     graph_def.debug_info.files.append("model.py")
-    meta = MetaGraphDef(
-        graph_def=graph_def, collection_def={"legacy_init_op": {"node_list": {"value": ["start"]}}}
-    )
+    meta = MetaGraphDef(graph_def=graph_def)
+    meta.collection_def["legacy_init_op"].node_list.value.append("start")
     transforms.clear_devices(graphcore.load(meta.SerializeToString())).save(tmp_path / "out.pb")
     assert graphcore.load(tmp_path / "out.pb").init_op.name == "start"
     assert graphcore.read_graph_def(tmp_path / "out.pb").debug_info == graph_def.debug_info

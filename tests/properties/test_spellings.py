@@ -5,7 +5,7 @@ from google.protobuf.message import DecodeError
 
 import graphcore
 from fuzz.verifying import describe
-from fuzz.wire import field, varint
+from fuzz.wire import READS_LONG_LENGTHS, field, varint
 from graphcore.errors import InvalidArgumentError
 
 
@@ -84,7 +84,8 @@ def test_nesting_ends_where_it_does_for_protobuf(groups):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_refused(name):
-    with pytest.raises(DecodeError):
-        graphcore.GraphDef.FromString(REFUSED[name])
+    if not (READS_LONG_LENGTHS and name == "a length of six bytes"):
+        with pytest.raises(DecodeError):
+            graphcore.GraphDef.FromString(REFUSED[name])
     with pytest.raises(InvalidArgumentError, match="damaged"):
         imported(REFUSED[name])

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from google.protobuf import descriptor_pb2, struct_pb2, text_format
 
-from fuzz.text import check_parsing, check_printing
+from fuzz.text import check_parsing, check_printing, has_reference
 from fuzz.wire import field
 from graphcore import messages
 from graphcore.files.text import binary_to_text, message_to_text, text_to_message
@@ -61,10 +61,20 @@ CASES = [
 def test_spellings(merges):
     for kind, text in CASES:
         try:
-            if (message := check_parsing(text, kind, merges)) is not None:
+            if has_reference(text) and (message := check_parsing(text, kind, merges)) is not None:
                 check_printing(message.SerializeToString(), kind)
         except AssertionError as error:
             raise AssertionError(f"{text!r}: {error}") from None
+
+
+def test_spellings_that_older_protobuf_reads_otherwise():
+    assert text_to_message("f: 1.5F", AttrValue).f == 1.5
+    assert text_to_message("i: -010", AttrValue).i == -8
+    with pytest.raises(ValueError, match="expected a number"):
+        text_to_message("f: 010", AttrValue)
+    text = 'meta_info_def { any_info { [a.b/tensorflow.NodeDef] { name: "a" } } }'
+    packed = text_to_message(text, MetaGraphDef).meta_info_def.any_info
+    assert (packed.type_url, packed.value) == ("a.b/tensorflow.NodeDef", b"\n\1a")
 
 
 def test_any_bits_of_a_number_or_a_string():

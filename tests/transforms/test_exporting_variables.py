@@ -15,7 +15,7 @@ from transforms.test_freezing import EXAMPLE, KERNEL, PLAIN, READ, meta_graph, r
 
 import graphcore
 from graphcore import errors, read_checkpoint, transforms
-from graphcore.messages import MetaGraphDef, VariableDef
+from graphcore.messages import CollectionDef, MetaGraphDef, VariableDef
 
 
 def values(graph):
@@ -40,7 +40,8 @@ def collected(meta):
 
 def with_checkpoint(folder, nodes, arrays, **collections):
     graphcore.write_checkpoint(folder / "in", arrays)
-    meta = MetaGraphDef(graph_def=sketch(*nodes), collection_def=collections)
+    stored = {key: CollectionDef(**fields) for key, fields in collections.items()}
+    meta = MetaGraphDef(graph_def=sketch(*nodes), collection_def=stored)
     (folder / "in.meta").write_bytes(meta.SerializeToString())
     return graphcore.load(folder / "in")
 
@@ -213,7 +214,7 @@ def test_a_variable_that_the_saver_computes_is_not_lost_silently(tmp_path):
     meta = MetaGraphDef(
         graph_def=sketch(variable(), READ, *saver, f"save/negated Neg save/r | {T}"),
         saver_def={"restore_op_name": "save/restore_all"},
-        collection_def={"variables": stored},
+        collection_def={"variables": CollectionDef(**stored)},
     )
     with pytest.raises(ValueError, match="has a value for 'v'"):
         graphcore.load(meta.SerializeToString()).export_meta_graph(tmp_path / "out")

@@ -108,7 +108,7 @@ def test_another_signature_that_cannot_follow_is_left_out_with_a_warning():
     graph = signed(
         loaded(X, HANDLE, ADD, f"y Neg x ^add | {T}", "odd Mystery v", f"z Neg odd | {T}"), "x", "y"
     )
-    graph.signatures["odd"] = graphcore.SignatureDef(outputs={"z": {"name": "z:0"}})
+    graph.signatures["odd"] = graphcore.SignatureDef(outputs={"z": graphcore.TensorInfo(name="z:0")})
     with pytest.warns(UserWarning, match="Signature 'odd' is left out.*Mystery node 'odd'"):
         assert list(transforms.expose_state(graph, "serve").signatures) == ["serve"]
 
