@@ -8,18 +8,17 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, bytes_of
 from graphcore._core.checkpoints.entries cimport SHARD_ID, SLICES, Entry
 from graphcore._core.checkpoints.regions cimport Extent, read_slice_spec
-from graphcore._core.ops.dtypes cimport dtype_row
-from graphcore._core.ops.tensor_values cimport decode_tensor, element_count, sizes_in
+from graphcore._core.ops.tensor_values cimport element_count, sizes_in
 from graphcore._core.tensors.arrays cimport numpy, numpy_dtype, string_array
 from graphcore._core.tensors.writing cimport write_dtype_and_shape
 from graphcore._core.views.dtype cimport DType, dtype_of
-from graphcore._core.wire.reader cimport (
-    BYTES, FIXED32, FIXED64, bytes_field, holds, next_bytes, next_field, number_field, read,
-)
+from graphcore._core.wire.fields cimport TENSOR_STRINGS
+from graphcore._core.wire.reader cimport bytes_field, next_bytes, number_field, read
 from graphcore._core.wire.validation cimport require_intact
 from graphcore._core.wire.writer cimport Writer
 
 from graphcore._core.base.limits import MAX_V1_EXPANSION, MAX_V1_SLICES
+from graphcore._core.ops.tensor_values import unpack_numbers_into
 
 
 cdef enum:  # These are fields of SavedTensorSlices, and of the messages within it.
@@ -101,22 +100,22 @@ cdef class SliceIndex:
 
 def read_slice(memoryview stored not None, Entry entry not None, room=None):
     """A stored slice lists all its values, but has neither a dtype nor a shape of its own."""
-    dtype, count, np = entry.dtype(), element_count(entry.shape), numpy()
+    dtype, count = entry.dtype(), element_count(entry.shape)
     tensor = bytes_field(bytes_field(view_span(stored), DATA), DATA_TENSOR)
-    encoding = dtype_row(entry.dtype_number).encoding
-    r = read(tensor)
-    is_one_run = next_field(&r) and holds(&r, encoding.field, BYTES) and r.at == r.end
-    if is_one_run and encoding.wire_type in (FIXED32, FIXED64):
-        values = borrowed_view(r.bytes, stored)
-    else:
-        whole = Writer()
-        write_dtype_and_shape(whole, dtype, entry.shape)
-        whole.raw(tensor)
-        _, values = decode_tensor(whole.written(), entry.dtype_number, whole)
-    if len(values) != count * max(dtype.size, 1):
-        raise ValueError(f"A slice has {len(values) // max(dtype.size, 1)} values for {count} elements.")
-    if isinstance(values, list):
-        return string_array(values).reshape(entry.shape)
-    array = np.ndarray(entry.shape, numpy_dtype(dtype), room)
-    array[...] = np.ndarray(entry.shape, array.dtype, values)
+    if not dtype.size:
+        strings, r = [], read(tensor)
+        while next_bytes(&r, TENSOR_STRINGS):
+            strings.append(bytes_of(r.bytes))
+        require_count(len(strings), count)
+        return string_array(strings).reshape(entry.shape)
+    array = numpy().ndarray(entry.shape, numpy_dtype(dtype), room)
+    content = memoryview(array.reshape(-1).view("u1"))
+    size = unpack_numbers_into(borrowed_view(tensor, stored), entry.dtype_number, content)
+    require_count(size / dtype.size if size % dtype.size else size // dtype.size, count)
     return array
+
+
+cdef int require_count(listed, count) except -1:
+    if listed != count:
+        raise ValueError(f"A slice has {listed} values for {count} elements.")
+    return 0
