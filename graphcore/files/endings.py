@@ -2,7 +2,7 @@
 
 import os
 
-_TEXT = (".pbtxt", ".txt", ".txtpb", ".textproto", ".prototxt")
+_TEXT = (".pbtxt", ".txt", ".txtpb", ".textpb", ".textproto", ".prototxt")
 _OTHER_FORMATS = {
     "an ONNX model": ".onnx .ort",
     "a TensorFlow Lite (TFLite) model": ".tflite .lite",

@@ -78,6 +78,8 @@ def _find_in_folder(folder: str) -> str:
             if logged := events.newest_with_graph(folder):
                 return logged
             raise
+    if os.path.isfile(chunked := os.path.join(folder, locating.CHUNKED_SAVED_MODEL)):
+        return chunked
     paths = [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
     web_models = [path for path in paths if path.lower().endswith(".json") and _is_tfjs_model(path)]
     if os.path.isfile(os.path.join(folder, _TFJS_FILE)):

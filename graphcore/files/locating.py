@@ -6,6 +6,7 @@ import stat
 from graphcore.files import sniffing
 
 SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz")
+CHUNKED_SAVED_MODEL = "saved_model.cpb"  # Its graph is refused by name, but its variables can be read.
 STATE_FILE = "checkpoint"  # names the latest checkpoint of a training folder
 OBJECTS_ENTRY = "_CHECKPOINTABLE_OBJECT_GRAPH"  # This entry of a checkpoint lists Python objects.
 VARIABLES_PREFIX = os.path.join("variables", "variables")
@@ -79,7 +80,7 @@ def _is_v1_file(path: str) -> bool:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
     with open(path, "rb") as stream:
-        return sniffing.starts_v1_checkpoint(stream.read(16))
+        return sniffing.starts_v1_checkpoint(stream.read(32))
 
 
 def is_inside(path: str, naming_file: str) -> bool:

@@ -10,6 +10,7 @@ HEAD_SIZE = 1 << 17  # more than the longest name that a binary graph can start 
 _FIELDS_SEEN = 32
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\f\r"))
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
+_RIEGELI_MAGIC = bytes.fromhex("83af70d10d884a3f")
 _UTF16 = "UTF-16 or UTF-32 text. Save it as UTF-8"
 _MAGICS = (
     (4, b"TFL3", "a TensorFlow Lite (TFLite) model. Open the model that it was converted from"),
@@ -20,6 +21,7 @@ _MAGICS = (
     (0, b"BZh", "a bzip2 file. Unpack it first"),
     (0, b"\xfd7zXZ\0", "an xz file. Unpack it first"),
     (0, b"\x28\xb5\x2f\xfd", "a Zstandard file. Unpack it first"),
+    (0, _RIEGELI_MAGIC, "a Riegeli file, such as a SavedModel in chunks (.cpb). Save it as saved_model.pb"),
     (0, b"\x93NUMPY", "a numpy array"),
     (0, b"\xff\xfe", _UTF16),
     (0, b"\xfe\xff", _UTF16),
@@ -45,8 +47,19 @@ def is_json(content: memoryview) -> bool:
 
 def starts_v1_checkpoint(head: bytes) -> bool:
     """Its first entry has an empty key and then a message, where that of a V2 index has a number."""
-    after_size = head[2:].lstrip(bytes(range(128, 256)))[1:]
-    return head.startswith(b"\0\0") and head[2:3] != b"\0" and after_size.startswith(b"\x0a")
+    if not head.startswith(b"\0"):
+        head = _snappy_literal(head)
+    return head.startswith(b"\0\0") and head[2:3] != b"\0" and _after_varint(head[2:]).startswith(b"\x0a")
+
+
+def _snappy_literal(block: bytes) -> bytes:
+    """A compressed block has its size, and then a tag and perhaps a length before its first plain bytes."""
+    rest = _after_varint(block)
+    return rest[1 + max(rest[0] // 4 - 59, 0) :] if rest and rest[0] % 4 == 0 else b""
+
+
+def _after_varint(head: bytes) -> bytes:
+    return head.lstrip(bytes(range(128, 256)))[1:]
 
 
 def binary_kind(content: memoryview) -> str | None:

@@ -41,15 +41,17 @@ cdef class Shards:
 
     cdef str prefix
     cdef int count
+    cdef bint is_big_endian
     cdef list windows  # Each place in a shard has one slot, which holds bytes or None.
     cdef int[MAX_WINDOWS] shard_ids
     cdef int64_t[MAX_WINDOWS] offsets
 
-    def __cinit__(self, str prefix not None, int count):
+    def __cinit__(self, str prefix not None, int count, bint is_big_endian=False):
         self.prefix, self.count, self.windows = prefix, count, [None] * MAX_WINDOWS
+        self.is_big_endian = is_big_endian
 
     def __reduce__(self):
-        return Shards, (self.prefix, self.count)
+        return Shards, (self.prefix, self.count, self.is_big_endian)
 
     def size(self, int shard_id):
         return os.path.getsize(self.path(shard_id))
@@ -75,6 +77,8 @@ cdef class Shards:
                 return self.read_strings(entry, count).reshape(entry.shape)
             array = self.read_array(entry, entry.shape, numpy_dtype(dtype), room, &crc)
             self.verify(entry, mask(crc))
+            if self.is_big_endian:  # Each half of a complex number is swapped alone.
+                array.reshape(-1).view(f"u{dtype.real_dtype.size}").byteswap(inplace=True)
             return array
         except ValueError:
             self.drop_windows()
@@ -106,9 +110,10 @@ cdef class Shards:
             if start + entry.size > len(window):
                 raise self.cut_short(entry)
             array = new_array(shape, element, room)
-            memcpy(<void*>memory_of(array).data, bytes_span(window).data + start, entry.size)
-            if crc != NULL:
-                crc[0] = extend_crc(0, array)
+            stored = span(bytes_span(window).data + start, entry.size)
+            memcpy(<void*>memory_of(array).data, stored.data, stored.size)
+            if crc != NULL:  # Where google-crc32c is not compiled, it takes no array but one of bytes.
+                crc[0] = extend_crc(0, bytes_of(stored))
             return array
         path = self.path(entry.shard_id)
         with translated_errors(path), open(path, "rb", 0) as stream:
@@ -162,7 +167,12 @@ cdef class Shards:
         lengths.grow(4 * len(strings))
         for text in strings:
             length = bytes_span(<bytes>text).size
-            lengths.raw(span(&length, 8 if length >> 32 else 4))
+            width = 8 if length >> 32 else 4
+            if self.is_big_endian:
+                swapped = (<object>length).to_bytes(width, "big")
+                lengths.raw(bytes_span(swapped))
+            else:
+                lengths.raw(span(&length, width))
         self.verify(entry, masked_crc(data[lengths_end:], bytes_of(lengths.written())))
         return string_array(strings)
 

@@ -47,7 +47,7 @@ classify(b" \t\n\v\f\r\x1c\x1d\x1e\x1f", BLANK)
 classify(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_", STARTS_NAME | IN_NAME | IN_NUMBER)
 classify(b"0123456789+-", STARTS_NUMBER | IN_NAME | IN_NUMBER)
 classify(b".", IN_NUMBER)
-classify(b"\\\"'\n\r", ENDS_RUN)
+classify(b"\\\"'\n", ENDS_RUN)
 for letter, meaning in zip(b"abfnrtv\\\"'", b"\a\b\f\n\r\t\v\\\"'"):
     ESCAPED[<uint8_t>letter] = meaning
 
@@ -177,7 +177,7 @@ cdef class Scanner:
                     break
                 written += 1
             self.at, out.size = at, written - out.data
-            if at == end or ends_line(at[0]):
+            if at == end or at[0] == c"\n":
                 return self.fail(opening, "the string has no closing quote on its line")
             if at[0] == c"\\":
                 self.escape(out)

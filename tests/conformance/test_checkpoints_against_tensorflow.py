@@ -2,6 +2,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from files.test_checkpoints import write_big_endian
+from files.test_v1_checkpoints import write_compressed_v1
 from files.test_writing_checkpoints import ARRAYS
 
 from graphcore.dtypes import as_dtype
@@ -15,7 +17,16 @@ INDEXES = sorted((Path(__file__).resolve().parents[3] / "shared/graphs").rglob("
 
 @pytest.mark.parametrize("index", INDEXES, ids=lambda index: "/".join(index.parts[-4:]))
 def test_real_checkpoints(index):
-    ours, theirs = read_checkpoint(index), tf.train.load_checkpoint(str(index.with_suffix("")))
+    assert_read_alike(index.with_suffix(""))
+
+
+@pytest.mark.parametrize("write", [write_big_endian, lambda folder: write_compressed_v1(folder / "model")])
+def test_what_other_builds_of_tensorflow_write(tmp_path, write):
+    assert_read_alike(write(tmp_path))
+
+
+def assert_read_alike(prefix):
+    ours, theirs = read_checkpoint(prefix), tf.train.load_checkpoint(str(prefix))
     assert {name: list(ours.shape(name)) for name in ours} == theirs.get_variable_to_shape_map()
     assert {name: ours.dtype(name) for name in ours} == theirs.get_variable_to_dtype_map()
     for name, array in ours.items():

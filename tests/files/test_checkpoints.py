@@ -1,13 +1,15 @@
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 from itertools import pairwise, product, starmap
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from graphcore import dtypes, errors, train, write_checkpoint
+from graphcore import TensorShape, dtypes, errors, load, train, write_checkpoint
 from graphcore._core.checkpoints import regions, snappy
 from graphcore._core.checkpoints.checksums import masked_crc
 from graphcore.files.checkpoints import read_checkpoint
@@ -112,8 +114,10 @@ def row(key, value, shared=0):
     return varints(shared, len(key), len(value)) + key + value
 
 
-def block(rows):
-    body = b"".join(rows) + bytes(4) + b"\0"
+def block(rows, is_compressed=False):
+    """Snappy's form of it is one literal, whose length takes one byte."""
+    body = b"".join(rows) + bytes(4) + (1).to_bytes(4, "little")
+    body = varints(len(body)) + bytes([0xF0, len(body) - 1]) + body + b"\1" if is_compressed else body + b"\0"
     return body + masked_crc(body).to_bytes(4, "little")
 
 
@@ -169,7 +173,6 @@ def test_a_block_cannot_be_listed_twice(tmp_path):
     ("header", "cause"),
     [
         ({}, "dtype variant"),
-        ({"endianness": "BIG"}, "big-endian"),
         ({"version": {"min_consumer": 2}}, "newer"),
     ],
 )
@@ -293,3 +296,58 @@ def test_a_checkpoint_can_be_pickled():
     checkpoint = read_checkpoint(FIXTURES / "sharded")
     grid = checkpoint["grid"]
     assert np.array_equal(pickle.loads(pickle.dumps(checkpoint))["grid"], grid)
+
+
+BIG_ENDIAN = {
+    name: np.array([1, 2, 300]).astype(dtypes.as_dtype(name).as_numpy_dtype)
+    for name in ("bfloat16", "bool", "complex64", "float64", "int16")
+} | {
+    "large": np.arange(9000, dtype="f"),
+    "scalar": np.array(7),
+    "words": np.array([b"a", b"b" * 300], object),
+}
+
+
+def write_big_endian(folder):
+    rows, shard = [], b""
+    for name, array in BIG_ENDIAN.items():
+        if array.dtype == object:
+            lengths = np.array([len(text) for text in array], ">u4").tobytes()
+            rest = masked_crc(lengths).to_bytes(4, "big") + b"".join(array)
+            content, checksum = varints(*map(len, array)) + rest, masked_crc(lengths + rest)
+        else:
+            width = 4 if name == "complex64" else array.itemsize
+            content = np.frombuffer(array.tobytes(), "u1").reshape(-1, width)[:, ::-1].tobytes()
+            checksum = masked_crc(content)
+        stored = BundleEntryProto(offset=len(shard), size=len(content), crc32c=checksum)
+        stored.dtype = dtypes.as_dtype(array.dtype).as_datatype_enum
+        stored.shape.CopyFrom(TensorShape(array.shape).as_proto())
+        rows.append(row(name.encode(), stored.SerializeToString()))
+        shard += content
+    prefix = forge(folder, rows, endianness="BIG")
+    (folder / "forged.data-00000-of-00001").write_bytes(shard)
+    return prefix
+
+
+def test_a_checkpoint_from_a_big_endian_machine(tmp_path):
+    checkpoint = pickle.loads(pickle.dumps(read_checkpoint(write_big_endian(tmp_path))))
+    for name, array in BIG_ENDIAN.items():
+        np.testing.assert_array_equal(checkpoint[name], array, strict=True)
+    assert checkpoint.read("int16", "3 1,2").tolist() == [2, 300]
+
+
+def test_checksums_without_their_compiled_library():
+    script = f"""
+import sys, graphcore
+sys.modules["google_crc32c.cext"] = None
+print(graphcore.read_checkpoint({str(FIXTURES / "plain")!r})["layer/bias"].tolist())
+"""
+    assert subprocess.check_output([sys.executable, "-Wignore", "-c", script], text=True) == "[1.5, -2.0]\n"
+
+
+def test_a_saved_model_in_chunks_is_named_and_gives_its_variables(tmp_path):
+    write_checkpoint(tmp_path / "variables/variables", {"w": 1})
+    (tmp_path / "saved_model.cpb").write_bytes(bytes.fromhex("83af70d10d884a3f").ljust(64, b"\0"))
+    assert read_checkpoint(tmp_path)["w"] == 1
+    with pytest.raises(ValueError, match="a SavedModel in chunks"):
+        load(tmp_path)

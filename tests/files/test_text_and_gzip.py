@@ -80,3 +80,8 @@ def test_gzip_output_is_as_small_as_gzips_own(tmp_path, name):
     graphcore.load(EXAMPLE).save(tmp_path / name)
     packed = (tmp_path / name).read_bytes()
     assert len(packed) <= 1.1 * len(gzip.compress(gzip.decompress(packed), 6))
+
+
+def test_a_string_may_hold_a_carriage_return():
+    text = b'node { name: "a" op: "NoOp" attr { key: "_x" value { s: "a\rb" } } }'
+    assert graphcore.read_graph_def(text).node[0].attr["_x"].s == b"a\rb"

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from builders import T, placeholder, shape_text, sketch
 from command_line import refusal, report, run, written
+from files.test_checkpoints import block, row, varints
 from other_sources import write_v1
 
 import graphcore
 from graphcore import errors, read_checkpoint, transforms
+from graphcore.files.checkpoints.table import MAGIC, read_table
 from graphcore.messages import MetaGraphDef
 
 GRID = np.arange(12, dtype="f").reshape(4, 3)
@@ -118,3 +120,26 @@ def test_a_state_file_never_leads_out_of_its_folder(tmp_path, named):
         read_checkpoint(copy)
     graphcore.write_checkpoint(copy / "model", {"w": 2})
     assert read_checkpoint(copy)["w"] == 2
+
+
+def write_compressed_v1(path):
+    rows = read_table(write_v1(path, ("grid", GRID)).read_bytes()).items()
+    data = block([row(key, value) for key, value in rows], is_compressed=True)
+    index = block([row(b"z", varints(0, len(data) - 5))])
+    path.write_bytes(data + index + varints(0, 0, len(data), len(index) - 5).ljust(40, b"\0") + MAGIC)
+    return path
+
+
+def test_a_file_that_is_compressed_with_snappy(tmp_path):
+    path = write_compressed_v1(tmp_path / "model.ckpt")
+    assert read_checkpoint(path)["grid"].tolist() == GRID.tolist()
+    write_meta(tmp_path / "model.ckpt.meta")
+    assert graphcore.load(path).variables["grid"].value.tolist() == GRID.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_integers_of_every_length(tmp_path, dtype):
+    powers = 1 << np.arange(np.iinfo(dtype).bits - 1)
+    values = np.concatenate([powers, powers - 1, -powers, ~powers, [np.iinfo(dtype).min, 1, 2]]).astype(dtype)
+    checkpoint = read_checkpoint(write_v1(tmp_path / "model.ckpt", ("x", values)))
+    np.testing.assert_array_equal(checkpoint["x"], values, strict=True)

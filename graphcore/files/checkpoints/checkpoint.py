@@ -161,12 +161,6 @@ def _open_v2(prefix: str) -> tuple[Table, Shards]:
         header = BundleHeaderProto.FromString(bytes(stored_header))
     except _DAMAGE as error:
         raise errors.DataLossError(None, None, f"The index {index} is damaged. {error}") from None
-    _check_header(header, index)
-    return table, Shards(prefix, header.num_shards)
-
-
-def _check_header(header: BundleHeaderProto, index: str) -> None:
-    if header.endianness != BundleHeaderProto.LITTLE:
-        raise errors.UnimplementedError(None, None, f"{index} is big-endian, which graphcore does not read.")
     if header.version.min_consumer > FORMAT_VERSION or FORMAT_VERSION in header.version.bad_consumers:
         raise errors.UnimplementedError(None, None, f"{index} is in a newer format than graphcore reads.")
+    return table, Shards(prefix, header.num_shards, header.endianness == BundleHeaderProto.BIG)

@@ -38,7 +38,7 @@ def prefix_in_folder(folder: str) -> str:
     state_file = os.path.join(folder, STATE_FILE)
     if os.path.isfile(state_file):
         return _latest_inside(state_file)
-    if locating.saved_model_in(folder):
+    if locating.saved_model_in(folder) or os.path.isfile(os.path.join(folder, locating.CHUNKED_SAVED_MODEL)):
         return os.path.join(folder, locating.VARIABLES_PREFIX)
     for stem in ("variables", ""):  # It may be a SavedModel's folder of variables, or itself the prefix.
         if prefix := locating.existing_checkpoint(os.path.join(folder, stem)):
