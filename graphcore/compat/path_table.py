@@ -13,7 +13,10 @@ _CHECKPOINT_STATE = (
     "remove_checkpoint update_checkpoint_state",
     "checkpoint_readers: latest_checkpoint",
 )
-_CHECKPOINT_UTILS = ("checkpoint_readers: list_variables load_checkpoint load_variable",)
+_CHECKPOINT_UTILS = (
+    "checkpoint_readers: list_variables load_checkpoint load_variable",
+    "restoring: init_from_checkpoint",
+)
 _READER = ("checkpoint_readers: CheckpointReader NewCheckpointReader",)
 _CONSTANTS = "saved_model.constants"
 _SIGNATURE_CONSTANTS = (
@@ -39,6 +42,13 @@ _EXAMPLES = (
 )
 _DEVICES = "environment: get_visible_devices list_logical_devices list_physical_devices set_visible_devices"
 _IMAGE_FILES = "decode_bmp decode_gif decode_image decode_jpeg decode_png encode_jpeg encode_png"
+_OPS = (
+    "graph_functions",
+    "graph_functions: name_scope",
+    "profiler: get_stats_for_node_def=_statistic",
+    "graphcore: Graph GraphKeys Operation Tensor convert_to_tensor disable_eager_execution "
+    "executing_eagerly_outside_functions get_default_graph get_default_session reset_default_graph",
+)
 _GENERATED = ("array", "image", "io", "lookup", "math", "nn", "resource_variable", "state", "string")
 
 PATHS: dict[str, tuple[str, ...]] = {
@@ -139,13 +149,7 @@ PATHS: dict[str, tuple[str, ...]] = {
     "python.framework.importer": ("importing: import_graph_def",),
     "python.framework.meta_graph": ("meta_graphs",),
     "python.framework.op_def_registry": ("op_registry: get get_registered_ops",),
-    "python.framework.ops": (
-        "graph_functions",
-        "graph_functions: name_scope",
-        "profiler: get_stats_for_node_def=_statistic",
-        "graphcore: Graph GraphKeys Operation Tensor convert_to_tensor disable_eager_execution "
-        "executing_eagerly_outside_functions get_default_graph get_default_session reset_default_graph",
-    ),
+    "python.framework.ops": _OPS,
     "python.framework.tensor": ("graphcore: Tensor TensorSpec",),
     "python.framework.tensor_shape": (
         "graphcore: Dimension TensorShape dimension_at_index dimension_value",
@@ -164,6 +168,7 @@ PATHS: dict[str, tuple[str, ...]] = {
         "recursive_create_dir_v2=makedirs",
     ),
     "python.lib.io.tf_record": ("records",),
+    "python.ops": _OPS,  # In TensorFlow 1, `from tensorflow.python import ops` gives those of the framework.
     "python.ops.array_ops": (
         "building.arrays: gather=_gather_v1 where=_where_v1",
         "building.arrays",
@@ -217,10 +222,11 @@ PATHS: dict[str, tuple[str, ...]] = {
     "python.tools.strip_unused_lib": ("tools.strip_unused",),
     "python.training.checkpoint_management": _CHECKPOINT_STATE,
     "python.training.checkpoint_utils": _CHECKPOINT_UTILS,
+    "python.training.moving_averages": ("restoring: ExponentialMovingAverage",),
     "python.training.py_checkpoint_reader": _READER,
     "python.training.saver": (
         "savers",
-        "meta_graphs: export_meta_graph import_meta_graph",
+        "meta_graphs: export_meta_graph import_meta_graph read_meta_graph_file",
         *_CHECKPOINT_STATE,
     ),
     "python.training.training": ("train",),

@@ -6,15 +6,15 @@ from threading import Lock
 from typing import Self
 
 from graphcore import errors
+from graphcore._core.checkpoints.record_reader import RecordReader
 from graphcore.compat.strings import as_bytes
 from graphcore.files.atomic import atomic_append
 from graphcore.files.local_files import AnyPath, local_path, translated_error, translated_errors
-from graphcore.files.records import HEADER_SIZE, framed
+from graphcore.files.records import framed
 
 __all__ = ["TFRecordWriter", "tf_record_iterator"]
 
 _BUFFER_BYTES = 1 << 18
-_CHECKSUM_SIZE = 4
 
 
 class TFRecordWriter:
@@ -59,33 +59,15 @@ def _write_pending(path: str, pending: bytearray, lock: Lock) -> None:
                 raise translated_error(error, path) from None
 
 
-class tf_record_iterator:
+class tf_record_iterator(RecordReader):
     """Gives the records of a file. After its end, it goes on with those that have been written since."""
 
     def __init__(self, path: AnyPath, options: object = None) -> None:
         _require_plain(options)
         with translated_errors(path):
-            self._stream = open(local_path(path), "rb")  # noqa: SIM115
-        weakref.finalize(self, self._stream.close)
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> bytes:
-        stream = self._stream
-        try:
-            if not (header := stream.read(HEADER_SIZE)):
-                raise StopIteration
-            size = int.from_bytes(header[:8], "little")
-            if size > _BUFFER_BYTES:  # The length may be false, so the file bounds what is allocated.
-                size = min(size, os.fstat(stream.fileno()).st_size)
-            found = [header, stream.read(size), stream.read(_CHECKSUM_SIZE)]
-            if found == framed(found[1]):
-                return found[1]
-            stream.seek(-sum(map(len, found)), os.SEEK_CUR)
-        except OSError as error:
-            raise translated_error(error, stream.name) from None
-        raise errors.DataLossError(None, None, f"A record of {stream.name} is damaged or cut short.")
+            stream = open(local_path(path), "rb", _BUFFER_BYTES)  # noqa: SIM115
+        weakref.finalize(self, stream.close)
+        super().__init__(stream)
 
 
 def _require_plain(options: object) -> None:

@@ -1,5 +1,6 @@
 """`train.Saver`. It moves values between a session and a checkpoint, by what its restore op says."""
 
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,6 +37,7 @@ class Saver:
     _checkpoints: tuple[tuple[str, float], ...] = ()  # Each has a prefix, and the time when it was written.
     _pads_step = _writes_relative_paths = False
     _kept_at = 0.0
+    _to_build: tuple[Any, ...] | None = None  # These arguments wait for `build`.
 
     def __init__(
         self,
@@ -48,6 +50,7 @@ class Saver:
         restore_sequentially: bool = False,
         saver_def: SaverDef | None = None,
         *,
+        defer_build: bool = False,
         allow_empty: bool = False,
         write_version: int = 2,
         pad_step_number: bool = False,
@@ -56,16 +59,28 @@ class Saver:
     ) -> None:
         self._pads_step, self._writes_relative_paths = pad_step_number, save_relative_paths
         self._kept_at = time.time()
-        if saver_def is None:
-            saved = sorted(
-                _named(global_variables() if var_list is None else var_list), key=lambda one: one[0]
-            )
-            if not saved and not allow_empty:
-                raise ValueError("No variables to save.")
-            saver_def = _add_nodes(saved, name or "save", filename or "model", reshape)
-            saver_def.max_to_keep = max_to_keep or 0
-            saver_def.keep_checkpoint_every_n_hours = keep_checkpoint_every_n_hours
-        self.saver_def = saver_def
+        if defer_build and var_list:
+            raise ValueError("defer_build waits for later variables, so it takes no var_list.")
+        if saver_def is not None:
+            self.saver_def = saver_def
+            return
+        self.saver_def = SaverDef(
+            max_to_keep=max_to_keep or 0, keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours
+        )
+        self._to_build = var_list, allow_empty, name or "save", filename or "model", reshape
+        if not defer_build:
+            self.build()
+
+    def build(self) -> None:
+        """Adds the nodes that `defer_build` has put off."""
+        if self._to_build is None:
+            return
+        var_list, allows_empty, *options = self._to_build
+        saved = sorted(_named(global_variables() if var_list is None else var_list), key=lambda one: one[0])
+        if not saved and not allows_empty:
+            raise ValueError("No variables to save.")
+        self.saver_def.MergeFrom(_add_nodes(saved, *options))
+        self._to_build = None
 
     @staticmethod
     def from_proto(saver_def: SaverDef, import_scope: str | None = None) -> "Saver":
@@ -82,6 +97,18 @@ class Saver:
     @property
     def last_checkpoints(self) -> list[str]:
         return [prefix for prefix, _ in self._checkpoints]
+
+    def set_last_checkpoints(self, last_checkpoints: Iterable[str]) -> None:
+        """Their ages are unknown, so their files are never deleted."""
+        self.set_last_checkpoints_with_time((prefix, math.inf) for prefix in last_checkpoints)
+
+    def set_last_checkpoints_with_time(self, last_checkpoints_with_time: Iterable[tuple[str, float]]) -> None:
+        self._checkpoints = tuple(last_checkpoints_with_time)
+
+    def recover_last_checkpoints(self, checkpoint_paths: Iterable[str]) -> None:
+        """Takes over those that exist, with the times of their files."""
+        files = ((one, next(filter(os.path.isfile, (f"{one}.index", one)), "")) for one in checkpoint_paths)
+        self._checkpoints = tuple((prefix, os.path.getmtime(path)) for prefix, path in files if path)
 
     def restore(self, sess: Session, save_path: AnyPath | None) -> None:
         """Gives the session's variables their values. A failure changes none of them."""
@@ -153,6 +180,8 @@ class Saver:
         """Yields each variable and table that the restore op fills."""
         if not isinstance(sess, Session):
             raise TypeError(f"Expected a Session, not {type(sess).__name__}. graphcore has no eager mode.")
+        if self._to_build is not None:
+            raise RuntimeError("The saver was made with defer_build. Call its build method first.")
         sess._require_open()
         graph, name = sess.graph, self.saver_def.restore_op_name.partition(":")[0]
         if graph._find_operation(name) is None:
@@ -194,10 +223,11 @@ class Saver:
 
     def _record(self, prefix: str, latest_filename: str | None, meta_graph_suffix: str) -> None:
         kept = [*(one for one in self._checkpoints if one[0] != prefix), (prefix, time.time())]
-        while 0 < self.saver_def.max_to_keep < len(kept):
+        if 0 < self.saver_def.max_to_keep < len(kept):  # One goes at most, however many were taken over.
             oldest, written_at = kept.pop(0)
-            if written_at > self._kept_at + self.saver_def.keep_checkpoint_every_n_hours * 3600:
-                self._kept_at = written_at
+            due = self._kept_at + self.saver_def.keep_checkpoint_every_n_hours * 3600
+            if written_at > due:
+                self._kept_at = due
             else:
                 checkpoint_state.remove_checkpoint(oldest, meta_graph_suffix=meta_graph_suffix)
         self._checkpoints = tuple(kept if self.saver_def.max_to_keep else kept[-1:])

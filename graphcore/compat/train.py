@@ -22,6 +22,7 @@ from graphcore.compat.graph_keys import GraphKeys
 from graphcore.compat.initializers import zeros_initializer
 from graphcore.compat.io import write_graph
 from graphcore.compat.meta_graphs import export_meta_graph, import_meta_graph
+from graphcore.compat.restoring import ExponentialMovingAverage, init_from_checkpoint
 from graphcore.compat.savers import Saver
 from graphcore.compat.sessions import Session
 from graphcore.compat.summaries import summary_iterator
@@ -31,6 +32,7 @@ from graphcore.messages import SaverDef
 
 __all__ = [
     "CheckpointReader",
+    "ExponentialMovingAverage",
     "NewCheckpointReader",
     "Saver",
     "SaverDef",
@@ -42,6 +44,7 @@ __all__ = [
     "get_or_create_global_step",
     "global_step",
     "import_meta_graph",
+    "init_from_checkpoint",
     "latest_checkpoint",
     "list_variables",
     "load_checkpoint",

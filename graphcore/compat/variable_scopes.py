@@ -144,6 +144,11 @@ def get_variable(
     return variable
 
 
+def _shared_variables() -> dict[str, Variable]:
+    """Returns those that `get_variable` has made in the default graph, by their names."""
+    return {one._shared_as: one for one in get_default_graph().get_collection(_MADE)}
+
+
 def _initial_value(name: str, initializer: Any, shape: TensorShape, dtype: dtypes.DType) -> Any:
     if initializer is None:
         initializer = (

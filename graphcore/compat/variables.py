@@ -1,7 +1,8 @@
 """Variables as a graph has them. A session holds their values."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from operator import attrgetter
+from typing import Any, Self, cast
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.operand import Operand
@@ -109,9 +110,10 @@ class Variable(Operand):
             stored.save_slice_info_def.ParseFromString(self._slice)
         return stored
 
-    @property
-    def name(self) -> str:
-        return self._handle.name
+    # Scripts read these in loops over all variables, and these getters run no Python code.
+    name = cast(str, property(attrgetter("_handle.name")))
+    shape = cast(TensorShape, property(attrgetter("_handle._held_shape")))
+    dtype = cast(DType, property(attrgetter("_handle._held_dtype")))
 
     @property
     def handle(self) -> Tensor:
@@ -124,15 +126,6 @@ class Variable(Operand):
     @property
     def _is_resource(self) -> bool:
         return self.op.type == "VarHandleOp"
-
-    @property
-    def dtype(self) -> DType:
-        dtype: DType = self.op.get_attr("dtype") if self._is_resource else self._handle.dtype
-        return dtype
-
-    @property
-    def shape(self) -> TensorShape:
-        return TensorShape(self.op.get_attr("shape")) if self._is_resource else self._handle.shape
 
     @property
     def device(self) -> str:
@@ -224,7 +217,7 @@ def _change(
     graph, dtype = handle.graph, handle.op.get_attr("dtype")
     with graph._transaction(), graph.as_default():
         value = convert_to_tensor(value, dtype)
-        TensorShape(handle.op.get_attr("shape")).assert_is_compatible_with(value.shape)
+        handle._held_shape.assert_is_compatible_with(value.shape)
         write = call(f"{op}VariableOp", resource=handle, value=value, name=name)
         with graph.control_dependencies([write] * reads):
             return call("ReadVariableOp", resource=handle, dtype=dtype) if reads else write

@@ -24,6 +24,7 @@ from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.pooled_shapes cimport pooled_shape, tensor_shape
 from graphcore._core.views.tensor_shape cimport as_shape
 from graphcore._core.wire.attrs cimport STRING_KIND
+from graphcore._core.wire.fields cimport DT_RESOURCE
 from graphcore._core.wire.scan cimport CONTROL
 
 from _operator import methodcaller
@@ -535,6 +536,26 @@ cdef class Tensor(Operand):
         self.graph.settle()
         index = self.checked()
         return tensor_shape(self.graph.refiner.context, self.graph.refiner.facts[index].shape)
+
+    @property
+    def _held_shape(self):
+        """The shape of the variable behind a resource handle. Any other tensor gives its own."""
+        self.checked()
+        self.graph.settle()
+        index = self.checked()
+        context, known = self.graph.refiner.context, self.graph.refiner.facts[index]
+        is_handle = self.graph.ir.outputs[index].dtype == DT_RESOURCE
+        return tensor_shape(context, context.handle_shape(known.handle, 0) if is_handle else known.shape)
+
+    @property
+    def _held_dtype(self):
+        """The dtype that goes with `_held_shape`."""
+        number = self.dtype_number()
+        if number == DT_RESOURCE:
+            self.graph.settle()
+            index = self.checked()
+            number = self.graph.refiner.context.handle_dtype(self.graph.refiner.facts[index].handle, 0)
+        return dtype_of(number)
 
     @property
     def ndim(self):

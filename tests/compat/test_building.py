@@ -156,6 +156,8 @@ def test_arguments_come_in_the_order_of_either_version():
         m = tf.constant([[1, 2], [3, 4]])
         assert tf.pad(["a"], [[0, 1]], constant_values="b").eval().tolist() == [b"a", b"b"]
         assert tf.pad([1], [[0, 1]], "CONSTANT", None, 5).eval().tolist() == [1, 5]
+        paddings = [tf.constant([1, 1]), [1, 2], [tf.placeholder(tf.int32, []), 0]]
+        assert tf.pad(tf.ones([2, 3, 4]), paddings, "REFLECT").shape.as_list() == [4, 6, None]
         assert tf.gather(m, [1, 0], None, None, 1).eval().tolist() == [2, 3]
         assert tf.compat.v1.gather(m, [1, 0], None, None, 1).eval().tolist() == [[2, 1], [4, 3]]
         assert (tf.shape(m, "half").name, tf.shape(m, None, tf.int64).dtype) == ("half:0", tf.int64)

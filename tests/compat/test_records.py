@@ -33,3 +33,16 @@ def test_a_false_length_allocates_nothing(tmp_path):
     (tmp_path / "records").write_bytes(b"\xff" * 40)
     with pytest.raises(tf.errors.DataLossError, match="damaged"):
         list(tf.io.tf_record_iterator(tmp_path / "records"))
+
+
+def test_a_flipped_byte_is_found_wherever_it_is(tmp_path):
+    with tf.io.TFRecordWriter(path := tmp_path / "records") as writer:
+        writer.write(b"one")
+        writer.write(b"two")
+    whole = path.read_bytes()
+    for at in range(len(whole) // 2, len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        reader = tf.io.tf_record_iterator(path)
+        assert next(reader) == b"one"
+        with pytest.raises(tf.errors.DataLossError):
+            next(reader)

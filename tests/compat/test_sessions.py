@@ -263,3 +263,52 @@ def test_a_saver_takes_no_other_node_for_the_read_of_a_variable():
         tf.constant(1.0, name="v/Read/ReadVariableOp")
         tf.train.Saver([handle])
     assert graph["save/SaveV2"].inputs[3].op.inputs == (handle,)
+
+
+def test_a_saver_may_be_built_later(session, tmp_path):
+    saver = tf.train.Saver(defer_build=True)
+    session.run(tf.Variable(1.0, name="late").initializer)
+    with pytest.raises(RuntimeError, match="build"):
+        saver.save(session, tmp_path / "m")
+    saver.build()
+    assert tf.train.list_variables(saver.save(session, tmp_path / "m")) == [("late", [])]
+
+
+@pytest.mark.parametrize(("method", "left"), [("recover", "123"), ("set", "0123")])
+def test_a_saver_takes_over_earlier_checkpoints(session, tmp_path, method, left):
+    session.run(tf.Variable(1.0).initializer)
+    first, second = tf.train.Saver(), tf.train.Saver(max_to_keep=2)
+    prefixes = [first.save(session, tmp_path / "m", step) for step in range(3)]
+    getattr(second, f"{method}_last_checkpoints")(prefixes + [str(tmp_path / "gone")] * (method == "recover"))
+    newest = second.save(session, tmp_path / "m", 3)
+    assert second.last_checkpoints == [*prefixes[1:], newest]
+    assert sorted(path.stem[-1] for path in tmp_path.glob("*.index")) == list(left)
+
+
+def test_variables_start_from_a_checkpoint(session, tmp_path):
+    tf.write_checkpoint(tmp_path / "m", {"old/w": np.float32([1, 2]), "b": np.float32(3)})
+    w, b = tf.get_variable("new/w", [2]), tf.Variable(0.0)
+    for wrong, cause in [({"old/w": b}, "shape"), ({"/": "new/"}, "no entry 'w'"), ({"b": "x"}, "made no")]:
+        with pytest.raises(ValueError, match=cause):
+            tf.train.init_from_checkpoint(tmp_path / "m", [("b", b), *wrong.items()])
+        session.run(b.initializer)
+        assert b.eval() == 0
+    tf.train.init_from_checkpoint(tmp_path / "m", {"old/": "new/", "b": b})
+    session.run(tf.global_variables_initializer())
+    assert (w.eval().tolist(), b.eval()) == ([1, 2], 3)
+
+
+def test_trainable_variables_are_restored_from_their_averages(session):
+    w, step = tf.Variable(0.0, name="w"), tf.Variable(0, False, name="step")
+    averages = tf.train.ExponentialMovingAverage(0.9)
+    assert averages.variables_to_restore() == {"w/ExponentialMovingAverage": w, "step": step}
+    assert averages.variables_to_restore([step]) == {"step/ExponentialMovingAverage": step, "w": w}
+
+
+def test_a_variable_follows_edits_of_its_node():
+    with tf.Graph().as_default():
+        w = tf.Variable([[1, 2]], name="w")
+    assert (w.name, w.shape, w.dtype) == ("w:0", [1, 2], tf.int32)
+    w.op.rename("v")
+    w.op.set_attr("shape", tf.TensorShape([None, 2]))
+    assert (w.name, w.shape.as_list()) == ("v:0", [None, 2])

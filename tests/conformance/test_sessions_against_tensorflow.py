@@ -124,6 +124,19 @@ def test_the_objects_of_a_saved_model(tmp_path):
     np.testing.assert_array_equal(again(x=x)["y"], module(x)["y"])
 
 
+def test_a_model_without_signatures_gives_its_functions(tmp_path):
+    module, x = Scaler(), np.ones((1, 2), np.float32)
+    module.__call__.get_concrete_function(tensorflow.TensorSpec([None, 2]))
+    tensorflow.saved_model.save(module, tmp_path / "a", signatures={})
+    ours = graphcore.saved_model.load(tmp_path / "a")
+    concrete = ours.__call__.get_concrete_function(graphcore.TensorSpec([1, 2]))
+    frozen = convert_variables_to_constants_v2(concrete).graph.as_graph_def()
+    np.testing.assert_array_equal(computed(frozen, {"x:0": x}, "Identity:0"), module(x)["y"])
+    graphcore.saved_model.save(ours, tmp_path / "b", concrete)
+    again = tensorflow.saved_model.load(str(tmp_path / "b")).signatures["serving_default"]
+    np.testing.assert_array_equal(again(x=x)["y"], module(x)["y"])
+
+
 def test_the_profiler_gives_the_same_totals():
     with v1.Graph().as_default() as graph:
         x = v1.placeholder(v1.float32, [2, 8, 8, 3])

@@ -188,12 +188,31 @@ def pad(
     tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: str | None = None
 ) -> Tensor:
     if mode.upper() in ("REFLECT", "SYMMETRIC"):
-        return call("MirrorPad", input=tensor, paddings=paddings, mode=mode.upper(), name=name)
-    if mode.upper() != "CONSTANT":
+        padded = call("MirrorPad", input=tensor, paddings=paddings, mode=mode.upper(), name=name)
+    elif mode.upper() != "CONSTANT":
         raise ValueError(f"The mode is CONSTANT, REFLECT or SYMMETRIC, not {mode!r}.")
-    if not isinstance(constant_values, Operand) and constant_values in (0, ""):
-        return call("Pad", input=tensor, paddings=paddings, name=name)
-    return call("PadV2", input=tensor, paddings=paddings, constant_values=constant_values, name=name)
+    elif not isinstance(constant_values, Operand) and constant_values in (0, ""):
+        padded = call("Pad", input=tensor, paddings=paddings, name=name)
+    else:
+        padded = call("PadV2", input=tensor, paddings=paddings, constant_values=constant_values, name=name)
+    before = padded.op.inputs[0].shape
+    if before.rank and not padded.shape.is_fully_defined():  # The op's rule needs all the paddings, or none.
+        added = _known_value(paddings)
+        pairs = () if added is None else zip(before.as_list(), added, strict=True)
+        sizes = [
+            None if size is None or two is None or None in two else size + sum(two) for size, two in pairs
+        ]
+        padded.set_shape(sizes or None)
+    return padded
+
+
+def _known_value(value: Any) -> Any:
+    """Gives nested lists, with None for each tensor whose value the graph does not show."""
+    from graphcore.tensors.static_values import get_static_value
+
+    if isinstance(value, list | tuple):
+        return list(map(_known_value, value))
+    return get_static_value(value) if isinstance(value, Operand) else value
 
 
 def zeros(shape: Any, dtype: object = dtypes.float32, name: str | None = None) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from graphcore._core.building.op_functions import op_function
 from graphcore._core.ops.traits import CALL_OPS
+from graphcore._core.passes.state_queries import state_holders
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Tensor
 from graphcore._core.views.tensor_shape import TensorShape
@@ -26,6 +27,7 @@ from graphcore.loading import load as load_graph
 from graphcore.messages import MetaGraphDef, NameAttrList, SignatureDef, VariableDef
 from graphcore.model.bindings import Entry
 from graphcore.model.object_graphs import entries_by_handle, variable_entries
+from graphcore.model.record import model_of
 from graphcore.model.signatures import served_names, tensors_by_key
 from graphcore.model.stored_files import StoredCheckpoint
 
@@ -221,14 +223,22 @@ class _Model:
         )
 
     def _captured(self, graph: Graph, name: str) -> list[Tensor]:
-        handles = {entry: node for node, entry in entries_by_handle(graph, self._saved).items()}
+        bindings = model_of(graph).bindings
+        handles = {
+            entry.name: handle
+            for node, handle, op, key in state_holders(graph)
+            if node >= 0 and op == "VarHandleOp" and key in bindings
+            for entry in bindings[key].entries
+            if not entry.shape_and_slices
+        }
+        handles |= {entry: node for node, entry in entries_by_handle(graph, self._saved).items()}
         captured = []
         for index in self._saved.concrete_functions[name].bound_inputs:
             node = self._node(index).constant.operation or handles.get(self._entries.get(index, ""))
             if not node:
                 raise NotImplementedError(
-                    f"The function {name!r} uses a table, or a variable that no signature reads. "
-                    "graphcore opens such a function only through a signature."
+                    f"The function {name!r} uses a table, or a variable that the graph does not restore. "
+                    "Open it through a signature, or with graphcore.load(path, function=name)."
                 )
             captured.append(graph.get_operation_by_name(node).outputs[0])
         return captured
