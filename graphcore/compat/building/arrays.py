@@ -202,7 +202,8 @@ def pad(
         sizes = [
             None if size is None or two is None or None in two else size + sum(two) for size, two in pairs
         ]
-        padded.set_shape(sizes or None)
+        if sizes and padded.shape != sizes:
+            padded.set_shape(sizes)
     return padded
 
 
