@@ -20,7 +20,7 @@ FLOAT, INT, STRING, BOOL, RESOURCE = 1, 3, 7, 10, 20
 @functools.cache
 def attr(key: str, value: Any) -> bytes:
     """Spells an attr. The key decides whether an int is a dtype and whether a string names a function."""
-    is_type = key[0] == "T" or key.endswith("type")
+    is_type = key[0] == "T" or key.endswith(("type", "types"))
     if key == "_output_shapes":
         spelled = {"list": {"shape": [shape(each) for each in value]}}
     elif key == "shape":
@@ -168,7 +168,7 @@ def inputs_and_outputs(m: Model, size: int) -> str:
 def signatures(m: Model, size: int) -> str:
     def step(x: str, i: int) -> str:
         x = m.op("Tanh", m.op("Sin", m.op("Cos", x)))
-        m.serve(f"s{i}", {"x": "x"}, {f"out{i}": x})
+        m.serve(f"s{i}", {"x": "x"}, {"out": x})
         return x
 
     return in_a_row(size, step)
@@ -447,7 +447,9 @@ def computed_shapes(m: Model, size: int) -> str:
 @family(100)
 def fixed_sizes(m: Model, size: int) -> str:
     sizes = (INT, (2,), struct.pack("2i", 8, 4))
-    return in_a_row(size, lambda x, _: m.op("Reshape", m.op("Tanh", x), m.add("Const", dtype=INT, value=sizes)))
+    return in_a_row(
+        size, lambda x, _: m.op("Reshape", m.op("Tanh", x), m.add("Const", dtype=INT, value=sizes))
+    )
 
 
 @family(40)
@@ -459,3 +461,79 @@ def training_layers_with_channels_first(m: Model, size: int) -> str:
         terms = [m.constant(i + 1.5, sizes=(4,)) for _ in range(4)]
         x = m.op("AddV2", x, m.op("FusedBatchNorm", conv, *terms, data_format=b"NCHW", is_training=False))
     return x
+
+
+@family(100)
+def fixed_sizes_side_by_side(m: Model, size: int) -> str:
+    sizes = [m.add("Const", dtype=INT, value=(INT, (2,), struct.pack("2i", 8, 4))) for _ in range(size)]
+    return m.total([m.op("Reshape", m.op("Tanh", "x"), each) for each in sizes])
+
+
+@family(60)
+def dropouts(m: Model, size: int) -> str:
+    def step(x: str, i: int) -> str:
+        noise = m.add("RandomUniform", m.op("Shape", x), T=INT, dtype=FLOAT, name=f"dropout_{i}/noise")
+        kept = m.op("GreaterEqual", noise, m.constant(0.5))
+        return m.op("SelectV2", kept, m.op("Mul", x, m.constant(2.0)), m.constant(0.0))
+
+    return in_a_row(size, step)
+
+
+@family(500)
+def unknown_ops(m: Model, size: int) -> str:
+    return in_a_row(size, lambda x, i: m.op("Tanh", m.add(f"Custom{i}", x, **{f"size{i}": i})))
+
+
+@family(200)
+def open_sizes(m: Model, size: int) -> str:
+    def step(x: str, _: int) -> str:
+        more = m.add("Placeholder", dtype=FLOAT, shape=(-1, 4))
+        return m.op("Tanh", m.op("ConcatV2", x, more, m.constant(0), N=2))
+
+    return in_a_row(size, step)
+
+
+@family(200)
+def pushes_onto_a_list(m: Model, size: int) -> str:
+    sizes = m.op("Shape", "x")
+    items = m.add("EmptyTensorList", sizes, m.constant(-1), element_dtype=FLOAT, shape_type=INT)
+    for _ in range(size):
+        items = m.add("TensorListPushBack", items, m.op("Tanh", "x"), element_dtype=FLOAT)
+    return m.add("TensorListStack", items, sizes, element_dtype=FLOAT)
+
+
+@family(300)
+def calls_of_one_function(m: Model, size: int) -> str:
+    body = Model()
+    inner = m.define("f", body, [FLOAT], {f"{body.call(m.unary('g'), 'a0')}:output:0": FLOAT})
+    return in_a_row(size, lambda x, _: m.call(inner, x))
+
+
+@family(100)
+def signatures_with_their_own_state(m: Model, size: int) -> str:
+    ends = [_update(m, "x", m.variable(f"w{i}")) for i in range(size)]
+    for i, end in enumerate(ends):
+        m.serve(f"s{i}", {"x": "x"}, {"out": end})
+    return ends[0]
+
+
+@family(100)
+def savers(m: Model, size: int) -> str:
+    """Each variable has a saver and an init op of its own, as after a merge."""
+
+    def text(content: str, *sizes: int) -> str:
+        return m.add("Const", dtype=STRING, value=(STRING, sizes, bytes([len(content)]) + content.encode()))
+
+    def step(x: str, i: int) -> str:
+        handle = m.variable(f"w{i}")
+        stored = m.add("RestoreV2", text("model"), text(handle, 1), text("", 1), dtypes=(FLOAT,))
+        m.add("NoOp", f"^{m.add('AssignVariableOp', handle, stored, dtype=FLOAT)}", name=f"s{i}/restore_all")
+        table = m.add("HashTableV2", key_dtype=STRING, value_dtype=FLOAT, shared_name=b"t%d" % i)
+        fill = m.add(
+            "LookupTableImportV2", table, text("a", 1), m.constant(1.0, sizes=(1,)), Tin=STRING, Tout=FLOAT
+        )
+        m.add("NoOp", f"^{fill}")
+        x = m.add("LookupTableFindV2", table, m.op("AsString", x), m.constant(0.0), Tin=STRING, Tout=FLOAT)
+        return m.op("Mul", x, m.add("ReadVariableOp", handle, dtype=FLOAT))
+
+    return in_a_row(size, step)

@@ -80,6 +80,32 @@ def convert_variables(it: Subject) -> None:
         tf.graph_util.convert_variables_to_constants(session, meta_graph.graph_def, ["y"])
 
 
+def freeze_bare_graph(it: Subject) -> None:
+    """A GraphDef has no record, so the savers and initialisers have to be found."""
+    graph = tf.load(it.graph.as_graph_def().SerializeToString())
+    transforms.freeze(graph, "y", checkpoint={name: one.value for name, one in it.graph.variables.items()})
+
+
+def check_broken_copy(it: Subject) -> None:
+    graph_def = it.graph.as_graph_def()
+    for node in graph_def.node[::2]:
+        node.name += "_lost"
+    tf.check(graph_def.SerializeToString())
+
+
+def diff_with_other_names(it: Subject) -> None:
+    other = tf.Graph()
+    tf.copy_graph(it.graph, other, "other")
+    tf.diff(it.graph, other)
+
+
+def edit_each_function(it: Subject) -> None:
+    with it.graph.edit():
+        for body in it.graph.functions.values():
+            for op in body.find(type="Tanh"):
+                op.bypass()
+
+
 def sine(match: Any) -> Any:
     return tf.raw_ops.Sin(x=match["x"])
 
@@ -113,6 +139,10 @@ JOBS: dict[str, Callable[[Subject], object]] = {
     "compress_weights": lambda it: transforms.compress_weights(it.graph, tf.float16),
     "remove_training_nodes": remove_training_nodes,
     "convert_variables": convert_variables,
+    "freeze_bare_graph": freeze_bare_graph,
+    "check_broken_copy": check_broken_copy,
+    "diff_with_other_names": diff_with_other_names,
+    "edit_each_function": edit_each_function,
     "summary": lambda it: it.command("summary"),
     "shapes": lambda it: it.command("shapes"),
     "cost": lambda it: it.command("cost"),

@@ -15,7 +15,7 @@ from graphcore.files.checkpoints import Checkpoint
 from graphcore.messages import SavedModel
 from graphcore.patterns import op
 from graphcore.suggestions import nearest_names
-from graphcore.transforms.freezing import served_nodes
+from graphcore.transforms.serving import served_nodes
 
 
 @capped

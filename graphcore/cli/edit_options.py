@@ -128,7 +128,7 @@ class Edits(NamedTuple):
         if fed or resized or signatures is None:
             served = []
             if signatures or not (outputs or is_unnamed):
-                from graphcore.transforms.freezing import served_nodes
+                from graphcore.transforms.serving import served_nodes
 
                 served = served_nodes(graph, signatures or None)
             graph = transforms.cut(graph, fed, None if is_unnamed else [*outputs, *served])

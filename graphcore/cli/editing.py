@@ -99,7 +99,7 @@ def optimize(
       graphcore optimize frozen.pb --output logits --resize image=1,224,224,3 --weights int8 -o small.pb
     """
     from graphcore.model.signatures import served_names
-    from graphcore.transforms.freezing import served_nodes
+    from graphcore.transforms.serving import served_nodes
 
     edits = Edits(**given)
     counts: dict[str, int] = {}

@@ -15,7 +15,7 @@ _LONGEST_LAYER_NAME = 200
 
 
 class Box(NamedTuple):
-    members: int  # a set of nodes
+    nodes: list[int]  # their ids
     first: str  # the name of its node or scope
     last: str | None  # set for a run of several, which follow one another in the flow of data
     frames: tuple[str, ...]  # the opened scopes around it, outermost first
@@ -32,13 +32,12 @@ def fold(roles: NodeRoles, members: int, most_boxes: int, keeps_layers: bool) ->
 
     With `keeps_layers`, a scope with at most one product, lookup or loop stays a box, named after that scope.
     """
-    tree = ScopeTree(roles.nodes, members)
     cores = roles.where(op_groups.is_core_of_layer) & members if keeps_layers else 0
+    tree, total = ScopeTree(roles.nodes, members, cores), members.bit_count()
 
     def is_one_layer(part: _Fold) -> bool:
-        inside = tree.members(part.entries)
-        is_most = 2 * inside.bit_count() > members.bit_count() > most_boxes
-        return bool(cores) and not is_most and (inside & cores).bit_count() < 2
+        is_most = 2 * _size(tree, part) > total > most_boxes
+        return bool(cores) and not is_most and sum(map(tree.marked, part.entries)) < 2
 
     folds = _open(tree, _Fold((0,), ())) if members else []
     if len(folds) > most_boxes:
@@ -54,10 +53,11 @@ def fold(roles: NodeRoles, members: int, most_boxes: int, keeps_layers: bool) ->
             alike.append(heapq.heappop(closed)[1])
         room = most_boxes - len(closed) - len(settled)
         if size < -1 and (layers := list(filter(is_one_layer, alike))):
-            settled, alike = settled + layers, [each for each in alike if each not in layers]
+            settled += layers
+            alike = [each for each in alike if not is_one_layer(each)]
             room -= len(layers)
         inner = [part for each in alike for part in _open(tree, each)] if size < -1 else []
-        if inner and len(inner) > room and len(alike) == 1 and -size > members.bit_count() // 2 and room > 3:
+        if inner and len(inner) > room and len(alike) == 1 and -size > total // 2 and room > 3:
             settled += _in_runs(tree, _in_blocks(tree, inner, cores), room)  # One box would hide too much.
         elif inner and len(inner) <= room:
             for part in inner:
@@ -85,7 +85,7 @@ def _in_blocks(tree: ScopeTree, parts: list[_Fold], cores: int) -> list[_Fold]:
     if not cores:
         return parts
     blocks: list[tuple[list[int], str | None]] = []
-    for entries, has_core in tree.segments([entry for part in parts for entry in part.entries], cores):
+    for entries, has_core in tree.segments([entry for part in parts for entry in part.entries]):
         titles = Counter(filter(None, (_block_name(tree.name(entry)) for entry in entries)))
         title = (
             max(titles, key=titles.__getitem__)
@@ -128,6 +128,6 @@ def _box(tree: ScopeTree, part: _Fold, is_layer: bool) -> Box:
     while not is_layer and len(entries) == 1 and len(children := tree.children(entries[0])) == 1:
         entries = children
     if part.title and len(entries) > 1:
-        return Box(tree.members(entries), part.title, None, part.frames)
+        return Box(tree.nodes(entries), part.title, None, part.frames)
     last = tree.name(entries[-1]) if len(entries) > 1 else None
-    return Box(tree.members(entries), tree.name(entries[0]), last, part.frames)
+    return Box(tree.nodes(entries), tree.name(entries[0]), last, part.frames)

@@ -68,7 +68,7 @@ class Cost:
             raise ValueError(f"The depth of scopes is at least 1, not {depth}.")
         return {row[0]: Share(*row[1:]) for row in self._rows.by_scope(min(depth, 1 << 30))}
 
-    def _shares_of(self, roles: NodeRoles, groups: list[int], within: int) -> dict[int, Share]:
+    def _shares_of(self, roles: NodeRoles, groups: list[list[int]], within: int) -> dict[int, Share]:
         return {row[0]: Share(*row[1:]) for row in self._rows.by_group(roles.nodes, groups, within)}
 
     def __repr__(self) -> str:

@@ -37,7 +37,7 @@ class Picture(NamedTuple):
     boxes: list[Box]
     # The keys are indices of boxes. A control edge has no tensors.
     edges: dict[tuple[int, int], list[Tensor]]
-    highlights: dict[str, int]  # It has the nodes that are "input", "output" or "outside".
+    highlights: dict[int, str]  # It has the ids of the nodes that are "input", "output" or "outside".
     ends: dict[Tensor, str | None]  # It has the inputs and the outputs, with their keys.
     shape_of: Callable[[Tensor], Shape]
     shadings: dict[int, Shading] | None  # The keys are indices of boxes.
@@ -54,7 +54,7 @@ def write_dot(picture: Picture) -> str:
     rows = [(f"n{index}", box, _box_style(picture, index)) for index, box in enumerate(boxes)]
     _add_boxes(dot, rows, 0)
     for (start, end), tensors in sorted(edges.items()):
-        if (boxes[start].members | boxes[end].members) & ~picture.highlights.get("outside", 0):
+        if any(picture.highlights.get(boxes[index].nodes[0]) != "outside" for index in (start, end)):
             # The box of a signature's input shows its shape.
             is_shown = len(tensors) == 1 and picture.ends.get(tensors[0])
             label = {} if is_shown else {"label": _shapes(list(map(picture.shape_of, tensors)))}
@@ -97,12 +97,12 @@ def _within(name: str, frames: tuple[str, ...]) -> str:
 def _box_style(picture: Picture, index: int) -> dict[str, str]:
     box, nodes = picture.boxes[index], picture.roles.nodes
     lines = [_within(box.first, box.frames), *([f"… {_within(box.last, box.frames)}"] if box.last else [])]
-    size, role = box.members.bit_count(), "folded"
+    size, role = len(box.nodes), "folded"
     if size > 1:
-        lines.append(_main_ops(nodes.count_ops(box.members)))
+        lines.append(_main_ops(nodes.count_ops(box.nodes)))
     else:
-        (op,) = nodes.operations(box.members)
-        role = next((role for role, members in picture.highlights.items() if members & box.members), "node")
+        (op,) = nodes.operations(box.nodes)
+        role = picture.highlights.get(box.nodes[0], "node")
         ends = [each for each in op.outputs if role == "input" or each in picture.ends][:_MOST_ENDS]
         if keys := [key for each in ends if (key := picture.ends.get(each))]:
             lines = keys if len(keys) == 1 else []

@@ -90,9 +90,12 @@ def draw(
     shadings, caption = _shade(choice, boxes, cost, shade) if cost and shade else (None, [])
     if hidden:
         caption.append(f"Not drawn: {counted(hidden, 'node')} for weights, shapes, training or saving")
-    edges = edges_between(roles.nodes, [box.members for box in boxes], choice.passing, not choice.is_overview)
+    edges = edges_between(roles.nodes, [box.nodes for box in boxes], choice.passing, not choice.is_overview)
     shape_of = _shape_reader(graph, call, cost)
-    dot = write_dot(Picture(roles, boxes, edges, choice.highlights, choice.ends, shape_of, shadings, caption))
+    highlights = {
+        node: role for role, each in reversed(choice.highlights.items()) for node in roles.nodes.ids(each)
+    }
+    dot = write_dot(Picture(roles, boxes, edges, highlights, choice.ends, shape_of, shadings, caption))
     written = None if path is None else _write(dot, path, graph)
     return Drawing(dot, written, len(boxes), choice.shown.bit_count(), hidden)
 
@@ -162,7 +165,7 @@ def _without_wrappers(boxes: list[Box]) -> list[Box]:
     prefix = f"{shared[-1]}/" if shared else ""
     return [
         Box(
-            box.members,
+            box.nodes,
             box.first.removeprefix(prefix),
             box.last and box.last.removeprefix(prefix),
             tuple(each.removeprefix(prefix) for each in box.frames[len(shared) :] if not _is_call(each)),
@@ -180,7 +183,8 @@ def _shade(
 ) -> tuple[dict[int, Shading], list[str]]:
     """Gives each box its share, and a caption. A node that is not drawn counts with one that it leads to."""
     sizes = sample_sizes(cost.inputs)
-    groups = [box.members & choice.shown for box in boxes]
+    outside = set(choice.roles.nodes.ids(choice.highlights.get("outside", 0)))
+    groups = [[] if box.nodes[0] in outside else box.nodes for box in boxes]
     shares = cost._shares_of(choice.roles, groups, choice.within_scope)
     values = {index: value_at(getattr(share, metric), sizes) for index, share in shares.items()}
     total, most = value_at(getattr(cost, metric), sizes), max(values.values(), default=0)
@@ -257,7 +261,7 @@ def _essentials(roles: NodeRoles, wanted: int, outputs: int) -> int:
 
 def _lone_boxes(roles: NodeRoles, members: int) -> list[Box]:
     operations = roles.nodes.operations(members)[: 2 * _MOST_PINNED]
-    return [Box(roles.nodes.of([op]), op.name, None, ()) for op in operations]
+    return [Box([op._id - 1], op.name, None, ()) for op in operations]
 
 
 def _write(dot: str, path: str, graph: Graph) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.frozen_handles import has_frozen_edges
 from graphcore._core.passes.functions import drop_unused_functions
+from graphcore._core.passes.needed_inputs import needed_by_each
 from graphcore._core.passes.pass_state import Outcome, pass_state
 from graphcore._core.passes.resources import Resource
 from graphcore._core.passes.separate_runs import separate_runs
@@ -23,7 +24,7 @@ from graphcore.names import node_of, numbered, with_port, without_port
 from graphcore.transforms import serving
 from graphcore.transforms.constant_nodes import identity_node
 from graphcore.transforms.edit import require_graph
-from graphcore.transforms.freezing import chosen_signatures, with_placeholders
+from graphcore.transforms.freezing import with_placeholders
 from graphcore.transforms.state import InlinedSubgraph, obstacle, read_by_init_op
 
 _VERB = "expose state"
@@ -47,14 +48,14 @@ def expose_state(
     asked = [find_output(graph, named) for named in listed(() if outputs is None else outputs)]
     titles = []
     if signature is not None or (outputs is None and served_names(graph.signatures)):
-        titles = chosen_signatures(graph, signature, _VERB)
+        titles = serving.chosen_signatures(graph, signature, _VERB)
     elif outputs is None:
         asked = [find_output(graph, name) for name in state_queries.ends_after_placeholders(graph)]
     if not asked and not titles:
         raise ValueError(f"Cannot {_VERB}: name the outputs, or one of the graph's signatures.")
     fed = with_placeholders(graph, titles, asked)
-    others = [one for one in served_names(graph.signatures) if titles and fed is graph and one not in titles]
     chosen = {title: fed.signatures[title] for title in titles}
+    others = [one for one in served_names(graph.signatures) if titles and fed is graph and one not in chosen]
     tensors = [one.name for one in asked if isinstance(one, Tensor)]
     if titles:
         serving.add_outputs(fed, chosen, tensors, titles[0])
@@ -118,10 +119,8 @@ class _Exposure:
     def run(self) -> Graph | None:
         """Returns None if the chosen signatures write no variable."""
         part = self.part
-        needed = {
-            title: state_queries.upstream(part.module, _nodes(names)) for title, names in self.fetches.items()
-        }
-        served = {node for title in self.chosen for node in needed[title]}
+        chosen = _nodes(name for title in self.chosen for name in self.fetches[title])
+        served = state_queries.upstream(part.module, chosen)
         variables = (one for one in part.tracer.resources.values() if one.is_variable)
         written = [one for one in variables if any(use.top in served for use in one.uses)]
         if not written:
@@ -129,8 +128,9 @@ class _Exposure:
         self.require_exposable(written)
         writes = {use.top for one in written for use in one.uses}
         runs: dict[frozenset[int], list[str]] = {}
-        for title, nodes in needed.items():
-            runs.setdefault(frozenset(writes.intersection(nodes)), []).append(title)
+        groups = [_nodes(names) for names in self.fetches.values()]
+        for title, needed in zip(self.fetches, needed_by_each(part.module, groups, writes), strict=True):
+            runs.setdefault(frozenset(needed), []).append(title)
         part.select(written)
         self.separate(list(runs.values()), written)
         fetched = [[name for title in titles for name in self.fetches[title]] for titles in runs.values()]

@@ -1,28 +1,29 @@
 """From a model with variables to one graph with its weights as constants."""
 
+from __future__ import annotations
+
 import copy
 import re
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.edits import put_nodes
 from graphcore._core.passes.freeze import freeze_variables, frozen_holders, move_name_to_producer
 from graphcore._core.passes.frozen_handles import has_frozen_edges
 from graphcore._core.passes.functions import drop_unused_functions
-from graphcore._core.passes.needed_inputs import unfed_placeholders
 from graphcore._core.passes.resources import Resource
-from graphcore._core.tensors.weight_nodes import constants_as_graph_def
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.graph import Graph
-from graphcore.lookup import Named, UnknownNameError, find_output, find_tensor, listed
+from graphcore.lookup import Named, find_output, find_tensor, listed
 from graphcore.messages import AttrValue, NodeDef, SignatureDef, TensorProto
 from graphcore.model.function_headers import frozen_header
 from graphcore.model.record import model_of
-from graphcore.model.signatures import DEFAULT_SIGNATURE, name_fields, served_names
-from graphcore.names import numbered, short_name, without_port
+from graphcore.model.signatures import DEFAULT_SIGNATURE, name_fields
+from graphcore.names import numbered, without_port
 from graphcore.transforms import serving
 from graphcore.transforms.constant_nodes import constant_node, fix_asset_paths, identity_node
 from graphcore.transforms.cutting import cut
@@ -36,8 +37,9 @@ from graphcore.transforms.freeze_checks import (
 from graphcore.transforms.given_values import without_initial_writes
 from graphcore.transforms.scratch_variables import without_scratch_variables
 from graphcore.transforms.state import InlinedSubgraph, is_restored, is_table
-from graphcore.transforms.weights import Constant, GivenCheckpoint, Weights
-from graphcore.wording import some
+
+if TYPE_CHECKING:
+    from graphcore.transforms.weights import Constant, GivenCheckpoint, Weights
 
 
 def freeze(
@@ -55,7 +57,7 @@ def freeze(
     """
     require_graph(graph)
     asked = [find_output(graph, named) for named in listed(() if outputs is None else outputs)]
-    titles = chosen_signatures(graph, signature) if signature is not None or outputs is None else []
+    titles = serving.chosen_signatures(graph, signature) if signature is not None or outputs is None else []
     if not asked and not titles:
         raise ValueError("Cannot freeze: the list of outputs is empty.")
     graph = with_placeholders(without_initial_writes(graph, "freeze"), titles, asked)
@@ -73,20 +75,6 @@ def freeze(
     if is_extended:
         frozen.signatures.update(serving.completed({first: frozen.signatures[first]}, frozen))
     return frozen
-
-
-def chosen_signatures(graph: Graph, wanted: str | Iterable[str] | None, verb: str = "freeze") -> list[str]:
-    choices = served_names(graph.signatures)
-    listing = f"Its signatures are {some(map(repr, sorted(choices)))}." if choices else "It has none."
-    if wanted is None:
-        if DEFAULT_SIGNATURE not in choices and len(choices) != 1:
-            raise ValueError(f"Cannot {verb}: name the outputs, or one of the graph's signatures. {listing}")
-        return choices[:1]
-    titles = [wanted] if isinstance(wanted, str) else list(dict.fromkeys(wanted))
-    for title in titles:
-        if title not in graph.signatures:
-            raise UnknownNameError(f"The graph has no signature {title!r}. {listing}")
-    return sorted(titles, key=lambda title: title != DEFAULT_SIGNATURE)
 
 
 def with_placeholders(graph: Graph, titles: list[str], asked: list[Tensor | Operation]) -> Graph:
@@ -116,7 +104,6 @@ def _frozen(
     nodes = nodes + [name for each in signatures.values() for name in serving.nodes_in(graph, each.inputs)]
     ends = [name for each in signatures.values() for name in serving.nodes_in(graph, each.outputs)]
     part, initial = _freezable(graph, nodes + ends, advises=True)
-    resources = part.tracer.resources.values()
     added = _name_after_keys(signatures.values(), graph, part) if signatures else {}
     nodes += [without_port(name) for each in signatures.values() for name in serving.tensors_in(each.outputs)]
     freeze_variables(part.tracer, frozen_header)
@@ -138,6 +125,32 @@ def _frozen(
     fix_asset_paths(part, model.assets)
     drop_unused_functions(part.module)
 
+    if part.tracer.resources:
+        _put_weights(graph, part, initial, checkpoint)
+    frozen = part.finish(
+        cause=fault_in_functions(graph, "freeze"),
+        shape_cause="Cannot freeze: the model cannot run on its own values",
+    )
+    if has_frozen_edges(frozen._module):
+        raise ValueError(NEEDS_REPAIR)
+    frozen._model.init_ops = [name for name in part.init_ops if _does_something(frozen, name)]
+    frozen._model.bindings = {key: one._replace(entries=()) for key, one in frozen._model.bindings.items()}
+    for name, shape in added.items():  # The node that had the shape recorded may be gone.
+        output = find_tensor(frozen, name)
+        if output.shape.is_compatible_with(shape):
+            output.set_shape(shape)
+    return frozen
+
+
+def _put_weights(
+    graph: Graph, part: InlinedSubgraph, initial: InitialValues, checkpoint: GivenCheckpoint
+) -> None:
+    """Puts in the stored values of the variables and tables."""
+    # These import numpy, which is slow.
+    from graphcore._core.tensors.weight_nodes import constants_as_graph_def
+    from graphcore.transforms.weights import Weights
+
+    model, resources = model_of(graph), part.tracer.resources.values()
     holders = frozen_holders(part.tracer)
     others = [one for one in resources if not one.is_frozen]
     restored = {one for one in others if is_restored(one, model) and one.name in part}
@@ -158,19 +171,6 @@ def _frozen(
     put_nodes(part.module, constants_as_graph_def(constants))
     part.put(*(node for nodes in fillers for node in nodes))
     part.init_ops += [nodes[0].name for nodes in fillers]
-    frozen = part.finish(
-        cause=fault_in_functions(graph, "freeze"),
-        shape_cause="Cannot freeze: the model cannot run on its own values",
-    )
-    if has_frozen_edges(frozen._module):
-        raise ValueError(NEEDS_REPAIR)
-    frozen._model.init_ops = [name for name in part.init_ops if _does_something(frozen, name)]
-    frozen._model.bindings = {key: one._replace(entries=()) for key, one in frozen._model.bindings.items()}
-    for name, shape in added.items():  # The node that had the shape recorded may be gone.
-        output = find_tensor(frozen, name)
-        if output.shape.is_compatible_with(shape):
-            output.set_shape(shape)
-    return frozen
 
 
 def _does_something(graph: Graph, name: str) -> bool:
@@ -244,6 +244,7 @@ def _name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edi
     """Adds a node for each output that has another name than its key. Gives their names and shapes."""
     added: dict[str, TensorShape] = {}
     names: dict[tuple[str, str], str] = {}  # Each key is a wanted name and a tensor.
+    untried: dict[str, Iterator[str]] = {}  # Many signatures may have one key.
     # TensorFlow 2's loader takes two names that differ only in case for one.
     taken = set(map(str.lower, edit.module.graph.node_names()))
     for signature in signatures:
@@ -256,7 +257,8 @@ def _name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edi
                 if tensor is None or tensor.name == f"{wanted}:0":  # A training signature may name an op.
                     continue
                 if (wanted, tensor.name) not in names:
-                    name = next(one for one in numbered(wanted) if one.lower() not in taken)
+                    spellings = untried.setdefault(wanted, numbered(wanted))
+                    name = next(one for one in spellings if one.lower() not in taken)
                     taken.add(name.lower())
                     edit.put(identity_node(name, tensor.name, tensor.dtype.base_dtype.as_datatype_enum))
                     names[wanted, tensor.name], added[name] = name, tensor.shape
@@ -267,14 +269,3 @@ def _name_after_keys(signatures: Iterable[SignatureDef], graph: Graph, edit: Edi
 def _node_name(key: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_./-]", "_", key)
     return name if re.match(r"[A-Za-z0-9.]", name) else f"output{name}"
-
-
-def served_nodes(graph: Graph, signatures: Iterable[str] | None) -> list[str]:
-    """Lists the signatures' outputs, and the inputs that callers send although nothing needs them."""
-    chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
-    outputs = [name for each in chosen for name in serving.tensors_in(each.outputs)]
-    needed = set(unfed_placeholders(graph, outputs, set()))
-    inputs = (graph._find_tensor(name) for each in chosen for name in serving.tensors_in(each.inputs))
-    fed = (one.name for one in inputs if one is not None and one.op.type == "Placeholder")
-    unneeded = [name for name in fed if name not in needed]
-    return [short_name(name) for name in outputs] + unneeded

@@ -1,4 +1,4 @@
-"""Makes and completes signatures."""
+"""Chooses, makes and completes signatures."""
 
 import copy
 from collections import Counter
@@ -8,7 +8,7 @@ from graphcore._core.ops.traits import DEFAULTED_OPS, PLACEHOLDER_OPS
 from graphcore._core.passes.needed_inputs import unfed_placeholders, unfed_placeholders_of_each
 from graphcore._core.views.elements import Tensor
 from graphcore.graph import Graph
-from graphcore.lookup import find_operation
+from graphcore.lookup import UnknownNameError, find_operation
 from graphcore.messages import SignatureDef, TensorInfo
 from graphcore.model.record import model_of
 from graphcore.model.signatures import (
@@ -21,6 +21,7 @@ from graphcore.model.signatures import (
     update_method_name,
 )
 from graphcore.names import short_name, with_port
+from graphcore.wording import some
 
 
 def tensors_in(infos: Mapping[str, TensorInfo]) -> list[str]:
@@ -29,6 +30,31 @@ def tensors_in(infos: Mapping[str, TensorInfo]) -> list[str]:
 
 def nodes_in(graph: Graph, infos: Mapping[str, TensorInfo]) -> list[str]:
     return [find_operation(graph, short_name(name)).name for name in tensors_in(infos)]
+
+
+def chosen_signatures(graph: Graph, wanted: str | Iterable[str] | None, verb: str = "freeze") -> list[str]:
+    choices = served_names(graph.signatures)
+    listing = f"Its signatures are {some(map(repr, sorted(choices)))}." if choices else "It has none."
+    if wanted is None:
+        if DEFAULT_SIGNATURE not in choices and len(choices) != 1:
+            raise ValueError(f"Cannot {verb}: name the outputs, or one of the graph's signatures. {listing}")
+        return choices[:1]
+    titles = [wanted] if isinstance(wanted, str) else list(dict.fromkeys(wanted))
+    for title in titles:
+        if title not in graph.signatures:
+            raise UnknownNameError(f"The graph has no signature {title!r}. {listing}")
+    return sorted(titles, key=lambda title: title != DEFAULT_SIGNATURE)
+
+
+def served_nodes(graph: Graph, signatures: Iterable[str] | None) -> list[str]:
+    """Lists the signatures' outputs, and the inputs that callers send although nothing needs them."""
+    chosen = [graph.signatures[title] for title in chosen_signatures(graph, signatures)]
+    outputs = [name for each in chosen for name in tensors_in(each.outputs)]
+    needed = set(unfed_placeholders(graph, outputs, set()))
+    inputs = (graph._find_tensor(name) for each in chosen for name in tensors_in(each.inputs))
+    fed = (one.name for one in inputs if one is not None and one.op.type == "Placeholder")
+    unneeded = [name for name in fed if name not in needed]
+    return [short_name(name) for name in outputs] + unneeded
 
 
 def keyed(

@@ -32,7 +32,7 @@ class ValueFlow:
         self._bodies = {body.name: body for body in graph.functions._editable()}
         self._parts = [graph, *self._bodies.values()]
         self._callers: defaultdict[Graph, list[Operation]] = defaultdict(list)
-        calling = {*CALL_OPS, *IF_OPS, *CASE_OPS, *WHILE_OPS, *self._bodies}
+        calling = frozenset({*CALL_OPS, *IF_OPS, *CASE_OPS, *WHILE_OPS, *self._bodies})
         for node in (node for part in self._parts for node in part.find(type=calling)):
             for body in self._callees(node):
                 self._callers[body].append(node)

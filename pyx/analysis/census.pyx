@@ -1,6 +1,7 @@
 """Picks out, follows and counts the nodes of a graph or of a function's body.
 
 Python holds a set of nodes as an int with a bit for each node, and so has &, | and ~ for free.
+Where it holds many small sets, each is a list of ids.
 """
 
 from libc.string cimport memcpy
@@ -40,12 +41,19 @@ cdef class Census:
         self.everything = packed(operations)
 
     cdef NodeSet node_set(self, members):
-        chosen = self.everything & members
-        cdef bytes bits = chosen.to_bytes(self.count // 8 + 1, "little")
-        nodes, data = NodeSet(self.ir), bytes_span(bits)
+        nodes = NodeSet(self.ir)
         self.graph.wait()
         if self.ir.nodes.count < self.count:
             raise RuntimeError("the import that added these nodes was undone")
+        if isinstance(members, list):
+            for id in <list>members:
+                if not 0 <= <int64_t>id < self.count:
+                    raise IndexError(f"there is no node {id}")
+                nodes.add(id)
+            return nodes
+        chosen = self.everything & members
+        cdef bytes bits = chosen.to_bytes(self.count // 8 + 1, "little")
+        data = bytes_span(bits)
         if self.ir.revision != self.revision:  # Some nodes may have been removed since.
             for node in range(self.count):
                 if data.data[node >> 3] >> (node & 7) & 1:
@@ -63,7 +71,8 @@ cdef class Census:
     cdef NodeSet in_order(self, members):
         chosen = self.node_set(members)
         count = ordered(self.ir)
-        if self.ir.positions.count:  # Otherwise the rows are in order already.
+        # Without positions the rows are in order already.
+        if self.ir.positions.count and chosen.members.count > 1:
             chosen.members.count = 0
             for position in range(count):
                 if chosen.has(self.ir.node_at(position)):
@@ -89,6 +98,10 @@ cdef class Census:
                 raise ValueError(f"{op!r} is not of this graph.")
             found.add(op._id - 1)
         return packed(found)
+
+    def ids(self, members):
+        chosen = self.node_set(members)
+        return [node for node in chosen.members]
 
     def operations(self, members):
         chosen = self.in_order(members)

@@ -23,6 +23,7 @@ cdef struct Entry:
     int32_t first_child
     int32_t next_sibling
     int32_t size  # The size counts nodes.
+    int32_t marked  # So many of them are marked.
     int32_t depth  # The deepest node lies this far from the graph's sources.
 
 
@@ -34,12 +35,12 @@ cdef class ScopeTree:
     # A parent comes before its children. The scopes come first, in the order of their ids.
     cdef Rows[Entry] entries
 
-    def __cinit__(self, Census census not None, members):
+    def __cinit__(self, Census census not None, members, marked):
         self.census, self.scopes = census, NameMap()
         census.measure_depths()
-        chosen = census.in_order(members)
+        chosen, marks = census.in_order(members), census.node_set(marked)
         self.scopes.intern(span(NULL, 0))
-        self.entries.push(Entry(ABSENT, 0, ABSENT, ABSENT, ABSENT, 0, 0))
+        self.entries.push(Entry(ABSENT, 0, ABSENT, ABSENT, ABSENT, 0, 0, 0))
         for node in chosen.members:
             self.scope_around(census.ir.names.name(node))
         for node in chosen.members:
@@ -49,13 +50,14 @@ cdef class ScopeTree:
         for id in range(self.entries.count - 1, 0, -1):
             entry = &self.entries[id]
             if entry.node != ABSENT:
-                entry.size, entry.depth = 1, census.depths[entry.node]
+                entry.size, entry.marked, entry.depth = 1, marks.has(entry.node), census.depths[entry.node]
             above = &self.entries[entry.parent]
             above.size, above.depth = above.size + entry.size, max(above.depth, entry.depth)
+            above.marked += entry.marked
             entry.next_sibling, above.first_child = above.first_child, id
 
     cdef int32_t add(self, int32_t node, int32_t scope, int32_t parent) except -1:
-        return self.entries.push(Entry(node, scope, parent, ABSENT, ABSENT, 0, 0))
+        return self.entries.push(Entry(node, scope, parent, ABSENT, ABSENT, 0, 0, 0))
 
     cdef int32_t scope_around(self, Span name) except -1:
         cdef int32_t scope = 0, levels = 0
@@ -74,13 +76,16 @@ cdef class ScopeTree:
 
     def name(self, id):
         entry = self.entry(id)
-        self.census.node_set(0)
+        self.census.node_set([])
         if entry.node == ABSENT:
             return text_of(self.scopes.name(entry.scope))
         return self.census.ir.node_name(entry.node)
 
     def size(self, id):
         return self.entry(id).size
+
+    def marked(self, id):
+        return self.entry(id).marked
 
     def children(self, id):
         """Lists the children of an entry, in the order in which data reaches them."""
@@ -105,33 +110,28 @@ cdef class ScopeTree:
                 child = self.entries[child].next_sibling
         return 0
 
-    def members(self, ids):
-        """Gives the set of the nodes at and under these entries."""
+    def nodes(self, ids):
+        """Lists the ids of the nodes at and under these entries."""
         cdef Rows[int32_t] nodes
-        found = self.census.node_set(0)
         for id in ids:
             self.list_nodes(id, &nodes)
-        for node in nodes:
-            found.add(node)
-        return packed(found)
+        return [node for node in nodes]
 
-    def segments(self, list ids not None, marked):
+    def segments(self, list ids not None):
         """Splits a list of entries after each one that no edge goes around, as after a residual block.
 
-        Gives each segment's entries, and whether it has a node of the set `marked`.
+        Gives each segment's entries, and whether it has a marked node.
         """
         cdef Rows[int32_t] nodes, index_of, farthest
-        cdef Rows[char] has_mark
         cdef int32_t reach = 0
-        ir, marks, ordered_nodes = self.census.ir, self.census.node_set(marked), self.census.in_order(-1)
+        ir, ordered_nodes = self.census.ir, self.census.in_order(-1)
         index_of.pad(ir.nodes.count, ABSENT)
         farthest.pad(len(ids), 0)
-        has_mark.pad(len(ids), False)
         for index in range(len(ids)):
             nodes.count = 0
             self.list_nodes(ids[index], &nodes)
             for node in nodes:
-                index_of[node], has_mark[index] = index, has_mark[index] or marks.has(node)
+                index_of[node] = index
         for node in ordered_nodes.members:
             if index_of[node] == ABSENT and ir.has_trait(node, IDENTITY) and ir.nodes[node].num_data:
                 index_of[node] = index_of[ir.source(node, 0)]
@@ -140,7 +140,7 @@ cdef class ScopeTree:
                     farthest[index_of[edge.node]] = max(farthest[index_of[edge.node]], index_of[node])
         found, start, is_marked = [], 0, False
         for index in range(len(ids)):
-            is_marked |= has_mark[index] != 0
+            is_marked |= self.entry(ids[index]).marked != 0
             if reach <= index:
                 found.append((ids[start:index + 1], bool(is_marked)))
                 start, is_marked = index + 1, False
@@ -151,6 +151,7 @@ cdef class ScopeTree:
 def edges_between(Census census not None, list groups not None, passing, bint with_control):
     """Maps each linked pair of group indices to the first few tensors that pass, or to none for control.
 
+    A group lists the ids of its nodes.
     An edge goes straight through the nodes in the set `passing`, from an input to the output of its index.
     """
     cdef Rows[int32_t] group_of
@@ -163,7 +164,7 @@ def edges_between(Census census not None, list groups not None, passing, bint wi
         chosen = census.node_set(members)
         for node in chosen.members:
             group_of[node] = group
-    through = census.node_set(passing & ~sum(groups))
+    through = census.node_set(passing)
     sources.pad(ir.outputs.count, data_edge(ABSENT, 0))
     for node in nodes.members:
         row = &ir.nodes[node]
@@ -173,7 +174,7 @@ def edges_between(Census census not None, list groups not None, passing, bint wi
             edge = ir.input(node, index)
             if edge.port != CONTROL and sources[ir.tensor(edge)].node != ABSENT:
                 edge = sources[ir.tensor(edge)]
-            if through.has(node):
+            if group_of[node] == ABSENT:
                 if index < min(row.num_data, row.num_outputs):
                     sources[row.first_output + index] = edge
                 continue

@@ -21,9 +21,9 @@ cdef int require_known_names(Module module, pattern) except -1:
     return 0
 
 
-cdef dict ops_in_use(Module module):
-    """Maps the name of each op that the graph or an opened body has used to its id."""
-    return {text_of(module.catalog.ops[id].name): id for id in range(module.catalog.ops.count)}
+cdef list ops_in_use(Module module):
+    """Names each op that the graph or an opened body has used."""
+    return [text_of(module.catalog.ops[id].name) for id in range(module.catalog.ops.count)]
 
 
 cdef int require_op(Module module, str name) except -1:
@@ -51,12 +51,14 @@ cdef int require_attr(Module module, frozenset names, str key) except -1:
     cdef const Op* op
     if key.startswith("_") or module.catalog.attrs.keys.find(text_span(key)) != ABSENT:
         return 0
-    ids, declared = ops_in_use(module), set()
+    declared = set()
     for name in names:
-        op = module.catalog.ops[<int>ids[name]] if name in ids else NULL
-        if op == NULL or op.origin == OPAQUE:
+        op = module.catalog.find_op(text_span(name))
+        if op.origin == OPAQUE:
             return 0
         for i in range(op.num_attrs):
             declared.add(text_of(op.attrs[i].name))
+    if key in declared:
+        return 0
     has = f"only {', '.join(sorted(declared))}" if declared else "none"
     raise ValueError(f"The pattern asks for the attr {key!r}, but {' or '.join(sorted(names))} has {has}.")

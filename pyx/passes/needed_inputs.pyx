@@ -1,4 +1,4 @@
-"""Finds the placeholders that outputs need."""
+"""Finds the placeholders, or other nodes, that outputs need."""
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -8,6 +8,7 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport text_span
 from graphcore._core.importer.workspace cimport Workspace
 from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.module cimport Module
 from graphcore._core.ir.order cimport ordered
 from graphcore._core.ir.walks cimport NodeSet
 from graphcore._core.ops.traits cimport PLACEHOLDER
@@ -26,16 +27,29 @@ def unfed_placeholders(Workspace graph not None, list outputs, fed, offered=()):
 
 def unfed_placeholders_of_each(Workspace graph not None, list groups, fed):
     """Does the same for many lists of outputs, in about the time that one takes."""
-    found = [[] for _ in groups]
     with graph.lock:
         masks = Search(graph.ir, fed, ()).run(groups)
-        for tensor, mask in masks.items():
-            name, digits = graph.ir.tensor_name(tensor), f"{mask:b}"[::-1]
-            group = digits.find("1")
-            while group >= 0:
-                found[group].append(name)
-                group = digits.find("1", group + 1)
+        found = by_group({graph.ir.tensor_name(tensor): mask for tensor, mask in masks.items()}, len(groups))
     return [sorted(names) for names in found]
+
+
+def needed_by_each(Module module not None, list groups, nodes):
+    """Lists, for each group of names, those of the nodes with these ids that it needs."""
+    search = Search(module.graph, (), ())
+    search.watched = dict.fromkeys(nodes, 0)
+    search.run(groups)
+    return by_group(search.watched, len(groups))
+
+
+cdef list by_group(dict masks, Py_ssize_t count):
+    found = [[] for _ in range(count)]
+    for key, mask in masks.items():
+        digits = f"{mask:b}"[::-1]
+        group = digits.find("1")
+        while group >= 0:
+            found[group].append(key)
+            group = digits.find("1", group + 1)
+    return found
 
 
 @cython.final
@@ -46,6 +60,7 @@ cdef class Search:
     cdef dict is_offered  # It has the tensors at which the walk stops.
     cdef NodeSet stops  # It has their nodes, for speed.
     cdef dict found
+    cdef dict watched  # If this is set, it gets the mask of each node that it has.
     cdef Rows[int32_t] onward
 
     def __cinit__(self, IrGraph graph, fed, offered):
@@ -78,29 +93,28 @@ cdef class Search:
         return self.found
 
     cdef int spread_masks(self, list masks) except -1:
-        """Visits readers before their sources, and goes round again while a back edge brings news."""
-        cdef bint is_done = False
-        graph, looped = self.graph, NodeSet(self.graph)
-        while not is_done:
-            is_done = True
-            for position in range(ordered(graph) - 1, -1, -1):
-                node = graph.node_at(position)
-                mask = masks[node]
-                if not mask:
-                    continue
-                masks[node] = mask if looped.has(node) else 0  # Long masks must not pile up.
-                self.visit(node, mask)
+        """Visits readers before their sources. What a back edge brings goes round its loop at once."""
+        cdef Rows[int32_t] pending
+        graph = self.graph
+        for position in range(ordered(graph) - 1, -1, -1):
+            node = graph.node_at(position)
+            mask, masks[node] = masks[node], 0  # Long masks must not pile up.
+            if mask:
+                pending.push(node)
+            while pending.count:  # Each of these nodes leads to the first, so it gets that one's mask.
+                self.visit(pending.pop(), mask)
                 for source in self.onward:
                     before = masks[source]
                     masks[source] = before | mask if before else mask
                     if graph.position(source) >= position and masks[source] != before:
-                        looped.add(source)
-                        is_done = False
+                        pending.push(source)
         return 0
 
     cdef int visit(self, int32_t node, mask) except -1:
         """Notes what the node is or reads, and lists in `onward` the nodes at which the walk goes on."""
         self.onward.count = 0
+        if self.watched is not None and node in self.watched:
+            self.watched[node] |= mask
         if self.graph.has_trait(node, PLACEHOLDER):
             self.note(self.graph.nodes[node].first_output, mask)
         for edge in self.graph.inputs(node):

@@ -195,19 +195,20 @@ cdef class CostRows:
         return self.sum_rows([self.ops[row.op] for row in self.rows])
 
     def by_group(self, Census census not None, list groups not None, within):
-        """Sums by sets of nodes. Any other node `within` a set joins the group of its first reader."""
+        """Sums by lists of node ids. Any other node `within` a set joins the group of its first reader."""
         cdef Rows[int32_t] group_of
         group_of.pad(census.ir.nodes.count, ABSENT)
+        grouped = census.node_set([])
         for index, members in enumerate(groups):
             chosen = census.node_set(members)
             for node in chosen.members:
                 group_of[node] = index
+                grouped.add(node)
         nodes = census.in_order(within)
-        others = census.node_set(within & ~sum(groups))
         for position in range(nodes.members.count - 1, -1, -1):
             reader = nodes.members[position]
             for edge in census.ir.data_inputs(reader):
-                if others.has(edge.node) and group_of[reader] != ABSENT:
+                if nodes.has(edge.node) and not grouped.has(edge.node) and group_of[reader] != ABSENT:
                     group_of[edge.node] = group_of[reader]
         keys = [group_of[row.outermost] if row.outermost < group_of.count else ABSENT for row in self.rows]
         return self.sum_rows([None if key == ABSENT else key for key in keys])

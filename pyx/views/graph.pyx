@@ -1,6 +1,6 @@
 """The compiled part of Graph: look-ups and export."""
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int32_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
@@ -69,6 +69,10 @@ cdef class GraphRows(ViewCache):
         finally:
             self.lock.release()
 
+    def _open_body(self, ViewCache model not None, name):
+        super()._open_body(model, name)
+        self.op_names = model.op_names  # There may be as many ops as bodies.
+
     def _operations_of_type(self, str op_name not None):
         self.wait()
         for id in range(self.catalog.ops.count):
@@ -78,16 +82,18 @@ cdef class GraphRows(ViewCache):
 
     def _find(self, matches, op_names):
         """Lists the operations whose name `matches` accepts, and whose op is listed. None takes any."""
-        cdef Rows[char] is_wanted
-        cdef bint takes_op
+        cdef Rows[int8_t] is_wanted  # It has ABSENT for an op that no node has had so far.
         found = []
         with self.lock:
-            for id in range(self.catalog.ops.count):
-                takes_op = op_names is None or text_of(self.catalog.ops[id].name) in op_names
-                is_wanted.push(takes_op)
             for position in range(ordered(self.ir)):
                 node = self.ir.node_at(position)
-                if is_wanted[self.ir.op(node).id] and self.ir.is_operation(node):
+                op = self.ir.op(node)
+                if op.id >= is_wanted.count:
+                    is_wanted.pad(op.id + 1, ABSENT)
+                if is_wanted[op.id] == ABSENT:
+                    takes_op = op_names is None or text_of(op.name) in op_names
+                    is_wanted[op.id] = <bint>takes_op
+                if is_wanted[op.id] and self.ir.is_operation(node):
                     if matches is None or matches(self.ir.node_name(node)):
                         found.append(self.operation(node))
         return found
