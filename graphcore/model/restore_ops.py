@@ -13,7 +13,7 @@ from graphcore._core.base.limits import MAX_OUTPUTS
 from graphcore._core.ops.traits import TABLE_INITIALISER_OPS, VARIABLE_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.inline import inline_calls
-from graphcore._core.passes.needed_inputs import unfed_placeholders
+from graphcore._core.passes.needed_inputs import unfed_placeholders_of_each
 from graphcore._core.passes.restores import restored_entries
 from graphcore._core.views.elements import Operation
 from graphcore._core.views.graph import GraphRows
@@ -136,16 +136,16 @@ def _part_entries(variables: list[Operation]) -> dict[str, tuple[Entry]]:
 def find_table_initialisers(graph: GraphRows, holders: list[int], assets: set[str]) -> list[str]:
     """Finds the initialisers that need nothing fed but assets. A NoOp that groups some stands for them."""
     tables = [op for op in map(graph._operation_at, holders) if op.type in ("HashTable", "HashTableV2")]
-    found = {
-        user.name: None
-        for table in tables
-        for user in table.outputs[0].consumers()
-        if _fills_a_table(graph, user) and not unfed_placeholders(graph, [user.name], assets)
-    }
+    users = (user for table in tables for user in table.outputs[0].consumers())
+    fillers = [user.name for user in users if _fills_a_table(graph, user)]
+    unfed = unfed_placeholders_of_each(graph, [[name] for name in fillers], assets)
+    found = {name: None for name, needed in zip(fillers, unfed, strict=True) if not needed}
     for group in graph._operations_of_type("NoOp") if found else ():
         members = {op.name for op in group.control_inputs}
         if members and members <= found.keys():
-            found = {name: None for name in found if name not in members} | {group.name: None}
+            for name in members:
+                del found[name]
+            found[group.name] = None
     return list(found)
 
 

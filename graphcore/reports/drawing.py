@@ -92,9 +92,8 @@ def draw(
         caption.append(f"Not drawn: {counted(hidden, 'node')} for weights, shapes, training or saving")
     edges = edges_between(roles.nodes, [box.nodes for box in boxes], choice.passing, not choice.is_overview)
     shape_of = _shape_reader(graph, call, cost)
-    highlights = {
-        node: role for role, each in reversed(choice.highlights.items()) for node in roles.nodes.ids(each)
-    }
+    by_role = reversed(choice.highlights.items())  # The first of a node's roles counts.
+    highlights = {node: role for role, members in by_role for node in roles.nodes.ids(members)}
     dot = write_dot(Picture(roles, boxes, edges, highlights, choice.ends, shape_of, shadings, caption))
     written = None if path is None else _write(dot, path, graph)
     return Drawing(dot, written, len(boxes), choice.shown.bit_count(), hidden)

@@ -111,11 +111,11 @@ cdef class ScopeTree:
         return 0
 
     def nodes(self, ids):
-        """Lists the ids of the nodes at and under these entries."""
+        """Lists the ids of the nodes at and under these entries, in ascending order."""
         cdef Rows[int32_t] nodes
         for id in ids:
             self.list_nodes(id, &nodes)
-        return [node for node in nodes]
+        return sorted([node for node in nodes])
 
     def segments(self, list ids not None):
         """Splits a list of entries after each one that no edge goes around, as after a residual block.

@@ -10,6 +10,7 @@ cdef class Editor(Deferral):
     # It checks and infers what has changed in a graph and its bodies, and has the model's record follow.
     cdef ScopedGraph root
     cdef dict bodies  # It has the view of each function that has changed since its callers were inferred.
+    cdef dict recent  # It has those of them that have changed since they were inferred themselves.
     cdef set reshaped  # These functions may return other shapes than were recorded.
     cdef set names  # These nodes of the graph were removed, or may have other outputs now.
     cdef list displaced  # Each item is an operation, its stopgap name, and the name that it had to give up.

@@ -90,7 +90,7 @@ cdef class Editor(Deferral):
     def __cinit__(self, ScopedGraph root not None):
         self.root, self.credit = root, FIRST_CREDIT
         self.bodies, self.reshaped, self.names, self.displaced = {}, set(), set(), []
-        self.strays, self.first_imported = [], root.ir.nodes.count
+        self.recent, self.strays, self.first_imported = {}, [], root.ir.nodes.count
 
     def unsettle(self):
         self.is_settled = False
@@ -105,7 +105,8 @@ cdef class Editor(Deferral):
         self.credit += CREDIT_PER_CHANGE
         self.has_just_failed = self.is_settled = False
         if graph is not self.root:
-            self.bodies[(<Body>graph.ir).function] = graph
+            function = (<Body>graph.ir).function
+            self.bodies[function] = self.recent[function] = graph
         return 0
 
     cdef int update(self, ScopedGraph graph) except -1:
@@ -123,7 +124,7 @@ cdef class Editor(Deferral):
         self.is_busy = True
         try:
             with Transaction(self.root):
-                update_all(self) if is_root else update_bodies(self)
+                update_all(self) if is_root else update_bodies(self, self.recent)
         except ValueError:
             self.credit -= graph.ir.changed.count + graph.updater.reached.count
             self.has_just_failed = True
@@ -163,17 +164,17 @@ cdef inline bint has_changes(IrGraph graph) noexcept:
 
 
 cdef bint has_changed_bodies(Editor editor) except -1:
-    for body in editor.bodies.values():
+    for body in editor.recent.values():
         if has_changes((<Workspace>body).ir):
             return True
     return False
 
 
-cdef int update_bodies(Editor editor) except -1:
+cdef int update_bodies(Editor editor, dict bodies) except -1:
     """Inference enters the functions that a body calls, so all are checked before any is inferred."""
     cdef ScopedGraph body
     cdef Rows[int32_t] checked
-    views = [view for view in editor.bodies.values() if view._is_current]
+    views = [view for view in bodies.values() if view._is_current]
     for body in views if len(views) > 1 else ():
         checked.count = 0
         check(editor, body, &checked)
@@ -181,12 +182,13 @@ cdef int update_bodies(Editor editor) except -1:
             body.ir.change(node)
     for body in views:
         update(editor, body)
-    return 0
+    recent, editor.recent = editor.recent, {}
+    return editor.root.module.journal.on_rollback(lambda: editor.recent.update(recent))
 
 
 cdef int update_all(Editor editor) except -1:
     if editor.bodies:
-        update_bodies(editor)
+        update_bodies(editor, editor.bodies)
         update_callers(editor)
     return update(editor, editor.root)
 

@@ -58,7 +58,7 @@ cdef int require_attr(Module module, frozenset names, str key) except -1:
             return 0
         for i in range(op.num_attrs):
             declared.add(text_of(op.attrs[i].name))
-    if key in declared:
+    if key in declared:  # The op was new to the graph.
         return 0
     has = f"only {', '.join(sorted(declared))}" if declared else "none"
     raise ValueError(f"The pattern asks for the attr {key!r}, but {' or '.join(sorted(names))} has {has}.")

@@ -230,11 +230,12 @@ def test_diff_shows_where_two_long_values_differ(tmp_path):
     )
 
 
-def test_cut_lists_every_output_and_imports_no_numpy(tmp_path):
+@pytest.mark.parametrize("command", ["cut", "freeze"])
+def test_an_edit_lists_every_output_and_imports_no_numpy(tmp_path, command):
     graph_def = sketch(placeholder("x", [2]), f"inner Neg x | {T}", f"last Neg inner | {T}")
     arguments = [written(tmp_path / "a.pb", graph_def), "--output=inner", "--output=last"]
     result = run(
-        "cut", *arguments, "-o", tmp_path / "b.pb", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+        command, *arguments, "-o", tmp_path / "b.pb", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
     )
     assert re.findall(r"(\w+):0", result.stdout) == ["x", "inner", "last"]
     assert "numpy" not in result.stderr

@@ -40,6 +40,19 @@ def test_a_new_shape_reaches_every_caller():
     require_sound(graph)
 
 
+def test_a_body_has_its_new_shapes_again_after_an_inner_block_is_undone():
+    graph = nested()
+    inner, outer = graph.functions["inner"], graph.functions["outer"]
+    with graph.edit():
+        inner["act"].set_input(0, np.zeros(3, "f"))
+        with pytest.raises(KeyError), graph.edit():
+            assert inner["act:0"].shape == [3]
+            outer["c"].set_device("/cpu:0")
+            raise KeyError
+        assert inner["act:0"].shape == [3]
+    assert shape_of(graph, "y") == [3]
+
+
 def test_one_false_recorded_shape_discredits_the_others_of_its_node():
     shapes = attr("_output_shapes", "list { shape { dim { size: 2 } } shape { dim { size: 2 } } }")
     merge = ("m", "Merge", ["v"], f"{FLOAT} {attr('N', 'i: 1')} {shapes}")  # Its second output is a scalar.

@@ -173,6 +173,7 @@ def test_rename_swaps_names():
         ),
         (op.Neg() | op["Relu", "Rleu"](), "op 'Rleu'"),
         (op.LeakyRelu(alhpa=0.2), "attr 'alhpa', but LeakyRelu has only T, alpha"),
+        (op.Cumsum(reversed=True), "attr 'reversed', but Cumsum has only T, Tidx, exclusive, reverse"),
     ],
 )
 def test_a_misspelt_name_in_a_pattern_is_refused(pattern, cause):
