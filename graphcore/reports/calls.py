@@ -42,7 +42,7 @@ def choose_call(
         for each in listed(outputs)
     ]
     nodes = roles.nodes.of(each for each in found if isinstance(each, Operation))
-    if signature is None:  # The outputs may belong to another signature.
+    if signature is None and inputs:  # The outputs may belong to another signature.
         needed = roles.nodes.upstream(roles.nodes_of(found), control=True)
         inputs = {key: tensor for key, tensor in inputs.items() if roles.nodes_of([tensor]) & needed}
     return Call(signature, inputs, [each for each in found if isinstance(each, Tensor)], nodes)

@@ -42,12 +42,16 @@ class Cost:
         self.inputs = inputs  # These are the shapes that it was counted for, by key or tensor.
         self.macs, self.flops, self.parameters = rows.macs, rows.flops, rows.parameters
         self.uncounted = rows.uncounted  # It has the reason for each node.
-        self.unsized = rows.unsized  # `peak_bytes` leaves out the outputs of these nodes.
 
     @cached_property
     def peak_bytes(self) -> Size:
         """The most that activations hold at once, if the nodes run one by one in the graph's order."""
         return self._rows.peak_bytes()
+
+    @cached_property
+    def unsized(self) -> list[str]:
+        """The nodes whose outputs `peak_bytes` leaves out, since their size is unknown."""
+        return self._rows.unsized()
 
     @cached_property
     def nodes(self) -> dict[str, NodeCost]:
@@ -96,18 +100,24 @@ def cost(
             f"{roles.graph._model.sources[0].label} has no signatures. Choose one of its functions with "
             f"--function, or with `load(path, function=...)`: {names}."
         )
-    return count_cost(roles, choose_call(roles, signature, outputs), inputs)
+    found = count_cost(roles, choose_call(roles, signature, outputs), inputs)
+    if roles.graph is not model:
+        found._rows.release_graph()
+    return found
 
 
 def count_cost(roles: NodeRoles, call: Call, inputs: Inputs | None = None, most_nodes: int = 0) -> Cost:
     """`most_nodes` lowers the limit on the nodes that inference visits inside functions."""
     given = read_inputs(roles.graph, _by_tensor(roles, call, inputs))
-    open_sizes = OpenSizes(_other_inputs(roles, call, given), given)
+    ends = call.nodes | roles.nodes_of(call.outputs)
+    needed = roles.nodes.upstream(ends, control=True)
+    open_sizes = OpenSizes(_other_inputs(roles, call, given, needed), given)
     fed = list(call.inputs.values())
 
     def count(watches_sizes: bool) -> CostRows:
         tie = open_sizes.tie if watches_sizes else None
-        return CostRows(roles.nodes, open_sizes.shapes(), call.outputs, call.nodes, fed, tie, most_nodes)
+        shapes = open_sizes.shapes()
+        return CostRows(roles.nodes, shapes, call.outputs, call.nodes, needed, fed, tie, most_nodes)
 
     rows = count(open_sizes.may_be_tied)
     if rows.was_tied:  # Some open sizes now share a name, so inference starts again.
@@ -132,14 +142,15 @@ def _by_tensor(roles: NodeRoles, call: Call, inputs: Inputs | None) -> Inputs | 
     return found  # type: ignore[return-value]
 
 
-def _other_inputs(roles: NodeRoles, call: Call, given: dict[str, Shape]) -> dict[Tensor, str]:
+def _other_inputs(roles: NodeRoles, call: Call, given: dict[str, Shape], needed: int) -> dict[Tensor, str]:
     """Finds the inputs that the call needs but whose shapes are not given, with a word to name each by."""
     found = {tensor: key for key, tensor in call.inputs.items() if tensor.name not in given}
     named = [tensor for name in given if (tensor := roles.graph._find_tensor(name)) is not None]
     whole = roles.nodes_of(tensor for tensor in [*named, *found] if len(tensor.op.outputs) == 1)
-    if others := roles.entry_nodes & ~whole:
-        ends = call.nodes | roles.nodes_of(call.outputs)
-        needed = roles.nodes.upstream(ends, within=~roles.nodes_of(call.inputs.values()), control=True)
+    if others := roles.entry_nodes & needed & ~whole:
+        if call.inputs:  # What lies behind them does not run.
+            ends = call.nodes | roles.nodes_of(call.outputs)
+            needed = roles.nodes.upstream(ends, within=~roles.nodes_of(call.inputs.values()), control=True)
         for op in roles.nodes.operations(others & needed):
             for tensor in op.outputs:
                 if tensor.name not in given:

@@ -3,6 +3,8 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
+from graphcore._core.base.bits cimport add_overflows
+from graphcore._core.base.faults cimport fail
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.dims.dim cimport Dim, is_unknown
 from graphcore._core.dims.shapes cimport Shape
@@ -35,7 +37,10 @@ cdef inline Dim size_in(int32_t slot) noexcept:
 cdef int multiply_by(Context c, Amount* amount, Dim dim) except -1
 cdef int multiply(Context c, Amount* amount, Amount factor) except -1
 cdef int multiply_by_axes(Context c, Amount* amount, Shape shape, int start=*, int stop=*) except -1
-cdef int add_to(int64_t* total, int64_t more) except -1
+
+
+cdef inline int add_to(int64_t* total, int64_t more) except -1:
+    return fail("a count does not fit in 64 bits") if add_overflows(total[0], more, total) else 0
 
 
 @cython.final
@@ -43,5 +48,10 @@ cdef class Tally:
     # It sums amounts that are not vague.
     cdef Rows[int64_t] scales  # Each slot has one.
 
-    cdef int add(self, Amount amount, int64_t times=*) except -1
+    cdef inline int add(self, Amount amount) except -1:
+        if amount.scale == 0:
+            return 0
+        self.scales.pad(slot_of(amount) + 1, 0)
+        return add_to(&self.scales[slot_of(amount)], amount.scale)
+
     cdef dict terms(self)  # Maps each size to its scale.

@@ -1,6 +1,6 @@
 """Products and sums of sizes."""
 
-from graphcore._core.base.bits cimport add_overflows, multiply_overflows
+from graphcore._core.base.bits cimport multiply_overflows
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport is_expression, known
 from graphcore._core.dims.expressions cimport Expressions
@@ -11,10 +11,6 @@ cdef inline int scale_by(int64_t* scale, int64_t factor) except -1:
     return fail("a count does not fit in 64 bits") if multiply_overflows(scale[0], factor, scale) else 0
 
 
-cdef int add_to(int64_t* total, int64_t more) except -1:
-    return fail("a count does not fit in 64 bits") if add_overflows(total[0], more, total) else 0
-
-
 cdef int multiply_by(Context c, Amount* amount, Dim dim) except -1:
     if known(dim):
         return scale_by(&amount.scale, <int64_t>dim)
@@ -22,7 +18,7 @@ cdef int multiply_by(Context c, Amount* amount, Dim dim) except -1:
         part = (<Expressions>c.algebra).terms.part(dim, 0)
         scale_by(&amount.scale, part.coefficient)
         dim = part.product
-    amount.size = c.multiply(amount.size, dim)
+    amount.size = dim if amount.size == Dim.ONE else c.multiply(amount.size, dim)
     if known(amount.size):
         scale_by(&amount.scale, <int64_t>amount.size)
         amount.size = Dim.ONE
@@ -40,18 +36,14 @@ cdef int multiply_by_axes(Context c, Amount* amount, Shape shape, int start=0, i
     if rank < 0:
         return multiply_by(c, amount, c.unknown())
     for axis in range(start, rank + stop if stop < 0 else min(stop, rank)):
-        multiply_by(c, amount, c.at(shape, axis))
+        if known(c.at(shape, axis)):  # Most sizes are numbers, and this saves a call for each.
+            scale_by(&amount.scale, <int64_t>c.at(shape, axis))
+        else:
+            multiply_by(c, amount, c.at(shape, axis))
     return 0
 
 
 cdef class Tally:
-    cdef int add(self, Amount amount, int64_t times=1) except -1:
-        if amount.scale == 0:
-            return 0
-        scale_by(&amount.scale, times)
-        self.scales.pad(slot_of(amount) + 1, 0)
-        return add_to(&self.scales[slot_of(amount)], amount.scale)
-
     cdef dict terms(self):
         scales = &self.scales
         return {<int64_t>size_in(i): scales.items[i] for i in range(scales.count) if scales.items[i]}

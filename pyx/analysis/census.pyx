@@ -4,12 +4,14 @@ Python holds a set of nodes as an int with a bit for each node, and so has &, | 
 Where it holds many small sets, each is a list of ids.
 """
 
-from libc.string cimport memcpy
+from libc.stdint cimport uint8_t
+from libc.string cimport memchr, memcpy
 
 from graphcore._core.analysis.comparison cimport label, same_node
 from graphcore._core.analysis.weights cimport parameters_in
+from graphcore._core.base.bits cimport prefetch
 from graphcore._core.base.names cimport ABSENT, NameMap
-from graphcore._core.base.span cimport Span, bytes_of, bytes_span, span, text_of, text_span
+from graphcore._core.base.span cimport Span, bytes_of, bytes_span, same, span, text_of, text_span
 from graphcore._core.infer.frame cimport Facts
 from graphcore._core.ir.attrs cimport colocation, find_attr, given_attr
 from graphcore._core.ir.order cimport is_back_edge, ordered
@@ -21,6 +23,11 @@ from graphcore._core.wire.fields cimport FUNC_NAME, base_dtype
 from graphcore._core.wire.reader cimport bytes_field
 
 ctypedef bint (*Test)(Census census, int32_t node, int64_t wanted) except -1
+
+
+cdef struct Scope:
+    int64_t end  # This is the offset in a name after the scope's slash.
+    int32_t word
 
 
 cdef object packed(NodeSet nodes):
@@ -145,8 +152,12 @@ cdef class Census:
     def sources(self, members, bint control=False):
         """Gives the nodes that these read. With `control`, any input counts."""
         chosen, found = self.node_set(members), NodeSet(self.ir)
+        found.bits.pad(self.ir.nodes.count // 8 + 1, 0)  # Only the bits are needed, and not the members.
         for node in chosen.members:
-            found.add_sources(node, ALL_EDGES if control else DATA_EDGES)
+            row = &self.ir.nodes[node]
+            for edge in self.ir.edges.run(row.first_edge, row.num_inputs if control else row.num_data):
+                if edge.node != ABSENT:
+                    found.bits[edge.node >> 3] |= 1 << (edge.node & 7)
         return packed(found) & self.everything
 
     def downstream(self, members, within=-1, bint control=False):
@@ -192,23 +203,29 @@ cdef class Census:
 
     def by_scope(self, classify):
         """Groups nodes by what `classify` calls any of their scopes. It gets each without a suffix `_12`."""
-        cdef int64_t start
+        cdef Rows[Scope] scopes  # It has those of the latest node, which the next one mostly shares.
+        cdef Span name = span(NULL, 0)
         cdef list sets = []
-        found, words = {}, NameMap()
+        found, words, names = {}, NameMap(), self.ir.names
         with self.graph.lock:
             nodes = self.node_set(-1)
             for node in nodes.members:
-                name, start = self.ir.names.name(node), 0
-                for end in range(name.size):
-                    if name.data[end] != c"/":
-                        continue
-                    word = words.intern(without_number(span(name.data + start, end - start)))
-                    start = end + 1
+                prefetch(names.name(min(node + 16, self.count - 1)).data)  # Names lie far apart in the file.
+                previous, name = name, names.name(node)
+                start = keep_shared_scopes(&scopes, previous, name)
+                while start < name.size:
+                    slash = <const uint8_t*>memchr(name.data + start, c"/", name.size - start)
+                    if slash == NULL:
+                        break
+                    word = words.intern(without_number(span(name.data + start, slash - name.data - start)))
+                    start = slash - name.data + 1
+                    scopes.push(Scope(start, word))
                     if word == len(sets):
                         kind = classify(text_of(words.name(word)))
                         sets.append(None if kind is None else found.setdefault(kind, NodeSet(self.ir)))
-                    if sets[word] is not None:
-                        (<NodeSet>sets[word]).add(node)
+                for scope in scopes:
+                    if sets[scope.word] is not None:
+                        (<NodeSet>sets[scope.word]).add(node)
         return {kind: packed(members) for kind, members in found.items()}
 
     def of_dtype(self, int dtype):
@@ -220,6 +237,10 @@ cdef class Census:
 
     def scalars(self, members=-1):
         return select(self, members, has_rank, 0)
+
+    def with_attr(self, members, str key not None):
+        id = self.ir.attrs.keys.find(text_span(key))
+        return 0 if id == ABSENT else select(self, members, has_attr, id)
 
     def in_training_mode(self, members):
         """Gives the nodes whose `is_training` is not false."""
@@ -332,6 +353,10 @@ cdef bint has_rank(Census census, int32_t node, int64_t rank) except -1:
     return refiner.context.rank(refiner.facts[row.first_output].shape) == rank
 
 
+cdef bint has_attr(Census census, int32_t node, int64_t key) except -1:
+    return find_attr(census.ir, node, key) != ABSENT
+
+
 cdef bint leaves_training_on(Census census, int32_t node, int64_t unused) except -1:
     attr = given_attr(census.ir, node, "is_training", BOOL_KIND)
     return attr == NULL or attr.is_list or attr.numbers.items[0] != 0
@@ -357,6 +382,18 @@ cdef int add_functions_named(IrGraph graph, int32_t node, set names) except -1:
             for i in range(attr.numbers.count):
                 names.add(text_of(bytes_field(attr.spans[i], FUNC_NAME)))
     return 0
+
+
+cdef inline int64_t keep_shared_scopes(Rows[Scope]* scopes, Span previous, Span name) noexcept:
+    """Drops the previous name's scopes that this name is not in, and gives the end of the others."""
+    cdef int64_t end = 0
+    for index in range(scopes.count):
+        size = scopes.items[index].end - end
+        if end + size > name.size or not same(span(previous.data + end, size), span(name.data + end, size)):
+            scopes.count = index
+            break
+        end += size
+    return end
 
 
 cdef inline Span without_number(Span word) noexcept:

@@ -10,10 +10,9 @@ from graphcore._core.base.rows cimport Rows
 from graphcore._core.infer.context cimport Context
 
 
-cdef struct Charge:  # It says what one node costs in the whole run.
-    int32_t part
-    int32_t node
-    int32_t region
+cdef struct Charge:  # It says what one step costs in the whole run.
+    int32_t step
+    int32_t op  # This is an id in the catalog.
     Work work
     int64_t parameters  # A weight is charged to the first node that reads it.
 
@@ -25,6 +24,14 @@ cdef struct Repeats:  # Each region has one.
     bint is_cheaper  # It lies in a branch that costs less than another.
 
 
+cdef struct OpKind:
+    OpCost cost
+    bint is_known  # If not, the op has not been met, and the other fields mean nothing.
+    bint reads_shape
+    bint generates  # It makes a long tensor of a few sizes.
+    bint hides_work  # If it has no rule, it is uncounted even where it reads no floats.
+
+
 @cython.final
 cdef class Costs:
     cdef Schedule s
@@ -34,6 +41,6 @@ cdef class Costs:
     cdef Rows[uint8_t] activations  # It flags the steps whose outputs depend on the data.
     cdef Rows[uint8_t] levels  # Each step has one.
     cdef Rows[Repeats] repeats
-    cdef Rows[OpCost] rules  # It goes by an op's id. The factor of an op that has not been met is UNMET.
+    cdef Rows[OpKind] kinds  # It goes by an op's id.
 
     cdef int count(self) except -1

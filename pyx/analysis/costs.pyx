@@ -2,7 +2,7 @@
 
 from graphcore._core.analysis.amounts cimport add_to, is_vague, multiply, multiply_by, number
 from graphcore._core.analysis.op_costs cimport cost_of_op
-from graphcore._core.analysis.schedule cimport INPUT, IN_BODY, IN_BRANCH, IN_TEST, OPERATION, Step
+from graphcore._core.analysis.schedule cimport CHOICE, INPUT, IN_BODY, IN_BRANCH, IN_TEST, OPERATION, Step
 from graphcore._core.analysis.trip_counts cimport count_trips
 from graphcore._core.analysis.weights cimport parameters_in
 from graphcore._core.base.faults cimport poll_signals
@@ -19,7 +19,6 @@ from graphcore._core.ops.dtypes cimport COMPLEX, FLOATING, QUANTIZED, dtype_row,
 from graphcore._core.ops.registry cimport builtin_count
 from graphcore._core.ops.traits cimport CONSTANT, DEFAULTED, VARIABLE, VARIABLE_READ
 from graphcore._core.wire.attrs cimport FUNC_KIND
-from graphcore._core.wire.fields cimport DT_REF, DT_RESOURCE
 
 
 cdef enum:  # A level says what a step's outputs depend on. Only those of DATA cost anything.
@@ -28,15 +27,12 @@ cdef enum:  # A level says what a step's outputs depend on. Only those of DATA c
     DATA
 
 
-cdef enum:
-    UNMET = -1000
-
-
-cdef tuple SHAPE_READERS = (b"Rank", b"Shape", b"ShapeN", b"Size")
-# These make a long tensor of a few sizes.
-cdef tuple GENERATORS = (b"BroadcastTo", b"Fill", b"LinSpace", b"OneHot", b"Range", b"Tile")
+cdef tuple SHAPE_READERS = ("Rank", "Shape", "ShapeN", "Size")
+cdef tuple GENERATORS = ("BroadcastTo", "Fill", "LinSpace", "OneHot", "Range", "Tile")
 # These have no rule, and do arithmetic that their inputs do not show.
-cdef tuple HIDDEN_WORK = ("PyFunc", "XlaCustomCall", "MlirPassthroughOp", "TPUExecute", "_XlaRun", "Rpc")
+cdef tuple HIDDEN_WORK = (
+    "Matrix", "MlirPassthroughOp", "PyFunc", "Rpc", "TPUExecute", "XlaCustomCall", "_XlaRun",
+)
 
 
 cdef class Costs:
@@ -51,13 +47,17 @@ cdef class Costs:
         self.activations.pad(self.s.steps.count, False)
         parameters.pad(self.s.steps.count, 0)
         self.charges.reserve(self.s.steps.count)
-        note_state(self, &parameters)
+        for origin in self.s.changed:  # A variable that the run changes is no constant.
+            self.levels[self.s.flows[origin].step] = DATA
+        seen = set()
         for id in range(self.s.steps.count):
             poll_signals(id)
             step = &self.s.steps[id]
             self.s.move_to(step)
             work = Work(number(0), number(0))
-            if step.kind != OPERATION or not self.c.signature.op.traits & (CONSTANT | VARIABLE):
+            if step.kind == OPERATION and step.signature.op.traits & (CONSTANT | VARIABLE):
+                charge_weight(self, id, &parameters, seen)
+            elif step.kind != CHOICE:
                 self.levels[id] = level_of(self, step)
                 self.activations[id] = self.levels[id] == DATA
             if step.kind == OPERATION and self.activations[id] and self.repeats[step.region].times.scale:
@@ -66,7 +66,7 @@ cdef class Costs:
                     self.uncounted.append((id, reason))
                     work = Work(number(0), number(0))
             if work.macs.scale or work.other.scale or parameters[id]:
-                self.charges.push(Charge(step.part, step.node, step.region, work, parameters[id]))
+                self.charges.push(Charge(id, step.signature.op.id, work, parameters[id]))
         return keep_dearer_branches(self)
 
 
@@ -89,39 +89,42 @@ cdef int count_repeats(Costs costs) except -1:
     return 0
 
 
-cdef int note_state(Costs costs, Rows[int64_t]* parameters) except -1:
-    """Charges each weight to a step, and raises the variables that the run changes to the level DATA."""
+cdef int charge_weight(Costs costs, int32_t id, Rows[int64_t]* parameters, set seen) except -1:
+    """Charges a constant or a variable to the first step that reads it."""
     cdef int dtype
-    s, c, seen = costs.s, costs.c, set()
-    for id in range(s.steps.count):
-        step = &s.steps[id]
-        if step.kind != OPERATION:
-            continue
-        s.move_to(step)
-        traits, reader = c.signature.op.traits, s.flows[step.tensor].first_reader if c.num_outputs else ABSENT
-        if traits & (CONSTANT | VARIABLE) and reader != ABSENT:
-            count = parameters_in(<IrGraph>c.frame.ir, step.node, c, c.results, &dtype)
-            if count and step.part:  # All the calls of a function share its weights.
-                key = (<Body>c.frame.ir).function, step.node
-                count = 0 if key in seen else count
-                seen.add(key)
-            add_to(&parameters.items[reader if reader < s.steps.count else id], count)
-        for index in range(0 if traits & VARIABLE_READ else c.num_inputs):
-            if c.signature.input_dtypes[index] == DT_RESOURCE or c.signature.input_dtypes[index] > DT_REF:
-                if s.input(step, index) != ABSENT:
-                    costs.levels[s.flows[s.input(step, index)].step] = DATA
+    c, step = costs.c, &costs.s.steps[id]
+    reader = costs.s.flows[step.tensor].first_reader if c.num_outputs else ABSENT
+    count = 0 if reader == ABSENT else parameters_in(<IrGraph>c.frame.ir, step.node, c, c.results, &dtype)
+    if count and step.part:  # All the calls of a function share its weights.
+        key = (<Body>c.frame.ir).function, step.node
+        count = 0 if key in seen else count
+        seen.add(key)
+    return add_to(&parameters.items[reader if reader < parameters.count else id], count) if count else 0
+
+
+cdef inline const OpKind* kind_of_op(Costs costs) except NULL:
+    id = costs.c.signature.op.id
+    if id >= costs.kinds.count or not costs.kinds[id].is_known:
+        classify_op(costs)
+    return &costs.kinds[id]
+
+
+cdef int classify_op(Costs costs) except -1:
+    op = costs.c.signature.op
+    name = text_of(op.name)
+    cdef bint is_builtin = op.origin == REGISTERED and op.index < builtin_count()
+    cdef bint is_plain = is_builtin and not runs_function(costs.c)
+    costs.kinds.pad(op.id + 1, OpKind(OpCost(NULL, 0), False, False, False, False))
+    kind = &costs.kinds[op.id]
+    if is_plain:
+        kind.cost = cost_of_op(name)
+    kind.is_known, kind.reads_shape, kind.generates = True, name in SHAPE_READERS, name in GENERATORS
+    kind.hides_work = not is_plain or any([word in name for word in HIDDEN_WORK])
     return 0
 
 
 cdef inline int level_at(Costs costs, int32_t origin) noexcept:
     return DATA if origin == ABSENT else costs.levels[costs.s.flows[origin].step]
-
-
-cdef bint is_among(Context c, tuple names) except -1:
-    for name in names:
-        if spells(c.signature.op.name, <bytes>name):
-            return True
-    return False
 
 
 cdef bint holds_few_numbers(Context c, int dtype, Shape shape) noexcept:
@@ -144,32 +147,23 @@ cdef int level_of(Costs costs, const Step* step) except -1:
     for index in range(c.num_inputs):
         level = max(level, level_at(costs, s.input(step, index)))
     if level == DATA:
-        if c.num_outputs and holds_dims(c.signature.output_dtypes[0]) and is_among(c, SHAPE_READERS):
-            return SIZES
-        return DATA
+        return SIZES if kind_of_op(costs).reads_shape else DATA
     for port in range(c.num_outputs if level == SIZES else 0):
         if not holds_few_numbers(c, c.output_dtype(port), c.results[port].shape):
             return DATA
-    return DATA if level == SIZES and is_among(c, GENERATORS) else level
+    return DATA if level == SIZES and kind_of_op(costs).generates else level
 
 
 cdef object measure(Costs costs, const Step* step, Work* work):
     """Sets the work of the context's node in the whole run. Gives the reason if that cannot be done."""
-    c, op = costs.c, costs.c.signature.op
-    costs.rules.pad(op.id + 1, OpCost(NULL, UNMET))
-    if costs.rules[op.id].factor == UNMET:
-        is_builtin = op.origin == REGISTERED and op.index < builtin_count()
-        costs.rules[op.id] = cost_of_op(text_of(op.name)) if is_builtin and not runs_function(c) else (
-            OpCost(NULL, 0)
-        )
-    cost = costs.rules[op.id]
+    c, cost = costs.c, kind_of_op(costs).cost
     if cost.rule == NULL:
-        return why_no_rule(c)
+        return why_no_rule(c) if kind_of_op(costs).hides_work or reads_floats(c) else None
     try:
         cost.rule(c, work, cost.factor)
         if is_vague(work.macs) or is_vague(work.other):
             return why_vague(c)
-        repeats = costs.repeats[step.region]
+        repeats = &costs.repeats[step.region]
         if repeats.open_loop != ABSENT and (work.macs.scale or work.other.scale):
             return repeats.open_loop
         if step.region:
@@ -188,20 +182,21 @@ cdef bint runs_function(Context c) noexcept:
     return op.origin == FUNCTION
 
 
+cdef bint reads_floats(Context c) except -1:
+    for index in range(c.num_inputs):
+        if dtype_row(c.input_dtype(index)).traits & (FLOATING | COMPLEX | QUANTIZED):
+            return True
+    return False
+
+
 cdef str why_no_rule(Context c):
-    """Gives None for an op that reads no floats, such as one on strings."""
     op = c.signature.op
     name = text_of(op.name)
     if op.origin == OPAQUE:
         return f"the op {name} is not registered"
     if runs_function(c):
         return f"the op {name} runs a function that cannot be followed"
-    cdef bint may_compute = op.origin != REGISTERED or op.index >= builtin_count() or "Matrix" in name
-    for word in HIDDEN_WORK:
-        may_compute |= word in name
-    for index in range(c.num_inputs):
-        may_compute |= dtype_row(c.input_dtype(index)).traits & (FLOATING | COMPLEX | QUANTIZED) != 0
-    return f"the op {name} has no rule for its cost" if may_compute else None
+    return f"the op {name} has no rule for its cost"
 
 
 cdef str why_vague(Context c):
@@ -273,7 +268,7 @@ cdef int choose_branch(Costs costs, dict sums, int32_t first) except -1:
         for branch in range(region.num_branches):
             costs.repeats[first + branch].is_cheaper = False
     elif work.macs.scale or work.other.scale:
-        costs.charges.push(Charge(region.part, region.node, region.parent, work, 0))
+        costs.charges.push(Charge(region.choice, costs.s.steps[region.choice].signature.op.id, work, 0))
     outer = costs.repeats[region.parent].open_branch
     if outer != ABSENT:
         add_work(sums, outer, work)
@@ -284,11 +279,15 @@ cdef int choose_branch(Costs costs, dict sums, int32_t first) except -1:
     return 0
 
 
+cdef inline const Repeats* repeats_of(Costs costs, int32_t charge) noexcept:
+    return &costs.repeats[costs.s.steps[costs.charges[charge].step].region]
+
+
 cdef int keep_dearer_branches(Costs costs) except -1:
     sums = {}
-    for charge in costs.charges:
-        if costs.repeats[charge.region].open_branch != ABSENT:
-            add_work(sums, costs.repeats[charge.region].open_branch, charge.work)
+    for id in range(costs.charges.count if costs.s.regions.count > 1 else 0):
+        if repeats_of(costs, id).open_branch != ABSENT:
+            add_work(sums, repeats_of(costs, id).open_branch, costs.charges[id].work)
     if not sums:
         return 0
     for id in range(costs.s.regions.count - 1, 0, -1):  # Inner choices come later.
@@ -297,6 +296,6 @@ cdef int keep_dearer_branches(Costs costs) except -1:
     for id in range(1, costs.s.regions.count):
         costs.repeats[id].is_cheaper |= costs.repeats[costs.s.regions[id].parent].is_cheaper
     for id in range(costs.charges.count):
-        if costs.repeats[costs.charges[id].region].is_cheaper:
+        if repeats_of(costs, id).is_cheaper:
             costs.charges[id].work = Work(number(0), number(0))
     return 0

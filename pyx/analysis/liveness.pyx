@@ -13,7 +13,9 @@ from graphcore._core.ir.module cimport body_at
 from graphcore._core.ir.rows cimport ARGUMENT, control_edge, data_edge
 from graphcore._core.ir.walks cimport NodeSet
 from graphcore._core.ops.definition cimport FUNCTION
-from graphcore._core.ops.traits cimport ANY_SWITCH, CALL, CASE, IF_ELSE, RUNS_FUNCTIONS, SWITCH, WHILE
+from graphcore._core.ops.traits cimport (
+    ANY_SWITCH, CALL, CASE, IF_ELSE, RUNS_FUNCTIONS, SWITCH, VARIABLE_READ, WHILE,
+)
 from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport FUNC_NAME
 from graphcore._core.wire.reader cimport bytes_field
@@ -93,8 +95,9 @@ cdef int32_t add_part(Liveness live, IrGraph ir, Frame* frame) except -1:
 
 
 cdef inline int need(Liveness live, int32_t part, Edge edge) except -1:
-    if edge.port != CONTROL and edge.port < (<IrGraph>live.parts[part].ir).nodes[edge.node].num_outputs:
-        flags = &live.tensors[live.tensor(part, edge)]
+    row = &(<IrGraph>live.parts[part].ir).nodes[edge.node]
+    if edge.port != CONTROL and edge.port < row.num_outputs:
+        flags = &live.tensors[live.parts[part].first_tensor + row.first_output + edge.port]
         if not flags[0]:
             live.pending.push(Demand(part, edge.node, edge.port))
         flags[0] |= NEEDED
@@ -112,7 +115,10 @@ cdef int need_whole(Liveness live, int32_t part, int32_t node) except -1:
 
 cdef inline bint is_plain_read(IrGraph ir, int32_t node) noexcept:
     """A function waits for each of its reads, even for one whose value nothing uses."""
-    return ir.nodes[node].num_data == 1 and ir.is_op(node, "ReadVariableOp")
+    return (
+        ir.has_trait(node, VARIABLE_READ) and ir.nodes[node].num_data == 1
+        and ir.is_op(node, "ReadVariableOp")
+    )
 
 
 cdef int start(Liveness live, int32_t part, int32_t node) except -1:

@@ -31,7 +31,7 @@ cdef class Memory:
     cdef Shape last_shape  # Neighbours mostly have the same shape, so its count is kept.
     cdef Amount last_count
 
-    # The flags say which steps give activations. The result holds nothing of the schedule.
+    # The flags say which steps give activations. It reads nothing of the graph.
     cdef int trace(self, Schedule schedule, Rows[uint8_t]* activations) except -1
     # Gives sums, of which the greatest is the most bytes held at once. Each maps sizes to scales.
     cdef list peaks(self)

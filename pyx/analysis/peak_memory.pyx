@@ -89,7 +89,7 @@ cdef int place_outputs(Memory m, int32_t id) except -1:
     step = &m.s.steps[id]
     if step.kind != OPERATION:
         return place(m, id, step.tensor, owner_of(m, step.source))
-    signature = m.s.graph_of(step.part).nodes[step.node].signature
+    signature = step.signature
     op = signature.op
     handling = HANDLING[op.index] if op.origin == REGISTERED and op.index < HANDLING.count else 0
     first_input = owner_of(m, m.s.input(step, 0)) if signature.num_inputs else <int32_t>ABSENT

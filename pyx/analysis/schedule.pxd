@@ -1,6 +1,7 @@
 """Lays out one run as a list of steps, in which calls, branches and loops of both kinds look alike.
 
 Nodes that only pass a tensor on have no step. Nodes and tensors have the numbers that Liveness gave them.
+Once it is laid out, only `graph_of` and `move_to` read the graph, so the rest outlasts an edit.
 """
 
 cimport cython
@@ -10,14 +11,17 @@ from graphcore._core.analysis.liveness cimport Liveness
 from graphcore._core.base.arena cimport Arena
 from graphcore._core.base.names cimport NameMap
 from graphcore._core.base.rows cimport Rows
+from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport Dim
 from graphcore._core.infer.context cimport Context
 from graphcore._core.infer.frame cimport Facts
 from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ops.catalog cimport Signature
 
 
 cdef enum StepKind:
-    OPERATION  # The node computes its outputs. Each other kind of step gives one tensor.
+    OPERATION  # The node computes its outputs.
+    CHOICE  # The node chooses a branch. Each of the kinds below gives one tensor.
     INPUT
     JOIN  # The tensor is the result of one of several branches.
     LOOP_VARIABLE
@@ -25,11 +29,14 @@ cdef enum StepKind:
 
 
 cdef struct Step:
+    Span name  # This is the node's name within its part.
+    const Signature* signature
     StepKind kind
     int32_t part
     int32_t node  # This is an id within the part.
     int32_t region
     int32_t tensor
+    int32_t first_input  # This is an index of `inputs`. A join has only the first input of its node.
     # This is the newest result of a join's branches, the first value of a variable, or the last of a loop.
     int32_t source
     # This is a variable's next value, the variable of a loop's result, or the else branch's result of an If.
@@ -52,6 +59,7 @@ cdef struct Region:  # A region holds steps that run equally often. It comes aft
     int32_t predicate  # A loop's test gives this tensor. It may be ABSENT.
     int32_t branch
     int32_t num_branches
+    int32_t choice  # A branch is chosen by this step.
     int32_t last_step
     Dim count  # This is the number of a loop's iterations, or the branch that a choice takes.
 
@@ -61,6 +69,7 @@ cdef struct Flow:  # Each tensor has one.
     int32_t region
     # The other fields are kept for origins only.
     int32_t step
+    int32_t dtype
     int32_t first_reader  # This is a step, or ABSENT.
     int32_t last_reader
 
@@ -77,6 +86,8 @@ cdef class Schedule:
     cdef Rows[Step] steps
     cdef Rows[Region] regions
     cdef Rows[Flow] flows
+    cdef Rows[int32_t] inputs  # Each is an origin, or ABSENT.
+    cdef Rows[int32_t] changed  # An op takes each of these origins as a handle or a reference, not to read.
     cdef Rows[Hold] holds
     cdef Rows[int32_t] node_regions
     cdef NameMap frame_names
@@ -88,9 +99,7 @@ cdef class Schedule:
         return <IrGraph>self.live.parts[part].ir
 
     cdef inline int32_t input(self, const Step* step, int32_t index) noexcept:
-        """Gives the origin of an operation's input, or ABSENT."""
-        edge = (<IrGraph>self.live.parts[step.part].ir).input(step.node, index)
-        return self.flows[self.live.tensor(step.part, edge)].origin
+        return self.inputs[step.first_input + index]
 
     cdef inline const Step* step_of(self, int32_t origin) noexcept:
         return &self.steps[self.flows[origin].step]
@@ -100,8 +109,7 @@ cdef class Schedule:
         return &part.frame.facts[origin - part.first_tensor]
 
     cdef inline int dtype(self, int32_t origin) noexcept:
-        part = &self.live.parts[self.step_of(origin).part]
-        return (<IrGraph>part.ir).outputs[origin - part.first_tensor].dtype
+        return self.flows[origin].dtype
 
     cdef inline void move_to(self, const Step* step) noexcept:
         self.context.move_to(self.live.parts[step.part].frame, step.node)

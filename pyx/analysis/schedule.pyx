@@ -16,7 +16,7 @@ from graphcore._core.ops.traits cimport (
     VARIABLE_READ,
 )
 from graphcore._core.wire.attrs cimport STRING_KIND
-from graphcore._core.wire.fields cimport DT_RESOURCE
+from graphcore._core.wire.fields cimport DT_REF, DT_RESOURCE
 from graphcore._core.wire.scan cimport CONTROL
 
 
@@ -43,10 +43,11 @@ cdef class Schedule:
 
     cdef int lay_out(self, list outputs) except -1:
         cdef int32_t tensor
-        self.flows.pad(self.live.tensors.count, Flow(ABSENT, 0, ABSENT, ABSENT, ABSENT))
+        self.flows.pad(self.live.tensors.count, Flow(ABSENT, 0, ABSENT, 0, ABSENT, ABSENT))
         self.steps.reserve(self.live.nodes.count)
+        self.inputs.reserve(2 * <long long>self.live.nodes.count)
         self.node_regions.pad(self.live.nodes.count, 0)
-        self.regions.push(Region(WHOLE_RUN, ABSENT, 0, 0, ABSENT, ABSENT, 0, 0, ABSENT, Dim.ONE))
+        self.regions.push(Region(WHOLE_RUN, ABSENT, 0, 0, ABSENT, ABSENT, 0, 0, ABSENT, ABSENT, Dim.ONE))
         add_part(self, 0, 0)
         for tensor in outputs:
             note_reader(self, self.flows[tensor].origin, self.steps.count)
@@ -71,14 +72,27 @@ cdef inline void pass_on(Schedule s, int32_t source, int32_t tensor, int32_t reg
     s.flows[tensor].origin, s.flows[tensor].region = s.flows[source].origin, region
 
 
+cdef inline int32_t push_step(
+    Schedule s, StepKind kind, IrGraph ir, int32_t part, int32_t node, int32_t region, int32_t tensor
+) except -1:
+    step = s.steps.extend(1)
+    step.name, step.signature, step.kind = ir.names.name(node), ir.nodes[node].signature, kind
+    step.part, step.node, step.region, step.tensor = part, node, region, tensor
+    step.first_input, step.source, step.partner = s.inputs.count, ABSENT, ABSENT
+    s.regions[region].last_step = s.steps.count - 1
+    return s.steps.count - 1
+
+
 cdef int add_step(
     Schedule s, StepKind kind, int32_t part, int32_t tensor, int32_t region, int32_t source=ABSENT,
     int32_t partner=ABSENT,
 ) except -1:
     """Adds a step that gives one tensor."""
-    node = s.graph_of(part).outputs[tensor - s.live.parts[part].first_tensor].node
-    id = s.regions[region].last_step = s.steps.push(Step(kind, part, node, region, tensor, source, partner))
-    s.flows[tensor] = Flow(tensor, region, id, ABSENT, ABSENT)
+    ir = s.graph_of(part)
+    output = ir.outputs[tensor - s.live.parts[part].first_tensor]
+    id = push_step(s, kind, ir, part, output.node, region, tensor)
+    s.steps[id].source, s.steps[id].partner = source, partner
+    s.flows[tensor] = Flow(tensor, region, id, output.dtype, ABSENT, ABSENT)
     note_reader(s, source, id)
     return 0
 
@@ -101,7 +115,7 @@ cdef inline int add_inputs(Schedule s, IrGraph graph, int32_t node) except -1:
     """A tensor that is fed, or whose shape is given, may hold anything."""
     row = &graph.nodes[node]
     for tensor in range(row.first_output, row.first_output + row.num_outputs):
-        flow, flags = s.flows[tensor], s.live.tensors[tensor]
+        flow, flags = &s.flows[tensor], s.live.tensors[tensor]
         if flags == NEEDED | FED:
             add_step(s, INPUT, 0, tensor, 0)
         elif flags == NEEDED and s.context.given[tensor] != Shape.ERROR and flow.region != NEVER:
@@ -139,14 +153,26 @@ cdef int add_node(Schedule s, IrGraph ir, int32_t part, int32_t node, NodeUse us
         for port in range(row.num_outputs):
             add_step(s, INPUT, part, first + port, region)
     else:
-        id = s.steps.push(Step(OPERATION, part, node, region, first, ABSENT, ABSENT))
-        s.regions[region].last_step = id
-        for index in range(row.num_data):
-            note_reader(s, s.input(&s.steps[id], index), id)
-        for port in range(row.num_outputs):
-            s.flows[first + port] = Flow(first + port, region, id, ABSENT, ABSENT)
-        if traits & LOOP_COND and s.regions[region].kind == IN_TEST:
-            s.regions[region].predicate = s.input(&s.steps[id], 0)
+        add_operation(s, ir, part, node, first, region)
+    return 0
+
+
+cdef inline int add_operation(
+    Schedule s, IrGraph ir, int32_t part, int32_t node, int32_t first, int32_t region
+) except -1:
+    row, traits, first_tensor = &ir.nodes[node], ir.op(node).traits, s.live.parts[part].first_tensor
+    id, inputs = push_step(s, OPERATION, ir, part, node, region, first), s.inputs.extend(row.num_data)
+    for index in range(row.num_data):
+        inputs[index] = origin = s.flows[first_tensor + ir.input_tensor(node, index)].origin
+        note_reader(s, origin, id)
+        dtype = row.signature.input_dtypes[index]
+        if (dtype == DT_RESOURCE or dtype > DT_REF) and origin != ABSENT and not traits & VARIABLE_READ:
+            s.changed.push(origin)
+    for port in range(row.num_outputs):
+        dtype = ir.outputs[row.first_output + port].dtype
+        s.flows[first + port] = Flow(first + port, region, id, dtype, ABSENT, ABSENT)
+    if traits & LOOP_COND and s.regions[region].kind == IN_TEST:
+        s.regions[region].predicate = inputs[0]
     return 0
 
 
@@ -162,7 +188,7 @@ cdef inline int32_t inherited_region(
             other = s.flows[s.live.tensor(part, edge)].region
         if other == NEVER:
             return NEVER
-        if s.regions[other].depth > s.regions[region].depth:
+        if other != region and s.regions[other].depth > s.regions[region].depth:
             region = other
     return region
 
@@ -185,7 +211,8 @@ cdef int32_t merged_region(Schedule s, IrGraph ir, int32_t part, int32_t node) n
 
 cdef int32_t add_region(Schedule s, RegionKind kind, int32_t parent, int32_t part, int32_t node) except -1:
     depth = s.regions[parent].depth + 1
-    return s.regions.push(Region(kind, parent, depth, part, node, ABSENT, 0, 0, ABSENT, Dim.FIRST_UNKNOWN))
+    region = Region(kind, parent, depth, part, node, ABSENT, 0, 0, ABSENT, ABSENT, Dim.FIRST_UNKNOWN)
+    return s.regions.push(region)
 
 
 cdef int32_t add_loop(Schedule s, int32_t parent, int32_t part, int32_t node) except -1:
@@ -210,10 +237,10 @@ cdef int32_t choice_of(
     key = ChoiceKey(parent, predicate, count, ir.has_trait(node, IF_ELSE | SWITCH))
     first = keyed_region(s, span(&key, sizeof(key)))
     if first[0] == ABSENT:
-        first[0] = s.regions.count
+        first[0], choice = s.regions.count, push_step(s, CHOICE, ir, part, node, parent, ABSENT)
         for branch in range(count):
             region = &s.regions[add_region(s, IN_BRANCH, parent, part, node)]
-            region.branch, region.num_branches, region.count = branch, count, taken
+            region.branch, region.num_branches, region.count, region.choice = branch, count, taken, choice
     return first[0]
 
 
@@ -285,7 +312,10 @@ cdef int join(Schedule s, int32_t part, int32_t tensor, int32_t region, Rows[int
     if are_same:
         pass_on(s, results.items[0], tensor, region)
         return 0
-    return add_step(s, JOIN, part, tensor, region, newest, s.flows[results.items[0]].origin)
+    add_step(s, JOIN, part, tensor, region, newest, s.flows[results.items[0]].origin)
+    edge = s.graph_of(part).input(s.step_of(tensor).node, 0)
+    s.inputs.push(s.flows[s.live.tensor(part, edge)].origin)
+    return 0
 
 
 cdef inline int32_t result_of(Schedule s, Link link, int32_t position) noexcept:

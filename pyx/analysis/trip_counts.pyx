@@ -60,7 +60,7 @@ cdef class TripCounter:
         return tensor != ABSENT and self.visits <= MAX_TRIP_COUNT_VISITS
 
     cdef str op_of(self, const Step* step):
-        return text_of(self.s.graph_of(step.part).op(step.node).name) if step.kind == OPERATION else ""
+        return text_of(step.signature.op.name) if step.kind == OPERATION else ""
 
     cdef Dim fixed_value(self, int32_t tensor) except Dim.ERROR:
         """Gives the value that inference found for a scalar, which holds in every iteration."""
@@ -97,7 +97,7 @@ cdef class TripCounter:
             return self.trips_in_order(loop, step, 1, False, True) if is_unknown(a) else a
         # AutoGraph writes a loop with `break` as `more_tests() if in_range else False`.
         if truth and step.kind == JOIN and self.fixed_value(step.partner) == Dim.ZERO:
-            if self.s.graph_of(step.part).has_trait(step.node, IF_ELSE):
+            if step.signature.op.traits & IF_ELSE:
                 return self.trips(loop, self.s.input(step, 0), True)
         return self.c.unknown()
 

@@ -1,4 +1,4 @@
-"""Counts what a run costs, and shows the rows to Python. They hold nothing of the graph."""
+"""Counts what a run costs, and shows the rows to Python. Later edits of the graph do not reach them."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
@@ -7,73 +7,60 @@ from graphcore._core.analysis.amounts cimport Amount, Tally, add_to
 from graphcore._core.analysis.census cimport Census
 from graphcore._core.analysis.costs cimport Costs
 from graphcore._core.analysis.liveness cimport Liveness
-from graphcore._core.analysis.op_costs cimport Work
 from graphcore._core.analysis.peak_memory cimport Memory
-from graphcore._core.analysis.schedule cimport Schedule
+from graphcore._core.analysis.schedule cimport Schedule, Step
 from graphcore._core.base.arena cimport Arena
-from graphcore._core.base.bits cimport prefetch
 from graphcore._core.base.limits cimport CALL_BUDGET, MAX_NAME_CHARACTERS
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.base.span cimport Span, text_of
+from graphcore._core.base.span cimport text_of
 from graphcore._core.dims.dim cimport Dim, is_unknown, known
 from graphcore._core.dims.terms cimport BROADCAST, NAME, Terms
 from graphcore._core.infer.symbolic.call_scopes cimport CallScopes, path_step
 from graphcore._core.infer.symbolic.findings cimport Witness
 from graphcore._core.infer.symbolic.walker cimport Walker
 from graphcore._core.ir.attrs cimport text_attr
-from graphcore._core.ir.graph cimport IrGraph
-from graphcore._core.ir.walks cimport ALL_EDGES
+from graphcore._core.ir.body cimport Body
 from graphcore._core.ops.traits cimport ENTER
 from graphcore._core.views.cost_sums cimport greatest, total
 from graphcore._core.views.symbolic_size cimport size_view
 from graphcore._core.views.walking cimport InferenceLock, new_walker
 
 
-cdef struct Row:
-    Span name  # This is the node's name within its part.
-    int32_t part
-    int32_t op
-    int32_t outermost  # This node of the graph is the row's node, or leads to it.
-    Work work
-    int64_t parameters
-
-
 @cython.final
 cdef class CostRows:
     cdef Terms terms
-    cdef Memory memory
-    cdef Arena arena
-    cdef Rows[Row] rows
+    cdef Schedule schedule
+    cdef Costs costs
+    cdef object owner  # It keeps the names and signatures of the steps alive.
+    cdef Memory memory  # It is traced on first need.
     cdef list prefixes  # Each part has one.
     cdef list ops  # It has the name of each id.
-    cdef int64_t characters
+    cdef Rows[int32_t] outermost  # Each part but the graph has the node of the graph that leads to it.
     cdef readonly str failure
     cdef readonly bint was_tied
     cdef readonly object macs, flops
     cdef readonly int64_t parameters
     cdef readonly dict uncounted
-    cdef readonly list unsized
 
     def __cinit__(
-        self, Census census not None, dict inputs not None, list outputs not None, members, list fed not None,
-        tie, int64_t most_nodes,
+        self, Census census not None, dict inputs not None, list outputs not None, members, needed,
+        list fed not None, tie, int64_t most_nodes,
     ):
-        self.arena, self.prefixes, self.ops = Arena(), [""], []
         with InferenceLock(census.graph):
             walker = new_walker(census.graph, inputs)
             walker.spent = max(CALL_BUDGET - most_nodes, 0) if most_nodes else 0
             try:
+                walker.scopes, walker.wanted = CallScopes(), census.node_set(needed)
                 self.count(census, walker, [each._id - 1 for each in outputs], members, fed, tie)
             finally:
                 walker.finish()
 
     cdef int count(self, Census census, Walker walker, list outputs, members, list fed, tie) except -1:
         roots = census.node_set(members)
-        walker.scopes, walker.wanted = CallScopes(), census.node_set(members)
-        for tensor in outputs:
-            walker.wanted.add(census.ir.outputs[tensor].node)
-        walker.wanted.spread_upstream(ALL_EDGES)
+        if isinstance(census.ir, Body):  # A census leaves out the arguments.
+            for node in (<Body>census.ir).arguments:
+                walker.wanted.add(node)
         if tie is not None:
             walker.findings.keeps_early_passes = True
             walker.context.algebra = Witness(walker.algebra, walker.context, walker.findings)
@@ -93,82 +80,85 @@ cdef class CostRows:
         for node in roots.members:
             first = walker.ir.nodes[node].first_output
             outputs.extend(range(first, first + walker.ir.nodes[node].num_outputs))
-        schedule = Schedule(live)
-        schedule.lay_out(outputs)
-        costs, self.memory = Costs(schedule), Memory()
-        costs.count()
-        self.memory.trace(schedule, &costs.activations)
-        self.take_charges(costs)
-        self.uncounted = {}
-        for step, why in costs.uncounted:
-            self.uncounted[self.step_name(schedule, step)] = (
-                self.open_loop(schedule, why) if isinstance(why, int) else why
-            )
-        self.unsized = list(dict.fromkeys([self.step_name(schedule, step) for step in self.memory.unsized]))
-        return 0
-
-    cdef int spend(self, int64_t characters) except -1:
-        self.characters += characters
-        if self.characters > MAX_NAME_CHARACTERS:
-            raise ValueError("The names of the nodes in this graph's functions would take over 512 MiB.")
-        return 0
-
-    cdef int take_charges(self, Costs costs) except -1:
-        cdef Rows[int32_t] outermost
-        live, macs, flops = costs.s.live, Tally(), Tally()
+        self.schedule = Schedule(live)
+        self.schedule.lay_out(outputs)
+        self.costs, self.owner = Costs(self.schedule), walker.module.catalog.copy()
+        self.costs.count()
+        self.name_parts(live)
         self.ops = [text_of(each.name) for each in live.module.catalog.ops]
-        self.rows.reserve(costs.charges.count)
-        outermost.push(ABSENT)
+        self.add_up()
+        names = self.names([step for step, _ in self.costs.uncounted])
+        reasons = [why for _, why in self.costs.uncounted]
+        loops = self.open_loops({why for why in reasons if isinstance(why, int)})
+        self.uncounted = {name: loops.get(why, why) for name, why in zip(names, reasons)}
+        return 0
+
+    cdef int name_parts(self, Liveness live) except -1:
+        cdef int64_t characters = 0
+        self.prefixes = [""]
+        self.outermost.push(ABSENT)
         for part in range(1, live.parts.count):  # Each comes after its caller.
             link = live.links[live.parts[part].last_caller]
-            step = path_step(costs.s.graph_of(link.caller), link.node, link.function)
+            step = path_step(self.schedule.graph_of(link.caller), link.node, link.function)
             self.prefixes.append(self.prefixes[link.caller] + step)
-            self.spend(len(self.prefixes[part]))
-            outermost.push(outermost[link.caller] if link.caller else link.node)
-        for charge in costs.charges:
-            if not (charge.work.macs.scale or charge.work.other.scale or charge.parameters):
-                continue
-            ir = <IrGraph>live.parts[charge.part].ir
-            name, op = ir.names.name(charge.node), ir.op(charge.node)
-            self.spend(name.size + len(<str>self.prefixes[charge.part]))
-            node = outermost[charge.part] if charge.part else charge.node
-            self.rows.push(Row(name, charge.part, op.id, node, charge.work, charge.parameters))
-            macs.add(charge.work.macs)
-            flops.add(charge.work.macs, 2)
-            flops.add(charge.work.other)
-            add_to(&self.parameters, charge.parameters)
-        for id in range(self.rows.count):  # The names lie far apart in the file.
-            prefetch(self.rows[min(id + 16, self.rows.count - 1)].name.data)
-            self.arena.keep(&self.rows[id].name)
-        self.macs, self.flops = total(self.terms, macs.terms()), total(self.terms, flops.terms())
+            spend(&characters, self.prefixes[part])
+            self.outermost.push(self.outermost[link.caller] if link.caller else link.node)
         return 0
 
-    cdef str step_name(self, Schedule schedule, int32_t id):
-        step = schedule.steps[id]
-        name = self.prefixes[step.part] + schedule.graph_of(step.part).node_name(step.node)
-        self.spend(len(name))
-        return name
+    cdef int add_up(self) except -1:
+        macs, other = Tally(), Tally()
+        for charge in self.costs.charges:
+            macs.add(charge.work.macs)
+            other.add(charge.work.other)
+            add_to(&self.parameters, charge.parameters)
+        products, flops = macs.terms(), other.terms()
+        flops = {term: 2 * products.get(term, 0) + flops.get(term, 0) for term in sorted(products | flops)}
+        self.macs, self.flops = total(self.terms, products), total(self.terms, flops)
+        return 0
 
-    cdef str open_loop(self, Schedule schedule, int32_t test):
-        region = schedule.regions[test]
-        ir = schedule.graph_of(region.part)
-        name = ir.node_name(region.node)
-        if ir.has_trait(region.node, ENTER):
-            name = text_attr(ir, region.node, "frame_name").decode(errors="replace")
-            name = name.removesuffix("/while_context")
-        self.spend(len(name) + len(self.prefixes[region.part]))
-        return f"it is in the loop {self.prefixes[region.part] + name!r}, whose count is not known"
+    cdef dict open_loops(self, set tests):
+        """Gives the reason for the nodes of each loop whose count is not known."""
+        cdef int64_t characters = 0
+        reasons = {}
+        for test in tests:
+            region = self.schedule.regions[test]
+            ir = self.schedule.graph_of(region.part)
+            name = ir.node_name(region.node)
+            if ir.has_trait(region.node, ENTER):
+                name = text_attr(ir, region.node, "frame_name").decode(errors="replace")
+                name = name.removesuffix("/while_context")
+            name = spend(&characters, self.prefixes[region.part] + name)
+            reasons[test] = f"it is in the loop {name!r}, whose count is not known"
+        return reasons
 
-    cdef list sum_rows(self, list keys):
-        """Gives the key, multiply-adds, flops and parameters of each group of rows. None is no group."""
+    cdef inline const Step* step(self, int32_t id) noexcept:
+        return &self.schedule.steps[id]
+
+    cdef list names(self, list steps):
+        cdef int64_t characters = 0
+        return [
+            spend(&characters, self.prefixes[self.step(id).part] + text_of(self.step(id).name))
+            for id in steps
+        ]
+
+    cdef list charged_ops(self):
+        return [self.ops[charge.op] for charge in self.costs.charges]
+
+    cdef list charged_names(self):
+        return self.names([charge.step for charge in self.costs.charges])
+
+    cdef list sum_charges(self, list keys):
+        """Gives the key, multiply-adds, flops and parameters of each group of charges. None is no group."""
         groups, totals = {}, {}
-        for id in range(self.rows.count):
-            if keys[id] is not None:
-                row, group = self.rows[id], groups.setdefault(keys[id], [{}, {}, 0])
-                add_term(group[0], row.work.macs, 1)
-                add_term(group[1], row.work.macs, 2)
-                add_term(group[1], row.work.other, 1)
-                group[2] += row.parameters
+        for id in range(self.costs.charges.count):
+            charge = self.costs.charges[id]
+            is_free = not (charge.work.macs.scale or charge.work.other.scale or charge.parameters)
+            if keys[id] is not None and not is_free:
+                group = groups.setdefault(keys[id], [{}, {}, 0])
+                add_term(group[0], charge.work.macs, 1)
+                add_term(group[1], charge.work.macs, 2)
+                add_term(group[1], charge.work.other, 1)
+                group[2] += charge.parameters
         for group in groups.values():
             for metric in range(2):  # Many groups cost the same.
                 terms = tuple(group[metric].items())
@@ -177,22 +167,37 @@ cdef class CostRows:
                 group[metric] = totals[terms]
         return [(key, *group) for key, group in groups.items()]
 
-    cdef list names(self):
-        return [self.prefixes[row.part] + text_of(row.name) for row in self.rows]
+    cdef Memory traced_memory(self):
+        if self.memory is None:
+            memory = Memory()
+            memory.trace(self.schedule, &self.costs.activations)
+            self.memory = memory
+        return self.memory
+
+    def release_graph(self):
+        """Copies all that is still needed of the graph, whose file may then change."""
+        cdef Arena arena = Arena()
+        self.traced_memory()
+        for id in range(self.schedule.steps.count):
+            arena.keep(&self.schedule.steps[id].name)
+        self.owner, self.schedule.live, self.schedule.context, self.costs.c = arena, None, None, None
 
     def peak_bytes(self):
-        return greatest(self.terms, self.memory.peaks())
+        return greatest(self.terms, self.traced_memory().peaks())
+
+    def unsized(self):
+        return list(dict.fromkeys(self.names(self.traced_memory().unsized)))
 
     def by_node(self):
-        names = self.names()
-        ops = {names[id]: self.ops[self.rows[id].op] for id in range(self.rows.count)}
-        return [(name, ops[name], *figures) for name, *figures in self.sum_rows(names)]
+        names = self.charged_names()
+        ops = dict(zip(names, self.charged_ops()))
+        return [(name, ops[name], *figures) for name, *figures in self.sum_charges(names)]
 
     def by_scope(self, int depth):
-        return self.sum_rows([scope_of(name, depth) for name in self.names()])
+        return self.sum_charges([scope_of(name, depth) for name in self.charged_names()])
 
     def by_op(self):
-        return self.sum_rows([self.ops[row.op] for row in self.rows])
+        return self.sum_charges(self.charged_ops())
 
     def by_group(self, Census census not None, list groups not None, within):
         """Sums by lists of node ids. Any other node `within` a set joins the group of its first reader."""
@@ -210,8 +215,20 @@ cdef class CostRows:
             for edge in census.ir.data_inputs(reader):
                 if nodes.has(edge.node) and not grouped.has(edge.node) and group_of[reader] != ABSENT:
                     group_of[edge.node] = group_of[reader]
-        keys = [group_of[row.outermost] if row.outermost < group_of.count else ABSENT for row in self.rows]
-        return self.sum_rows([None if key == ABSENT else key for key in keys])
+        keys = []
+        for charge in self.costs.charges:
+            step = self.step(charge.step)
+            node = self.outermost[step.part] if step.part else step.node
+            keys.append(group_of[node] if node < group_of.count and group_of[node] != ABSENT else None)
+        return self.sum_charges(keys)
+
+
+cdef str spend(int64_t* characters, str name):
+    """Counts a name against the limit, and gives it back."""
+    characters[0] += len(name)
+    if characters[0] > MAX_NAME_CHARACTERS:
+        raise ValueError("The names of the nodes in this graph's functions would take over 512 MiB.")
+    return name
 
 
 cdef inline int add_term(dict scales, Amount amount, int times) except -1:

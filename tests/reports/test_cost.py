@@ -408,11 +408,38 @@ def test_open_sizes_that_must_be_equal_share_a_name():
 
 
 def test_a_result_outlasts_its_file(tmp_path):
+    """A file of this size is mapped, and not read."""
     path = tmp_path / "model.pb"
-    path.write_bytes((EXAMPLES / "encoder.pb").read_bytes())
+    weights = const("w", np.ones((1500, 1500), np.float32))
+    loaded(placeholder("x", [None, 1500]), weights, f"y MatMul x w | {T}").save(path)
     found = graphcore.cost(path)
     path.write_bytes(b"")
-    assert found.nodes["dense/MatMul"].macs == 128 * BATCH
+    assert found.nodes == {"y": ("MatMul", 1500**2 * BATCH, 2 * 1500**2 * BATCH, 1500**2)}
+    assert (found.peak_bytes, found.unsized) == (2 * 4 * 1500 * BATCH, [])
+
+
+def test_a_result_outlasts_edits_of_its_graph():
+    def figures(found):
+        return found.nodes, found.ops, found.scopes(), found.peak_bytes, found.unsized
+
+    graph = loaded(placeholder("x", [None, 4]), f"a/y Neg x | {T}", "odd Unknown a/y")
+    expected = figures(graphcore.cost(graph))
+    assert list(expected[0]) == ["a/y"] and expected[3] == 32 * BATCH
+    before = graphcore.cost(graph)
+    with pytest.raises(KeyError), graph.edit():
+        with graph.as_default():
+            added = graphcore.raw_ops.Tanh(x=graph.get_tensor_by_name("a/y:0"), name="undone")
+        during = graphcore.cost(graph, outputs=added)
+        raise KeyError
+    with graph.as_default():
+        graphcore.raw_ops.Sin(x=graph.get_tensor_by_name("x:0"), name="in_its_place")
+    graph.get_operation_by_name("a/y").rename("b/z")
+    assert figures(before) == expected
+    assert (list(during.nodes), list(during.ops), during.peak_bytes) == (
+        ["a/y", "undone"],
+        ["Neg", "Tanh"],
+        32 * BATCH,
+    )
 
 
 @pytest.mark.parametrize(

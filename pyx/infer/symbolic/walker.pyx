@@ -226,7 +226,8 @@ cdef int visit(Walker w, Walk* walk, int32_t node, Carried* carried) except -1 n
         return 0  # An argument has its facts already.
     forget_outputs(w.context)
     tally = w.findings.tally()
-    refusal = attempt(w, walk, infer_node if w.scopes is None else infer_with_functions, &guard)
+    cdef bint keeps_scopes = w.scopes is not None and w.context.catalog.library.functions.count > 0
+    refusal = attempt(w, walk, infer_with_functions if keeps_scopes else infer_node, &guard)
     if guard.fate != MAY_RUN:
         w.findings.withdraw(tally)
     elif refusal != ABSENT:
