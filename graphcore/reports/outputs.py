@@ -75,6 +75,7 @@ def _candidates(roles: NodeRoles) -> dict[str, int]:
     if roles.trains:  # The answer of a graph that trains depends on its weights.
         learned = nodes.downstream(roles.of_ops(VARIABLE_OPS))
         incidental |= ~learned if loose_ends & learned & ~incidental else 0
+    incidental |= _not_returned(roles, loose_ends)
     only_for_support = loose_ends & ~unread & ~nodes.sources(losses)
     measures = only_for_support & roles.scalars
     if loose_ends & ~roles.scalars & ~incidental:  # A number that is added to the loss is a penalty.
@@ -88,6 +89,19 @@ def _candidates(roles: NodeRoles) -> dict[str, int]:
     }
     can_be_fetched = (nodes.with_outputs() | roles.where(roles.is_unknown)) & ~nodes.inside_loops()
     return {role: members & can_be_fetched for role, members in found.items()}
+
+
+def _not_returned(roles: NodeRoles, loose_ends: int) -> int:
+    """The graph of a `tf.function` ends in Identity nodes, but keeps what its layers traced in vain."""
+    nodes = roles.nodes
+    if not nodes.with_attr(roles.entry_nodes, "_user_specified_name"):
+        return 0
+    identities = nodes.operations(roles.of_ops(["Identity"]) & loose_ends)
+    if not any(_KERAS_OUTPUT.fullmatch(op.name.lower()) for op in identities):
+        return 0
+    # A result may have been renamed, or led on to further nodes.
+    results = nodes.of(op for op in nodes.operations(roles.of_ops(["Identity"])) if "/" not in op.name)
+    return nodes.of(op for op in nodes.operations(loose_ends & ~nodes.downstream(results)) if "/" in op.name)
 
 
 def _likeliest_first(roles: NodeRoles, members: int) -> list[Operation]:
@@ -109,6 +123,7 @@ def _output_score(op: Operation) -> float:
         + 0.2 * (op.type in op_groups.LAST_LAYERS)
         + 0.1 * ("/" not in name)
         - 0.4 * (bool(outputs) and outputs[0].shape.rank == 0)
+        - 0.4 * (op.type == "Exit" and outputs[0].dtype.is_integer)  # It is mostly a loop's counter.
         - 0.4 * bool(_METRIC_NAME.search(name))
     )
 

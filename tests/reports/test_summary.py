@@ -233,3 +233,18 @@ def test_an_autoencoder_compares_its_output_with_its_input():
         f"gradients/by_w MatMul x difference | {T}; transpose_a=b: true",
         f"step AssignSub w gradients/by_w | {T}",
     ) == ["decoded:0"]
+
+
+def test_what_a_traced_function_does_not_return_is_no_prediction():
+    graph = loaded(
+        'x Placeholder | dtype=type: DT_FLOAT; shape=shape { dim { size: 3 } }; _user_specified_name=s: "x"',
+        f"cell/trial Tanh x | {T}",
+        f"cell/kept Neg x | {T}",
+        f"Identity Identity cell/kept | {T}",
+    )
+    summary = graphcore.summarize(graph)
+    assert [(each.name, each.role) for each in summary.outputs] == [
+        ("Identity:0", "prediction"),
+        ("cell/trial:0", "other"),
+    ]
+    assert summary.cost.flops == graphcore.cost(graph).flops == 3
