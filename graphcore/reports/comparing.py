@@ -39,7 +39,7 @@ class Change(NamedTuple):
 class Difference(NamedTuple):
     """A thing that one model adds, removes or changes."""
 
-    kind: str  # "node", "function", "gradient", "signature", "variable", "asset" or "meta graph"
+    kind: str  # such as "node", "function", "gradient", "signature", "variable", "asset" or "meta graph"
     name: str
     op: str | None
     function: str | None  # that the node is in
@@ -201,15 +201,26 @@ def _compare_libraries(found: Diff, comparison: Comparison, old: Side, new: Side
 
 
 def _gradient_parts(side: Side) -> dict[str, Parts]:
-    gradients = FunctionDefLibrary.FromString(side.library).gradient
-    return {entry.function_name: {("function", None): entry.gradient_func} for entry in gradients}
+    """A gradient belongs to a function, or to the nodes with a `_gradient_op_type`."""
+    library = FunctionDefLibrary.FromString(side.library)
+    pairs = [(entry.function_name, entry.gradient_func) for entry in library.gradient]
+    pairs += [(entry.registered_op_type, entry.gradient_func) for entry in library.registered_gradients]
+    return {name: {("function", None): gradient} for name, gradient in pairs}
 
 
 def _function_parts(function: FunctionDef) -> Parts:
     from graphcore.reports.values import one_line
 
     signature = function.signature
-    parts: Parts = {("stateful", None): str(signature.is_stateful)}
+    parts: Parts = {
+        ("stateful", None): str(signature.is_stateful),
+        ("distributed communication", None): str(signature.is_distributed_communication),
+    }
+    if signature.control_output:
+        parts["control outputs", None] = ", ".join(sorted(set(signature.control_output)))
+    first_with_id: dict[int, int] = {}
+    for index, resource in sorted(function.resource_arg_unique_id.items()):
+        parts["resource", str(index)] = f"that of argument {first_with_id.setdefault(resource, index)}"
     for part, args in (("argument", signature.input_arg), ("result", signature.output_arg)):
         for index, arg in enumerate(args):
             arg.ClearField("experimental_full_type")
@@ -268,15 +279,25 @@ def _compare_meta_graphs(found: Diff, a: Source, b: Source) -> None:
     old, new = MetaGraphParts(a), MetaGraphParts(b)
     changes = [Change("init op", None, old.init_op, new.init_op)]
     changes.append(Change("restore op", None, old.restore_op, new.restore_op))
+    changes.append(Change("checkpoint path", None, old.restore_path, new.restore_path))
     for tensor in sorted(old.asset_files | new.asset_files):
         changes.append(Change("asset for", tensor, old.asset_files.get(tensor), new.asset_files.get(tensor)))
     if changes := [change for change in changes if change.before != change.after]:
         found.changed.append(Difference("meta graph", _tags_text(a.tags), None, None, changes))
+    if old.captures is not None and new.captures is not None:
+        _compare_parts(found, "saved function", _capture_parts(old.captures), _capture_parts(new.captures))
     keys = old.other_collections.keys() | new.other_collections
     if unequal := sorted(
         key for key in keys if old.other_collections.get(key) != new.other_collections.get(key)
     ):
         found.notes.append(f"These collections differ, which does not count: {some(map(repr, unequal))}.")
+
+
+def _capture_parts(captures: dict[str, list[str]]) -> dict[str, Parts]:
+    return {
+        name: {("variables of trace", str(index)): variables for index, variables in enumerate(traces)}
+        for name, traces in captures.items()
+    }
 
 
 def _compare_assets(found: Diff, old: dict[str, str], new: dict[str, str]) -> None:

@@ -41,10 +41,12 @@ def align_counters(old: GraphDef, new: GraphDef) -> int:
     bodies = [(old.node, new.node), *((before[a].node_def, after[b].node_def) for b, a in old_names.items())]
     new_nodes = chain(new.node, *(function.node_def for function in new.library.function))
     pairs = [pair for nodes in bodies for pair in _same_named(*nodes)]
+    gradient_types = _gradient_types(pairs)
     for old_node, new_node in pairs:
         _copy_counted_attrs(old_node.attr, new_node.attr)
     _align_shared_names(pairs, new_nodes)
     rename_functions(new, renamed)
+    _align_registered_gradients(old, new, gradient_types)
     return sum(name != old_name for name, old_name in old_names.items())
 
 
@@ -176,6 +178,26 @@ def _copy_counted_attrs(old: Mapping[str, AttrValue], new: Mapping[str, AttrValu
             a, b = form.fullmatch(old[key].s), form.fullmatch(new[key].s)
             if a and b and a[1] == b[1]:
                 new[key].s = old[key].s
+
+
+def _gradient_types(same_named: Iterable[tuple[NodeDef, NodeDef]]) -> dict[str, str]:
+    """Maps each `_gradient_op_type` of the new nodes to that of an old one."""
+    key = "_gradient_op_type"
+    values = ((b.attr[key].s, a.attr[key].s) for a, b in same_named if key in a.attr and key in b.attr)
+    return {new.decode(errors="replace"): old.decode(errors="replace") for new, old in values}
+
+
+def _align_registered_gradients(old: GraphDef, new: GraphDef, types: Mapping[str, str]) -> None:
+    """A gradient follows the nodes that use it. An unused one goes by its function."""
+    by_function = {each.gradient_func: each.registered_op_type for each in old.library.registered_gradients}
+    names = {}
+    for each in new.library.registered_gradients:
+        own = each.registered_op_type
+        other = types.get(own) or by_function.get(each.gradient_func, own)
+        names[own] = other if _without_last_counter(own) == _without_last_counter(other) else own
+    if len(set(names.values())) == len(names):
+        for each in new.library.registered_gradients:
+            each.registered_op_type = names[each.registered_op_type]
 
 
 def _align_shared_names(same_named: Iterable[tuple[NodeDef, NodeDef]], new_nodes: Iterable[NodeDef]) -> None:

@@ -285,3 +285,73 @@ def test_the_full_type_of_an_argument_does_not_count():
     )
     b.library.function[0].signature.input_arg[0].experimental_full_type.type_id = 1000
     assert not diff(a, b)
+
+
+def with_gradients(counters, order=(0, 1)):
+    """Each of two nodes has a custom gradient, and `order` says which."""
+    nodes = (f'n{i} IdentityN x | _gradient_op_type=s: "CustomGradient-{n}"' for i, n in enumerate(counters))
+    graph_def = sketch(placeholder("x"), *nodes)
+    for counter, index in zip(counters, order, strict=True):
+        name = ("first", "second")[index]
+        graph_def.library.function.add(signature={"name": name})
+        graph_def.library.registered_gradients.add(
+            gradient_func=name, registered_op_type=f"CustomGradient-{counter}"
+        )
+    return graph_def
+
+
+def test_registered_gradients_count_but_their_counters_do_not():
+    assert not diff(with_gradients([1, 2]), with_gradients([8, 1]))
+    assert changes(diff(with_gradients([1, 2]), with_gradients([8, 9], order=(1, 0)))) == {
+        "CustomGradient-1": [("function", None, "first", "second", None)],
+        "CustomGradient-2": [("function", None, "second", "first", None)],
+    }
+    fewer = with_gradients([1, 2])
+    del fewer.library.registered_gradients[0]
+    assert [each[:2] for each in diff(with_gradients([1, 2]), fewer).removed] == [
+        ("gradient", "CustomGradient-1")
+    ]
+
+
+def test_it_counts_which_arguments_are_one_resource():
+    def taking(*ids, **signature):
+        graph_def = sketch()
+        graph_def.library.function.add(
+            signature={"name": "f", **signature}, resource_arg_unique_id=dict(enumerate(ids))
+        )
+        return graph_def
+
+    assert not diff(taking(0, 1), taking(7, 3))
+    assert changes(diff(taking(0, 1), taking(0, 0))) == {
+        "f": [("resource", "1", "that of argument 1", "that of argument 0", None)]
+    }
+    assert changes(diff(taking(), taking(control_output=["write"]))) == {
+        "f": [("control outputs", None, None, "write", None)]
+    }
+
+
+def test_the_variables_that_a_saved_function_captures_count(tmp_path):
+    def capturing(folder, name, variable):
+        def change(saved):
+            objects = saved.meta_graphs[0].object_graph_def
+            objects.Clear()
+            children = [{"node_id": i + 1, "local_name": each} for i, each in enumerate(["a", "b", name])]
+            objects.nodes.add(children=children)
+            objects.nodes.add(variable={"dtype": 1})
+            objects.nodes.add(variable={"dtype": 1})
+            objects.nodes.add(function={"concrete_functions": [folder]})
+            objects.concrete_functions[folder].bound_inputs.append(variable)
+
+        (tmp_path / folder).mkdir()
+        return changed_copy(tmp_path / folder, change)
+
+    first = capturing("first", "scale", 1)
+    assert not graphcore.diff(first, capturing("again", "scale", 1))
+    assert changes(graphcore.diff(first, capturing("other", "scale", 2))) == {
+        "scale": [("variables of trace", "0", "(a)", "(b)", None)]
+    }
+    found = graphcore.diff(first, capturing("renamed", "infer", 1))
+    assert [each[:2] for each in found.removed + found.added] == [
+        ("saved function", "scale"),
+        ("saved function", "infer"),
+    ]
