@@ -248,3 +248,25 @@ def test_what_a_traced_function_does_not_return_is_no_prediction():
         ("cell/trial:0", "other"),
     ]
     assert summary.cost.flops == graphcore.cost(graph).flops == 3
+
+
+def test_a_loops_counter_ranks_below_its_other_results():
+    def variable_of_loop(name, start, dtype):
+        typed = f"T=type: {dtype}"
+        return [
+            f'{name}/Enter Enter {start} | {typed}; frame_name=s: "loop"',
+            f"{name}/Merge Merge {name}/Enter {name}/Next | {typed}; N=i: 2",
+            f"{name}/Switch Switch {name}/Merge go_on | {typed}",
+            f"{name}/Next NextIteration {name}/Switch:1 | {typed}",
+            f"{name}/Exit Exit {name}/Switch | {typed}",
+        ]
+
+    graph = loaded(
+        placeholder("x", [None, 4]),
+        "n Placeholder | dtype=type: DT_INT32",
+        "test Less i/Merge i/Merge | T=type: DT_INT32",
+        "go_on LoopCond test",
+        *variable_of_loop("i", "n", "DT_INT32"),
+        *variable_of_loop("h", "x", "DT_FLOAT"),
+    )
+    assert [each.name for each in graphcore.summarize(graph).outputs] == ["h/Exit:0", "i/Exit:0"]
