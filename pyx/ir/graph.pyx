@@ -14,6 +14,11 @@ from graphcore._core.wire.writer cimport Writer
 cdef Writer spelling = Writer()  # It is used only while the GIL is held.
 
 
+cdef enum:
+    LONG_RUN = 16  # A run with room for this many edges is followed by an edge that marks its end.
+    END_PORT = -2
+
+
 cdef class IrGraph:
     def __cinit__(self, Catalog catalog not None, Journal journal not None):
         self.catalog, self.attrs, self.journal = catalog, catalog.attrs, journal
@@ -184,7 +189,7 @@ cdef class IrGraph:
 
     cdef int add_input(self, int32_t node, Edge edge) except -1 nogil:
         row = self.change(node)
-        if not row.flags & GROWN or row.num_inputs & (row.num_inputs - 1) == 0:
+        if not has_room(self, row):
             move_edges(self, node)
         at = row.first_edge + row.num_inputs
         if edge.port != CONTROL:
@@ -403,6 +408,16 @@ cdef int attach(IrGraph graph, int32_t reader, int32_t at) except -1 nogil:
     return 0
 
 
+cdef inline bint has_room(IrGraph graph, const Node* row) noexcept nogil:
+    """Without the mark, a node that loses and gains an edge at a power of two would move each time."""
+    count = row.num_inputs
+    if not row.flags & GROWN:
+        return False
+    if count & (count - 1):
+        return True
+    return count >= LONG_RUN and graph.edges[row.first_edge + count].port != END_PORT
+
+
 cdef int move_edges(IrGraph graph, int32_t node) except -1 nogil:
     """Moves a node's edges to the end of the table, with room up to the next power of two."""
     cdef int64_t room = 1
@@ -411,6 +426,8 @@ cdef int move_edges(IrGraph graph, int32_t node) except -1 nogil:
         room *= 2
     graph.note_growth()
     graph.edges.pad(start + room, Edge(ABSENT, 0, False))
+    if room >= LONG_RUN:
+        graph.edges.push(Edge(ABSENT, END_PORT, False))
     was_stale = graph.order_is_stale
     for i in range(row.num_inputs):
         unlink(graph, node, row.first_edge + i)
