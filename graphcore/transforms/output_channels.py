@@ -25,10 +25,11 @@ _TRANSPOSE_ATTRS = {
     **dict.fromkeys(("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), ("adj_x", "adj_y")),
 }
 _RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
+_PARTS = ("ConcatV2", "Slice", "Split", "SplitV", "StridedSlice")  # These change sizes, but not axes.
 
 
 class ChannelFinder:
-    """Follows a weight through casts, reshapes, transposes, elementwise ops and calls, to a layer."""
+    """Follows a weight through casts, reshapes, transposes, slices, elementwise ops and calls."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -80,10 +81,17 @@ def _results(op: Operation, position: int, layout: _Layout) -> list[tuple[Tensor
     if op.type in _RESHAPES:
         shape = op.outputs[0].shape
         return [(op.outputs[0], _reshaped(layout, shape.as_list()))] if shape.is_fully_defined() else []
+    if op.type in _PARTS:
+        parts = (one for one in op.outputs if one.shape.rank == len(layout) and one.shape.is_fully_defined())
+        return [(part, _resized(layout, part.shape.as_list())) for part in parts]
     sizes = [size for size, _ in layout]
     outputs = [op.outputs[position]] if op.type == "IdentityN" else op.outputs[:2]
     passes_on = op.type in ("Identity", "IdentityN", "Cast")  # Inside a function, these may lack shapes.
     return [(output, layout) for output in outputs if passes_on or output.shape == sizes]
+
+
+def _resized(layout: _Layout, sizes: Sequence[int | None]) -> _Layout:
+    return [(size or 1, sources) for size, (_, sources) in zip(sizes, layout, strict=True)]
 
 
 def _reshaped(layout: _Layout, sizes: Sequence[int | None]) -> _Layout:

@@ -24,6 +24,10 @@ from graphcore._core.wire.scan cimport CONTROL
 from graphcore.patterns import op
 
 
+cdef enum:
+    MOST_HANDED_ON = 64  # A chain of Identity nodes would otherwise hand ever more control edges on.
+
+
 cdef class Identities(Rule):
     def __init__(self):
         relays = op["Identity", "IdentityN", "PreventGradient", "Snapshot", "StopGradient"]
@@ -60,7 +64,8 @@ cdef bint may_bypass(Optimizer o, int32_t node) except -1:
             if port == CONTROL or count > (o.dependencies.anchor_of(ir.input(node, port)).node != ABSENT):
                 return False
         uses, use = uses + 1, ir.uses[use].next
-    return uses * count <= 2 * (uses + count)  # Else the control edges would multiply.
+    # Else the control edges would multiply.
+    return count <= MOST_HANDED_ON and uses * count <= 2 * (uses + count)
 
 
 cdef bint bypass(Optimizer o, int32_t node) except -1:

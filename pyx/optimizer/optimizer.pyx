@@ -57,8 +57,12 @@ cdef class Rewrite(Rule):
         optimizer, root = <Optimizer>rewriter, matcher.root
         optimizer.has_replaced = False
         optimizer.scope_new_nodes(root.node)
+        allowed = optimizer.budget.bytes
         given = self.build(matcher.last_match(), optimizer)
-        return optimizer.take(root.node, root.port, given, &matcher.nodes) or optimizer.has_replaced
+        if optimizer.take(root.node, root.port, given, &matcher.nodes) or optimizer.has_replaced:
+            return True
+        optimizer.budget.bytes = allowed  # A rule that declines has grown no constant.
+        return False
 
 
 cdef class Optimizer(Rewriter):

@@ -90,6 +90,7 @@ def transposed_conv(w):
         ((40, 30), lambda w: raw.GatherV2(params=w, indices=[1], axis=0), (40, 1)),
         ((40, 30, 1), lambda w: raw.Shape(input=w), (1, 30, 1)),
         ((20_000,), tf.identity, (1,)),
+        ((40, 50), lambda w: tf.raw_ops.MatMul(a=normal(1, 20), b=w[:, :20], transpose_b=True), (40, 1)),
     ],
 )
 def test_int8_has_a_scale_for_each_output_channel(shape, layer, scales):

@@ -196,6 +196,26 @@ def test_the_growth_of_constants_is_limited(monkeypatch):
     assert len(transforms.optimize(built(model, []), "y").find(type="Fill")) == 2
 
 
+def test_a_rule_that_declines_leaves_the_growth_to_others(monkeypatch):
+    def model(x):
+        vast, plain = (gc.constant(np.full((4, 4), size, np.float32)) for size in (3e38, 3))
+        return (x @ vast) * 2.0, raw_ops.Exp(x=x) @ vast, (x @ plain) * 4.0, raw_ops.Sin(x=x) @ plain
+
+    monkeypatch.setattr(pipeline, "MAX_GROWTH", 150)
+    graph = optimized(built(lambda x: raw_ops.Pack(values=model(x))))
+    assert len(graph.find(type="Mul")) == 1
+
+
+@pytest.mark.parametrize("count", [17, 65, 129])
+def test_many_checks_are_all_waited_for(count):
+    """The node loses and gains an edge for each, just past a power of two."""
+    checks = [CHECK.replace("check", f"check{i}") for i in range(count)]
+    copies = [f"copy{i} Identity check{i} | {T}" for i in range(count)]
+    waits = " ".join(f"^copy{i}" for i in range(count))
+    graph = optimized(X, *checks, *copies, f"y Exp x {waits} | {T}")
+    assert {node.name for node in graph["y"].control_inputs} == {f"check{i}" for i in range(count)}
+
+
 def test_a_constant_gets_all_its_bytes_up_to_a_mebibyte():
     with gc.Graph().as_default() as graph:
         gc.constant(1.0, shape=[1 << 18], name="small"), gc.constant(1.0, shape=[1 << 30], name="vast")

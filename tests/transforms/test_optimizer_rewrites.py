@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import T, loaded, placeholder
+from builders import T, const, loaded, placeholder
 from edited import FLOAT, attr, call, function, library
 
 import graphcore as gc
@@ -131,7 +131,7 @@ def test_a_stack_of_1d_convolutions_keeps_its_axis():
         return relu(raw_ops.Squeeze(input=conv(padded, height=1), axis=[-3]))
 
     graph = optimized(lambda x: layer(layer(x)), (None, None, 4))
-    assert ops(graph) == "Pad ExpandDims Conv2D Relu Conv2D Squeeze Relu"
+    assert ops(graph) == "ExpandDims Conv2D Relu Conv2D Squeeze Relu"
 
 
 @pytest.mark.parametrize(
@@ -287,3 +287,113 @@ def test_a_copy_of_any_variable_that_an_op_writes_stays():
 
 def test_ones_of_33_axes_are_matched():
     assert ops(optimized(lambda x: x * gc.constant(1.0, shape=[1] * 33))) == "Mul"
+
+
+@pytest.mark.parametrize(
+    ("model", "left"),
+    [
+        (lambda x: (x - 1e6) * 0.3 + 1.0, "Sub Mul AddV2"),
+        (lambda x: x - 1e6 + 0.3, "Sub AddV2"),
+        (lambda x: (x - 100.0) * 0.3 + 1.0, "Mul AddV2"),
+        (
+            lambda x: raw_ops.FusedBatchNorm(
+                x=x, scale=GAINS, offset=GAINS, mean=GAINS * 1e6, variance=GAINS, is_training=False
+            )[0],
+            "FusedBatchNorm Identity",
+        ),
+    ],
+)
+def test_a_large_mean_is_taken_off_before_other_steps(model, left):
+    assert ops(optimized(model, IMAGE)) == left
+
+
+@pytest.mark.parametrize(("last", "count"), [(4, 1), (-1, 2)])
+def test_reshapes_stay_apart_if_an_empty_batch_would_get_another_size(last, count):
+    def model(x):
+        batch, steps = (raw_ops.Shape(input=x)[axis] for axis in range(2))
+        rows = raw_ops.Softmax(logits=raw_ops.Reshape(tensor=x, shape=[-1, 8]))
+        whole = raw_ops.Reshape(tensor=rows, shape=raw_ops.Pack(values=[batch, steps, 8]))
+        return raw_ops.Reshape(tensor=whole, shape=raw_ops.Pack(values=[batch, steps, 2, last]))
+
+    assert len(optimized(model, (None, None, 8)).find(type="Reshape")) == 1 + count
+
+
+@pytest.mark.parametrize(
+    ("model", "left"),
+    [
+        (lambda x: x * raw_ops.OnesLike(x=x) + raw_ops.ZerosLike(x=x), "Relu"),
+        (lambda x: x - raw_ops.Fill(dims=raw_ops.Shape(input=x), value=0.0), "Relu"),
+        (lambda x: raw_ops.ZerosLike(x=x) - x, "ZerosLike Sub Relu"),
+        (lambda x: x[:1] * raw_ops.OnesLike(x=x), "StridedSlice OnesLike Mul Relu"),
+    ],
+)
+def test_ones_and_zeros_of_an_open_size_go_unless_they_broadcast(model, left):
+    assert ops(optimized(lambda x: relu(model(x)))) == left
+
+
+@pytest.mark.parametrize(("scales", "gains"), [(True, GAINS), (False, GAINS / GAINS)])
+def test_the_oldest_batch_norm_goes_into_the_weights(scales, gains):
+    values = {"mean": [2.0] * 4, "variance": [3.0] * 4, "offset": [5.0] * 4, "gain": GAINS.tolist()}
+    attrs = f"{T}; variance_epsilon=f: 1; scale_after_normalization=b: {str(scales).lower()}"
+    nodes = [const(name, value) for name, value in values.items()]
+    norm = f"y BatchNormWithGlobalNormalization x {' '.join(values)} | {attrs}"
+    graph = transforms.optimize(loaded(placeholder("x", list(IMAGE)), *nodes, norm, producer=8), "y")
+    assert ops(graph) == "Mul AddV2"
+    assert second_input(graph, "Mul").tolist() == (gains / 2).tolist()
+    assert second_input(graph, "AddV2").tolist() == (5 - gains).tolist()
+
+
+def test_a_scale_goes_into_a_transposed_3d_convolution():
+    def model(x):
+        attrs = {"filter": ONES.reshape(1, 1, 1, 4, 4), "strides": [1] * 5, "padding": "SAME"}
+        return raw_ops.Conv3DBackpropInputV2(input_sizes=[1, 2, 2, 2, 4], out_backprop=x, **attrs) * GAINS
+
+    graph = optimized(model, (1, 2, 2, 2, 4))
+    assert ops(graph) == "Conv3DBackpropInputV2"
+    assert second_input(graph, ops(graph))[0, 0, 0, :, 0].tolist() == GAINS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("op_name", "amounts", "dilation", "padding"),
+    [
+        ("Conv2D", [[2, 2], [2, 2]], 2, "SAME"),
+        ("Conv2D", [[1, 1], [1, 1]], 2, "EXPLICIT"),
+        ("Conv3D", [[1, 1], [1, 1], [1, 1]], 1, "SAME"),
+        ("Conv3D", [[2, 0], [1, 1], [1, 1]], 1, "VALID"),
+    ],
+)
+def test_dilated_and_3d_convolutions_pad_their_own_input(op_name, amounts, dilation, padding):
+    count = len(amounts)
+
+    def model(x):
+        return getattr(raw_ops, op_name)(
+            input=raw_ops.Pad(input=x, paddings=[[0, 0], *amounts, [0, 0]]),
+            filter=np.ones([3] * count + [4, 4], np.float32),
+            strides=[1] * (count + 2),
+            dilations=[1, *[dilation] * count, 1],
+            padding="VALID",
+        )
+
+    graph = optimized(model, [None, *[6] * count, 4])
+    assert (graph["y"].attrs["padding"], bool(graph.find(type="Pad"))) == (padding, padding == "VALID")
+
+
+def test_a_constant_between_squeezes_gets_their_axis():
+    def model(x):
+        return raw_ops.ExpandDims(input=raw_ops.Squeeze(input=x, axis=[2]) * GAINS[:, None], axis=2)
+
+    graph = optimized(model, (None, 4, 1, 5))
+    assert ops(graph) == "Mul" and second_input(graph, "Mul").shape == (4, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("is_strict", "left"), [(True, "Atan Equal"), (False, "Atan Transpose Equal Transpose")]
+)
+def test_transposes_cancel_across_a_comparison_that_must_broadcast(is_strict, left):
+    def model(x):
+        angles = raw_ops.Atan(x=raw_ops.Transpose(x=x, perm=[-1, 0]))
+        return raw_ops.Transpose(
+            x=raw_ops.Equal(x=angles, y=1.0, incompatible_shape_error=is_strict), perm=[1, 0]
+        )
+
+    assert ops(optimized(model)) == left

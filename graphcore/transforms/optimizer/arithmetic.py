@@ -7,6 +7,7 @@ import numpy as np
 
 from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Tensor
+from graphcore.dtypes import variant
 from graphcore.patterns import Const, Match, op
 from graphcore.tensors.layout import numpy_dtype
 from graphcore.transforms.node_copies import build
@@ -17,6 +18,8 @@ from graphcore.transforms.optimizer.nodes import keeps_shape
 def _drop_neutral(m: Match, o: Optimizer) -> Tensor | None:
     x: Tensor = m["x"]
     if x.dtype.is_complex:  # A complex product with 1 spreads an infinity as NaN.
+        return None
+    if x.dtype == variant:  # The sum of two lists or optionals is not elementwise.
         return None
     others = [tensor for tensor in m.op.inputs if tensor is not x]
     return x if m.op.type == "BiasAdd" or keeps_shape(o, x, m.output, *others) else None
@@ -58,8 +61,10 @@ def _square(m: Match, o: Optimizer) -> Tensor | None:
     return build("Square", x=m["x"]) if is_whole and m.output.dtype.is_floating else None
 
 
-_WITH_ONE = op["Mul", "LogicalAnd", "Pow", *DIVISIONS]("x", 1)
-_WITH_ZERO = op["Sub", "BiasAdd", "LogicalOr", *ADDS]("x", 0)
+_KEPT_BY_ONE = op["Mul", "LogicalAnd", "Pow", *DIVISIONS]
+_KEPT_BY_ZERO = op["Sub", "BiasAdd", "LogicalOr", *ADDS]
+_WITH_ONE = _KEPT_BY_ONE("x", 1) | _KEPT_BY_ONE("x", op.OnesLike() | op.Fill(None, 1))
+_WITH_ZERO = _KEPT_BY_ZERO("x", 0) | _KEPT_BY_ZERO("x", op.ZerosLike() | op.Fill(None, 0))
 _TWICE = op.Neg(op.Neg("x")) | op.LogicalNot(op.LogicalNot("x")) | op.Relu(op["Relu", "Relu6"](name="inner"))
 RULES = [
     Rewrite("arithmetic", _WITH_ONE | _WITH_ZERO, _drop_neutral),

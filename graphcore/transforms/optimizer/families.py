@@ -4,7 +4,8 @@ ADDS = ("Add", "AddV2")
 DIVISIONS = ("Div", "RealDiv")
 BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 BATCH_PRODUCTS = ("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-CONVOLUTIONS = ("Conv2D", "Conv2DBackpropInput", "Conv3D", "DepthwiseConv2dNative")
+TRANSPOSED_CONVOLUTIONS = ("Conv2DBackpropInput", "Conv3DBackpropInputV2")
+CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", *TRANSPOSED_CONVOLUTIONS)
 # The second input of each of these is its weights.
 LINEAR_OPS = (*CONVOLUTIONS, *BATCH_PRODUCTS, "MatMul", "Einsum")
 RESHAPES = ("ExpandDims", "Reshape", "Squeeze")
@@ -20,10 +21,12 @@ UNARY = (
     *("Abs", "Cast", "Ceil", "Cos", "Elu", "Erf", "Erfc", "Exp", "Expm1", "Floor", "IsFinite", "IsNan"),
     *("LeakyRelu", "Log", "Log1p", "LogicalNot", "Neg", "Reciprocal", "Relu", "Relu6", "Rint", "Round"),
     *("Rsqrt", "Selu", "Sigmoid", "Sign", "Sin", "Softplus", "Softsign", "Sqrt", "Square", "Tanh"),
+    *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Inv", "IsInf", "Sinh", "Tan"),
 )
 BINARY = (
     *ADDS,
     *DIVISIONS,
     *("DivNoNan", "FloorDiv", "FloorMod", "Greater", "GreaterEqual", "Less", "LessEqual", "LogicalAnd"),
     *("LogicalOr", "Maximum", "Minimum", "Mul", "MulNoNan", "Pow", "SquaredDifference", "Sub"),
+    *("Atan2", "Mod", "TruncateDiv", "TruncateMod", "Xdivy", "Xlog1py", "Xlogy"),
 )

@@ -10,7 +10,13 @@ from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.patterns import Const, Match, op
 from graphcore.tensors.layout import Array
-from graphcore.transforms.optimizer.families import ADDS, BATCH_PRODUCTS, DIVISIONS, LINEAR_OPS
+from graphcore.transforms.optimizer.families import (
+    ADDS,
+    BATCH_PRODUCTS,
+    DIVISIONS,
+    LINEAR_OPS,
+    TRANSPOSED_CONVOLUTIONS,
+)
 from graphcore.transforms.optimizer.layers import SMALLEST_FACTOR, Layer, einsum_labels, layer_of
 from graphcore.transforms.optimizer.scales import Affine, affine_step
 
@@ -87,7 +93,7 @@ def _fold_shift(m: Match, o: Optimizer) -> Tensor | None:
     return o.copy(m.op, [o.copy(node, [m["x"], node.inputs[1]]), bias])
 
 
-_LAYER = op[tuple(set(LINEAR_OPS) - {"Conv2DBackpropInput"})]
+_LAYER = op[tuple(set(LINEAR_OPS) - set(TRANSPOSED_CONVOLUTIONS))]
 _SCALED = op["Mul", *DIVISIONS]("x", Const(), name="scaled")
 _SHIFTED = op["BiasAdd", "Sub", *ADDS]("x", Const(), name="shifted")
 _AFTER_SHIFT = op["Conv2D", "Einsum", "MatMul", *BATCH_PRODUCTS](_SHIFTED, Const(), name="layer")

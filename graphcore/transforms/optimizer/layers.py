@@ -9,7 +9,12 @@ from graphcore._core.optimizer.optimizer import Optimizer
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.tensors.layout import Array
 from graphcore.transforms.node_copies import build
-from graphcore.transforms.optimizer.families import CONVOLUTIONS, LINEAR_OPS, RESHAPES
+from graphcore.transforms.optimizer.families import (
+    CONVOLUTIONS,
+    LINEAR_OPS,
+    RESHAPES,
+    TRANSPOSED_CONVOLUTIONS,
+)
 from graphcore.transforms.optimizer.nodes import producer_among
 
 _MOST_STEPS = 6  # This many nodes may lie between a layer and its scale.
@@ -92,7 +97,7 @@ def layer_of(o: Optimizer, node: Operation) -> Layer | None:
         return None
     rank, axis = weights.ndim, -1
     if kind in CONVOLUTIONS:
-        along = -2 if kind == "Conv2DBackpropInput" else -1
+        along = -2 if kind in TRANSPOSED_CONVOLUTIONS else -1
         axis = 1 - rank if node.get_attr("data_format").startswith(b"NC") else -1
     elif kind == "Einsum":
         along = _einsum_axis(node)

@@ -25,8 +25,10 @@ def listed_integers(o: Optimizer, tensor: Tensor) -> Any:
 def permutation_of(o: Optimizer, node: Operation | None) -> list[int] | None:
     """Gives the permutation of a Transpose, if that is a valid constant."""
     order = listed_integers(o, node.inputs[1]) if node is not None and node.type == "Transpose" else None
-    is_valid = isinstance(order, list) and sorted(order) == list(range(len(order)))
-    return order if is_valid else None
+    if not isinstance(order, list) or not all(isinstance(axis, int) for axis in order):
+        return None
+    order = [axis + len(order) if axis < 0 else axis for axis in order]
+    return order if sorted(order) == list(range(len(order))) else None
 
 
 def producer_among(o: Optimizer, tensor: Tensor, op_names: Sequence[str]) -> Operation | None:

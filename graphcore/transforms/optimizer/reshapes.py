@@ -3,6 +3,9 @@
 A Transpose that moves only axes of size 1 counts as one of those.
 """
 
+from collections import Counter
+from collections.abc import Iterable
+
 from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.patterns import Const, Match, op
@@ -33,7 +36,8 @@ def _merge(m: Match, o: Optimizer) -> Tensor | None:
     is_shared = not o.is_read_once(tensor)
     if not is_undone and is_shared and (steps or root.type != "Reshape"):
         return None
-    if not (is_undone or root.type == "Reshape" or target is not None):
+    keeps_sizes = root.type == "Reshape" and _fits_both(o, root.inputs[1], x, tensor)
+    if not (is_undone or keeps_sizes or target is not None):
         return None
     if not all(_works_on(o, step, x, tensor) for step in steps):
         return None
@@ -42,7 +46,24 @@ def _merge(m: Match, o: Optimizer) -> Tensor | None:
         tensor = step.outputs[0]
     if is_undone:
         return x
-    return build("Reshape", tensor=x, shape=root.inputs[1] if root.type == "Reshape" else integers(o, target))
+    return build("Reshape", tensor=x, shape=root.inputs[1] if keeps_sizes else integers(o, target))
+
+
+def _fits_both(o: Optimizer, sizes: Tensor, first: Tensor, second: Tensor) -> bool:
+    """Tells whether a Reshape to these sizes gives two tensors of equally many elements the same shape.
+
+    Beside a size of 0, TensorFlow works a -1 out from those sizes of the input that are not 0.
+    """
+
+    def may_be_zero(shape: Iterable[object]) -> Counter[object]:
+        return Counter(size for size in shape if not isinstance(size, int) or size == 0)
+
+    wanted, before, after = o.value(sizes), o.shape(first), o.shape(second)
+    if wanted is not None and (-1 not in wanted or not may_be_zero(wanted)):
+        return True
+    if before is None or after is None or 0 in before:
+        return False
+    return may_be_zero(before) == may_be_zero(after)
 
 
 def _only_reshapes(o: Optimizer, node: Operation) -> bool:

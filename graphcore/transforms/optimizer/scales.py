@@ -19,9 +19,12 @@ from graphcore.transforms.node_copies import build
 from graphcore.transforms.optimizer.families import ADDS, BATCH_NORMS, DIVISIONS
 from graphcore.transforms.optimizer.layers import Layer, layer_before
 
+_OLD_NORM = "BatchNormWithGlobalNormalization"  # The first Inception models have it.
+_NORMS = (*BATCH_NORMS, _OLD_NORM)
 _LONGEST_CHAIN = 64
 # Past these, the order of the steps may be the point, as in rounding by (x + 2**23) - 2**23.
 _LARGEST_FACTOR, _MOST_CANCELLATION = 1e12, 1e4
+_LARGEST_SHIFT = 1e3  # A larger one may take a mean off its input, which has to come first.
 _SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)  # TensorFlow takes a smaller float32 for zero.
 
 
@@ -64,7 +67,7 @@ def affine_step(o: Optimizer, node: Operation, x: Tensor, span: int = 1) -> Affi
     kind, inputs = node.type, node.inputs
     if kind == "Neg":
         return Affine(None, np.array([-1.0]), None)
-    if kind in BATCH_NORMS:
+    if kind in _NORMS:
         step = _batch_norm(o, node) if inputs[0] is x and span == 1 else None
     else:
         is_first = inputs[0] is x
@@ -120,15 +123,20 @@ def _channel_axis(node: Operation, shape: tuple[object, ...] | None) -> int | No
 
 
 def _batch_norm(o: Optimizer, node: Operation) -> Affine | None:
-    if node.get_attr("is_training") or o.outputs_in_use(node) > 1:
+    is_old = node.type == _OLD_NORM
+    if not is_old and (node.get_attr("is_training") or o.outputs_in_use(node) > 1):
         return None
     constants = [o.constant_of(tensor) for tensor in node.inputs[1:]]
     arrays = [one.astype(np.float64) for one in constants if one is not None and one.ndim == 1 and one.size]
-    axis = _channel_axis(node, o.shape(node.outputs[0]))
+    axis = -1 if is_old else _channel_axis(node, o.shape(node.outputs[0]))
     if axis is None or len(arrays) < len(constants) or len({one.size for one in arrays}) > 1:
         return None
-    gain, offset, mean, variance = arrays
-    scale = gain / np.sqrt(variance + node.get_attr("epsilon"))
+    if is_old:
+        mean, variance, offset, gain = arrays
+        gain = gain if node.get_attr("scale_after_normalization") else np.ones_like(gain)
+    else:
+        gain, offset, mean, variance = arrays
+    scale = gain / np.sqrt(variance + node.get_attr("variance_epsilon" if is_old else "epsilon"))
     return Affine(axis if scale.size > 1 else None, scale, offset - mean * scale)
 
 
@@ -158,12 +166,12 @@ def _fold(m: Match, o: Optimizer) -> None:
         if steps and _gains(layer, steps, total) and layer.can_scale(o, total.scale):
             o.put(steps[-1], lambda: _after_layer(o, layer, total))
             return
-    if m.op.type in BATCH_NORMS or o.sole_reader(m.output) is not None:
+    if m.op.type in _NORMS or o.sole_reader(m.output) is not None:
         steps, total = _chain_from(o, m.op, x, None)
         # A batch norm counts as more than a Mul and an Add, since it has four constants.
-        before = sum(3 if step.type in BATCH_NORMS else 1 for step in steps)
-        is_finite = all(part is None or _largest(part) < _LARGEST_FACTOR for part in total[1:])
-        if before > (total.scale is not None) + (total.shift is not None) and is_finite:
+        before = sum(3 if step.type in _NORMS else 1 for step in steps)
+        is_safe = total.shift is None or _largest(total.shift) < _LARGEST_SHIFT
+        if before > (total.scale is not None) + (total.shift is not None) and is_safe:
             o.put(steps[-1], lambda: _spelled_out(o, x, total))
 
 
@@ -198,6 +206,6 @@ def _spelled_out(o: Optimizer, x: Tensor, total: Affine) -> Tensor:
     return x
 
 
-_STEPS = frozenset({*ADDS, *DIVISIONS, *BATCH_NORMS, "BiasAdd", "Mul", "Neg", "Sub"})
+_STEPS = frozenset({*ADDS, *DIVISIONS, *_NORMS, "BiasAdd", "Mul", "Neg", "Sub"})
 _FIRST_STEP = op[tuple(_STEPS - {"Neg"})]("x", Const(), ...) | op.Sub(Const(), "x") | op.Neg("x")
 RULES = [Rewrite("scales", _FIRST_STEP, _fold)]

@@ -42,16 +42,27 @@ class _Region:
             amounts = o.constant_of(node.inputs[1])
             fits = amounts is not None and amounts.shape == (self.rank - 1, 2) and self.add(node.inputs[0])
         else:
-            is_last = node.type != "BiasAdd" or node.get_attr("data_format") == b"NHWC"
-            varying = [one for one in node.inputs if not self._broadcasts_alike(one)]
-            fits = is_last and bool(varying) and all(map(self.add, varying))
+            varying = [one for one in node.inputs if not self._is_usable_constant(one)]
+            fits = (node.type != "BiasAdd" or self._keeps_bias_last(node)) and bool(varying)
+            fits = fits and all(map(self.add, varying))
         self.nodes[node] = None
         return fits
 
-    def _broadcasts_alike(self, tensor: Tensor) -> bool:
-        """Tells whether this is a constant that only meets the axes after the new one."""
+    def _keeps_bias_last(self, bias_add: Operation) -> bool:
+        return bool(bias_add.get_attr("data_format") == b"NHWC") and self.axis < self.rank - 1
+
+    def _is_usable_constant(self, tensor: Tensor) -> bool:
+        """A constant that reaches past the new axis needs a copy which has that axis."""
         constant = self.o.constant_of(tensor)
-        return constant is not None and constant.ndim < self.rank - self.axis
+        return constant is not None and (constant.ndim < self.rank - self.axis or self.o.may_copy(tensor))
+
+    def _operand(self, tensor: Tensor) -> Tensor:
+        constant = self.o.constant_of(tensor)
+        if constant is None:
+            return tensor.op.inputs[0]
+        if constant.ndim < self.rank - self.axis:
+            return tensor
+        return self.o.constant(np.expand_dims(constant, self.axis - self.rank), tensor.dtype)
 
     def nodes_saved(self, root: Operation) -> int:
         def is_internal(node: Operation) -> bool:
@@ -68,7 +79,7 @@ class _Region:
             amounts = np.insert(np.asarray(o.constant_of(given)), self.axis, 0, 0)
             inputs = [x.op.inputs[0], o.constant(amounts, given.dtype), *rest]
         else:
-            inputs = [one if self._broadcasts_alike(one) else one.op.inputs[0] for one in node.inputs]
+            inputs = list(map(self._operand, node.inputs))
         return build("Squeeze", input=o.copy(node, inputs), axis=[self.axis])
 
 

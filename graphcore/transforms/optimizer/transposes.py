@@ -18,7 +18,7 @@ from graphcore.transforms.optimizer.nodes import integers, permutation_of, produ
 
 Order = list[int]
 _LARGEST_REGION = 32  # A transpose moves past this many nodes at a time.
-_BROADCASTING = (*UNARY, *BINARY, "SelectV2")
+_BROADCASTING = (*UNARY, *BINARY, "Equal", "NotEqual", "SelectV2")
 _BY_AXIS = (*PADS, "Slice", "StridedSlice")  # These have constants with a row for each axis.
 _MOVABLE = frozenset({*_BROADCASTING, *_BY_AXIS, *REDUCTIONS, "AddN", "BiasAdd", "ConcatV2"})
 
@@ -72,6 +72,8 @@ def _can_move(o: Optimizer, node: Operation, order: Order, region: dict[Operatio
         return False
     if node.type in REDUCTIONS and not node.get_attr("keep_dims"):
         return False
+    if node.type in ("Equal", "NotEqual") and not node.get_attr("incompatible_shape_error"):
+        return False  # Its result may be a scalar.
     if node.type in _BY_AXIS:
         if not _has_rows_by_axis(o, node, rank):
             return False
