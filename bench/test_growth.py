@@ -23,6 +23,7 @@ KNOWN = {
         [
             "checks_in_a_row",
             "writes_of_one_variable",
+            "written_variables",
             "inputs_and_outputs",
             "signatures_with_their_own_state",
         ],

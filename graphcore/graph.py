@@ -217,14 +217,12 @@ class Graph(BookkeepingGraph):
         """Returns a copy with default attrs. `from_version` leaves out that many of the first nodes."""
         from graphcore.messages import GraphDef
 
-        pieces = self._shown_pieces(add_shapes)
+        pieces = self._shown_pieces(add_shapes, from_version or 0)
         if (size := sum(map(len, pieces))) > LARGEST_MESSAGE:
             raise ValueError(
                 f"The graph has {size:,} bytes, and a message holds at most 2 GiB. Use Graph.save."
             )
-        graph_def = GraphDef.FromString(pieces[0] if len(pieces) == 1 else b"".join(pieces))
-        del graph_def.node[: from_version or 0]
-        return graph_def
+        return GraphDef.FromString(pieces[0] if len(pieces) == 1 else b"".join(pieces))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a GraphDef, atomically: binary, or text for .pbtxt and its like; gzipped for .gz."""

@@ -21,6 +21,7 @@ cdef struct Splice:  # A splice points at weights, which are never copied here.
 cdef class GraphWriter:
     # Writes the rows of a graph or a body. The caller holds the graph meanwhile.
     cdef IrGraph graph
+    cdef int32_t skipped  # So many of the first nodes are left out.
     cdef bint with_defaults
     cdef bint spells_ports  # "a:0" stays as it came.
     cdef bint in_function  # Inputs are spelled as in a FunctionDef.

@@ -63,7 +63,7 @@ cdef class GraphWriter:
         return 0
 
     cdef int write_nodes(self, int field) except -1 nogil:
-        for position in range(ordered(self.graph)):
+        for position in range(self.skipped, ordered(self.graph)):
             poll_signals(position)
             node = self.graph.node_at(position)
             flags = self.graph.nodes[node].flags

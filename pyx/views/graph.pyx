@@ -24,11 +24,12 @@ cdef extern from "Python.h":
 MARK_ATTR = MARK.decode()
 
 
-cdef GraphWriter written(ViewCache graph, bint is_shown, bint all_shapes, dict marks):
+cdef GraphWriter written(ViewCache graph, bint is_shown, bint all_shapes, dict marks, skipped=0):
     graph.lock.hold()
     try:
         graph._require_sound()
         writer = GraphWriter(graph.ir)
+        writer.skipped = min(max(skipped, 0), graph.ir.nodes.count)
         writer.with_defaults, writer.hides_marks = is_shown, is_shown or marks is not None
         if all_shapes or not is_shown:
             writer.pool = graph.refiner.context
@@ -184,9 +185,9 @@ cdef class GraphRows(ViewCache):
             out.bytes_field(OP_LIST_OP, self.catalog.file_ops[id])
         return bytes_of(out.written())
 
-    def _shown_pieces(self, bint add_shapes):
+    def _shown_pieces(self, bint add_shapes, skipped):
         """The GraphDef as TensorFlow shows it: with default attrs, and without hints."""
-        return written(self, True, add_shapes, None).pieces()
+        return written(self, True, add_shapes, None, skipped).pieces()
 
     def _stored_bytes(self):
         """The GraphDef as it is saved: with hints, and with no attr that its source lacked."""

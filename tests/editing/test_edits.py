@@ -549,3 +549,10 @@ def test_blocks_that_end_out_of_order_are_both_undone():
     assert graph._stored_bytes() == before
     graph["b"].bypass()
     require_sound(graph)
+
+
+@pytest.mark.parametrize(("start", "names"), [(0, "xbc"), (1, "bc"), (2, "c"), (3, ""), (1 << 40, "")])
+def test_a_graph_def_from_a_version_on_counts_no_removed_node(start, names):
+    graph = loaded(placeholder("x"), f"a Neg x | {T}", f"b Neg a | {T}", f"c Neg b | {T}")
+    graph["a"].bypass()
+    assert [node.name for node in graph.as_graph_def(from_version=start).node] == list(names)
