@@ -1,5 +1,6 @@
 import pytest
 from builders import T, const, loaded, names, placeholder, recorded, shape_of, sketch
+from functions import FLOAT, define
 
 import graphcore
 from graphcore import ImportGraphDefOptions as Options
@@ -234,3 +235,29 @@ def test_a_refusal_names_the_node_as_the_graph_would(prefix, name):
             sketch(X, f"y MatMul x x | {T}; transpose_b=i: 1"),
             Options(prefix=prefix, uniquify_names=True),
         )
+
+
+@pytest.mark.parametrize("link", ["attr", "table"])
+def test_copy_graph_renames_a_function_along_with_the_one_that_it_is_paired_with(link):
+    def model(op):
+        graph_def = sketch(placeholder("x", [2]), "y same x")
+        define(
+            graph_def,
+            "other",
+            [{"name": "n", "op": op, "input": ["x"], "attr": {"T": {"type": FLOAT}}}],
+            "n:y:0",
+        )
+        same = define(graph_def, "same", [], "x")
+        if link == "attr":
+            same.attr["backward_function_name"].s = b"other"
+        else:
+            graph_def.library.gradient.add(function_name="same", gradient_func="other")
+        return graphcore.load(graph_def.SerializeToString())
+
+    graph = model("Neg")
+    graphcore.copy_graph(model("Abs"), graph, "b")
+    assert (graph["y"].type, graph["b/y"].type) == ("same", "same_1")
+    library = graph.as_graph_def().library
+    paired = {one.signature.name: one.attr["backward_function_name"].s.decode() for one in library.function}
+    paired |= {pair.function_name: pair.gradient_func for pair in library.gradient}
+    assert (paired["same"], paired["same_1"]) == ("other", "other_1")

@@ -108,13 +108,20 @@ class BookkeepingGraph(ScopedGraph):
         if not self._has_removed_nodes:
             return
         for items in self._collections.values():
-            if any(map(_is_removed, items)):
-                self._keep_items(items)
-                items[:] = [item for item in items if not _is_removed(item)]
+            if dropped := {index: item for index, item in enumerate(items) if _is_removed(item)}:
+                self._drop_items(items, dropped)
         for elements in (self._unfeedable, self._unfetchable):
             elements -= set(filter(_is_removed, elements))
         self._has_removed_nodes = False
         self._on_rollback(lambda: setattr(self, "_has_removed_nodes", True))
+
+    def _drop_items(self, items: list[Any], dropped: dict[int, Any]) -> None:
+        def restore() -> None:
+            for index, item in dropped.items():
+                items.insert(index, item)
+
+        self._on_rollback(restore)
+        items[:] = [item for index, item in enumerate(items) if index not in dropped]
 
     def _keep_items(self, items: list[Any]) -> None:
         """Has a rollback give the list the items that it has now."""

@@ -15,6 +15,7 @@ from graphcore.compat.sessions import Session, run_in
 from graphcore.dtypes import DType
 from graphcore.graph import Graph, get_default_graph
 from graphcore.messages import VariableDef
+from graphcore.model.variables import unused_shared_name
 from graphcore.names import without_port
 
 
@@ -61,7 +62,7 @@ class Variable(Operand):
                 shape = value.shape
             attrs = {"dtype": value.dtype.base_dtype, "shape": shape}
             if is_resource:
-                names = {"shared_name": scope[:-1], "debug_name": scope}
+                names = {"shared_name": unused_shared_name(graph, scope[:-1]), "debug_name": scope}
                 handle = call("VarHandleOp", **attrs, **names, name=scope)
                 call("VarIsInitializedOp", resource=handle, name="IsInitialized/VarIsInitializedOp")
                 initializer: Any = call("AssignVariableOp", resource=handle, value=value, name="Assign")

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
+from graphcore._core.passes.state_queries import state_holders
 from graphcore.files.reading import read_part
 from graphcore.messages import AssetFileDef, MetaGraphDef
 from graphcore.model import undoable
@@ -36,6 +37,7 @@ def add_batch(graph: "Graph", batch: NodeBatch, holders: list[Holder], marks: di
         for node, mark in read.items()
         for one in (mark.assets if mark else ())
     } | _assets(batch, meta_graph)
+    _forget_removed_state(graph, batch, holders)
     unbound = [holder for holder in holders if holder[3] not in model.bindings]
     undoable.update(graph, model.bindings, find_bindings(graph, batch, meta_graph, unbound, read))
     init_ops = (
@@ -47,6 +49,14 @@ def add_batch(graph: "Graph", batch: NodeBatch, holders: list[Holder], marks: di
     undoable.update(graph, model.assets, {name: asset for name, asset in assets.items() if name in graph})
     named = {asset.name for asset in assets.values()}
     undoable.extend(graph, model.other_files, [one for name, one in batch.files.items() if name not in named])
+
+
+def _forget_removed_state(graph: "Graph", batch: NodeBatch, holders: list[Holder]) -> None:
+    """A new variable or table that has the key of a removed one does not get its contents."""
+    bindings = graph._model.bindings
+    if reused := {key for node, _, _, key in holders if node >= 0 and key in bindings}:
+        held = {key for node, _, _, key in state_holders(graph) if node < batch.nodes.start}
+        undoable.update(graph, bindings, dict.fromkeys(reused - held))
 
 
 def init_op_names(meta_graph: MetaGraphDef) -> list[str]:

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from graphcore._core.passes.state_queries import state_holders
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.model import undoable
+from graphcore.model.record import Model, model_of
 from graphcore.names import without_port
+from graphcore.wording import some
 
 if TYPE_CHECKING:
     from graphcore.graph import Graph
     from graphcore.messages import TensorInfo
     from graphcore.model.bindings import StateKey
-    from graphcore.model.record import Model
     from graphcore.model.signature_index import SignatureIndex
 
 
 def names_nodes(graph: Graph) -> bool:
     """Tells whether the record names any node, which that of a bare GraphDef mostly does not."""
     model = graph._model
-    return bool(model.has_signatures or model.init_ops or model.assets or model.former_input_keys)
+    return bool(model.has_signatures or model.init_ops or model.collections or _by_tensor(model))
 
 
 def keep_signatures(graph: Graph) -> None:
@@ -34,20 +36,18 @@ def keep_signatures(graph: Graph) -> None:
         graph._on_rollback(snapshot_signatures(model))
 
 
-def follow_rename(graph: Graph, old: str, new: str) -> None:
+def follow_rename(graph: Graph, old: str, new: str, num_outputs: int) -> None:
     if graph._root is not graph:
         return
     model = graph._model
     if model.collections:
         undoable.extend(graph, model.renames, [{old: new}])
-    if not names_nodes(graph):
-        return
     if model.has_signatures:
         index = _index(graph)
         for entry, field, name in index.uses_of(old):
             index.set_name(entry, field, new + name.removeprefix(old))
     for tensors in _by_tensor(model):
-        for name in [name for name in tensors if without_port(name) == old]:
+        for name in _keys_of(tensors, old, num_outputs):
             undoable.update(graph, tensors, {new + name.removeprefix(old): tensors[name], name: None})
     if old in model.init_ops:
         undoable.set_field(graph, "init_ops", [new if name == old else name for name in model.init_ops])
@@ -55,9 +55,28 @@ def follow_rename(graph: Graph, old: str, new: str) -> None:
 
 def follow_state(graph: Graph, old: StateKey, new: StateKey, is_shared: bool) -> None:
     """A variable or table keeps its value under a new key. Other nodes may still have a shared one."""
-    bindings = graph._root._model.bindings
-    if old != new and old in bindings:
-        undoable.update(graph, bindings, {new: bindings[old], old: bindings[old] if is_shared else None})
+    root = graph._root
+    bindings = root._model.bindings
+    if is_shared:
+        undoable.update(graph, root._model.taken_keys, {new: True})
+    if old == new or old not in bindings:
+        return
+    moved = bindings[old]
+    if bindings.get(new, moved) is not moved:
+        names = [name for _, name, _, key in state_holders(root) if key == new]
+        if len(names) > 1 and (moved.origin.checkpoint or moved.value is not None):
+            raise ValueError(
+                f"Cannot make the edit: nodes {some(map(repr, names))} would have one shared name, but they "
+                "have different contents. To have them share one's, use replace_uses."
+            )
+        moved = bindings[new] if len(names) > 1 else moved
+    undoable.update(graph, bindings, {new: moved, old: bindings[old] if is_shared else None})
+
+
+def prepare_removal(graph: Graph, key: StateKey) -> None:
+    """A node with this key is about to go. Newer nodes that share its contents must keep them."""
+    if key in graph._model.bindings:
+        model_of(graph)
 
 
 def follow_replacement(graph: Graph, old: str, new: str) -> bool:
@@ -70,8 +89,11 @@ def follow_replacement(graph: Graph, old: str, new: str) -> bool:
     return is_found
 
 
-def follow_changes(graph: Graph, nodes: Collection[str]) -> None:
-    """These nodes were removed, or may have other outputs. Refuses the loss of a signature's output."""
+def follow_changes(graph: Graph, nodes: Mapping[str, int]) -> None:
+    """Refuses the loss of a signature's output.
+
+    `nodes` were removed, or may have other outputs. Each comes with the most outputs that it has had.
+    """
     model = graph._model
 
     def is_gone(name: str) -> bool:
@@ -92,14 +114,22 @@ def follow_changes(graph: Graph, nodes: Collection[str]) -> None:
             else:
                 raise ValueError(f"{name!r} is removed, but signature {title!r} still gives it as {key!r}")
     for tensors in _by_tensor(model):
-        undoable.update(graph, tensors, dict.fromkeys(filter(is_gone, tensors)))
+        keys = (name for node, count in nodes.items() for name in _keys_of(tensors, node, count))
+        undoable.update(graph, tensors, dict.fromkeys(filter(is_gone, keys)))
+    if model.collections and (gone := list(filter(is_gone, nodes))):
+        undoable.extend(graph, model.renames, [dict.fromkeys(gone, "")])
     if any(map(is_gone, model.init_ops)):
         undoable.set_field(graph, "init_ops", [name for name in model.init_ops if not is_gone(name)])
 
 
 def _by_tensor(model: Model) -> list[dict[str, Any]]:
     """Lists the parts of the record whose keys are the names of tensors."""
-    return [model.assets, model.former_input_keys]
+    return [tensors for tensors in (model.assets, model.former_input_keys) if tensors]
+
+
+def _keys_of(tensors: Mapping[str, object], node: str, num_outputs: int) -> list[str]:
+    """A signature may call a node without outputs "a:0"."""
+    return [name for port in range(max(num_outputs, 1)) if (name := f"{node}:{port}") in tensors]
 
 
 def _describe(info: TensorInfo, graph: Graph) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from graphcore._core.views.graph import GraphRows
-from graphcore.messages import AttrValue, GraphDef, NameAttrList
+from graphcore.messages import AttrValue, FunctionDef, GraphDef, NameAttrList
 from graphcore.model.function_equality import functions_equal
 from graphcore.names import numbered
 
@@ -27,9 +27,10 @@ def without_function_clashes(source: GraphRows, target: GraphRows) -> bytes:
     graph_def = GraphDef.FromString(content)
     callers: dict[str, list[str]] = {}
     for function in graph_def.library.function:
-        references = _references(value for node in function.node_def for value in node.attr.values())
-        for callee in {node.op for node in function.node_def} | {one.name for one in references}:
+        for callee in _names_in(function):
             callers.setdefault(callee, []).append(function.signature.name)
+    for pair in graph_def.library.gradient:  # A function can have only one gradient.
+        callers.setdefault(pair.gradient_func, []).append(pair.function_name)
     names: dict[str, str] = {}
     for name in clashing:  # The list grows, since a function differs once its callee is renamed.
         if name not in names:
@@ -39,6 +40,16 @@ def without_function_clashes(source: GraphRows, target: GraphRows) -> bytes:
             clashing += shared.intersection(callers.get(name, ()))
     rename_functions(graph_def, names)
     return bytes(graph_def.SerializeToString(deterministic=True))
+
+
+def _names_in(function: FunctionDef) -> set[str]:
+    """Gives the function's ops, and the functions that it or its nodes name in attrs."""
+    attrs = [item for owner in (function, *function.node_def) for item in owner.attr.items()]
+    return {
+        *(node.op for node in function.node_def),
+        *(one.name for one in _references(value for _, value in attrs)),
+        *(value.s.decode(errors="replace") for key, value in attrs if key in GRADIENT_HALVES),
+    }
 
 
 def rename_functions(graph_def: GraphDef, names: Mapping[str, str]) -> None:

@@ -34,10 +34,15 @@ class Model:
         self.other_files: list[Asset] = []  # those among the assets that no tensor names
         # Each is a serialised MetaGraphDef without its graph, and the first of `renames` that it lacks.
         self.collections: list[tuple[bytes, int]] = []
-        # Each step maps the old names of nodes "a" or tensors "a:0" to new ones. Only collections need them.
+        # Each step maps the old names of nodes "a" or tensors "a:0" to new ones, or to "" if they have gone.
+        # Only collections need them.
         self.renames: list[dict[str, str]] = []
         self.pending_batches: list[NodeBatch] = []
         self.noted_nodes = 0  # how many of the graph's nodes the record or a pending batch covers
+        self.noted_functions: list[str] = []  # The record covers the variables and tables in these.
+        # These are the keys of the state among the first `keyed_nodes` nodes. New variables avoid them.
+        self.taken_keys: dict[StateKey, bool] = {}
+        self.keyed_nodes = 0
 
     @classmethod
     def of_file(cls, source: Source, num_nodes: int) -> Model:
@@ -102,8 +107,9 @@ def model_of(graph: Graph) -> Model:
         from graphcore._core.passes.state_queries import state_holders
 
         # Only a search from the first node covers the functions.
-        start = 0 if graph._function_names() else model.pending_batches[0].nodes.start
-        holders, marks = sorted(state_holders(graph, start)), graph._marks()
+        functions = graph._function_names()
+        start = model.pending_batches[0].nodes.start if functions == model.noted_functions else 0
+        holders, marks = sorted(state_holders(graph, start)), graph._marks(start)
         in_functions = holders[: bisect_left(holders, (0,))]
         for batch in model.pending_batches:
             first, past = (bisect_left(holders, (end,)) for end in (batch.nodes.start, batch.nodes.stop))
@@ -114,4 +120,5 @@ def model_of(graph: Graph) -> Model:
 
                 add_batch(graph, batch, own_holders, own_marks)
         undoable.set_field(graph, "pending_batches", [])
+        undoable.set_field(graph, "noted_functions", functions)
     return model

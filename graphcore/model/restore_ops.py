@@ -10,7 +10,7 @@ from collections import defaultdict
 from functools import cache
 
 from graphcore._core.base.limits import MAX_OUTPUTS
-from graphcore._core.ops.traits import TABLE_INITIALISER_OPS, VARIABLE_OPS
+from graphcore._core.ops.traits import CALL_OPS, TABLE_INITIALISER_OPS, VARIABLE_OPS
 from graphcore._core.passes import state_queries
 from graphcore._core.passes.inline import inline_calls
 from graphcore._core.passes.needed_inputs import unfed_placeholders_of_each
@@ -72,6 +72,10 @@ def entries_of_savers(
     graph: GraphRows, nodes: range, declared: str | None
 ) -> dict[StateKey, tuple[str, tuple[Entry, ...]]]:
     """Maps each variable or table to its first saver and the entries that all savers put into it."""
+    if nodes.start and not declared:  # Older nodes restore no newer variable.
+        ops = state_queries.ops_from(graph, nodes.start)
+        if ops.isdisjoint(["RestoreV2", *CALL_OPS, *graph._function_names()]):
+            return {}
     groups = (op for op in graph._operations_of_type("NoOp") if op._id - 1 in nodes)
     savers = (
         [declared] if declared else [op.name for op in groups if op.name.rpartition("/")[2] == "restore_all"]

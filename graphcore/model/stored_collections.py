@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from google.protobuf.message import DecodeError, Message
 
-from graphcore._core.ops.traits import SWITCH_OPS, VARIABLE_OPS
+from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.messages import (
     CollectionDef,
@@ -27,6 +27,7 @@ from graphcore.messages import (
     WhileContextDef,
 )
 from graphcore.model import undoable
+from graphcore.model.control_flow_contexts import mend_contexts
 from graphcore.names import with_port, without_port
 
 if TYPE_CHECKING:
@@ -85,9 +86,9 @@ def collections_of(graph: Graph, model: Model) -> dict[str, CollectionDef]:
             if key not in HELD_BY_THE_RECORD and merged[key].WhichOneof("kind") in kinds:
                 merged[key].MergeFrom(one)
     for key in {"cond_context", "while_context"}.intersection(merged):
-        for index, item in enumerate(merged[key].bytes_list.value):
-            _mend_context(graph, context := _MESSAGES[key].FromString(item))
-            merged[key].bytes_list.value[index] = context.SerializeToString(deterministic=True)
+        contexts = list(map(_MESSAGES[key].FromString, merged[key].bytes_list.value))
+        mend_contexts(graph, contexts)
+        merged[key].bytes_list.value[:] = [one.SerializeToString(deterministic=True) for one in contexts]
     return dict(merged)
 
 
@@ -140,25 +141,6 @@ def _rename_fields(message: Any, follow: Follow) -> bool:
         else:
             return False
     return True
-
-
-def _mend_context(graph: Graph, context: Any) -> None:
-    """TensorFlow needs these contexts to differentiate a loop or a branch."""
-    if context.DESCRIPTOR is WhileContextDef.DESCRIPTOR:
-        # Gradients enter the frame that the context names, and an import gives frames new names.
-        for name in context.loop_enter_names[:1]:
-            if (enter := graph._find_operation(without_port(name))) and enter.type.endswith("Enter"):
-                context.context_name = enter.get_attr("frame_name")
-    elif not context.pivot_name:
-        # A cut drops a pivot that nothing reads. Any tensor that only this branch computes can stand for it.
-        own = (name for name in context.values_def.values if name not in context.values_def.external_values)
-        computed = (
-            one for one in map(graph._find_tensor, own) if one is not None and one.op.type not in SWITCH_OPS
-        )
-        context.pivot_name = next((one.name for one in computed), context.pred_name)
-    for nested in context.nested_contexts:
-        for _, inner in nested.ListFields():
-            _mend_context(graph, inner)
 
 
 def users_collections(graph: Graph, warns: bool = False) -> dict[str, CollectionDef]:

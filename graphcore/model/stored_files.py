@@ -113,6 +113,6 @@ class NodeBatch:
 
     def says_nothing(self, graph: GraphRows) -> bool:
         """Tells that no meta graph, mark or saver says what fills the variables, and there is no table."""
-        if self.checkpoint or (self.source and self.source.meta_graph_rest) or graph._marks():
+        if self.checkpoint or (self.source and self.source.meta_graph_rest) or graph._function_names():
             return False
-        return not graph._function_names() and not any(map(graph._operations_of_type, _TELLING_OPS))
+        return not graph._marks() and not any(map(graph._operations_of_type, _TELLING_OPS))

@@ -40,8 +40,8 @@ def carry_over(original: Graph, edited: Graph, moved: Mapping[str, str], replace
     new.init_ops = [name for name in old.init_ops if edited._find_operation(name)]
     new.collections, new.renames = list(old.collections), list(old.renames)
     _take_user_collections(edited, original)
-    if moved and new.collections:
-        new.renames.append(dict(moved))
+    if new.collections:
+        new.renames.append({**dict.fromkeys(state_queries.lost_names(original, edited), ""), **moved})
 
     def new_name(name: str) -> str | None:
         name = moved.get(name, name)

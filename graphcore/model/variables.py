@@ -14,6 +14,7 @@ from graphcore.model import undoable
 from graphcore.model.bindings import Binding, Origin, require_one_model
 from graphcore.model.record import model_of
 from graphcore.model.stored_files import StoredCheckpoint
+from graphcore.names import numbered
 
 if TYPE_CHECKING:
     from graphcore.graph import Graph
@@ -96,6 +97,16 @@ def set_variable_value(graph: Graph, op: Operation, array: object) -> None:
         bindings, key = model_of(graph).bindings, state_queries.state_key(graph, op._id - 1)
         binding = bindings.get(key) or Binding(Origin(None))
         undoable.update(graph, bindings, {key: binding._replace(fault="", value=value)})
+
+
+def unused_shared_name(graph: Graph, wanted: str) -> str:
+    """A renamed or imported variable keeps its shared name, so a free node name is not enough."""
+    model = graph._model
+    with graph._transaction():
+        keys = (key for *_, key in state_queries.state_holders(graph, model.keyed_nodes))
+        undoable.update(graph, model.taken_keys, dict.fromkeys(keys, True))
+        undoable.set_field(graph, "keyed_nodes", graph._num_rows)
+    return next(one for one in numbered(wanted) if ("VarHandleOp", b"", one.encode()) not in model.taken_keys)
 
 
 def with_checkpoint(graph: Graph, prefix: str) -> Graph:

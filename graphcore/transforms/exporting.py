@@ -3,7 +3,8 @@
 import os
 import warnings
 from collections import Counter
-from itertools import chain
+from copy import deepcopy
+from itertools import chain, compress
 from pathlib import PurePosixPath
 
 from graphcore._core.passes import state_queries
@@ -24,7 +25,7 @@ from graphcore.model.stored_collections import (
 )
 from graphcore.model.stored_files import Asset
 from graphcore.model.transfer import marks_to_save
-from graphcore.names import numbered
+from graphcore.names import numbered, without_port
 from graphcore.transforms import serving
 from graphcore.transforms.constant_nodes import with_fixed_asset_paths
 from graphcore.transforms.edit import Edit
@@ -32,6 +33,7 @@ from graphcore.transforms.export_checks import needed_assets, require_servable, 
 from graphcore.transforms.export_signatures import signatures_for
 from graphcore.transforms.given_values import without_initial_writes
 from graphcore.transforms.old_savers import without_savers
+from graphcore.transforms.rewriting import Rewrites
 from graphcore.transforms.saved_state import SavedState
 from graphcore.transforms.savers import AddedNodes, add_saver
 from graphcore.transforms.variable_defs import VariableCollections
@@ -75,7 +77,7 @@ class _Export:
 
 def export_saved_model(graph: Graph, folder: AnyPath, signatures: dict[str, SignatureDef]) -> None:
     users_collections(graph, warns=True)
-    export = _Export(_with_explicit_unknown_ranks(graph), signatures)
+    export = _Export(*_with_distinct_outputs(_with_explicit_unknown_ranks(graph), signatures))
     graph, model, meta_graph, state = export.graph, export.model, export.meta_graph, export.state
     require_servable(graph, state, export.served)
     tags = model.tags - {"train", "eval"} if "serve" in model.tags else ["serve"]
@@ -143,6 +145,23 @@ def _place(asset: Asset, files: dict[str, str]) -> str:
     return next(
         one for one in chain([asset.name], renamed) if files.setdefault(one, asset.path) == asset.path
     )
+
+
+def _with_distinct_outputs(
+    graph: Graph, signatures: dict[str, SignatureDef]
+) -> tuple[Graph, dict[str, SignatureDef]]:
+    """`tf.saved_model.load` loses an output if another node has its name in other letter case."""
+    outputs = (name for each in signatures.values() for name in serving.tensors_in(each.outputs))
+    own, names = {name.lower(): name for name in map(without_port, outputs)}, graph._node_names()
+    alike = compress(names, map(own.__contains__, map(str.lower, names)))
+    if not (clashing := [name for name in alike if own[name.lower()] != name]):
+        return graph, signatures
+    copy = Rewrites(graph).graph
+    copy._model.parsed_signatures = deepcopy(signatures)
+    with copy.edit():
+        for name in clashing:
+            copy[name].rename(copy.unique_name(name))
+    return copy, copy.signatures
 
 
 def _with_explicit_unknown_ranks(graph: Graph) -> Graph:

@@ -12,7 +12,8 @@ cdef class Editor(Deferral):
     cdef dict bodies  # It has the view of each function that has changed since its callers were inferred.
     cdef dict recent  # It has those of them that have changed since they were inferred themselves.
     cdef set reshaped  # These functions may return other shapes than were recorded.
-    cdef set names  # These nodes of the graph were removed, or may have other outputs now.
+    # These nodes of the graph were removed, or may have other outputs now. Each has had so many at most.
+    cdef dict names
     cdef list displaced  # Each item is an operation, its stopgap name, and the name that it had to give up.
     cdef list strays  # Each item is an operation with an input from another loop, and its former loops.
     cdef int32_t first_imported  # The nodes from here on may have been imported within the edit.
@@ -37,4 +38,5 @@ cdef class Editing:
     cdef bint is_harmless  # An edit sets this if it has kept the graph sound, and every shape as it was.
 
 
+cdef int note_outputs(Editor editor, str name, int32_t count) except -1  # Adds a node to `names`.
 cdef int rename_node(ScopedGraph graph, int32_t node, str name) except -1  # The name must be free.

@@ -89,7 +89,7 @@ cdef class Editing:
 cdef class Editor(Deferral):
     def __cinit__(self, ScopedGraph root not None):
         self.root, self.credit = root, FIRST_CREDIT
-        self.bodies, self.reshaped, self.names, self.displaced = {}, set(), set(), []
+        self.bodies, self.reshaped, self.names, self.displaced = {}, set(), {}, []
         self.recent, self.strays, self.first_imported = {}, [], root.ir.nodes.count
 
     def unsettle(self):
@@ -286,7 +286,7 @@ cdef int check(Editor editor, ScopedGraph graph, Rows[int32_t]* checked) except 
             elif flags & REDEFINED and ir.has_trait(node, CONSTANT):
                 require_own_dtype(ir, node)
             if has_names and flags & CHANGED and (flags & REDEFINED or ir.is_removed(node)):
-                editor.names.add(ir.node_name(node))
+                note_outputs(editor, ir.node_name(node), ir.nodes[node].num_outputs)
         check_changes(ir, checked)
     except ValueError as error:
         raise placed(graph, error) from error.__cause__
@@ -328,6 +328,11 @@ cdef int require_whole_loops(Editor editor) except -1:
     return 0
 
 
+cdef int note_outputs(Editor editor, str name, int32_t count) except -1:
+    editor.names[name] = max(count, editor.names.get(name, 0))
+    return 0
+
+
 cdef int note_inference(Editor editor, ScopedGraph graph) except -1:
     if graph.owner is not None and graph.updater.reached.count:
         outdate_callers(graph)
@@ -335,7 +340,7 @@ cdef int note_inference(Editor editor, ScopedGraph graph) except -1:
         editor.reshaped.add((<Body>graph.ir).function)
     if graph.owner is None and graph.updater.altered.count and following.names_nodes(graph):
         for node in graph.updater.altered:
-            editor.names.add(graph.ir.node_name(node))
+            note_outputs(editor, graph.ir.node_name(node), graph.ir.nodes[node].num_outputs)
     return 0
 
 
@@ -361,8 +366,9 @@ cdef int return_names(Editor editor) except -1:
         if op.index == ABSENT or op.graph.ir.node_name(op.index) != stopgap:
             continue
         if op.graph.ir.is_removed(op.index):
-            following.follow_rename(op.graph, stopgap, name)
-            editor.names.add(name)
+            count = op.graph.ir.nodes[op.index].num_outputs
+            following.follow_rename(op.graph, stopgap, name, count)
+            note_outputs(editor, name, count)
         elif op.graph.ir.find(text_span(name)) == ABSENT:
             rename_node(<ScopedGraph>op.graph, op.index, name)
         else:
@@ -377,10 +383,12 @@ cdef int rename_node(ScopedGraph graph, int32_t node, str name) except -1:
     ir.rename(node, kept)
     graph.note_name(old, False)
     graph.note_name(name, True)
-    following.follow_rename(graph, old, name)
     cdef Editor editor = graph.deferral
+    count = ir.nodes[node].num_outputs
     if editor is not None and old in editor.names:
-        editor.names.add(name)
+        count = max(count, editor.names[old])
+        note_outputs(editor, name, count)
+    following.follow_rename(graph, old, name, count)
     if old_key is not None:
         following.follow_state(graph, old_key, resource_key(ir, node), False)
     return 0

@@ -8,7 +8,7 @@ from graphcore._core.base.span cimport Span, bytes_span, same, text_of, text_spa
 from graphcore._core.building.attrs cimport encode_attr, encode_undeclared_attr
 from graphcore._core.building.conversion cimport as_tensor
 from graphcore._core.editing.constants cimport set_array
-from graphcore._core.editing.editor cimport Editing, Editor, rename_node
+from graphcore._core.editing.editor cimport Editing, Editor, note_outputs, rename_node
 from graphcore._core.editing.frames cimport Frames, frames_of
 from graphcore._core.editing.loop_checks cimport loop_fault, loops_around
 from graphcore._core.editing.rewiring cimport (
@@ -159,7 +159,7 @@ cdef int drop_slots_needed_by(IrGraph graph, int32_t node, int32_t source, Rows[
 cdef int follow_replacement(Editor editor, ScopedGraph graph, Edge old, Edge new) except -1:
     if graph.owner is None and graph._model.has_signatures:
         if following.follow_replacement(graph, graph.ir.edge_name(old), graph.ir.edge_name(new)):
-            editor.names.add(graph.ir.node_name(new.node))
+            note_outputs(editor, graph.ir.node_name(new.node), new.port + 1)
     return 0
 
 
@@ -255,6 +255,8 @@ cdef bytes attr_bytes(Operation op, str name, value):
 cdef int redefine(ScopedGraph graph, int32_t node) except -1:
     """The node's dtypes follow at once. If its attrs do not fit yet, the check at the end says so."""
     graph.ir.change(node).flags |= REDEFINED
+    if graph.owner is None and graph.ir.nodes[node].num_outputs > 1:
+        note_outputs(graph.deferral, graph.ir.node_name(node), graph.ir.nodes[node].num_outputs)
     try:
         update_outputs(graph, node)
     except ValueError:
@@ -313,6 +315,8 @@ def remove(Operation op not None):
 
 
 cdef int remove_node(ScopedGraph graph, int32_t node) except -1:
+    if graph.owner is None and holds_state(graph.ir.op(node)):
+        following.prepare_removal(graph, resource_key(graph.ir, node))
     graph.note_name(graph.ir.node_name(node), False)
     graph._has_removed_nodes = True
     if graph.ir.has_trait(node, STARTS_CONDITION | MERGE | EXIT):

@@ -144,6 +144,10 @@ cdef class FormerOrder:  # Calling it gives the graph that order again.
 
 
 cdef int note_order(IrGraph graph) except -1 with gil:
+    # Only the outermost transaction is open, and its rollback ends with the first order that was noted.
+    for undo in graph.journal.undo if graph.journal.depth == 1 else ():
+        if type(undo) is FormerOrder and (<FormerOrder>undo).graph is graph:
+            return 0
     cdef FormerOrder former = FormerOrder()
     former.graph = graph
     former.order.copy_from(graph.order)

@@ -40,6 +40,25 @@ def state_key(Workspace graph not None, int32_t node):
     return resource_key(graph.ir, node)
 
 
+def ops_from(Workspace graph not None, int32_t start):
+    """Gives the set of the ops that the nodes from `start` on have."""
+    with graph.lock:
+        ir = graph.ir
+        ids = {ir.op(node).id for node in range(start, ir.nodes.count) if ir.is_operation(node)}
+        return {text_of(ir.catalog.ops[<int32_t>id].name) for id in ids}
+
+
+def lost_names(Workspace original not None, Workspace edited not None):
+    """Lists the names of the nodes that a copy has removed, unless other nodes have taken them."""
+    with original.lock:
+        old, new = original.ir, edited.ir
+        return [
+            old.node_name(node)
+            for node in range(min(old.nodes.count, new.nodes.count))
+            if new.is_removed(node) and not old.is_removed(node) and new.find(old.names.name(node)) == ABSENT
+        ]
+
+
 cdef list holders_in(IrGraph graph, int32_t start):
     return [
         (node, graph.node_name(node), text_of(graph.op(node).name), resource_key(graph, node))

@@ -200,12 +200,12 @@ cdef class GraphRows(ViewCache):
         """
         return written(self, False, False, marks).pieces()
 
-    def _marks(self):
-        """The text of the mark that each node came with, by the node's index."""
+    def _marks(self, int32_t start=0):
+        """The text of the mark that each node from `start` on came with, by the node's index."""
         marks = {}
         self.wait()
         key = self.catalog.attrs.keys.find(literal(MARK))
-        for node in range(0 if key == ABSENT else self.ir.nodes.count):
+        for node in range(start, 0 if key == ABSENT else self.ir.nodes.count):
             if self.ir.is_operation(node) and find_attr(self.ir, node, key) != ABSENT:
                 marks[node] = text_attr(self.ir, node, MARK)
         return marks

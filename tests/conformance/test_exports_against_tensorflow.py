@@ -9,6 +9,7 @@ from test_freezing_against_tensorflow import ANY_DEVICE, REAL_MODELS, REFUSED, a
 
 import graphcore
 from graphcore import transforms
+from graphcore.patterns import op
 
 tf = pytest.importorskip("tensorflow")
 v1 = tf.compat.v1
@@ -101,6 +102,34 @@ def test_a_merged_or_cut_model_takes_a_new_optimiser(trainer):
     assert tf.train.list_variables(f"{trainer}_cut") == [("a/w", [3, 3])]
     expected = train(trainer, with_new_optimiser=True)
     assert train(f"{trainer}_merged", "a/", True) == train(f"{trainer}_cut", "a/", True) == expected
+
+
+def test_new_nodes_in_a_loop_take_a_new_optimiser(trainer):
+    def tanh(x):
+        return 2 * graphcore.sigmoid(2 * x) - 1
+
+    graph = graphcore.load(trainer)
+    transforms.rewrite(graph, op.Tanh("x"), lambda m: tanh(m["x"])).export_meta_graph(f"{trainer}_rewritten")
+    with graph.edit():
+        (old,) = graph.find(type="Tanh")
+        old.outputs[0].replace_uses(tanh(old.inputs[0]))
+    graph.export_meta_graph(f"{trainer}_edited")
+    expected = train(trainer, with_new_optimiser=True)[0]
+    for name in ("rewritten", "edited"):
+        np.testing.assert_allclose(train(f"{trainer}_{name}", "", True)[0], expected, atol=1e-4)
+
+
+def test_tensorflow_2_finds_outputs_whose_names_differ_only_in_case(tmp_path):
+    with graphcore.Graph().as_default() as graph:
+        relu = graphcore.nn.relu(graphcore.placeholder(graphcore.float32, [2, 3], "x"))
+        (relu + 1).op.rename("relu")
+        (relu + 2).op.rename("RELU")
+    graph.export_saved_model(tmp_path, outputs={"one": "relu", "two": "RELU"})
+    results = tf.saved_model.load(str(tmp_path)).signatures["serving_default"](x=X)
+    assert_same(
+        {key: one.numpy() for key, one in results.items()}, {"one": X.clip(0) + 1, "two": X.clip(0) + 2}
+    )
+    assert "Relu" in graph
 
 
 def test_tensorflow_2_has_the_variables_and_the_table(tmp_path):

@@ -556,3 +556,28 @@ def test_a_graph_def_from_a_version_on_counts_no_removed_node(start, names):
     graph = loaded(placeholder("x"), f"a Neg x | {T}", f"b Neg a | {T}", f"c Neg b | {T}")
     graph["a"].bypass()
     assert [node.name for node in graph.as_graph_def(from_version=start).node] == list(names)
+
+
+def test_an_undone_block_restores_the_order_and_collections_that_it_often_looked_at():
+    with gc.Graph().as_default() as graph:
+        ends = [-gc.constant(1.0) for _ in range(4)]
+        for end in ends:
+            graph.add_to_collection("ends", end)
+    before = graph.get_operations()
+    with pytest.raises(ZeroDivisionError), graph.edit():
+        for index in (2, 0, 3):
+            ends[1].op.set_input(0, gc.constant(2.0))
+            ends[index].op.remove()
+            assert len(graph.get_operations()) == 8
+            assert ends[index] not in graph.get_collection("ends")
+        raise ZeroDivisionError
+    assert (graph.get_operations(), graph.get_collection("ends")) == (before, ends)
+
+
+def test_the_key_of_a_later_output_follows_a_rename_and_goes_with_that_output():
+    with gc.Graph().as_default() as graph:
+        gc.raw_ops.Split(axis=0, value=[1.0] * 6, num_split=3, name="parts")
+    graph._model.former_input_keys = {"parts:1": "second", "parts:2": "third"}
+    graph["parts"].rename("split")
+    graph["split"].set_attr("num_split", 2)
+    assert graph._model.former_input_keys == {"split:1": "second"}
