@@ -43,7 +43,7 @@ def add_batch(graph: "Graph", batch: NodeBatch, holders: list[Holder], marks: di
     init_ops = (
         [name for name in init_op_names(meta_graph) if graph._find_operation(name)][:1]
         or [graph._operation_at(node).name for node, mark in read.items() if mark and mark.is_init_op]
-        or find_table_initialisers(graph, [holder[0] for holder in holders if holder[0] >= 0], set(assets))
+        or find_table_initialisers(graph, batch, holders, {*assets, *model.assets})
     )
     undoable.extend(graph, model.init_ops, init_ops)
     undoable.update(graph, model.assets, {name: asset for name, asset in assets.items() if name in graph})

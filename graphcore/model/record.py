@@ -115,7 +115,8 @@ def model_of(graph: Graph) -> Model:
             first, past = (bisect_left(holders, (end,)) for end in (batch.nodes.start, batch.nodes.stop))
             own_holders = holders[first:past] + in_functions
             own_marks = {node: text for node, text in marks.items() if node in batch.nodes}
-            if own_holders or own_marks or (batch.source and batch.source.kind != GRAPH_DEF):
+            is_model = batch.source and batch.source.kind != GRAPH_DEF
+            if own_holders or own_marks or is_model or batch.may_fill_older_table(graph):
                 from graphcore.model.batches import add_batch  # protobuf is slow to import
 
                 add_batch(graph, batch, own_holders, own_marks)

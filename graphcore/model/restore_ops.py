@@ -137,14 +137,20 @@ def _part_entries(variables: list[Operation]) -> dict[str, tuple[Entry]]:
     return entries
 
 
-def find_table_initialisers(graph: GraphRows, holders: list[int], assets: set[str]) -> list[str]:
-    """Finds the initialisers that need nothing fed but assets. A NoOp that groups some stands for them."""
-    tables = [op for op in map(graph._operation_at, holders) if op.type in ("HashTable", "HashTableV2")]
-    users = (user for table in tables for user in table.outputs[0].consumers())
-    fillers = [user.name for user in users if _fills_a_table(graph, user)]
+def find_table_initialisers(
+    graph: GraphRows, batch: NodeBatch, holders: list[Holder], assets: set[str]
+) -> list[str]:
+    """Finds the batch's own that need nothing fed but assets. A NoOp that groups some stands for them."""
+    if batch.may_fill_older_table(graph):
+        holders = state_queries.state_holders(graph)
+    own = (node for node, _, op, _ in holders if node >= 0 and op in ("HashTable", "HashTableV2"))
+    users = (user for table in map(graph._operation_at, own) for user in table.outputs[0].consumers())
+    fillers = [user.name for user in users if user._id - 1 in batch.nodes and _fills_a_table(graph, user)]
+    if not fillers:
+        return []
     unfed = unfed_placeholders_of_each(graph, [[name] for name in fillers], assets)
     found = {name: None for name, needed in zip(fillers, unfed, strict=True) if not needed}
-    for group in graph._operations_of_type("NoOp") if found else ():
+    for group in graph._operations_of_type("NoOp"):
         members = {op.name for op in group.control_inputs}
         if members and members <= found.keys():
             for name in members:

@@ -116,3 +116,11 @@ class NodeBatch:
         if self.checkpoint or (self.source and self.source.meta_graph_rest) or graph._function_names():
             return False
         return not graph._marks() and not any(map(graph._operations_of_type, _TELLING_OPS))
+
+    def may_fill_older_table(self, graph: GraphRows) -> bool:
+        from graphcore._core.ops.traits import TABLE_INITIALISER_OPS
+        from graphcore._core.passes.state_queries import ops_from
+
+        return self.nodes.start > 0 and not TABLE_INITIALISER_OPS.isdisjoint(
+            ops_from(graph, self.nodes.start)
+        )

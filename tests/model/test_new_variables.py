@@ -110,3 +110,13 @@ def test_only_a_replacement_takes_a_place_in_the_loaded_collections(tmp_path, ho
     items = meta_graph.collection_def["trainable_variables"].bytes_list.value
     names = [VariableDef.FromString(item).variable_name for item in items]
     assert names == (["w:0", "b:0"] if how == "replace" else ["b:0"])
+
+
+def test_a_new_initialiser_of_an_older_table_becomes_the_init_op():
+    with graphcore.Graph().as_default() as graph:
+        table = raw_ops.HashTableV2(key_dtype=graphcore.int32, value_dtype=graphcore.int32)
+        raw_ops.InitializeTableV2(table_handle=table, keys=[1], values=[2], name="old")
+    with graph.edit():
+        graph.init_op.remove()
+        raw_ops.InitializeTableV2(table_handle=table, keys=[1], values=[3], name="new")
+    assert graph.init_op.name == "new"
