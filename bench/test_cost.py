@@ -8,7 +8,7 @@ from test_symbolic import loops_in_a_row, named_inputs
 import graphcore
 
 TARGET = 2  # This is the aim, as a multiple of the time that `infer_shapes` takes.
-LIMIT = 8  # Inference of a plain chain takes so little time that the aim is missed there by far.
+LIMIT = 7  # Inference of a plain chain takes so little time that the aim is missed there by far.
 MODELS = {"example models": graphs.tiled, "loops": loops_in_a_row, "calls": graphs.calls}
 
 

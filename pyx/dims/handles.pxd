@@ -27,7 +27,8 @@ cdef class Handles(Shapes):
     # or ERROR. Its readers may have come first, so inference starts again if `reshapes` has grown.
     cdef Rows[Shape] assigned_shapes
     cdef int64_t reshapes
-    cdef bint variables_lost  # that took too many passes, so any variable may hold any shape
+    # Any variable may hold any shape, after too many passes or an assignment to one of several variables.
+    cdef bint variables_lost
 
     cdef inline int32_t handle_length(self, Handle handle) noexcept nogil:
         return self.handle_items[<int32_t>handle].dtype

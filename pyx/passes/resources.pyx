@@ -18,13 +18,8 @@ from graphcore._core.wire.attrs cimport FUNC_KIND, SHAPE_KIND, TENSOR_KIND
 from graphcore._core.wire.fields cimport DT_REF, TENSOR_SHAPE
 from graphcore._core.wire.reader cimport bytes_field
 
+from graphcore._core.base.collector import CollectorPause
 from graphcore._core.ops.conventions import UNKNOWN_RANK
-
-
-cdef extern from "Python.h":
-    bint PyGC_Disable()
-    bint PyGC_Enable()
-
 
 WRITING_OPS = ("Assign", "Resource", "Destroy")  # The names of ops that write start like this.
 
@@ -53,13 +48,8 @@ cdef class Tracer:
     def __cinit__(self, Module module not None, FrozenHandles frozen=None):
         self.module, self.resources, self.scopes_by_use, self.scopes = module, {}, {}, []
         self.frozen = frozen
-        # Each variable gets about ten objects, and the collector would visit them all again and again.
-        was_collecting = PyGC_Disable()
-        try:
+        with CollectorPause():  # Each variable gets about ten objects.
             trace(self, Scope(module.graph, None, ()))
-        finally:
-            if was_collecting:
-                PyGC_Enable()
 
 
 cdef Resource held_by(Scope scope, Edge edge):

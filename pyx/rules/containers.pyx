@@ -10,7 +10,8 @@ from graphcore._core.infer.containers cimport (
     ARRAY_ELEMENTS, ARRAY_EXTENT, ARRAY_ITEMS, array_length, extent, tracks_array,
 )
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport require_dtype, scalars, unchanged, unknown_shapes
 from graphcore._core.rules.lists cimport length_for_indices, length_from
 from graphcore._core.wire.fields cimport DT_INT32, DT_INT64

@@ -4,7 +4,8 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport size
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.ops.conventions cimport FIRST_WITH_SCALAR_PLACEHOLDERS
 from graphcore._core.rules.common cimport like_inputs, same_rank, scalars, unchanged, unknown_shapes
 from graphcore._core.wire.fields cimport DT_RESOURCE

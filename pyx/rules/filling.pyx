@@ -7,7 +7,8 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport FLOOR_DIVIDE, SUBTRACT, Dim, known, size, value
 from graphcore._core.dims.shapes cimport Shape, require_size
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport unknown_shapes
 from graphcore._core.wire.fields cimport DT_FLOAT, is_integer
 

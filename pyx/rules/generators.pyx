@@ -3,7 +3,8 @@
 from graphcore._core.dims.dim cimport Dim
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport known_dim, scalars, unchanged, unknown_shapes
 
 

@@ -2,7 +2,8 @@
 
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, known, size, value
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 
 
 cdef Dim extent(Context c, int64_t index, int64_t position) except Dim.ERROR nogil:

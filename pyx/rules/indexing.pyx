@@ -6,7 +6,8 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport SUBTRACT, Dim, known, size, value
 from graphcore._core.dims.shapes cimport END
 from graphcore._core.dims.slicing cimport MAX_SLICE_ENTRIES, SliceSpec, add_if_negative, plan_slice
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport unchanged, unknown_shapes
 
 

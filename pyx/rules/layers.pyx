@@ -5,7 +5,8 @@ from libc.stdint cimport int64_t
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport Dim, size, value
 from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport input_with_known_rank, scalars, unchanged
 from graphcore._core.rules.windows cimport Format, channel_axis, format_of
 

@@ -6,7 +6,8 @@ from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport ADD, MINIMUM, SUBTRACT, Dim, known, size, value
 from graphcore._core.dims.shapes cimport END, Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport known_dim, unchanged, unknown_shapes
 from graphcore._core.rules.products cimport batch_of
 

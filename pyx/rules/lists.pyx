@@ -11,7 +11,8 @@ from graphcore._core.infer.containers cimport (
     tracks_list,
 )
 from graphcore._core.infer.folder cimport holds_sizes
-from graphcore._core.infer.rulebook cimport apply, register
+from graphcore._core.infer.rulebook cimport register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.rules.common cimport require_dtype, scalars
 from graphcore._core.wire.fields cimport DT_INT32

@@ -8,7 +8,8 @@ from graphcore._core.base.span cimport Span, spells
 from graphcore._core.dims.dim cimport Dim, size
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport broadcasting, input_with_known_rank, like_inputs, unchanged
 from graphcore._core.rules.convolution cimport conv2d, depthwise
 from graphcore._core.rules.layers cimport bias_add

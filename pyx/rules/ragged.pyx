@@ -7,7 +7,8 @@ from graphcore._core.base.span cimport spells
 from graphcore._core.dims.dim cimport Dim, size
 from graphcore._core.dims.shapes cimport END, Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport rank_as_size
 from graphcore._core.rules.sparse cimport set_sparse_result
 from graphcore._core.wire.attrs cimport STRING_KIND

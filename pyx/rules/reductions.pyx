@@ -9,7 +9,8 @@ from graphcore._core.base.limits cimport MAX_RANK
 from graphcore._core.dims.dim cimport Dim, known, size, value
 from graphcore._core.dims.shapes cimport END, Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.rules.common cimport (
     attr_size, input_with_known_rank, rank_as_size, unchanged, unknown_shapes,

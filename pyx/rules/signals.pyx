@@ -7,7 +7,8 @@ from graphcore._core.base.span cimport literal, starts_with
 from graphcore._core.dims.dim cimport ADD, FLOOR_DIVIDE, SUBTRACT, Dim, size, value
 from graphcore._core.dims.shapes cimport require_size
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport attr_size, unknown_shapes
 
 

@@ -3,7 +3,8 @@
 from graphcore._core.base.faults cimport fail
 from graphcore._core.dims.dim cimport known, size, value
 from graphcore._core.dims.shapes cimport Shape
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport input_with_known_rank, known_dim, rank_as_size, unknown_shapes
 from graphcore._core.rules.products cimport batch_of, matrix_product
 

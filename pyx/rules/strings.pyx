@@ -7,7 +7,8 @@ from graphcore._core.base.span cimport Span, bytes_of, literal, spells
 from graphcore._core.dims.dim cimport Dim, known, size, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.ops.dtypes cimport element_size
 from graphcore._core.rules.common cimport broadcasting, scalars, unchanged, unknown_shapes
 

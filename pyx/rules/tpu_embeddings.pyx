@@ -7,7 +7,8 @@ from graphcore._core.base.span cimport Span
 from graphcore._core.dims.dim cimport Dim, is_unknown, size, value
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport attr_size, check_rows, like_inputs_from, scalars, unknown_shapes
 from graphcore._core.wire.fields cimport TENSOR_INTS, TENSOR_SHAPE
 from graphcore._core.wire.reader cimport (

@@ -4,7 +4,8 @@ from graphcore._core.base.faults cimport fail, fail_on
 from graphcore._core.base.span cimport literal
 from graphcore._core.dims.shapes cimport Shape
 from graphcore._core.infer.context cimport Context
-from graphcore._core.infer.rulebook cimport apply, define, register
+from graphcore._core.infer.rulebook cimport define, register
+from graphcore._core.infer.shape_patterns cimport apply
 from graphcore._core.rules.common cimport input_with_known_rank, scalars, unknown_shapes
 from graphcore._core.wire.attrs cimport FUNC_KIND
 from graphcore._core.wire.fields cimport FUNC_NAME

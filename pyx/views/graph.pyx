@@ -15,11 +15,7 @@ from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.wire.fields cimport OP_LIST_OP
 from graphcore._core.wire.writer cimport Writer
 
-
-cdef extern from "Python.h":
-    bint PyGC_Disable()
-    bint PyGC_Enable()
-
+from graphcore._core.base.collector import CollectorPause
 
 MARK_ATTR = MARK.decode()
 
@@ -44,17 +40,6 @@ cdef GraphWriter written(ViewCache graph, bint is_shown, bint all_shapes, dict m
     return writer
 
 
-cdef list all_operations(ViewCache graph):
-    """Pauses the collector, which would go over the new views again and again, and find no garbage."""
-    count = ordered(graph.ir)
-    was_collecting = PyGC_Disable()
-    try:
-        return [graph.operation(graph.ir.node_at(position)) for position in range(count)]
-    finally:
-        if was_collecting:
-            PyGC_Enable()
-
-
 cdef class GraphRows(ViewCache):
     def get_operations(self):
         """Lists the nodes, each after its inputs, back edges aside, and else in the order they came."""
@@ -62,7 +47,8 @@ cdef class GraphRows(ViewCache):
         try:
             if self.listing is not None and self.listed_at == self.ir.revision:
                 return list(self.listing)
-            found = all_operations(self)
+            with CollectorPause():
+                found = [self.operation(self.ir.node_at(position)) for position in range(ordered(self.ir))]
             # A kept list keeps its graph until the collector runs, so only a caller who asks again gets one.
             self.listing = tuple(found) if self.listed_at == self.ir.revision else None
             self.listed_at = self.ir.revision

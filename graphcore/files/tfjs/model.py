@@ -1,10 +1,10 @@
 """Turns a model.json and its shards into a MetaGraphDef that TensorFlow can run."""
 
-import gc
 import json
 from collections.abc import Iterator
 from typing import Any
 
+from graphcore._core.base.collector import CollectorPause
 from graphcore._core.tfjs.fused_ops import public_nodes
 from graphcore._core.tfjs.nodes import attr_of, by_name, restore_nodes
 from graphcore._core.tfjs.weights import Weights
@@ -19,14 +19,8 @@ _LAYERS_KEYS = ("class_name", "model_config", "keras_version")
 
 def read_model(content: memoryview, label: str, path: str | None) -> tuple[memoryview, list[str]]:
     """Returns the binary MetaGraphDef, and the paths of the shards."""
-    # JSON makes millions of objects and no cycle, and looking for cycles would take most of the time.
-    collects = gc.isenabled()
-    gc.disable()
-    try:
+    with CollectorPause():  # JSON makes millions of objects, and no cycle.
         return _converted(_parse(content, label), label, path)
-    finally:
-        if collects:
-            gc.enable()
 
 
 def _converted(model: Json, label: str, path: str | None) -> tuple[memoryview, list[str]]:

@@ -1,0 +1,22 @@
+"""Pauses Python's garbage collector."""
+
+cimport cython
+
+
+cdef extern from "Python.h":
+    bint PyGC_Disable()
+    bint PyGC_Enable()
+
+
+@cython.final
+cdef class CollectorPause:
+    """A block that makes many objects and no garbage. The collector would go over them again and again."""
+
+    cdef bint was_collecting
+
+    def __enter__(self):
+        self.was_collecting = PyGC_Disable()
+
+    def __exit__(self, error_type, error, traceback):
+        if self.was_collecting:
+            PyGC_Enable()
