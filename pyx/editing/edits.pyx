@@ -29,7 +29,7 @@ from graphcore._core.ops.traits cimport (
 )
 from graphcore._core.passes.effects cimport holds_state
 from graphcore._core.passes.resources cimport resource_key
-from graphcore._core.views.attr_values cimport message_class
+from graphcore._core.views.attr_values cimport is_message
 from graphcore._core.views.dtype cimport dtype_of
 from graphcore._core.views.elements cimport Operation, Tensor
 from graphcore._core.views.scopes cimport ScopedGraph
@@ -237,7 +237,7 @@ cdef bytes attr_bytes(Operation op, str name, value):
     definition = op.row().signature.op
     for i in range(definition.num_attrs):
         if same(definition.attrs[i].name, text_span(name)):
-            if message_class("is_message")(value, "AttrValue"):
+            if is_message(value, "AttrValue"):
                 return value.SerializeToString()
             if definition.attrs[i].kind == TENSOR_KIND and not definition.attrs[i].is_list:
                 from graphcore.tensors import make_tensor_proto
