@@ -24,7 +24,7 @@ from graphcore._core.wire.validation cimport (
 cdef enum:
     BATCH = 128  # nodes
     SAMPLE = 1024  # nodes, from which the number of all is forecast
-    FEWEST_SHARED = 16384  # nodes, for two threads to share a scan
+    FEWEST_SHARED = 2048  # nodes, for two threads to share a scan
     FORECAST_GROWTH = 16  # weights may come later, so a forecast of the size reaches only this far
 
 
@@ -203,8 +203,9 @@ cdef int read_nodes(Scan scan, Span graph_def, Span* rest) except -1 nogil:
             if scan.nodes.count == next_forecast:
                 next_forecast *= FORECAST_GROWTH
                 expect(scan, min(<double>graph_def.size / (r.at - graph_def.data), FORECAST_GROWTH))
-        elif not scan.skips_rest:
-            validate_field(&r, GRAPH_DEF, 0)
+        else:
+            if not scan.skips_names:  # Of two threads, this one has less to do in a graph with functions.
+                validate_field(&r, GRAPH_DEF, 0)
             if first_other == NULL:
                 first_other = start
         start = r.at
