@@ -4,16 +4,20 @@ import copyreg
 import os
 import sys
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor import Descriptor, FileDescriptor
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 from google.protobuf.message import Message
 
+from graphcore._core.wire.parsing import parse_in_room
+
 POOL = descriptor_pool.DescriptorPool()
 _CLASSES: dict[str, type[Message]] = {}
 _FILES: dict[str, FileDescriptor] = {}
+_WHOLE_GRAPHS = ("tensorflow.GraphDef", "tensorflow.MetaGraphDef", "tensorflow.SavedModel")
 
 
 def is_message(value: object, name: str) -> bool:
@@ -64,6 +68,14 @@ def _pickle(message: Message) -> tuple[Callable[[str, bytes], Message], tuple[st
     return _unpickle, (message.DESCRIPTOR.full_name, message.SerializeToString())
 
 
+def _speed_up_parsing(message_class: Any) -> None:
+    """Has the class make room in the heap before it parses a large message."""
+    parse, merge = message_class.ParseFromString, message_class.MergeFromString
+    message_class.FromString = staticmethod(partial(parse_in_room, message_class.FromString))
+    message_class.ParseFromString = lambda self, serialized: parse_in_room(parse, serialized, self)
+    message_class.MergeFromString = lambda self, serialized: parse_in_room(merge, serialized, self)
+
+
 def _define_classes(descriptors: Iterable[Descriptor], outer: type[Message] | None = None) -> None:
     for descriptor in descriptors:
         message_class = _CLASSES[descriptor.full_name] = message_factory.GetMessageClass(descriptor)
@@ -72,6 +84,8 @@ def _define_classes(descriptors: Iterable[Descriptor], outer: type[Message] | No
         message_class.__module__ = __name__
         # protobuf's own pickling would look the class up in the default pool.
         copyreg.pickle(message_class, _pickle)
+        if descriptor.full_name in _WHOLE_GRAPHS:
+            _speed_up_parsing(message_class)
         if outer is not None:
             message_class.__qualname__ = f"{outer.__qualname__}.{descriptor.name}"
             setattr(outer, descriptor.name, message_class)
