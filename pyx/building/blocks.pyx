@@ -6,7 +6,7 @@ from graphcore._core.base.span cimport spells, text_of
 from graphcore._core.ir.attrs cimport set_bytes, set_list, text_attr
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.definition cimport Op
-from graphcore._core.views.elements cimport Operation
+from graphcore._core.views.elements cimport Operation, row_of
 from graphcore._core.views.scopes cimport Controls
 from graphcore._core.wire.attrs cimport STRING_KIND
 
@@ -48,7 +48,7 @@ cpdef int apply_blocks(ScopedGraph graph, int32_t first, bint imported) except -
 cdef int colocate(IrGraph graph, int32_t first, tuple targets, bint imported) except -1:
     """Colocation with a node that has no device clears that of an imported node, but not of a built one."""
     groups = sorted({group for target in targets for group in target.colocation_groups()})
-    devices = [0] + [(<Operation>target).row().device for target in targets if target.device]
+    devices = [0] + [row_of(target).device for target in targets if target.device]
     for node in range(first, graph.nodes.count):
         set_list(graph, node, "_class", STRING_KIND, groups)
         if devices[-1] or imported:

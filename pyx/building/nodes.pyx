@@ -15,7 +15,7 @@ from graphcore._core.ir.rows cimport BUILT, Edge, Node, data_edge
 from graphcore._core.ops.conventions cimport FIRST_WITH_SCALAR_PLACEHOLDERS
 from graphcore._core.ops.definition cimport OPAQUE, Op
 from graphcore._core.views.dtype cimport as_dtype
-from graphcore._core.views.elements cimport Tensor
+from graphcore._core.views.elements cimport Tensor, row_of
 from graphcore._core.wire.attrs cimport HINTS_KEY, SHAPE_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport base_dtype
 from graphcore._core.wire.scan cimport CONTROL
@@ -49,7 +49,7 @@ cdef Operation append_node(ScopedGraph graph, str op_type, str name, list inputs
             raise ValueError(f"{tensor!r} belongs to another graph.")
         ir.edges.push(data_edge(ir.outputs[tensor.checked()].node, ir.port(tensor.index)))
     for control in controls:
-        control.row()
+        row_of(control)
         ir.edges.push(Edge(control.index, CONTROL, False))
     row.num_inputs = ir.edges.count - row.first_edge
     try:

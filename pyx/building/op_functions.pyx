@@ -13,7 +13,7 @@ from graphcore._core.ops.catalog cimport Catalog
 from graphcore._core.ops.definition cimport REGISTERED, Arg, Op
 from graphcore._core.views.attr_values cimport attr_value
 from graphcore._core.views.dtype cimport DType, dtype_of
-from graphcore._core.views.elements cimport Operation, Tensor
+from graphcore._core.views.elements cimport Operation, Tensor, row_of
 from graphcore._core.views.scopes cimport NameScope, ScopedGraph
 from graphcore._core.wire.attrs cimport INT_KIND
 from graphcore._core.wire.fields cimport DT_REF, base_dtype
@@ -216,7 +216,7 @@ cdef class OpFunction:
     cdef object returned(self, Operation op):
         cdef Py_ssize_t start = 0
         cdef list outputs = op.outputs, results = []
-        signature = op.row().signature
+        signature = row_of(op).signature
         for i in range(signature.op.num_outputs):
             arg = &signature.op.outputs[i]
             length = op.graph.catalog.arg_length(signature, arg)

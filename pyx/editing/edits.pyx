@@ -31,7 +31,7 @@ from graphcore._core.passes.effects cimport holds_state
 from graphcore._core.passes.resources cimport resource_key
 from graphcore._core.views.attr_values cimport is_message
 from graphcore._core.views.dtype cimport dtype_of
-from graphcore._core.views.elements cimport Operation, Tensor
+from graphcore._core.views.elements cimport Operation, Tensor, row_of
 from graphcore._core.views.scopes cimport ScopedGraph
 from graphcore._core.wire.attrs cimport TENSOR_KIND, TYPE_KIND
 from graphcore._core.wire.fields cimport base_dtype
@@ -49,7 +49,7 @@ cdef object refusal(Operation op, str doing, reason):
 
 cdef int32_t own_node(Operation op, str doing) except -1:
     """Gives the id of a node that is no argument or result of a function."""
-    if op.row().flags & (ARGUMENT | RETURN):
+    if row_of(op).flags & (ARGUMENT | RETURN):
         raise refusal(op, doing, "the function's callers rely on it")
     return op.index
 
@@ -106,9 +106,9 @@ cdef int note_if_stray(Editor editor, ScopedGraph graph, int32_t node, list befo
 
 def set_input(Operation op not None, position, value):
     cdef Rows[Slot] slots
-    op.row()
+    row_of(op)
     with Editing(op.graph) as editor:
-        row, index = op.row()[0], as_index(position)
+        row, index = row_of(op)[0], as_index(position)
         if not -row.num_data <= index < row.num_data:
             raise refusal(op, f"set input {index} of", f"it has {row.num_data} inputs")
         slots.push(Slot(op.index, index % row.num_data))
@@ -164,7 +164,7 @@ cdef int follow_replacement(Editor editor, ScopedGraph graph, Edge old, Edge new
 
 
 def set_control_inputs(Operation op not None, operations):
-    op.row()
+    row_of(op)
     graph = <ScopedGraph>op.graph
     if isinstance(operations, (str, Operation, Tensor)):
         operations = [operations]
@@ -189,7 +189,7 @@ def set_control_inputs(Operation op not None, operations):
 
 
 def set_device(Operation op not None, device):
-    op.row()
+    row_of(op)
     if device is not None and not isinstance(device, (str, DeviceSpec)):
         raise TypeError(f"A device is a name or a DeviceSpec, not {device!r}.")
     with Editing(op.graph):
@@ -203,7 +203,7 @@ def set_device(Operation op not None, device):
 
 
 def set_attr(Operation op not None, str name not None, value):
-    op.row()
+    row_of(op)
     graph, key = <ScopedGraph>op.graph, name.encode()
     with Editing(graph):
         ir, node = graph.ir, own_node(op, f"set attr {name!r} of")
@@ -234,7 +234,7 @@ cdef int require_colocated_nodes(IrGraph graph, int32_t node) except -1:
 
 
 cdef bytes attr_bytes(Operation op, str name, value):
-    definition = op.row().signature.op
+    definition = row_of(op).signature.op
     for i in range(definition.num_attrs):
         if same(definition.attrs[i].name, text_span(name)):
             if is_message(value, "AttrValue"):
@@ -268,7 +268,7 @@ def set_array_value(Operation op not None, value):
     from graphcore.model.variables import set_variable_value
     from graphcore.tensors.layout import as_array
 
-    op.row()
+    row_of(op)
     graph = <ScopedGraph>op.graph
     with Editing(graph):
         if graph.ir.has_trait(op.index, VARIABLE):
@@ -285,7 +285,7 @@ def set_array_value(Operation op not None, value):
 
 
 def rename(Operation op not None, str name not None):
-    op.row()
+    row_of(op)
     graph, doing = <ScopedGraph>op.graph, f"give the name {name!r} to"
     edit = Editing(graph)
     with edit:
@@ -306,7 +306,7 @@ def rename(Operation op not None, str name not None):
 
 
 def remove(Operation op not None):
-    op.row()
+    row_of(op)
     edit = Editing(op.graph)
     with edit:
         node = own_node(op, "remove")
@@ -326,7 +326,7 @@ cdef int remove_node(ScopedGraph graph, int32_t node) except -1:
 
 def bypass(Operation op not None):
     cdef Rows[Slot] slots
-    op.row()
+    row_of(op)
     graph = <ScopedGraph>op.graph
     with Editing(graph) as editor:
         ir, node = graph.ir, own_node(op, "bypass")

@@ -13,7 +13,7 @@ from graphcore._core.ir.checking cimport describe_node
 from graphcore._core.ir.order cimport ordered
 from graphcore._core.ir.rows cimport data_edge
 from graphcore._core.ops.traits cimport COMMUTATIVE, CONSTANT, IDENTITY
-from graphcore._core.views.elements cimport Operation
+from graphcore._core.views.elements cimport Operation, row_of
 from graphcore._core.wire.fields cimport DT_STRING
 
 from graphcore._core.base.limits import MAX_MATCH_STEPS
@@ -57,7 +57,7 @@ def find_matches(ViewCache graph not None, pattern):
 
 def explain(pattern, Operation op not None):
     with op.graph.lock:
-        op.row()
+        row_of(op)
         matcher = Matcher(op.graph, pattern)
         matcher.failures = []
         if matcher.matches(op.index):
@@ -257,7 +257,7 @@ cdef class Match:
     @property
     def output(self):
         """The root's tensor, or None if it has no outputs."""
-        has_outputs = (<Operation>self.op).row().num_outputs > 0
+        has_outputs = row_of(self.op).num_outputs > 0
         return self.graph._tensor_at(self.root.node, self.root.port) if has_outputs else None
 
     def __getitem__(self, name):

@@ -1,5 +1,9 @@
 """Holds a graph's rows, and the mutators that change them."""
 
+from cpython.unicode cimport PyUnicode_1BYTE_DATA, PyUnicode_New
+from libc.string cimport memcpy
+
+from graphcore._core.base.bits cimport is_ascii
 from graphcore._core.base.faults cimport fail
 from graphcore._core.base.limits cimport FREE_TENSORS, TENSORS_PER_NODE
 from graphcore._core.base.span cimport bytes_of, literal, text_of, text_span
@@ -9,9 +13,16 @@ from graphcore._core.ir.journal cimport (
 from graphcore._core.ir.rows cimport CHANGED, EQUIVALENT, GROWN, NAMED_OUTPUTS
 from graphcore._core.ops.traits cimport MERGE, NEXT_ITERATION
 from graphcore._core.wire.scan cimport CONTROL, parse_input, source_name
-from graphcore._core.wire.writer cimport Writer
 
-cdef Writer spelling = Writer()  # It is used only while the GIL is held.
+
+cdef str spell_tensor(Span node_name, int32_t port):
+    if not (0 <= port <= 9 and is_ascii(node_name.data, node_name.size)):
+        return f"{text_of(node_name)}:{port}"
+    cdef str text = <str>PyUnicode_New(node_name.size + 2, 127)  # This spares two strings on the way.
+    characters = <char*>PyUnicode_1BYTE_DATA(text)
+    memcpy(characters, node_name.data, node_name.size)
+    characters[node_name.size], characters[node_name.size + 1] = c":", c"0" + port
+    return text
 
 
 cdef enum:
@@ -71,14 +82,10 @@ cdef class IrGraph:
         return text_of(self.names.name(node))
 
     cdef str tensor_name(self, int32_t tensor):
-        spelling.size = 0
-        spelling.raw(self.names.name(self.outputs[tensor].node))
-        spelling.raw(literal(":"))
-        spelling.decimal(self.port(tensor))
-        return text_of(spelling.written())
+        return spell_tensor(self.names.name(self.outputs[tensor].node), self.port(tensor))
 
     cdef str edge_name(self, Edge edge):
-        return f"{self.node_name(edge.node)}:{edge.port}"
+        return spell_tensor(self.names.name(edge.node), edge.port)
 
     cdef int free_name(self, Span* name) except -1 nogil:
         cdef int64_t suffix = 0

@@ -28,7 +28,7 @@ from graphcore._core.optimizer.dependencies cimport has_effect, is_anchor
 from graphcore._core.passes.functions cimport list_callees
 from graphcore._core.tensors.arrays cimport numpy, numpy_dtype
 from graphcore._core.views.dtype cimport DType, as_dtype
-from graphcore._core.views.elements cimport Operation, Tensor, ViewCache
+from graphcore._core.views.elements cimport Operation, Tensor, ViewCache, row_of
 from graphcore._core.views.pooled_shapes cimport pooled_shape, tensor_shape
 from graphcore._core.views.tensor_shape cimport shape_of
 from graphcore._core.wire.attrs cimport COLOCATION_KEY, HINTS_KEY, NO_KIND
@@ -186,7 +186,7 @@ cdef class Optimizer(Rewriter):
     def copy(self, Operation op not None, inputs, **attrs):
         """Adds a node like another, with these data inputs and some other attrs. Gives its first output."""
         cdef Tensor tensor
-        ir, definition = self.ir, op.row().signature.op
+        ir, definition = self.ir, row_of(op).signature.op
         node = ir.add_copy(new_name(self, op.type), ir, op.index)
         ir.set_attr(node, HINTS_KEY, ABSENT)
         ir.set_attr(node, COLOCATION_KEY, ABSENT)

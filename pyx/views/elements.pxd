@@ -24,17 +24,23 @@ cdef class ViewCache(Workspace):
 
 
 @cython.final
+cdef class WideLists:  # An operation with many inputs or outputs keeps them here.
+    cdef tuple inputs
+    cdef int64_t rewirings  # The inputs hold while the graph has had this many.
+    cdef list outputs
+
+
+# It has no C methods, since the pointer to their table would make each view a quarter larger.
+@cython.final
 @cython.no_gc_clear
 cdef class Operation:
     cdef readonly ViewCache graph
     cdef int32_t index  # ABSENT once its row is undone
-    cdef tuple kept_inputs
-    cdef int64_t inputs_kept_at  # They hold while the graph has had this many rewirings.
-    cdef list kept_outputs
+    cdef WideLists wide  # or None
     cdef object __weakref__
 
-    cdef const Node* row(self) except NULL
-    cpdef _set_device(self, device)
+
+cdef const Node* row_of(Operation op) except NULL  # Raises ValueError if the node is gone.
 
 
 @cython.final

@@ -109,7 +109,7 @@ cdef int require_message_size(int64_t length, Operation op) except -1:
 
 cdef int32_t attr_named(Operation op, name) except -1:
     text = name.decode() if isinstance(name, bytes) else name
-    op.row()
+    row_of(op)
     id = find_attr(op.graph.ir, op.index, op.graph.catalog.attrs.keys.find(text_span(text)))
     if id == ABSENT:
         raise ValueError(f"operation {op.name!r} has no attr {text!r}")
@@ -155,9 +155,9 @@ def name_of(Operation op):
 
 
 cdef list list_control_inputs(Operation op):
-    cdef int32_t position = op.row().num_data
+    cdef int32_t position = row_of(op).num_data
     listed, added = [], []
-    while position < op.row().num_inputs:
+    while position < row_of(op).num_inputs:
         edge = op.graph.ir.input(op.index, position)
         (listed if edge.is_spelled else added).append(op.graph.operation(edge.node))
         position += 1
@@ -181,13 +181,32 @@ cdef inline int require_row(ViewCache graph, int32_t* index) except -1:
     return refuse_view() if graph is None or index[0] == ABSENT or graph.ir.nodes.count == 0 else 0
 
 
+cdef const Node* row_of(Operation op) except NULL:
+    require_row(op.graph, &op.index)
+    if op.graph.ir.is_removed(op.index):
+        refuse_removed(op.graph.ir, op.index)
+    return &op.graph.ir.nodes[op.index]
+
+
+cdef WideLists wide_lists(Operation op):
+    if op.wide is None:
+        op.wide = WideLists()
+    op.graph.last_wide = op
+    return op.wide
+
+
 cdef bytes serialised_node(Operation op):
     cdef GraphWriter writer = GraphWriter.__new__(GraphWriter, op.graph.ir)
     writer.with_defaults = writer.spells_ports = writer.hides_marks = True
-    op.row()
+    row_of(op)
     writer.write_node(op.index, 0)
     require_message_size(writer.size(), op)
     return writer.joined()
+
+
+@cython.final
+cdef class WideLists:
+    pass
 
 
 @cython.final
@@ -212,16 +231,10 @@ cdef class Operation:
             raise TypeError(f"g must be a Graph, not {type(g).__name__}")
         return g._add_node_def(node_def, list(inputs or ()), list(control_inputs or ()), input_types)
 
-    cdef const Node* row(self) except NULL:
-        require_row(self.graph, &self.index)
-        if self.graph.ir.is_removed(self.index):
-            refuse_removed(self.graph.ir, self.index)
-        return &self.graph.ir.nodes[self.index]
-
     @property
     def name(self):
         """The node's name, which no other node of its graph has."""
-        self.row()
+        row_of(self)
         names = self.graph.ir.names
         if names.keys.count - self.index > LOOK_AHEAD:
             later = names.name(self.index + LOOK_AHEAD)
@@ -232,7 +245,7 @@ cdef class Operation:
     @property
     def type(self):
         """The name of its op, such as "Conv2D", or of the function that it calls."""
-        op = self.row().signature.op
+        op = row_of(self).signature.op
         names = self.graph.op_names
         while len(names) <= op.id:
             names.append(text_of(self.graph.catalog.ops[len(names)].name))
@@ -241,36 +254,37 @@ cdef class Operation:
     @property
     def device(self):
         """The device that it asks for, or ""."""
-        device = self.row().device
+        device = row_of(self).device
         return text_of(self.graph.catalog.devices.name(device)) if device else ""
 
     @property
     def inputs(self):
         """The tensors that it reads, as a tuple."""
-        count, inputs = self.row().num_data, self.kept_inputs
-        if inputs is None or self.inputs_kept_at != self.graph.ir.rewirings:
-            graph = self.graph
-            inputs = PyTuple_New(count)
-            for i in range(count):
-                tensor = input_view(graph, self.index, i)
-                Py_INCREF(tensor)
-                PyTuple_SET_ITEM(inputs, i, tensor)
-            if count > WIDE and not self.graph.lock.in_callback:  # In a callback, back edges may be open.
-                self.kept_inputs, self.inputs_kept_at, graph.last_wide = inputs, graph.ir.rewirings, self
+        count, graph = row_of(self).num_data, self.graph
+        if self.wide is not None and self.wide.inputs and self.wide.rewirings == graph.ir.rewirings:
+            return self.wide.inputs
+        inputs = PyTuple_New(count)
+        for i in range(count):
+            tensor = input_view(graph, self.index, i)
+            Py_INCREF(tensor)
+            PyTuple_SET_ITEM(inputs, i, tensor)
+        if count > WIDE and not graph.lock.in_callback:  # In a callback, back edges may be open.
+            wide = wide_lists(self)
+            wide.inputs, wide.rewirings = inputs, graph.ir.rewirings
         return inputs
 
     @property
     def control_inputs(self):
         """The operations that it waits for: those that a GraphDef listed, by name, then later ones."""
-        row = self.row()
+        row = row_of(self)
         return [] if row.num_data == row.num_inputs else list_control_inputs(self)
 
     @property
     def outputs(self):
         """The tensors that it gives. Callers share a long list, so copy it before you change it."""
-        row = self.row()
+        row = row_of(self)
         first, count = row.first_output, row.num_outputs
-        outputs = self.kept_outputs
+        outputs = None if self.wide is None else self.wide.outputs
         # As in TensorFlow, callers share a long list.
         if not outputs or len(outputs) != count or outputs[-1] is not self.graph.tensor(first + count - 1):
             outputs = PyList_New(count)
@@ -279,7 +293,7 @@ cdef class Operation:
                 Py_INCREF(tensor)
                 PyList_SET_ITEM(outputs, port, tensor)
             if count > WIDE:
-                self.kept_outputs, self.graph.last_wide = outputs, self
+                wide_lists(self).outputs = outputs
         return outputs
 
     def values(self):
@@ -289,13 +303,13 @@ cdef class Operation:
     @property
     def node_def(self):
         """A copy of the node as a NodeDef, with default attrs."""
-        self.row()
+        row_of(self)
         return message_class("NodeDef").FromString(serialised_node(self))
 
     @property
     def op_def(self):
         """The definition of its op. That of an unknown op has only a name."""
-        op = self.row().signature.op
+        op = row_of(self).signature.op
         message = message_class("OpDef")
         return message(name=self.type) if op.origin == OPAQUE else message.FromString(bytes_of(op.definition))
 
@@ -321,7 +335,7 @@ cdef class Operation:
         return editing().Attrs(self)
 
     def _attr_names(self):
-        row, attrs = self.row(), self.graph.catalog.attrs
+        row, attrs = row_of(self), self.graph.catalog.attrs
         op = row.signature.op
         keys = [op.attrs[i].key for i in range(op.num_attrs) if op.attrs[i].default_value != ABSENT]
         keys += [attrs.rows[attrs.lists[row.first_attr + i]].key for i in range(row.num_attrs)]
@@ -362,7 +376,7 @@ cdef class Operation:
 
     def colocation_groups(self):
         """Lists the nodes whose device it shares, each as b"loc:@NAME"; or else the node itself."""
-        self.row()
+        row_of(self)
         groups = list_attr(self.graph.ir, self.index, "_class", STRING_KIND)
         return [group for group in groups if group.startswith(b"loc:@")] or [b"loc:@" + self.name.encode()]
 
@@ -374,22 +388,22 @@ cdef class Operation:
     @property
     def _is_removed(self):
         try:
-            self.row()
+            row_of(self)
         except ValueError:
             return True
         return False
 
     @property
     def _id(self):
-        self.row()
+        row_of(self)
         return self.index + 1
 
-    cpdef _set_device(self, device):
+    def _set_device(self, device):
         text = "" if device is None else device if isinstance(device, str) else device.to_string()
-        self.row()
+        row_of(self)
         self.graph.require_changeable()
         id = self.graph.catalog.devices.intern_copy(text_span(text), self.graph.catalog.attrs.arena)
-        if id != self.row().device:
+        if id != row_of(self).device:
             self.graph.ir.edit(self.index).device = id
 
     def experimental_set_type(self, type_proto):
@@ -406,7 +420,7 @@ cdef class Operation:
     def _annotate(self, str name not None, bytes value not None):
         """Sets an attr on which no dtype or shape depends, such as `_class`, to a serialised AttrValue."""
         key = name.encode()
-        self.row()
+        row_of(self)
         self.graph.require_changeable()
         set_value(self.graph.ir, self.index, key, bytes_span(value))
 
@@ -422,8 +436,8 @@ cdef class Operation:
             for op in list(ops):
                 if op is None or op.graph is not self.graph:
                     raise ValueError(f"{op!r} is not in the same graph as {self!r}")
-                self.row()
-                op.row()
+                row_of(self)
+                row_of(op)
                 if not waits_for(ir, self.index, op.index):
                     ir.add_input(self.index, Edge(op.index, CONTROL, False))
             ir.order_is_stale = was_stale
@@ -436,7 +450,7 @@ cdef class Operation:
             raise TypeError(f"an input is a tensor, not {tensor!r}")
         self.set_input(index, tensor)
         # TensorFlow writes the new input as "a:0", where it writes any other as "a".
-        self.graph.ir.edges[self.row().first_edge + index % self.row().num_data].is_spelled = True
+        self.graph.ir.edges[row_of(self).first_edge + index % row_of(self).num_data].is_spelled = True
 
     def _set_attr(self, attr_name, value):
         self.set_attr(attr_name, value)
@@ -448,7 +462,7 @@ cdef class Operation:
     def _control_outputs(self):
         """The operations that wait for this one."""
         cdef Rows[int32_t] readers
-        self.row()
+        row_of(self)
         list_readers(self.graph.ir, control_edge(self.index), &readers)
         return [self.graph.operation(readers[i]) for i in range(readers.count)]
 
@@ -470,7 +484,7 @@ cdef class Operation:
         global show_node_def
         if show_node_def is None:
             from graphcore.files.text import show_node_def
-        self.row()
+        row_of(self)
         return show_node_def(serialised_node(self))
 
     def __repr__(self):

@@ -3,6 +3,7 @@
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
 
 from graphcore._core.base.limits cimport MAX_RANK
 from graphcore._core.dims.dim cimport size, value
@@ -12,6 +13,7 @@ from graphcore._core.views.tensor_shape cimport shape_of
 cdef enum:
     RECENT = 256
     LONGEST_RECENT = 7
+    RECENT_BYTES = 8 * LONGEST_RECENT
 
 
 cdef struct Sizes:
@@ -30,6 +32,7 @@ cdef TensorShape tensor_shape(Shapes pool, Shape shape):
     rank = pool.rank(shape)
     if rank < 0:
         return shape_of(None)
+    memset(numbers, 0, RECENT_BYTES)  # Comparing a fixed number of sizes needs no branch.
     for axis in range(rank):
         numbers[axis] = value(pool.at(shape, axis))
         mixed = (mixed + <uint64_t>numbers[axis] + 2) * 0x9e3779b97f4a7c15ULL
@@ -37,14 +40,10 @@ cdef TensorShape tensor_shape(Shapes pool, Shape shape):
         return new_shape(numbers, rank)
     cdef int slot = (mixed >> 56) % RECENT
     known = &recent_sizes[slot]
-    cdef bint is_same = known.rank == rank and recent_shapes[slot] is not None
-    for axis in range(rank):
-        is_same &= known.numbers[axis] == numbers[axis]
-    if not is_same:
+    if known.rank != rank or recent_shapes[slot] is None or memcmp(known.numbers, numbers, RECENT_BYTES):
         recent_shapes[slot] = new_shape(numbers, rank)
         known.rank = rank
-        for axis in range(rank):
-            known.numbers[axis] = numbers[axis]
+        memcpy(known.numbers, numbers, RECENT_BYTES)
     return <TensorShape>recent_shapes[slot]
 
 
