@@ -6,7 +6,7 @@ import os
 from graphcore._core.base.buffers import Block
 
 _SMALLEST_MAPPED = 8 << 20
-_SMALLEST_SHARED = 1 << 20
+_SMALLEST_SHARED = 2 << 20
 GZIP_MAGIC = b"\x1f\x8b"
 
 _CHUNK = 1 << 16

@@ -9,7 +9,7 @@ cdef extern from "base/heap.h" namespace "graphcore" nogil:
 
 
 cdef enum:
-    LARGE_MESSAGE = 2 << 20
+    LARGE_MESSAGE = 1 << 19
     EXPANSION = 4  # Nodes take up to this many times their bytes once they are parsed.
 
 

@@ -24,7 +24,7 @@ from graphcore._core.wire.validation cimport (
 cdef enum:
     BATCH = 128  # nodes
     SAMPLE = 1024  # nodes, from which the number of all is forecast
-    FEWEST_SHARED = 2048  # nodes, for two threads to share a scan
+    FEWEST_SHARED = 8192  # nodes, for two threads to share a scan
     FORECAST_GROWTH = 16  # weights may come later, so a forecast of the size reaches only this far
 
 
