@@ -58,18 +58,20 @@ def _needs(request: _Request) -> list[_Request]:
 def _evaluate(request: _Request, inputs: list[Any], limit: int = MAX_ARRAY_BYTES) -> Any:
     tensor, partial = request
     op = tensor.op
-    if op.type == "Const":
+    kind = op.type
+    if kind == "Const":
         return read_constant(op).copy()
-    if op.type not in _EVALUATED or (op.type in ("Pack", "Unpack") and op.get_attr("axis")):
+    if kind not in _EVALUATED or (kind in ("Pack", "Unpack") and op.get_attr("axis")):
         return None
-    if partial and op.type == "Pack" and any(map(_has_gaps, inputs)):
+    if partial and kind == "Pack" and any(map(_has_gaps, inputs)):
         return _stack_with_gaps(inputs)
-    if any(value is None for value in inputs):
-        return None
+    for value in inputs:
+        if value is None:
+            return None
     try:
         return _compute(tensor, inputs, limit)
     except (WouldFail, IndexError) as error:
-        raise ValueError(f"Cannot work out the value of {op.name!r} ({op.type}): {error}") from None
+        raise ValueError(f"Cannot work out the value of {op.name!r} ({kind}): {error}") from None
     except CannotEvaluate:
         return None
 

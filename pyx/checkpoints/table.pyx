@@ -18,6 +18,11 @@ from graphcore._core.wire.reader cimport Reader, next_bytes, next_varint, number
 from graphcore._core.wire.writer cimport Writer
 
 
+cdef enum:
+    ROWS_PER_RESTART = 16  # TensorFlow writes an offset after this many rows.
+    SHORTEST_ROW = 3
+
+
 class DamagedEntry(ValueError):
     """Its arguments are the tensor's name and the cause."""
 
@@ -65,6 +70,9 @@ cdef class Table:
         size = block.size - 4 * (<int64_t>restarts + 1)
         if size < 0:
             raise ValueError("A block is too short for its list of offsets.")
+        rows = min(ROWS_PER_RESTART * <int64_t>restarts, size // SHORTEST_ROW)
+        self.keys.keys.reserve(rows)
+        self.values.reserve(rows)
         cdef uint64_t left, budget = MAX_KEY_EXPANSION * block.size
         r = read(span(block.data, size))
         key = span(r.at, 0)

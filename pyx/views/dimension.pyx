@@ -113,15 +113,3 @@ cdef combine(operation, left, right):
     except (TypeError, ValueError):
         return NotImplemented
     return Dimension.__new__(Dimension, None if left is None or right is None else operation(left, right))
-
-
-def dimension_value(dimension):
-    """The int or None in a Dimension; anything else is returned as it is."""
-    return dimension.value if is_dimension(dimension) else dimension
-
-
-def dimension_at_index(shape, index):
-    """One size of a TensorShape, as a Dimension."""
-    if not hasattr(shape, "dims"):
-        raise TypeError(f"Expected a TensorShape, not a {type(shape).__name__}.")
-    return Dimension(shape[index])

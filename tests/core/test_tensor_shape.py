@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from graphcore._core.views.dimension import Dimension, dimension_at_index, dimension_value
+from graphcore import Dimension, dimension_at_index, dimension_value
 from graphcore._core.views.tensor_shape import TensorShape
 
 

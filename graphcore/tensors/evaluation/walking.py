@@ -31,7 +31,7 @@ def values_behind(
             pending.append((key, needs))
             pending += [(need, None) for need in needs]
         else:
-            values[key] = compute(key, [values[need] for need in needs])
+            values[key] = compute(key, [values[need] for need in needs] if needs else [])
     return values
 
 
