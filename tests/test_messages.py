@@ -44,3 +44,14 @@ def test_events_and_old_checkpoints_have_messages():
 def test_every_file_can_be_added():
     assert all(messages.proto_file(name).name == name for name in messages.proto_file_names())
     assert messages.proto_file("tensorflow/core/absent.proto") is None
+
+
+@pytest.mark.parametrize("count", [3, 30_000])
+def test_a_graph_is_parsed_alike_in_every_way(count):
+    graph_def = messages.GraphDef(node=[{"name": f"layer_{i}/kernel", "op": "NoOp"} for i in range(count)])
+    content, parsed = graph_def.SerializeToString(), messages.GraphDef(version=7)
+    assert messages.GraphDef.FromString(content) == parsed.FromString(memoryview(content)) == graph_def
+    assert parsed.ParseFromString(content) == len(content) and parsed == graph_def
+    assert parsed.MergeFromString(content) == len(content) and len(parsed.node) == 2 * count
+    with pytest.raises(DecodeError):
+        messages.GraphDef.FromString(content[:-1])

@@ -2,10 +2,16 @@
 
 cimport cython
 
+import gc
+
 
 cdef extern from "Python.h":
     bint PyGC_Disable()
     bint PyGC_Enable()
+
+
+cdef enum:
+    MANY_OBJECTS = 10_000
 
 
 @cython.final
@@ -20,3 +26,5 @@ cdef class CollectorPause:
     def __exit__(self, error_type, error, traceback):
         if self.was_collecting:
             PyGC_Enable()
+            if gc.get_count()[0] > MANY_OBJECTS:
+                gc.collect(1)  # This makes them old in one pass, where the collector would take two.
