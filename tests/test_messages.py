@@ -3,6 +3,7 @@ import pickle
 
 import pytest
 from google.protobuf import text_format
+from google.protobuf.message import DecodeError
 
 from graphcore import messages
 
