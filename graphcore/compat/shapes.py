@@ -61,7 +61,7 @@ class TensorSpec:
 
     def is_compatible_with(self, spec_or_tensor: Any) -> bool:
         other, (shape, dtype, _) = spec_or_tensor, self._parts
-        if not isinstance(other, (TensorSpec, Operand)):
+        if not isinstance(spec_or_tensor, (TensorSpec, Operand)):
             return False
         return dtype.is_compatible_with(other.dtype) and shape.is_compatible_with(other.shape)
 

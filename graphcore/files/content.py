@@ -4,6 +4,7 @@ import io
 import os
 
 from graphcore._core.base.buffers import Block
+from graphcore._core.base.threads import Beside
 
 _SMALLEST_MAPPED = 8 << 20
 _SMALLEST_SHARED = 2 << 20
@@ -45,8 +46,6 @@ def _fill(content: memoryview, stream: io.FileIO) -> int:
 
     size = len(content)
     if size >= _SMALLEST_SHARED and hasattr(os, "preadv"):
-        from graphcore._core.base.threads import Beside
-
         middle = size // 2
         with Beside(lambda: read_part(middle, size)):
             read_part(0, middle)

@@ -20,6 +20,8 @@ from graphcore._core.wire.validation cimport (
     GRAPH_DEF, NODE_DEF, TEXT, require_intact, validate, validate_field,
 )
 
+from graphcore._core.base.threads import Beside, has_second_processor
+
 
 cdef enum:
     BATCH = 128  # nodes
@@ -224,8 +226,6 @@ cdef bint has_many_nodes(Span graph_def) noexcept nogil:
 
 
 cdef bint may_use_two_threads() except -1 with gil:
-    from graphcore._core.base.threads import has_second_processor
-
     return has_second_processor()
 
 
@@ -243,8 +243,6 @@ cdef class NameReader:
 
 
 cdef int read_in_two_threads(Scan scan, Span graph_def, Span* rest) except -1 with gil:
-    from graphcore._core.base.threads import Beside
-
     cdef NameReader other = NameReader()
     other.scan, other.graph_def = Scan(AttrTable()), graph_def
     scan.skips_names = other.scan.skips_rest = True
