@@ -8,7 +8,9 @@ from google.protobuf.message import DecodeError
 from fuzz import files, graphs, uses
 from fuzz.messages import mutate_message
 from fuzz.wire import field
+from graphcore import errors
 from graphcore._core.wire.reader import top_fields
+from graphcore.compat.records import tf_record_iterator
 from graphcore.files.records import framed, starts_with_record
 from graphcore.messages import Event
 
@@ -62,5 +64,8 @@ def mutate(random: Random, data: bytes) -> bytes:
 def check(data: bytes) -> None:
     with uses.scratch_folder() as folder:
         path = folder / "events.out.tfevents.1"
-        path.write_bytes(_file(data))
+        path.write_bytes(content := _file(data))
+        with suppress(errors.DataLossError):
+            records = list(tf_record_iterator(path))
+            assert b"".join(part for one in records for part in framed(one)) == content, "records were lost"
         uses.use_file(folder if len(data) % 2 else path, data)
