@@ -4,6 +4,7 @@ from random import Random
 from typing import Any
 
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from fuzz import graphs
 from fuzz.messages import integer, is_map, is_packed, messages_in, mutate_message
@@ -124,10 +125,9 @@ def _outcome(data: bytes) -> Any:
 def hides_map_entry(root: Any) -> bool:
     """Python's protobuf sets a whole entry aside for an unknown field in it; TensorFlow's keeps the entry."""
     for message in messages_in(root):
-        for number, content in top_fields(memoryview(message.SerializeToString()), 1 << 20)[0]:
-            declared = message.DESCRIPTOR.fields_by_number.get(number)
-            is_entry = declared and is_map(declared) and isinstance(content, memoryview)
-            if is_entry and len(split_fields(bytes(content))) != 2:
+        for unknown in UnknownFieldSet(message):
+            declared = message.DESCRIPTOR.fields_by_number.get(unknown.field_number)
+            if declared and is_map(declared) and unknown.wire_type == BYTES:
                 return True
     return False
 
