@@ -125,7 +125,7 @@ def _outcome(data: bytes) -> Any:
 def hides_map_entry(root: Any) -> bool:
     """Python's protobuf sets a whole entry aside for an unknown field in it; TensorFlow's keeps the entry."""
     for message in messages_in(root):
-        for unknown in UnknownFieldSet(message):
+        for unknown in UnknownFieldSet(message):  # type: ignore[attr-defined]
             declared = message.DESCRIPTOR.fields_by_number.get(unknown.field_number)
             if declared and is_map(declared) and unknown.wire_type == BYTES:
                 return True
