@@ -29,7 +29,8 @@ DIRECTIVES = {
 if sys.platform == "win32":
     COMPILER_FLAGS, LINKER_FLAGS = ["/std:c++17"], []
 else:
-    OPTIMISATION = os.environ.get("GRAPHCORE_OPTIMISE", "-O2 -g0").split()
+    # Only debuggers would read the tables for unwinding the stack, and they add a twentieth to the wheel.
+    OPTIMISATION = os.environ.get("GRAPHCORE_OPTIMISE", "-O2 -g0 -fno-asynchronous-unwind-tables").split()
     COMPILER_FLAGS = ["-std=c++17", "-fno-exceptions", "-fwrapv", "-Wno-unused-function", *OPTIMISATION]
     COMPILER_FLAGS += ["-fno-plt"] if sys.platform == "linux" else []
     # Nothing here needs the C++ runtime, and loading it would slow every start. So would mapping each of
