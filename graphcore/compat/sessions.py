@@ -117,6 +117,8 @@ class Session:
         dtype = declared.dtype.base_dtype
         try:
             array = np.array(value, numpy_dtype(dtype)) if dtype.size else as_array(value, dtype).copy()
+            if dtype.is_integer and isinstance(value, int) and int(array) != value:  # numpy 1 wraps it.
+                raise OverflowError(f"{value} does not fit in {dtype.name}")
         except OverflowError as error:
             raise TypeError(f"Cannot feed {tensor.name!r}: {error}.") from None
         if not declared.shape.is_compatible_with(array.shape):

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "allocator.h"
+#include "gil.h"
 
 namespace graphcore {
 

@@ -29,7 +29,7 @@ cdef object cast_array(array, DType source, DType dtype):
     if dtype.traits & (FLOATING | COMPLEX):
         # A float of four bytes has room for every integer. A smaller one is slow to check value by value.
         if is_inexact if dtype.size >= 4 else not is_within(values, float(dtype.max)):
-            doubles = np.require(values, np.complex128 if dtype.traits & COMPLEX else np.float64, "CA")
+            doubles = np.require(values, np.complex128 if dtype.traits & COMPLEX else np.float64, ["C", "A"])
             return round_floats(doubles, dtype, values)
     elif dtype.traits & (INTEGER | QUANTIZED) and len(values):
         if is_inexact:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -25,3 +27,21 @@ def test_an_error_of_the_work_is_raised_unless_the_block_has_its_own():
         pass
     with pytest.raises(KeyError), Beside(lambda: 1 / 0):
         raise KeyError
+
+
+EXITS_DURING_A_LOAD = """
+import ctypes, threading, time, graphcore
+
+node = graphcore.GraphDef(node=[{"name": "n#######", "op": "NoOp"}]).SerializeToString()
+content = b"".join(node.replace(b"#######", b"%07d" % number) for number in range(2_000_000))
+libc = ctypes.CDLL(None)
+# The process lingers for half a second after the interpreter has gone.
+libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(500_000), None)
+threading.Thread(target=graphcore.load, args=[content], daemon=True).start()
+time.sleep(0.02)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it calls glibc")
+def test_a_daemon_thread_may_be_loading_when_the_process_exits():
+    assert subprocess.run([sys.executable, "-c", EXITS_DURING_A_LOAD]).returncode == 0
