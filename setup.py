@@ -13,8 +13,6 @@ from setuptools.command.build_ext import build_ext
 
 SOURCES = Path("pyx")
 DECLARATIONS = Path("build/include")
-# An editable install would build in a folder of its own, and compile everything again.
-BUILT = f"build/lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
 # Cython's own support code goes into this module. A copy in each of the others would swell the wheel.
 SUPPORT = "graphcore._core.support"
 JOBS = os.cpu_count() or 1
@@ -74,6 +72,13 @@ def extension(source: Path) -> Extension:
 
 
 class BuildExtensions(build_ext):  # type: ignore[misc]
+    def finalize_options(self) -> None:
+        """An install through pip discards the options that `setup` is given, so they are set here."""
+        self.parallel = JOBS
+        if self.editable_mode:  # It would build in a folder of its own, and compile everything again.
+            self.build_lib = f"build/lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+        super().finalize_options()
+
     def run(self) -> None:
         """An installed package comes with its bytecode, and starts much sooner for it. So does a checkout."""
         super().run()
@@ -105,5 +110,4 @@ if __name__ == "__main__":
     setup(
         ext_modules=[] if only_lists_files else translated_extensions(),
         cmdclass={"build_ext": BuildExtensions},
-        options={"build": {"build_platlib": BUILT}, "build_ext": {"build_lib": BUILT, "parallel": JOBS}},
     )
