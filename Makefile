@@ -9,7 +9,7 @@ ORACLE = .venv-tensorflow/bin
 INSTALL = pip install -q --disable-pip-version-check
 BUILD_TOOLS = "setuptools>=77" "Cython>=3.3"
 
-.PHONY: build demo test lint docs conformance bench fuzz dist clean
+.PHONY: build demo test lint docs conformance bench growth fuzz dist clean
 
 build: .venv/ready
 	@$(BIN)/python tools/build_with_progress.py
@@ -36,7 +36,10 @@ conformance: build .venv-tensorflow/ready
 	$(ORACLE)/pytest -q tests/conformance
 
 bench: build .venv-tensorflow/ready
-	$(ORACLE)/pytest -q bench --chart docs/speed.svg
+	$(ORACLE)/pytest -q bench --ignore bench/test_growth.py --chart docs/speed.svg
+
+growth: build .venv-tensorflow/ready
+	$(ORACLE)/pytest -q bench/test_growth.py
 
 fuzz: build .venv/with-dev
 	@$(BIN)/$(INSTALL) "atheris>=3.0" || echo "pip has no Atheris for this Python; it runs on 3.11 to 3.13."
