@@ -24,12 +24,14 @@ DIRECTIVES = {
     "cdivision": True,
     "infer_types": True,
 }
+INCLUDE_FLAG = "/FI" if sys.platform == "win32" else "-include"  # Every module gets the header that it names.
 if sys.platform == "win32":
     COMPILER_FLAGS, LINKER_FLAGS = ["/std:c++17"], []
 else:
     # Only debuggers would read the tables for unwinding the stack, and they add a twentieth to the wheel.
     OPTIMISATION = os.environ.get("GRAPHCORE_OPTIMISE", "-O2 -g0 -fno-asynchronous-unwind-tables").split()
     COMPILER_FLAGS = ["-std=c++17", "-fno-exceptions", "-fwrapv", "-Wno-unused-function", *OPTIMISATION]
+    COMPILER_FLAGS += ["-DCYTHON_COMPRESS_STRINGS=0"]  # The wheel compresses them better.
     COMPILER_FLAGS += ["-fno-plt"] if sys.platform == "linux" else []
     # Nothing here needs the C++ runtime, and loading it would slow every start. So would mapping each of
     # the many modules in four segments rather than two.
@@ -66,7 +68,7 @@ def extension(source: Path) -> Extension:
         language="c++",
         include_dirs=[str(SOURCES)],
         depends=[str(header) for header in SOURCES.rglob("*.h")],
-        extra_compile_args=COMPILER_FLAGS,
+        extra_compile_args=[*COMPILER_FLAGS, INCLUDE_FLAG, "base/gil.h"],
         extra_link_args=LINKER_FLAGS,
     )
 

@@ -65,7 +65,7 @@ cdef class Stripper:
         node = self.scan.nodes[self.scan.nodes.count - 1]
         key = self.scan.attrs.keys.find(name)
         default = default_attr(self.catalog.find_op(self.scan.ops.name(node.op)), key)
-        given = self.scan.attrs.find(node.first_attr, node.num_attrs, key)
+        given = self.scan.attrs.find(node.attrs.first, node.attrs.count, key)
         return default != ABSENT and same_value(&self.scan.attrs.rows[given], &self.scan.attrs.rows[default])
 
 

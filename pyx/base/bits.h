@@ -37,11 +37,6 @@ inline void prefetch(const void* address) {
 #endif
 }
 
-// Brings the start of some bytes into the cache. A longer run is mostly weights, which nobody reads.
-inline void prefetch_bytes(const uint8_t* bytes, int64_t size) {
-  for (int64_t at = 0; at < size && at < 512; at += 64) prefetch(bytes + at);
-}
-
 template <class T>
 inline uint64_t load(const uint8_t* bytes) {
   T word;
@@ -49,20 +44,24 @@ inline uint64_t load(const uint8_t* bytes) {
   return word;
 }
 
-// Compares the words at two offsets.
-inline bool differ(const uint8_t* a, const uint8_t* b, int64_t first, int64_t second) {
+// Compares the words at two offsets, and gives 0 if they are equal.
+inline uint64_t differ(const uint8_t* a, const uint8_t* b, int64_t first, int64_t second) {
   return (load<uint64_t>(a + first) ^ load<uint64_t>(b + first)) |
          (load<uint64_t>(a + second) ^ load<uint64_t>(b + second));
 }
 
+// The size is over 16.
+inline bool same_long_bytes(const uint8_t* a, const uint8_t* b, int64_t size) {
+  for (; size > 32; size -= 32) {
+    if (differ(a, b, size - 8, size - 16) | differ(a, b, size - 24, size - 32)) return false;
+  }
+  int64_t end = size > 16 ? size : 16;
+  return !(differ(a, b, 0, 8) | differ(a, b, end - 16, end - 8));
+}
+
 // Names are short, and a call to memcmp costs more than comparing them.
 inline bool same_bytes(const uint8_t* a, const uint8_t* b, int64_t size) {
-  if (size > 16) {
-    for (int64_t at = size - 16; at > 0; at -= 16) {
-      if (differ(a, b, at, at + 8)) return false;
-    }
-    return !differ(a, b, 0, 8);
-  }
+  if (size > 16) return same_long_bytes(a, b, size);
   if (size >= 8) return !differ(a, b, 0, size - 8);
   if (size >= 4) {
     return load<uint32_t>(a) == load<uint32_t>(b) &&
@@ -82,23 +81,46 @@ inline uint32_t hash_word(uint64_t word, const uint64_t* secrets) {
   return static_cast<uint32_t>(fold_product(fold_product(word ^ secrets[0], secrets[1]), 0x9e3779b97f4a7c15));
 }
 
-// Both factors of every product are masked by a secret, so no input can force one to zero.
-inline uint32_t hash_bytes(const uint8_t* bytes, int64_t size, const uint64_t* secrets) {
-  uint64_t state = secrets[0], first = 0, last = 0;
-  if (size > 16) {
-    for (int64_t at = 0; at < size - 16; at += 16) {
-      state = fold_product(load<uint64_t>(bytes + at) ^ secrets[1], load<uint64_t>(bytes + at + 8) ^ state);
-    }
-    first = load<uint64_t>(bytes + size - 16), last = load<uint64_t>(bytes + size - 8);
-  } else if (size >= 8) {
+inline uint64_t fold_pair(const uint8_t* words, uint64_t first_mask, uint64_t second_mask) {
+  return fold_product(load<uint64_t>(words) ^ first_mask, load<uint64_t>(words + 8) ^ second_mask);
+}
+
+// The size is over 16. The two products of each step do not wait for one another.
+inline uint64_t fold_long_bytes(const uint8_t* bytes, int64_t size, const uint64_t* secrets) {
+  uint64_t state = secrets[0];
+  for (int64_t at = 0; at < size - 32; at += 32) {
+    state = fold_pair(bytes + at, secrets[1], state) ^ fold_pair(bytes + at + 16, secrets[2], state);
+  }
+  const uint8_t* last_but_one = bytes + (size > 32 ? size - 32 : 0);
+  return fold_pair(last_but_one, secrets[1], state) ^ fold_pair(bytes + size - 16, secrets[2], state);
+}
+
+// The size is at most 16.
+inline uint64_t fold_short_bytes(const uint8_t* bytes, int64_t size, const uint64_t* secrets) {
+  uint64_t first = 0, last = 0;
+  if (size >= 8) {
     first = load<uint64_t>(bytes), last = load<uint64_t>(bytes + size - 8);
   } else if (size >= 4) {
     first = load<uint32_t>(bytes), last = load<uint32_t>(bytes + size - 4);
   } else if (size > 0) {
     first = bytes[0] | bytes[size >> 1] << 8 | bytes[size - 1] << 16;
   }
-  state = fold_product(first ^ secrets[1], last ^ state);
+  return fold_product(first ^ secrets[1], last ^ secrets[0]);
+}
+
+// Both factors of every product are masked by a secret, so no input can force one to zero.
+inline uint32_t hash_bytes(const uint8_t* bytes, int64_t size, const uint64_t* secrets) {
+  uint64_t state = size > 16 ? fold_long_bytes(bytes, size, secrets) : fold_short_bytes(bytes, size, secrets);
   return static_cast<uint32_t>(fold_product(state ^ size, 0x9e3779b97f4a7c15));
+}
+
+// Looks only at the size and the last 16 bytes, so it suits a cache but not a map.
+inline uint32_t hash_ending(const uint8_t* bytes, int64_t size) {
+  uint64_t mixed = size > 0 ? bytes[size - 1] << 8 : 0;
+  if (size >= 8) {
+    mixed = load<uint64_t>(bytes + size - 8) + 31 * load<uint64_t>(bytes + (size > 16 ? size - 16 : 0));
+  }
+  return static_cast<uint32_t>(fold_product(mixed + size, 0x9e3779b97f4a7c15));
 }
 
 }  // namespace graphcore

@@ -5,11 +5,11 @@ cdef extern from "base/bits.h" namespace "graphcore" nogil:
     bint add_overflows(int64_t a, int64_t b, int64_t* sum)
     bint multiply_overflows(int64_t a, int64_t b, int64_t* product)
     void prefetch(const void* address)
-    void prefetch_bytes(const uint8_t* bytes, int64_t size)
     bint is_ascii(const uint8_t* bytes, int64_t size)
     bint same_bytes(const uint8_t* a, const uint8_t* b, int64_t size)
     uint32_t hash_word(uint64_t word, const uint64_t* secrets)
     uint32_t hash_bytes(const uint8_t* bytes, int64_t size, const uint64_t* secrets)
+    uint32_t hash_ending(const uint8_t* bytes, int64_t size)
 
 
 cdef inline int64_t floor_divide(int64_t a, int64_t b) noexcept nogil:

@@ -8,10 +8,6 @@ from graphcore._core.base.span cimport text_of
 from graphcore.errors import OpError
 
 
-cdef extern from "base/gil.h":
-    pass
-
-
 cdef extern from "Python.h":
     sighandler_t PyOS_getsig(int number)
 

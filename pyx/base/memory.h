@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "allocator.h"
-#include "gil.h"
 
 namespace graphcore {
 
@@ -77,9 +76,11 @@ struct Rows {
     return items + count - more;
   }
 
-  int pad(int64_t wanted, const T& row) {
+  int pad(int64_t wanted, T row) {
+    if (wanted <= count) return 0;
     if (reserve(wanted - count) < 0) return -1;
-    for (; count < wanted; ++count) items[count] = row;
+    for (T *at = items + count, *end = items + wanted; at < end; ++at) *at = row;
+    count = static_cast<int32_t>(wanted);
     return 0;
   }
 

@@ -26,7 +26,7 @@ cdef class NameMap:
     cdef Rows[uint32_t] slots
     cdef uint32_t mask
     cdef bint has_hidden_keys
-    cdef uint64_t[2] secrets  # the same for every map in the process, so a Key suits them all
+    cdef uint64_t[3] secrets  # the same for every map in the process, so a Key suits them all
 
     cdef inline Span name(self, int32_t id) noexcept nogil:
         return span(self.keys[id].data, self.keys[id].size)

@@ -7,16 +7,17 @@ from os import urandom
 
 cdef enum:
     LOOK_AHEAD = 12  # keys; a large table's slots are all cache misses, which this overlaps
+    BATCH = 128  # The slots and names of this many keys fit into the cache.
 
 
-cdef uint64_t[2] SECRETS
+cdef uint64_t[3] SECRETS
 cdef bytes random_bytes = urandom(sizeof(SECRETS))
 memcpy(SECRETS, <const char*>random_bytes, sizeof(SECRETS))
 
 
 cdef class NameMap:
     def __cinit__(self):
-        self.secrets[0], self.secrets[1] = SECRETS[0], SECRETS[1]
+        memcpy(self.secrets, SECRETS, sizeof(SECRETS))
         self.resize(0)
 
     cdef int32_t add(self, Key key) except -1 nogil:
@@ -62,14 +63,9 @@ cdef class NameMap:
         return 0
 
     cdef void find_all(self, const Key* keys, int32_t count, int32_t* ids) noexcept nogil:
-        for i in range(count):  # Most keys are in the first slot that is tried.
-            ids[i] = max(<int32_t>(self.slots[keys[i].hash & self.mask] & self.mask) - 1, 0)
-            prefetch(self.keys.items + ids[i])
-        for i in range(count if self.keys.count else 0):
-            prefetch(self.keys[ids[i]].data)
-            prefetch(self.keys[ids[i]].data + self.keys[ids[i]].size)
-        for i in range(count):
-            ids[i] = self.find_key(keys[i])
+        while count > 0:
+            find_batch(self, keys, min(count, <int32_t>BATCH), ids)
+            keys, ids, count = keys + <int>BATCH, ids + <int>BATCH, count - <int>BATCH
 
     cdef int resize(self, int64_t count) except -1 nogil:
         cdef Rows[uint32_t] old  # where some keys are hidden, only the slots say which are not
@@ -121,6 +117,17 @@ cdef class NameMap:
         copy.slots.copy_from(self.slots)
         copy.indexed, copy.mask, copy.has_hidden_keys = self.indexed, self.mask, self.has_hidden_keys
         return copy
+
+
+cdef void find_batch(NameMap names, const Key* keys, int32_t count, int32_t* ids) noexcept nogil:
+    for i in range(count):  # Most keys are in the first slot that is tried.
+        ids[i] = max(<int32_t>(names.slots[keys[i].hash & names.mask] & names.mask) - 1, 0)
+        prefetch(names.keys.items + ids[i])
+    for i in range(count if names.keys.count else 0):
+        prefetch(names.keys[ids[i]].data)
+        prefetch(names.keys[ids[i]].data + names.keys[ids[i]].size)
+    for i in range(count):
+        ids[i] = names.find_key(keys[i])
 
 
 cdef inline void expect_key(NameMap names, int64_t id) noexcept nogil:

@@ -10,10 +10,6 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 import os
 
 
-cdef extern from "base/gil.h":
-    pass
-
-
 def has_second_processor():
     return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) > 1
 

@@ -11,10 +11,6 @@ from graphcore._core.dims.dim cimport (
 from graphcore._core.dims.intervals cimport bounds_difference, unbounded
 
 
-cdef extern from "base/gil.h":
-    pass
-
-
 cdef class Algebra:
     """The interface. As it stands, it knows nothing about any expression."""
 

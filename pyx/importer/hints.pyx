@@ -13,6 +13,7 @@ from graphcore._core.importer.job cimport FIRST_MAPPING, Mapping, UncheckedStep
 from graphcore._core.infer.updating cimport knows_more, narrow, recorded_attr
 from graphcore._core.ops.traits cimport PLACEHOLDER, traits_of
 from graphcore._core.wire.attrs cimport HINTS_KEY, SHAPE_KIND
+from graphcore._core.wire.scan cimport HAS_HINTS
 
 
 cdef int mark_hints_stale(Job job, int32_t node) except -1 nogil:
@@ -27,7 +28,7 @@ cdef inline bint has_stale_hints(Job job, int32_t node) noexcept nogil:
 
 cdef bint declares_more(Job job, const Mapping* mapping, int32_t key, Shape given) except -1 nogil:
     node = &job.scan.nodes[mapping.key_node]
-    id = job.attrs.find(node.first_attr, node.num_attrs, key)
+    id = job.attrs.find(node.attrs.first, node.attrs.count, key)
     if id == ABSENT or job.attrs.rows[id].kind != SHAPE_KIND:
         return False
     if mapping.key_port >= job.attrs.rows[id].numbers.count:
@@ -56,20 +57,22 @@ cdef bint widens(Job job, const Mapping* mapping) except -1 nogil:
 
 
 cdef int propagate_stale_hints(Job job, int32_t index) except -1 nogil:
-    node = &job.scan.nodes[index]
-    for i in range(node.first_input, node.first_input + node.num_data):
+    wiring = &job.scan.wirings[index]
+    for i in range(wiring.first_input, wiring.first_input + wiring.num_data):
         source = job.scan.inputs[i].source
         if source >= 0 and has_stale_hints(job, source):
             return mark_hints_stale(job, index)
-        if source <= FIRST_MAPPING and job.has_hints and widens(job, &job.mappings[FIRST_MAPPING - source]):
-            return mark_hints_stale(job, index)
+        if source <= FIRST_MAPPING and job.scan.attr_flags & HAS_HINTS:
+            if widens(job, &job.mappings[FIRST_MAPPING - source]):
+                return mark_hints_stale(job, index)
     return 0
 
 
-cdef Shape read_hint(Job job, int32_t attr, int32_t port) except Shape.ERROR nogil:
+cdef inline Shape read_hint(Job job, int32_t attr, int32_t port) except Shape.ERROR nogil:
     if port or attr < job.first_attr:
         return job.refiner.context.from_proto(job.attrs.rows[attr].spans[port])
-    job.hint_shapes.pad(job.attrs.rows.count - job.first_attr, Shape.ERROR)
+    if attr - job.first_attr >= job.hint_shapes.count:
+        job.hint_shapes.pad(job.attrs.rows.count - job.first_attr, Shape.ERROR)
     if job.hint_shapes[attr - job.first_attr] == Shape.ERROR:
         job.hint_shapes[attr - job.first_attr] = job.refiner.context.from_proto(job.attrs.rows[attr].spans[0])
     return job.hint_shapes[attr - job.first_attr]
@@ -138,8 +141,8 @@ def narrowing_ancestors(Job job not None, names, bint only_nearest):
         if start != ABSENT and job.narrowing.count:
             pending.push(start)
     while pending.count:
-        node = &job.scan.nodes[pending.pop()]
-        for i in range(node.first_input, node.first_input + node.num_data):
+        wiring = &job.scan.wirings[pending.pop()]
+        for i in range(wiring.first_input, wiring.first_input + wiring.num_data):
             source = job.scan.inputs[i].source
             if source < 0 or is_seen[source]:
                 continue

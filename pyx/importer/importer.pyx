@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 from graphcore._core.base.buffers cimport view_span
 from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.names cimport ABSENT
-from graphcore._core.base.span cimport Span, bytes_span, span, text_of, text_span
+from graphcore._core.base.span cimport Span, bytes_span, literal, span, text_of, text_span
 from graphcore._core.importer.job cimport Job
 from graphcore._core.importer.naming cimport check_name, choose_name, settle_prefix, take_colocated_devices
 from graphcore._core.importer.placing cimport declared_outputs, place_nodes
@@ -15,7 +15,7 @@ from graphcore._core.ir.module cimport Versions
 from graphcore._core.wire.fields cimport VERSION_BAD_CONSUMERS, VERSION_MIN_CONSUMER, VERSION_PRODUCER
 from graphcore._core.wire.reader cimport VARINT, next_field, next_number, number_field, read, repeated
 from graphcore._core.wire.scan cimport (
-    HAS_DATA_AFTER_CONTROL, HAS_HINTS, HAS_INVALID_NAME, HAS_UNFOUND_INPUT, parse_input, source_name,
+    HAS_DATA_AFTER_CONTROL, HAS_INVALID_NAME, HAS_UNFOUND_INPUT, parse_input, source_name,
 )
 
 from graphcore._core.ops.registry import GRAPH_DEF_VERSION
@@ -216,18 +216,18 @@ cdef int refuse_no_op(Job job, int32_t node) except -1 nogil:
 cdef int import_nodes(Job job) except -1 nogil:
     for i in range(job.scan.repeats.count):
         job.attempt(refuse_repeat, job.scan.repeats[i])
+    cdef int32_t no_op = job.scan.ops.find(literal("")) if job.faults is None else <int32_t>ABSENT
     for node in range(job.scan.nodes.count):
         poll_signals(node)
-        job.stage = "name"
-        if job.scan.nodes[node].flags & HAS_INVALID_NAME:
+        flags, job.stage = job.scan.wirings[node].flags, "name"
+        if flags & HAS_INVALID_NAME:
             job.attempt(check_name, node)
         if job.prefix.size or job.first_node:
             job.attempt(choose_name, node)
-        if job.scan.ops.keys[job.scan.nodes[node].op].size == 0 and job.faults is None:
+        if no_op != ABSENT and job.scan.nodes[node].op == no_op:
             job.attempt(refuse_no_op, node)
-        job.stage = "input"
-        if job.scan.nodes[node].flags & (HAS_UNFOUND_INPUT | HAS_DATA_AFTER_CONTROL) or job.mappings.count:
+        if flags & (HAS_UNFOUND_INPUT | HAS_DATA_AFTER_CONTROL) or job.mappings.count:
+            job.stage = "input"
             job.attempt(resolve_inputs, node)
-        job.has_hints |= job.scan.nodes[node].flags & HAS_HINTS
     merge_library(job)
     return place_nodes(job)

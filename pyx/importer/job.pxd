@@ -33,6 +33,7 @@ cdef struct Mapping:  # an entry of the input map
 
 cdef struct Colocation:  # what a `_class` attr comes to in this import
     int32_t attr  # with the names that the nodes have in the graph; ABSENT until the attr has been followed
+    int32_t first_group  # index of Job.group_nodes; ABSENT for an attr that an earlier import brought
     int32_t only_node  # the scanned node that all its groups name, or ABSENT
     bint names_any
 
@@ -89,11 +90,11 @@ cdef class Job:
     cdef Rows[int32_t] outputs_read  # by scanned node, once one is opaque
     cdef list tensors_read  # names, beside those that nodes read
     cdef Rows[Colocation] colocations  # by attr id less first_attr
+    cdef Rows[int32_t] group_nodes  # Each group of those attrs names this scanned node, or ABSENT.
     cdef Rows[int32_t] colocated  # nodes of the graph that take another's device
     cdef Rows[Shape] hint_shapes  # by attr id less first_attr
     cdef Rows[uint8_t] stale_hints  # by scanned node, as far as the last one whose hints are in doubt
     cdef Rows[uint8_t] narrowing  # by scanned node: its hints told more than inference; empty if none did
-    cdef bint has_hints
     cdef readonly bint narrowed  # by some hint
     cdef readonly const char* stage  # the kind of fault that a refusal now would be
 

@@ -2,8 +2,10 @@
 
 from libc.stdint cimport int64_t
 
+from graphcore._core.base.bits cimport prefetch
 from graphcore._core.base.faults cimport fail_on
-from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.names cimport ABSENT, Key
+from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, after, literal, span
 from graphcore._core.importer.job cimport Colocation
 from graphcore._core.importer.name_index cimport (
@@ -16,6 +18,10 @@ from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, FRAME_NAME_KEY, LIST_FIELD, SHARED_NAME_KEY, STRING_KIND, Attr,
 )
 from graphcore._core.wire.scan cimport CONTROL, HAS_SHARED_NAME, is_valid_name
+
+
+cdef enum:
+    LOOK_AHEAD = 16  # The bytes of attrs have left the cache since the scan, so they are fetched this early.
 
 
 cdef int check_name(Job job, int32_t node) except -1 nogil:
@@ -77,17 +83,33 @@ cdef Span replacement_name(Job job, Span skipped) noexcept nogil:
     return job.ir.names.name(job.mappings[mapping].node)
 
 
+cdef int find_colocated(Job job) except -1 nogil:
+    """Finds the nodes that the GraphDef's `_class` attrs name. All at once, their cache misses overlap."""
+    cdef Rows[Key] keys
+    cdef Span name
+    for at in range(job.attrs.rows.count - job.first_attr):
+        attr = &job.attrs.rows[job.first_attr + at]
+        if job.first_attr + at + LOOK_AHEAD < job.attrs.rows.count:
+            entry = attr[<int>LOOK_AHEAD].entry
+            prefetch(entry.data)
+            prefetch(entry.data + min(entry.size, 64))
+            prefetch(entry.data + min(entry.size, 128))
+        if attr.key != COLOCATION_KEY:
+            continue
+        job.colocations.pad(at + 1, Colocation(ABSENT, keys.count, ABSENT, False))
+        for i in range(attr.numbers.count if attr.kind == STRING_KIND else 0):
+            keys.push(job.scan.names.key(name if colocated_name(attr.spans[i], &name) else literal("")))
+    job.scan.names.find_all(keys.items, keys.count, job.group_nodes.extend(keys.count))
+    return 0
+
+
 cdef int follow_colocation(Job job, Node* row, int32_t node, Step is_skipped) except -1 nogil:
     """Checks and renames a node's colocation, and tells whether that names another node."""
-    cdef Colocation found
-    id = job.attrs.find(row.first_attr, row.num_attrs, COLOCATION_KEY)
+    id = job.scan.nodes[node].attrs.colocation
     at = id - job.first_attr  # An attr that an earlier import brought is followed each time.
-    if at >= 0:
-        job.colocations.pad(at + 1, Colocation(ABSENT, ABSENT, False))
-    if at >= 0 and job.colocations[at].attr != ABSENT:
-        found = job.colocations[at]
-    else:
-        found = Colocation(id, ABSENT, False)
+    found = job.colocations[at] if at >= 0 else Colocation(ABSENT, ABSENT, ABSENT, False)
+    if found.attr == ABSENT:
+        found.attr = id
         follow_groups(job, colocation(job.attrs, row), is_skipped, &found)
         if at >= 0:
             job.colocations[at] = found
@@ -107,7 +129,10 @@ cdef int follow_groups(Job job, const Attr* groups, Step is_skipped, Colocation*
         if not colocated_name(group, &name):
             job.text.bytes_field(STRING_KIND, group)
             continue
-        target = job.scan.names.find(name)
+        if found.first_group == ABSENT:
+            target = job.scan.names.find(name)
+        else:
+            target = job.group_nodes[found.first_group + i]
         if target == ABSENT and job.validate_colocation_constraints:
             fail_on(name, "it is colocated with {name}, which the GraphDef does not have")
         found.only_node = target if not found.names_any or target == found.only_node else <int32_t>ABSENT
@@ -143,13 +168,13 @@ cdef int take_colocated_devices(Job job) except -1 nogil:
 
 
 cdef int separate_shared_names(Job job, Node* row) except -1 nogil:
-    for at in range(row.first_attr, row.first_attr + row.num_attrs):
-        attr = &job.attrs.rows[job.attrs.lists[at]]
+    for id in job.attrs.lists.run(row.first_attr, row.num_attrs):
+        attr = &job.attrs.rows[id]
         if FRAME_NAME_KEY <= attr.key <= SHARED_NAME_KEY and names_something(attr):
             space = FRAMES if attr.key == FRAME_NAME_KEY else RESOURCES
             if job.taken.is_taken(space, attr.spans[0]):
                 renamed = renamed_attr(job, space, attr.key, attr.spans[0])
-                job.attrs.lists[at] = renamed
+                job.attrs.replace(&row.first_attr, &row.num_attrs, job.attrs.rows[renamed].key, renamed)
     return 0
 
 
@@ -173,11 +198,11 @@ cdef int32_t renamed_attr(Job job, Namespace space, int32_t key, Span name) exce
 
 cdef int list_own_shared_names(Job job) except -1 nogil:
     for index in range(job.scan.nodes.count):
-        node = &job.scan.nodes[index]
-        if not node.flags & HAS_SHARED_NAME:
+        run = job.scan.nodes[index].attrs
+        if not run.flags & HAS_SHARED_NAME:
             continue
-        for at in range(node.first_attr, node.first_attr + node.num_attrs):
-            attr = &job.attrs.rows[job.attrs.lists[at]]
+        for id in job.attrs.lists.run(run.first, run.count):
+            attr = &job.attrs.rows[id]
             if FRAME_NAME_KEY <= attr.key <= SHARED_NAME_KEY and names_something(attr):
                 job.own_shared_names.intern(attr.spans[0])
     return 0

@@ -1,14 +1,13 @@
 """Adds scanned nodes to the graph, each after its inputs."""
 
 from graphcore._core.base.allocator cimport trim_region
-from graphcore._core.base.bits cimport prefetch_bytes
 from graphcore._core.base.faults cimport fail, fail_on, poll_signals
 from graphcore._core.base.limits cimport MAX_OUTPUTS
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport span, text_of, text_span
 from graphcore._core.importer.hints cimport apply_hints, propagate_stale_hints
 from graphcore._core.importer.job cimport FIRST_MAPPING, BackEdge
-from graphcore._core.importer.naming cimport follow_colocation, separate_shared_names
+from graphcore._core.importer.naming cimport find_colocated, follow_colocation, separate_shared_names
 from graphcore._core.importer.remapping cimport find_mapping, push_mapped_edge
 from graphcore._core.importer.scan_order cimport SKIPPED, WAITING
 from graphcore._core.infer.frame cimport no_facts
@@ -16,18 +15,16 @@ from graphcore._core.ir.checking cimport check_input, require_not_removed
 from graphcore._core.ir.frozen_edges cimport is_frozen_edge
 from graphcore._core.ir.rows cimport Edge, Node
 from graphcore._core.ops.catalog cimport Signature
-from graphcore._core.ops.definition cimport OPAQUE, Op
+from graphcore._core.ops.definition cimport OPAQUE, Op, default_attr
 from graphcore._core.wire.attrs cimport NO_KIND
 from graphcore._core.wire.scan cimport (
-    CONTROL, HAS_COLOCATION, HAS_EMPTY_ATTR, HAS_EXTRA_FIELDS, HAS_HINTS, HAS_SHARED_NAME, Input, parse_input,
-    source_name,
+    CONTROL, HAS_EMPTY_ATTR, HAS_HINTS, HAS_SHARED_NAME, Input, parse_input, source_name,
 )
 
 from graphcore.errors import NotFoundError
 
 
 cdef enum:
-    LOOK_AHEAD = 24  # A node's bytes have left the cache since the scan, so they are fetched this early.
     MANY_NODES = 1 << 15  # Beside importing so many, clearing another huge page takes no time.
 
 
@@ -41,6 +38,7 @@ cdef int place_nodes(Job job) except -1 nogil:
     job.ir.edges.reserve(job.scan.inputs.count)
     job.ir.outputs.reserve(job.scan.nodes.count + job.scan.nodes.count // 4)
     job.refiner.facts.reserve(job.scan.nodes.count + job.scan.nodes.count // 4)
+    find_colocated(job)
     while job.order.remaining:
         poll_signals(job.order.remaining)
         node = job.order.next()
@@ -60,9 +58,7 @@ cdef int place_nodes(Job job) except -1 nogil:
 cdef int trim_tables(Job job) except -1 nogil:
     """Most graphs get no more nodes after their first import."""
     job.ir.outputs.trim()
-    job.refiner.facts.trim()
-    job.refiner.add_facts()
-    job.refiner.context.cells.trim()
+    job.refiner.trim()
     job.attrs.rows.trim()
     job.attrs.shared_entries.keys.trim()
     job.attrs.lists.trim()
@@ -94,30 +90,27 @@ cdef int refuse_cycle(Job job, int32_t node) except -1 nogil:
 
 cdef int place(Job job, int32_t index) except -1 nogil:
     scanned = &job.scan.nodes[index]
-    if job.scan.nodes.count - index > LOOK_AHEAD:
-        prefetch_bytes(scanned[<int>LOOK_AHEAD].bytes.data, scanned[<int>LOOK_AHEAD].bytes.size)
-    device = job.devices[scanned.device]
     row = Node(
-        NULL, job.ir.edges.count, scanned.num_data, 0, 0, 0, scanned.first_attr, scanned.num_attrs, device,
-        ABSENT, 0,
+        NULL, job.ir.edges.count, job.scan.wirings[index].num_data, 0, 0, 0, scanned.attrs.first,
+        scanned.attrs.count, job.devices[scanned.device], ABSENT, 0,
     )
     if job.skip_mapped_nodes and is_skipped(job, index):
         return job.order.finish(index, SKIPPED)
-    if scanned.flags & HAS_COLOCATION:
+    if scanned.attrs.colocation != ABSENT:
         job.stage = "colocation"
         if follow_colocation(job, &row, index, is_skipped) and job.follows_python:
             row.device = 0
             job.colocated.push(job.ir.nodes.count)
     job.stage = "input"
     link(job, index, &row)
-    if scanned.flags & HAS_SHARED_NAME and job.first_node:
+    if scanned.attrs.flags & HAS_SHARED_NAME and job.first_node:
         separate_shared_names(job, &row)
     row.signature = shared_signature(job, index, &row)
     job.stage = "dtype"
     for i in range(row.signature.num_inputs):
         check_dtype(job, row.signature, i, job.ir.edges[row.first_edge + i])
-    if scanned.flags & HAS_EXTRA_FIELDS:
-        row.extras = job.catalog.extras.push(scanned.bytes)
+    if scanned.extras != ABSENT:
+        row.extras = job.catalog.extras.push(job.scan.extras[scanned.extras])
     node = add(job, index, &row)
     if job.validate_shape:
         job.stage = "shape"
@@ -125,7 +118,7 @@ cdef int place(Job job, int32_t index) except -1 nogil:
         job.stage = "recorded shape"
         if job.stale_hints.count or job.mappings.count:
             propagate_stale_hints(job, index)
-        if scanned.flags & HAS_HINTS:
+        if scanned.attrs.flags & HAS_HINTS:
             apply_hints(job, index)
     return 0
 
@@ -158,10 +151,11 @@ cdef int stand_in(Job job, int32_t index) except -1 nogil:
 cdef inline const Signature* shared_signature(Job job, int32_t index, Node* row) except NULL nogil:
     """Nodes that have one op, one set of attrs and as many inputs have one signature."""
     scanned = &job.scan.nodes[index]
-    if scanned.attr_set == ABSENT or scanned.flags & (HAS_EMPTY_ATTR | HAS_SHARED_NAME):  # Those may change.
+    may_change = scanned.attrs.flags & (HAS_EMPTY_ATTR | HAS_SHARED_NAME)
+    if scanned.attr_set == ABSENT or may_change:
         return signature_of(job, index, row)
     cdef const Signature* last = job.signatures[scanned.attr_set]
-    if last == NULL or last.op != job.ops[scanned.op] or last.num_inputs != scanned.num_data:
+    if last == NULL or last.op != job.ops[scanned.op] or last.num_inputs != row.num_data:
         last = signature_of(job, index, row)
         if last.op.origin != OPAQUE:  # The readers of each such node decide its outputs.
             job.signatures[scanned.attr_set] = last
@@ -182,11 +176,11 @@ cdef const Signature* signature_of(Job job, int32_t index, Node* row) except NUL
                 raise NotFoundError(
                     None, None, f"op {text_of(op.name)!r} is neither registered nor a function"
                 )
-        return job.catalog.opaque_signature(op, scanned.num_data, outputs_read(job, index))
+        return job.catalog.opaque_signature(op, row.num_data, outputs_read(job, index))
     job.stage = "attr"
-    if scanned.flags & HAS_EMPTY_ATTR and (job.follows_python or job.lenient):
+    if scanned.attrs.flags & HAS_EMPTY_ATTR and (job.follows_python or job.lenient):
         drop_empty_attrs(job, op, row)
-    signature = job.catalog.signature(op, row.first_attr, row.num_attrs, scanned.num_data)
+    signature = job.catalog.signature(op, row.first_attr, row.num_attrs, row.num_data)
     if op.removed_in:
         job.stage = "removed op"
         require_not_removed(op, job.producer)
@@ -194,11 +188,12 @@ cdef const Signature* signature_of(Job job, int32_t index, Node* row) except NUL
 
 
 cdef int drop_empty_attrs(Job job, const Op* op, Node* row) except -1 nogil:
-    for i in range(op.num_attrs):
-        id = job.attrs.find(row.first_attr, row.num_attrs, op.attrs[i].key)
-        if id != ABSENT and op.attrs[i].default_value != ABSENT:
-            if job.attrs.rows[id].kind == NO_KIND and not job.attrs.rows[id].is_list:
-                job.attrs.replace(&row.first_attr, &row.num_attrs, op.attrs[i].key, ABSENT)
+    first, row.first_attr = row.first_attr, job.attrs.lists.count
+    for id in job.attrs.lists.run(first, row.num_attrs):
+        attr = &job.attrs.rows[id]
+        if attr.kind != NO_KIND or attr.is_list or default_attr(op, attr.key) == ABSENT:
+            job.attrs.lists.push(id)
+    row.num_attrs = job.attrs.lists.count - row.first_attr
     return 0
 
 
@@ -242,9 +237,10 @@ cdef int32_t declared_outputs(Job job, int32_t index) except -1 nogil:
     scanned = &job.scan.nodes[index]
     op = job.catalog.find_op(job.scan.ops.name(scanned.op))
     if op.origin == OPAQUE:
-        row = Node(NULL, 0, 0, 0, 0, 0, scanned.first_attr, scanned.num_attrs, 0, ABSENT, 0)
+        num_data = job.scan.wirings[index].num_data
+        row = Node(NULL, 0, num_data, 0, 0, 0, scanned.attrs.first, scanned.attrs.count, 0, ABSENT, 0)
         return signature_of(job, index, &row).num_outputs
-    return job.catalog.signature(op, scanned.first_attr, scanned.num_attrs, -1).num_outputs
+    return job.catalog.signature(op, scanned.attrs.first, scanned.attrs.count, -1).num_outputs
 
 
 cdef inline Edge placed_edge(Job job, const Input* input) noexcept nogil:
@@ -262,9 +258,9 @@ cdef int refuse_port(const Input* input) except -1 nogil:
 
 cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
     cdef bint follows_imported = False
-    scanned = &job.scan.nodes[index]
-    first_control = scanned.first_input + scanned.num_data
-    for i in range(scanned.first_input, first_control):
+    wiring = &job.scan.wirings[index]
+    first_control = wiring.first_input + wiring.num_data
+    for i in range(wiring.first_input, first_control):
         input = &job.scan.inputs[i]
         if input.source <= FIRST_MAPPING:
             push_mapped_edge(job, FIRST_MAPPING - input.source)
@@ -280,7 +276,7 @@ cdef int link(Job job, int32_t index, Node* row) except -1 nogil:
             job.ir.edges.push(edge)
             follows_imported = True
     first = job.ir.edges.count
-    for i in range(first_control, scanned.first_input + scanned.num_inputs):
+    for i in range(first_control, wiring.first_input + wiring.num_inputs):
         source = job.scan.inputs[i].source
         if source <= FIRST_MAPPING:
             add_control_edge(job, first, job.mappings[FIRST_MAPPING - source].node)
@@ -322,7 +318,7 @@ cdef int close_back_edge(Job job, int32_t reader) except -1 nogil:
     if edge.node == ABSENT:
         refuse_port(input)
     row = &job.ir.nodes[job.order.placed[reader]]
-    position = job.closing.input - job.scan.nodes[reader].first_input
+    position = job.closing.input - job.scan.wirings[reader].first_input
     job.stage = "dtype"
     check_dtype(job, row.signature, position, edge)
     job.ir.edges[row.first_edge + position] = edge

@@ -48,8 +48,8 @@ cdef int push_mapped_edge(Job job, int32_t id) except -1 nogil:
 
 cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
     cdef int32_t mapping, missing = ABSENT
-    node = &job.scan.nodes[index]
-    for i in range(node.first_input, node.first_input + node.num_inputs):
+    wiring = &job.scan.wirings[index]
+    for i in range(wiring.first_input, wiring.first_input + wiring.num_inputs):
         input = &job.scan.inputs[i]
         mapping = find_mapping(job, source_name(input), input.port) if job.mappings.count else ABSENT
         if mapping == ABSENT:
@@ -65,7 +65,7 @@ cdef int resolve_inputs(Job job, int32_t index) except -1 nogil:
             continue
         input.source = FIRST_MAPPING - mapping
         job.mappings[mapping].is_read = True
-    if node.flags & HAS_DATA_AFTER_CONTROL:
+    if wiring.flags & HAS_DATA_AFTER_CONTROL:
         fail("its control inputs must come after its data inputs")
     return refuse_missing(job, missing) if missing != ABSENT else 0
 

@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from graphcore._core.base.rows cimport Rows
-from graphcore._core.wire.scan cimport Scan
+from graphcore._core.wire.scan cimport READS_AHEAD, Scan
 
 
 cdef enum:  # in place of a node's index in the graph
@@ -28,12 +28,23 @@ cdef class Order:
     cdef int32_t cursor
     cdef int32_t remaining
 
+    cdef inline bint has_backlog(self) noexcept nogil:
+        """Tells whether some node before the cursor is not done yet."""
+        return self.remaining > self.placed.count - self.cursor
+
+    cdef inline int32_t next(self) except -2 nogil:
+        """Gives ABSENT when nodes remain, but none is ready."""
+        if self.has_backlog() or self.scan.wirings[self.cursor].flags & READS_AHEAD:
+            return self.search()
+        self.cursor += 1
+        return self.cursor - 1
+
     cdef inline int finish(self, int32_t node, int32_t placed) except -1 nogil:
         self.placed[node] = placed
         self.remaining -= 1
-        return self.wake(node) if self.waits.count else 0
+        return self.wake(node) if self.has_backlog() else 0
 
     cdef int start(self) except -1 nogil
-    cdef int32_t next(self) except -2 nogil  # ABSENT when none is ready
+    cdef int32_t search(self) except -2 nogil
     cdef int wake(self, int32_t node) except -1 nogil
     cdef int32_t node_in_cycle(self) noexcept nogil  # when none is ready, yet some remain

@@ -2,17 +2,18 @@
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.ops.traits cimport MERGE, NEXT_ITERATION, traits_of
-from graphcore._core.wire.scan cimport Input, ScannedNode
+from graphcore._core.wire.scan cimport Input
 
 
 cdef inline bint from_next_iteration(Order order, const Input* input) noexcept nogil:
     return input.source >= 0 and order.traits[order.scan.nodes[input.source].op] & NEXT_ITERATION
 
 
-cdef bint enters_loop(Order order, const ScannedNode* node) noexcept nogil:
+cdef bint enters_loop(Order order, int32_t node) noexcept nogil:
     """Is it a Merge that can start without its back edges?"""
-    if order.traits[node.op] & MERGE:
-        for i in range(node.first_input, node.first_input + node.num_data):
+    wiring = &order.scan.wirings[node]
+    if order.traits[order.scan.nodes[node].op] & MERGE:
+        for i in range(wiring.first_input, wiring.first_input + wiring.num_data):
             if not from_next_iteration(order, &order.scan.inputs[i]):
                 return True
     return False
@@ -21,22 +22,22 @@ cdef bint enters_loop(Order order, const ScannedNode* node) noexcept nogil:
 cdef int32_t first_missing(Order order, int32_t index, int32_t start) noexcept nogil:
     """The position of the first input from `start` on that the node must still wait for, or ABSENT."""
     cdef int skips_back_edges = -1
-    node = &order.scan.nodes[index]
-    for position in range(start, node.num_inputs):
-        input = &order.scan.inputs[node.first_input + position]
+    wiring = &order.scan.wirings[index]
+    for position in range(start, wiring.num_inputs):
+        input = &order.scan.inputs[wiring.first_input + position]
         if input.source < 0 or order.placed[input.source] != WAITING:
             continue
-        if position >= node.num_data or not from_next_iteration(order, input):
+        if position >= wiring.num_data or not from_next_iteration(order, input):
             return position
         if skips_back_edges == -1:
-            skips_back_edges = enters_loop(order, node)
+            skips_back_edges = enters_loop(order, index)
         if not skips_back_edges:
             return position
     return ABSENT
 
 
 cdef inline int32_t awaited(Order order, int32_t node) noexcept nogil:
-    return order.scan.inputs[order.scan.nodes[node].first_input + order.waits[node].progress].source
+    return order.scan.inputs[order.scan.wirings[node].first_input + order.waits[node].progress].source
 
 
 cdef int park(Order order, int32_t node, int32_t position) except -1 nogil:
@@ -84,7 +85,7 @@ cdef class Order:
             self.traits.push(traits_of(self.scan.ops.name(op)))
         return 0
 
-    cdef int32_t next(self) except -2 nogil:
+    cdef int32_t search(self) except -2 nogil:
         if self.ready.count:
             return pop(&self.ready)
         while self.cursor < self.placed.count:

@@ -26,6 +26,7 @@ cdef struct Request:
 
 cdef struct Constant:  # what has been read from a tensor attr
     Shape shape  # ERROR until then
+    bint is_checked  # The shape has proved to be one that a constant may have.
     const Value* value
 
 
@@ -60,7 +61,7 @@ cdef class Folder(Cursor):
 
     cdef int compute(self, int32_t tensor) except -1 nogil
     cdef void forget_values(self, Facts* graph_facts) noexcept nogil
-    cdef Constant* constant_attr(self, const char* name) except NULL nogil  # with its shape read
+    cdef Constant* constant_attr(self) except NULL nogil  # Gives the attr `value`, with its shape read.
 
     # For kernels:
     cdef const Value* operand(self, int64_t index) except NULL nogil

@@ -10,7 +10,7 @@ from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.rows cimport ARGUMENT
 from graphcore._core.ops.definition cimport REGISTERED
 from graphcore._core.ops.registry cimport builtin_count, builtin_indices
-from graphcore._core.wire.attrs cimport TENSOR_KIND
+from graphcore._core.wire.attrs cimport TENSOR_KIND, VALUE_KEY
 from graphcore._core.wire.fields cimport DT_STRING, TENSOR_SHAPE, base_dtype
 from graphcore._core.wire.reader cimport message_field
 
@@ -136,19 +136,21 @@ cdef class Folder(Cursor):
         for tensor in self.evaluated:
             graph_facts[tensor].value = NULL
         for id in self.used_constants:
-            self.constants[id] = Constant(Shape.ERROR, NULL)
+            self.constants[id] = Constant(Shape.ERROR, False, NULL)
         self.evaluated.count = self.used_constants.count = self.ratios.count = self.spent = 0
         self.value_arena.clear()
 
-    cdef Constant* constant_attr(self, const char* name) except NULL nogil:
+    cdef Constant* constant_attr(self) except NULL nogil:
         cdef Span shape
-        attr = self.single_attr(name, TENSOR_KIND)
-        id = attr - self.catalog.attrs.rows.items
+        id = self.catalog.attrs.find(self.row.first_attr, self.row.num_attrs, VALUE_KEY)
+        if id == ABSENT:
+            fail("it has no attr 'value'")
         if id >= self.constants.count:
-            self.constants.pad(self.catalog.attrs.rows.count, Constant(Shape.ERROR, NULL))
+            self.constants.pad(self.catalog.attrs.rows.count, Constant(Shape.ERROR, False, NULL))
         if self.constants[id].shape == Shape.ERROR:
+            tensor = self.single_attr("value", TENSOR_KIND).spans[0]
             self.used_constants.push(id)
-            message_field(attr.spans[0], TENSOR_SHAPE, self.value_arena, &shape)
+            message_field(tensor, TENSOR_SHAPE, self.value_arena, &shape)
             self.constants[id].shape = self.from_proto(shape)
         return &self.constants[id]
 

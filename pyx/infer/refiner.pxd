@@ -48,6 +48,7 @@ cdef class Refiner:
     cdef str describe_failure(self)  # where the context stands, and on what shapes
     cdef void start(self, int64_t nodes) noexcept nogil  # of an import or inference, of so many nodes
     cdef void finish(self) noexcept nogil  # drops what serves only one import
+    cdef int trim(self) except -1 nogil  # Finishes, and gives back all spare room.
     cdef int copy_from(self, Refiner origin) except -1
     cdef mark(self)
     cdef rewind(self, mark)

@@ -149,6 +149,15 @@ cdef class Refiner:
         self.spent = self.module.spent = 0
         self.context.room = INT64_MAX
 
+    cdef int trim(self) except -1 nogil:
+        self.finish()
+        self.context.evaluated.release()
+        self.context.constants.release()
+        self.context.used_constants.release()
+        self.context.cells.trim()
+        self.facts.trim()
+        return self.add_facts()
+
     cdef int copy_from(self, Refiner origin) except -1:
         self.facts.copy_from(origin.facts)
         self.context.cells.copy_from(origin.context.cells)

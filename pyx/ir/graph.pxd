@@ -114,19 +114,21 @@ cdef class IrGraph:
             return self.position(node)
         return self.ranks[node].label if node < self.ranks.count else (<int64_t>1 << 62) + node
 
-    cdef inline int32_t append(self, Node* row, Key name) except -1 nogil:
+    cdef inline int32_t append(self, const Node* row, Key name) except -1 nogil:
         """Adds a whole node for a reader of files, which goes in order and indexes the names at the end."""
-        cdef int32_t port
-        row.first_output, row.num_outputs = self.outputs.count, row.signature.num_outputs
-        if row.num_outputs > TENSORS_PER_NODE:
-            self.require_room(row.num_outputs)
-        cdef Output* outputs = self.outputs.extend(row.num_outputs)
-        for port in range(row.num_outputs):
-            outputs[port] = Output(self.nodes.count, row.signature.output_dtypes[port], Shape.ERROR)
+        cdef int32_t port, node = self.nodes.count, first = self.outputs.count
+        cdef int32_t count = row.signature.num_outputs
+        if count > TENSORS_PER_NODE:
+            self.require_room(count)
+        cdef Output* outputs = self.outputs.extend(count)
+        for port in range(count):
+            outputs[port] = Output(node, row.signature.output_dtypes[port], Shape.ERROR)
         if self.positions.count:
-            self.positions.push(self.order.push(self.nodes.count))
+            self.positions.push(self.order.push(node))
         self.names.append(name)
-        return self.nodes.push(row[0])
+        self.nodes.push(row[0])
+        self.nodes[node].first_output, self.nodes[node].num_outputs = first, count
+        return node
 
     cdef int require_room(self, int64_t tensors) except -1 nogil
     # Gives ABSENT if no node has the name, or only a removed one.

@@ -180,14 +180,8 @@ cdef class IrGraph:
     cdef int set_attr(self, int32_t node, int32_t key, int32_t attr) except -1 nogil:
         if attr == self.attrs.find(self.nodes[node].first_attr, self.nodes[node].num_attrs, key):
             return 0
-        row, start = self.change(node), self.attrs.lists.count
-        for at in range(row.first_attr, row.first_attr + row.num_attrs):
-            if self.attrs.rows[self.attrs.lists[at]].key != key:
-                self.attrs.lists.push(self.attrs.lists[at])
-        if attr != ABSENT:
-            self.attrs.lists.push(attr)
-        row.first_attr, row.num_attrs = start, self.attrs.lists.count - start
-        return 0
+        row = self.change(node)
+        return self.attrs.replace(&row.first_attr, &row.num_attrs, key, attr)
 
     cdef int clear_attrs(self, int32_t node) except -1 nogil:
         row = self.change(node)

@@ -22,7 +22,7 @@ from graphcore._core.wire.fields cimport (
 )
 from graphcore._core.wire.reader cimport bytes_field, message_field, next_bytes, number_field, read
 from graphcore._core.wire.scan cimport (
-    CONTROL, HAS_DATA_AFTER_CONTROL, HAS_EMPTY_ATTR, HAS_EXTRA_FIELDS, Input, parse_input, source_name,
+    CONTROL, HAS_DATA_AFTER_CONTROL, HAS_EMPTY_ATTR, Input, parse_input, source_name,
 )
 from graphcore._core.wire.writer cimport Writer
 
@@ -35,8 +35,8 @@ cdef int read_unchecked(IrGraph graph, Scan scan) except -1 nogil:
     add_nodes(graph, scan, NULL, NULL, NULL)
     for node in range(scan.nodes.count):
         poll_signals(node)
-        scanned = &scan.nodes[node]
-        add_inputs(graph, node, &scan.inputs[scanned.first_input], scanned.num_inputs, False)
+        wiring = &scan.wirings[node]
+        add_inputs(graph, node, &scan.inputs[wiring.first_input], wiring.num_inputs, False)
     return 0
 
 
@@ -54,14 +54,14 @@ cdef int read_body(
         culprit[0] = body.namesakes[0]
         fail("an earlier node has the same name")
     for index in range(scan.nodes.count):
-        scanned, culprit[0] = &scan.nodes[index], first + index
-        if body.is_checked and scanned.flags & HAS_DATA_AFTER_CONTROL:
+        wiring, culprit[0] = &scan.wirings[index], first + index
+        if body.is_checked and wiring.flags & HAS_DATA_AFTER_CONTROL:
             fail("its control inputs must come after its data inputs")
-        if scanned.flags & HAS_EMPTY_ATTR and body.empty_attr_node == ABSENT:
+        if scan.nodes[index].attrs.flags & HAS_EMPTY_ATTR and body.empty_attr_node == ABSENT:
             body.empty_attr_node = first + index
         if body.op(first + index).origin == OPAQUE and body.unknown_node == ABSENT:
             body.unknown_node = first + index
-        add_inputs(body, first + index, &scan.inputs[scanned.first_input], scanned.num_inputs, True)
+        add_inputs(body, first + index, &scan.inputs[wiring.first_input], wiring.num_inputs, True)
     culprit[0] = ABSENT
     add_returns(body, definition, signature)
     add_named_outputs(body)
@@ -104,11 +104,11 @@ cdef int add_nodes(
     for index in range(scan.nodes.count):
         scanned = &scan.nodes[index]
         row = Node(
-            graph.catalog.blanks[ops[scanned.op].id], 0, 0, 0, 0, 0, scanned.first_attr, scanned.num_attrs,
+            graph.catalog.blanks[ops[scanned.op].id], 0, 0, 0, 0, 0, scanned.attrs.first, scanned.attrs.count,
             devices[scanned.device], ABSENT, 0,
         )
-        if scanned.flags & HAS_EXTRA_FIELDS:
-            row.extras = graph.catalog.extras.push(scanned.bytes)
+        if scanned.extras != ABSENT:
+            row.extras = graph.catalog.extras.push(scan.extras[scanned.extras])
         if call != NULL:
             culprit[0] = graph.names.append(scan.names.keys[index])  # A fault needs the name, but no row.
             sign(graph, &row, call, values)
@@ -132,9 +132,10 @@ cdef const Op* any_op(IrGraph graph, Span name) except NULL with gil:
 
 cdef int sign(IrGraph graph, Node* row, const Signature* call, const int32_t* values) except -1 nogil:
     """Gives a node of a body its signature."""
-    for at in range(row.first_attr, row.first_attr + (row.num_attrs if call.op.num_attrs else 0)):
-        bound = bind_placeholders(graph.attrs, graph.attrs.lists[at], call.op, values)
-        graph.attrs.lists[at] = bound
+    if call.op.num_attrs:
+        first, row.first_attr = row.first_attr, graph.attrs.lists.count
+        for id in graph.attrs.lists.run(first, row.num_attrs):
+            graph.attrs.lists.push(bind_placeholders(graph.attrs, id, call.op, values))
     if row.signature.op.origin != OPAQUE:
         row.signature = graph.catalog.signature(row.signature.op, row.first_attr, row.num_attrs, -1)
     return 0

@@ -110,11 +110,11 @@ cdef int put_scanned(IrGraph graph, Scan scan) except -1:
         graph.keep_inputs(node, 0)
         graph.set_op(node, op)
         row = graph.change(node)
-        row.first_attr, row.num_attrs, row.extras = scanned.first_attr, scanned.num_attrs, ABSENT
+        row.first_attr, row.num_attrs, row.extras = scanned.attrs.first, scanned.attrs.count, ABSENT
         row.device = graph.catalog.devices.intern(scan.devices.name(scanned.device))
     for index in range(scan.nodes.count):
-        for i in range(scan.nodes[index].num_inputs):
-            input = &scan.inputs[scan.nodes[index].first_input + i]
+        for i in range(scan.wirings[index].num_inputs):
+            input = &scan.inputs[scan.wirings[index].first_input + i]
             source = graph.node_named(text_of(source_name(input)))
             graph.add_input(nodes[index], Edge(source, input.port, input.port == CONTROL))
     return 0

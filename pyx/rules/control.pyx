@@ -12,11 +12,13 @@ from graphcore._core.wire.fields cimport DT_RESOURCE
 
 
 cdef int constant(Context c) except -1 nogil:
-    shape = c.constant_attr("value").shape
-    if not c.fully_known(shape):
-        fail("its value has an open shape")
-    c.num_elements(shape)
-    return c.set_output(0, shape)
+    stored = c.constant_attr()
+    if not stored.is_checked:
+        if not c.fully_known(stored.shape):
+            fail("its value has an open shape")
+        c.num_elements(stored.shape)
+        stored.is_checked = True
+    return c.set_output(0, stored.shape)
 
 
 cdef int host_constant(Context c) except -1 nogil:

@@ -26,11 +26,12 @@ cdef enum:
     LIST_FUNC_FIELD = 9  # of ListValue, whose other fields are numbered as the kinds
     LONGEST_SHARED_ENTRY = 256  # longer attrs are mostly weights, which are never hashed
 
-cdef enum:  # the ids of keys that mean something on any op
+cdef enum:  # These keys have the same ids in every table. The first four mean something on any op.
     COLOCATION_KEY
     HINTS_KEY
     FRAME_NAME_KEY
     SHARED_NAME_KEY
+    VALUE_KEY
 
 
 cdef struct Ints:
@@ -71,7 +72,7 @@ cdef class AttrTable:
     cdef inline int32_t find(self, int32_t first, int32_t count, int32_t key) noexcept nogil:
         """The attr with this key in a run of `lists`, or ABSENT."""
         cdef int32_t at
-        for at in range(first, first + count):
+        for at in range(first + count - 1, first - 1, -1):
             if self.rows[self.lists[at]].key == key:
                 return self.lists[at]
         return ABSENT

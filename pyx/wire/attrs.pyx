@@ -31,6 +31,7 @@ cdef class AttrTable:
         self.keys.intern(literal("_output_shapes"))
         self.keys.intern(literal("frame_name"))
         self.keys.intern(literal("shared_name"))
+        self.keys.intern(literal("value"))
 
     cdef int32_t add(self, Span entry) except -1 nogil:
         cdef Attr attr
@@ -65,14 +66,20 @@ cdef class AttrTable:
         return self.intern(entry)
 
     cdef int32_t replace(self, int32_t* first, int32_t* count, int32_t key, int32_t attr) except -1 nogil:
-        """Edits a run in place. It replaces the attr that has this key, or removes it given ABSENT."""
-        for at in range(first[0], first[0] + count[0]):
-            if self.rows[self.lists[at]].key == key:
-                if attr == ABSENT:
-                    count[0] -= 1
-                    attr = self.lists[first[0] + count[0]]
-                self.lists[at] = attr
-                return 0
+        """Repoints a run at one that has this attr under the key, or none given ABSENT.
+
+        Nodes share their runs, so the old one stays as it is.
+        """
+        start, end = self.lists.count, first[0] + count[0]
+        if attr == ABSENT and count[0] and self.rows[self.lists[end - 1]].key == key:
+            count[0] -= 1
+            return 0
+        for at in range(first[0], end):
+            if self.rows[self.lists[at]].key != key:
+                self.lists.push(self.lists[at])
+        if attr != ABSENT:
+            self.lists.push(attr)
+        first[0], count[0] = start, self.lists.count - start
         return 0
 
     cdef int value_of(self, int32_t attr, Span* attr_value) except -1 nogil:

@@ -10,15 +10,16 @@ from graphcore._core.wire.attrs cimport AttrTable
 cdef enum:
     CONTROL = -1  # the port of a control input
 
-cdef enum:  # flags of a scanned node
-    HAS_EXTRA_FIELDS = 1  # debug info, a full type, or fields of a later release
+cdef enum:  # These flags describe the attrs of a scanned node.
+    HAS_HINTS = 1
+    HAS_EMPTY_ATTR = 2
+    HAS_SHARED_NAME = 4  # It names a loop frame or a resource.
+
+cdef enum:  # These flags describe its name and inputs.
+    HAS_INVALID_NAME = 1
     HAS_DATA_AFTER_CONTROL = 2
-    HAS_COLOCATION = 4
-    HAS_HINTS = 8
-    HAS_EMPTY_ATTR = 16
-    HAS_SHARED_NAME = 32  # of a loop frame or a resource
-    HAS_INVALID_NAME = 64
-    HAS_UNFOUND_INPUT = 128  # The scan has left the source of an input to the resolver.
+    HAS_UNFOUND_INPUT = 4  # The scan has left the source of an input to the resolver.
+    READS_AHEAD = 8  # Some input may not come from an earlier node.
 
 
 cdef struct Input:
@@ -29,23 +30,26 @@ cdef struct Input:
     int32_t port_size  # of the ":1" that follows the name; 0 if it is left out
 
 
-cdef struct ScannedNode:
-    Span bytes
-    int32_t op  # id in Scan.ops
-    int32_t device  # id in Scan.devices; 0 is none
+cdef struct Wiring:  # A scanned node's inputs are a run of Scan.inputs.
     int32_t first_input
     int32_t num_inputs  # data and control
     int32_t num_data
-    int32_t first_attr  # a run of AttrTable.lists, no key twice
-    int32_t num_attrs
     int32_t flags
+
+
+cdef struct AttrRun:  # Nodes whose attrs agree byte for byte share one run of AttrTable.lists.
+    int32_t first
+    int32_t count  # No key comes twice. The hints come last, where dropping them takes no copy.
+    int32_t flags
+    int32_t colocation  # It is the attr `_class`, or ABSENT.
+
+
+cdef struct ScannedNode:
+    AttrRun attrs
     int32_t attr_set  # id in Scan.attr_sets, or ABSENT if the attrs are long or mixed with other fields
-
-
-cdef struct AttrSet:  # all the attrs of a node, which other nodes may repeat byte for byte
-    int32_t first_attr
-    int32_t num_attrs
-    int32_t flags
+    int32_t op  # id in Scan.ops
+    int32_t device  # id in Scan.devices; 0 is none
+    int32_t extras  # index of Scan.extras, or ABSENT
 
 
 @cython.final
@@ -53,7 +57,9 @@ cdef class Scan:
     # The nodes of a GraphDef or FunctionDef, found in one pass. It needs no op definitions.
     cdef AttrTable attrs
     cdef Rows[ScannedNode] nodes
+    cdef Rows[Wiring] wirings  # by node
     cdef Rows[Input] inputs
+    cdef Rows[Span] extras  # These NodeDefs have debug info, a full type, or fields of a later release.
     cdef NameMap names  # ids are indices of `nodes`
     cdef Rows[int32_t] repeats  # nodes whose name an earlier node has
     cdef NameMap ops
@@ -62,16 +68,15 @@ cdef class Scan:
     cdef Span versions
     cdef Span debug_info
     cdef NameMap attr_set_bytes  # ids are indices of `attr_sets`
-    cdef Rows[AttrSet] attr_sets
+    cdef Rows[AttrRun] attr_sets
+    cdef int32_t attr_flags  # It has the flags that any node's attrs have.
     # Two scans share a large graph. One reads the names and inputs, and the other checks and reads the rest.
     cdef bint skips_names, skips_rest, is_cancelled
-    cdef bint shares_runs  # nodes with one set of attrs may have one run, where no reader edits that
     cdef Rows[int32_t] key_positions  # where in AttrTable.lists each key was last seen
 
     cdef int read_graph(self, Span graph_def) except -1 nogil
     cdef int read_function(self, Span function_def) except -1 nogil
     cdef int read_node(self, Span node_def) except -1 nogil
-    cdef int add_attr(self, ScannedNode* node, Span entry) except -1 nogil
     cdef int finish(self) except -1 nogil
 
 

@@ -4,10 +4,11 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from graphcore._core.base.bits cimport hash_ending, prefetch
 from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.limits cimport LONGEST_NAME
 from graphcore._core.base.names cimport ABSENT, Key, prefetch_slot
-from graphcore._core.base.span cimport literal
+from graphcore._core.base.span cimport literal, same
 from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, HINTS_KEY, LONGEST_SHARED_ENTRY, NO_KIND, SHARED_NAME_KEY,
 )
@@ -28,6 +29,8 @@ cdef enum:
     SAMPLE = 1024  # nodes, from which the number of all is forecast
     FEWEST_SHARED = 8192  # nodes, for two threads to share a scan
     FORECAST_GROWTH = 16  # weights may come later, so a forecast of the size reaches only this far
+    RECENT_BITS = 10
+    READ_AHEAD = 2048  # Bytes are fetched into the cache this early.
 
 
 cdef Input parse_input(Span text) noexcept nogil:
@@ -91,45 +94,73 @@ cdef inline int require_short(Span name) except -1 nogil:
     return 0
 
 
-cdef void find_sources(Scan scan, int32_t first_input) noexcept nogil:
-    """Finds the nodes that the inputs from this one on read, where the scan has come to those."""
-    cdef Key[BATCH] keys
+cdef struct Sought:  # The map of all names must find the source of this input.
+    int32_t input
+    int32_t reader
+
+
+cdef struct Search:
+    # Most inputs read a node that came shortly before. This holds the last one for each hash of an ending.
+    int32_t[1 << RECENT_BITS] recent
+    Key[BATCH] keys
+    Sought[BATCH] sought
+    int32_t count
+
+
+cdef inline int32_t* recent_node(Search* search, Span name) noexcept nogil:
+    return &search.recent[hash_ending(name.data, name.size) >> (32 - RECENT_BITS)]
+
+
+cdef void find_sought(Scan scan, Search* search) noexcept nogil:
     cdef int32_t[BATCH] sources
-    while first_input < scan.inputs.count:
-        inputs, count = &scan.inputs[first_input], min(scan.inputs.count - first_input, <int32_t>BATCH)
-        for i in range(count):
-            keys[i] = scan.names.key(source_name(&inputs[i]))
-            prefetch_slot(scan.names, keys[i])
-        scan.names.find_all(keys, count, sources)
-        for i in range(count):
-            inputs[i].source = sources[i]
-        first_input += count
+    scan.names.find_all(search.keys, search.count, sources)
+    for i in range(search.count):
+        source, reader = sources[i], search.sought[i].reader
+        scan.inputs[search.sought[i].input].source = source
+        if not 0 <= source < reader:
+            scan.wirings[reader].flags |= READS_AHEAD | HAS_UNFOUND_INPUT * (source == ABSENT)
+    search.count = 0
 
 
-cdef int look_back(Scan scan) except -1 nogil:
+cdef inline void find_source(Scan scan, Search* search, int32_t input, int32_t reader) noexcept nogil:
+    name = source_name(&scan.inputs[input])
+    source = recent_node(search, name)[0]
+    # Of nodes with one name, an input reads the first.
+    if source < reader and same(scan.names.name(source), name) and not scan.repeats.count:
+        scan.inputs[input].source = source
+        return
+    search.keys[search.count], search.sought[search.count] = scan.names.key(name), Sought(input, reader)
+    prefetch_slot(scan.names, search.keys[search.count])
+    search.count += 1
+    if search.count == BATCH:
+        find_sought(scan, search)
+
+
+cdef int look_back(Scan scan, Search* search) except -1 nogil:
     """Settles what it can of the newest nodes, while their bytes and their neighbours' are in the cache."""
     if scan.skips_names:
         return 0
     first = scan.names.indexed
     scan.names.index(&scan.repeats)
-    if first < scan.nodes.count:
-        find_sources(scan, scan.nodes[first].first_input)
-    for index in range(first, scan.nodes.count):
-        node = &scan.nodes[index]
-        for i in range(node.first_input, node.first_input + node.num_inputs):
-            node.flags |= HAS_UNFOUND_INPUT * (scan.inputs[i].source == ABSENT)
-        if not is_valid_name(scan.names.name(index), False):
-            node.flags |= HAS_INVALID_NAME
+    for node in range(first, scan.wirings.count):
+        wiring, name = &scan.wirings[node], scan.names.name(node)
+        for input in range(wiring.first_input, wiring.first_input + wiring.num_inputs):
+            find_source(scan, search, input, node)
+        recent_node(search, name)[0] = node
+        if not is_valid_name(name, False):
+            wiring.flags |= HAS_INVALID_NAME
+    find_sought(scan, search)
     return 0
 
 
-cdef int expect(Scan scan, double growth) except -1 nogil:
+cdef int expect(Scan scan, int32_t so_far, double growth) except -1 nogil:
     """Makes room for this many times the nodes so far."""
-    count, more = <int64_t>(scan.nodes.count * growth), growth * 1.125 - 1
+    count, more = <int64_t>(so_far * growth), growth * 1.125 - 1
     scan.nodes.reserve(<int64_t>(scan.nodes.count * more))
     if scan.skips_names:
         return 0
-    scan.names.keys.reserve(<int64_t>(scan.nodes.count * more))
+    scan.wirings.reserve(<int64_t>(so_far * more))
+    scan.names.keys.reserve(<int64_t>(so_far * more))
     scan.inputs.reserve(<int64_t>(scan.inputs.count * more))
     return scan.names.resize(count) if 2 * count > scan.names.mask else 0
 
@@ -150,36 +181,51 @@ cdef inline bint read_attr_set(Scan scan, ScannedNode* node, Span rest) except -
     node.attr_set = scan.attr_set_bytes.find_key(key)
     if node.attr_set == ABSENT:
         return holds_only_attrs(rest) and add_attr_set(scan, node, key)
-    attrs = scan.attr_sets[node.attr_set]
-    node.num_attrs = attrs.num_attrs
-    node.flags |= attrs.flags
-    if scan.shares_runs and not attrs.flags:  # The importer edits the attrs that have a flag in place.
-        node.first_attr = attrs.first_attr
-    else:
-        ids = scan.attrs.lists.extend(attrs.num_attrs)
-        for i in range(attrs.num_attrs):
-            ids[i] = scan.attrs.lists[attrs.first_attr + i]
+    node.attrs = scan.attr_sets[node.attr_set]
     return True
 
 
 cdef bint add_attr_set(Scan scan, ScannedNode* node, Key key) except -1 nogil:
-    other_flags, node.flags = node.flags, 0
     r = read(span(key.data, key.size))
     while next_field(&r):
-        scan.add_attr(node, r.bytes)
-    node.attr_set = scan.attr_sets.push(AttrSet(node.first_attr, node.num_attrs, node.flags))
+        add_attr(scan, &node.attrs, r.bytes)
+    node.attr_set = scan.attr_sets.push(node.attrs)
     scan.attr_set_bytes.add(key)
-    node.flags |= other_flags
     return True
 
 
-cdef inline int add_input(Scan scan, ScannedNode* node, Input input) except -1 nogil:
+cdef int add_attr(Scan scan, AttrRun* run, Span entry) except -1 nogil:
+    """Adds it to the last run of the table."""
+    id = scan.attrs.intern(entry)
+    attr, lists = &scan.attrs.rows[id], &scan.attrs.lists
+    if attr.key >= scan.key_positions.count:
+        scan.key_positions.pad(attr.key + 1, -1)
+    at = scan.key_positions[attr.key]
+    if at < run.first:  # Of two entries with one key, protobuf keeps the later.
+        at = lists.push(id)
+        run.count += 1
+        if run.flags & HAS_HINTS:
+            lists.items[at], scan.key_positions[HINTS_KEY] = lists.items[at - 1], at
+            at -= 1
+        scan.key_positions[attr.key] = at
+    lists.items[at] = id
+    if attr.key == COLOCATION_KEY:
+        run.colocation = id
+    elif attr.key <= SHARED_NAME_KEY:
+        run.flags |= HAS_HINTS if attr.key == HINTS_KEY else HAS_SHARED_NAME
+    if attr.kind == NO_KIND and not attr.is_list:
+        run.flags |= HAS_EMPTY_ATTR
+    scan.attr_flags |= run.flags
+    return 0
+
+
+cdef inline int add_input(Scan scan, Wiring* wiring, Input input) except -1 nogil:
     scan.inputs.push(input)
     if input.port != CONTROL:
-        if node.num_data != node.num_inputs:
-            node.flags |= HAS_DATA_AFTER_CONTROL
-        node.num_data += 1
-    node.num_inputs += 1
+        if wiring.num_data != wiring.num_inputs:
+            wiring.flags |= HAS_DATA_AFTER_CONTROL
+        wiring.num_data += 1
+    wiring.num_inputs += 1
     return 0
 
 
@@ -194,17 +240,24 @@ cdef int read_nodes(Scan scan, Span graph_def, Span* rest) except -1 nogil:
     """Leaves `rest` at the first field that is no node."""
     cdef const uint8_t* first_other = NULL
     cdef int64_t next_forecast = SAMPLE
+    cdef int32_t count = 0
+    cdef Search search
+    memset(search.recent, 0, sizeof(search.recent))
+    search.count = 0
     r = read(graph_def)
     start = r.at
     while next_field(&r) and not scan.is_cancelled:
         if holds(&r, GRAPH_NODE, BYTES):
-            poll_signals(scan.nodes.count)
+            poll_signals(count)
+            for line in range(4):
+                prefetch(r.at + <int>READ_AHEAD + 64 * line)
             scan.read_node(r.bytes)
-            if scan.nodes.count % BATCH == 0:
-                look_back(scan)
-            if scan.nodes.count == next_forecast:
+            count += 1
+            if count % BATCH == 0:
+                look_back(scan, &search)
+            if count == next_forecast:
                 next_forecast *= FORECAST_GROWTH
-                expect(scan, min(<double>graph_def.size / (r.at - graph_def.data), FORECAST_GROWTH))
+                expect(scan, count, min(<double>graph_def.size / (r.at - graph_def.data), FORECAST_GROWTH))
         else:
             if not scan.skips_names:  # Of two threads, this one has less to do in a graph with functions.
                 validate_field(&r, GRAPH_DEF, 0)
@@ -213,7 +266,7 @@ cdef int read_nodes(Scan scan, Span graph_def, Span* rest) except -1 nogil:
         start = r.at
     require_intact(&r)
     rest[0] = span(first_other, r.end - first_other if first_other else 0)
-    return look_back(scan)
+    return look_back(scan, &search)
 
 
 cdef bint has_many_nodes(Span graph_def) noexcept nogil:
@@ -257,18 +310,10 @@ cdef int read_in_two_threads(Scan scan, Span graph_def, Span* rest) except -1 wi
     except BaseException:
         scan.nodes.count = 0  # A collector of faults goes on with the nodes so far, and these have no names.
         raise
-    return take_names(scan, other.scan)
-
-
-cdef int take_names(Scan scan, Scan other) except -1:
-    scan.names, scan.skips_names = other.names, False
-    scan.inputs.swap(other.inputs)
-    scan.repeats.swap(other.repeats)
-    with nogil:
-        for index in range(scan.nodes.count):
-            node, named = &scan.nodes[index], &other.nodes[index]
-            node.first_input, node.num_inputs = named.first_input, named.num_inputs
-            node.num_data, node.flags = named.num_data, node.flags | named.flags
+    scan.names, scan.skips_names = other.scan.names, False
+    scan.wirings.swap(other.scan.wirings)
+    scan.inputs.swap(other.scan.inputs)
+    scan.repeats.swap(other.scan.repeats)
     return 0
 
 
@@ -283,7 +328,6 @@ cdef class Scan:
 
     cdef int read_graph(self, Span graph_def) except -1 nogil:
         cdef Span rest
-        self.shares_runs = True  # A function's placeholders are bound in place.
         if has_many_nodes(graph_def) and may_use_two_threads():
             read_in_two_threads(self, graph_def, &rest)
         else:
@@ -301,9 +345,9 @@ cdef class Scan:
         return self.finish()
 
     cdef int read_node(self, Span node_def) except -1 nogil:
-        self.nodes.reserve(1)
-        node = self.nodes.items + self.nodes.count  # The row counts only once it is whole.
-        node[0] = ScannedNode(node_def, 0, 0, self.inputs.count, 0, 0, self.attrs.lists.count, 0, 0, ABSENT)
+        cdef bint has_extras = False
+        node = ScannedNode(AttrRun(self.attrs.lists.count, 0, 0, ABSENT), ABSENT, 0, 0, ABSENT)
+        wiring = Wiring(self.inputs.count, 0, 0, 0)
         name = op = device = span(node_def.data, 0)
         r = read(node_def)
         start = r.at
@@ -311,13 +355,13 @@ cdef class Scan:
             if holds(&r, NODE_ATTR, BYTES):
                 if self.skips_rest:
                     continue
-                if node.num_attrs == 0 and read_attr_set(self, node, span(start, r.end - start)):
+                if node.attrs.count == 0 and read_attr_set(self, &node, span(start, r.end - start)):
                     break
-                self.add_attr(node, r.bytes)
+                add_attr(self, &node.attrs, r.bytes)
             elif holds(&r, NODE_INPUT, BYTES):
                 require_short(r.bytes)
                 if not self.skips_names:
-                    add_input(self, node, parse_input_inline(r.bytes))
+                    add_input(self, &wiring, parse_input_inline(r.bytes))
             elif holds(&r, NODE_NAME, BYTES):
                 overwrite(&name, r.bytes)
             elif holds(&r, NODE_OP, BYTES):
@@ -325,7 +369,7 @@ cdef class Scan:
             elif holds(&r, NODE_DEVICE, BYTES):
                 overwrite(&device, r.bytes)
             elif not self.skips_rest:
-                node.flags |= HAS_EXTRA_FIELDS
+                has_extras = True
                 validate_field(&r, NODE_DEF, 1)
             start = r.at
         if r.damage:
@@ -336,32 +380,13 @@ cdef class Scan:
         if not self.skips_rest:
             node.op = self.ops.intern(op)
             node.device = self.devices.intern(device) if device.size else 0
+            node.extras = self.extras.push(node_def) if has_extras else <int32_t>ABSENT
+            self.nodes.push(node)
         if not self.skips_names:
             key = self.names.key(name)
             prefetch_slot(self.names, key)
             self.names.append(key)
-        self.nodes.count += 1
-        return 0
-
-    cdef int add_attr(self, ScannedNode* node, Span entry) except -1 nogil:
-        id = self.attrs.intern(entry)
-        attr = &self.attrs.rows[id]
-        if attr.key <= SHARED_NAME_KEY:
-            node.flags |= (
-                HAS_COLOCATION if attr.key == COLOCATION_KEY
-                else HAS_HINTS if attr.key == HINTS_KEY
-                else HAS_SHARED_NAME
-            )
-        if attr.kind == NO_KIND and not attr.is_list:
-            node.flags |= HAS_EMPTY_ATTR
-        if attr.key >= self.key_positions.count:
-            self.key_positions.pad(attr.key + 1, -1)
-        seen_at = self.key_positions[attr.key]
-        if seen_at >= node.first_attr:  # of two entries with one key, protobuf keeps the later
-            self.attrs.lists[seen_at] = id
-        else:
-            self.key_positions[attr.key] = self.attrs.lists.push(id)
-            node.num_attrs += 1
+            self.wirings.push(wiring)
         return 0
 
     cdef int finish(self) except -1 nogil:

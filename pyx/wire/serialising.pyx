@@ -10,7 +10,9 @@ from graphcore._core.wire.writer cimport Writer
 cdef enum:
     MANY_NODES = 1 << 15
     SAMPLED_NODES = 100
-    HEAVY_NODE = 4096  # Serialising this many bytes takes as long as copying one node's edges in Python.
+    # Serialising this many bytes takes about as long as a step in Python for one node. From this mean size on
+    # it pays to take such steps: to serialise node by node, or to copy only the edges.
+    HEAVY_NODE = 4096
 
 
 cpdef bint is_mostly_weights(graph_def) except -1:

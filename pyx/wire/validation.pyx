@@ -69,13 +69,15 @@ cdef int require_intact(const Reader* r) except -1 nogil:
     return damaged("a field is garbled")
 
 
-cdef int validate_text(Span text) except -1 nogil:
-    if not is_ascii(text.data, text.size):
-        with gil:
-            try:
-                (<const char*>text.data)[:text.size].decode()
-            except UnicodeDecodeError:
-                raise DamagedMessage("it holds text that is not UTF-8") from None
+cdef inline int validate_text(Span text) except -1 nogil:
+    return 0 if is_ascii(text.data, text.size) else validate_unicode(text)
+
+
+cdef int validate_unicode(Span text) except -1 with gil:
+    try:
+        (<const char*>text.data)[:text.size].decode()
+    except UnicodeDecodeError:
+        raise DamagedMessage("it holds text that is not UTF-8") from None
     return 0
 
 
@@ -94,8 +96,8 @@ cdef int validate(Span bytes, Layout layout, int depth) except -1 nogil:
         damaged("its messages are nested more than 100 deep")
     else:
         while next_field(&r):
-            validate_field(&r, layout, depth)
-    return require_intact(&r)
+            validate_value(&r, layout, depth)
+    return require_intact(&r) if r.damage else 0
 
 
 cdef int require_message(Span message, Layout layout, const char* attr_name) except -1 with gil:
@@ -106,8 +108,16 @@ cdef int require_message(Span message, Layout layout, const char* attr_name) exc
 
 
 cdef int validate_field(const Reader* r, Layout parent, int depth) except -1 nogil:
-    if r.tag & 7 == BYTES and r.tag >> 3 < FIELD_LIMIT and LAYOUTS[<int>parent][r.tag >> 3] != UNCHECKED:
-        validate(r.bytes, <Layout>LAYOUTS[<int>parent][r.tag >> 3], depth + 1)
+    return validate_value(r, parent, depth)
+
+
+cdef inline int validate_value(const Reader* r, Layout parent, int depth) except -1 nogil:
+    if r.tag & 7 == BYTES and r.tag >> 3 < FIELD_LIMIT:
+        layout = <Layout>LAYOUTS[<int>parent][r.tag >> 3]
+        if layout == TEXT:
+            validate_text(r.bytes)
+        elif layout != UNCHECKED:
+            validate(r.bytes, layout, depth + 1)
     elif r.tag & 7 == GROUP_START and depth + <int>r.number > MAX_NESTING:
         damaged("its messages are nested more than 100 deep")
     return 0

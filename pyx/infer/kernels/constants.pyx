@@ -34,10 +34,10 @@ cdef int read_items(Folder f, Stored* stored, Value* value) except -1 nogil:
 
 
 cdef int constant(Folder f) except -1 nogil:
-    tensor = f.single_attr("value", TENSOR_KIND).spans[0]
-    cached = f.constant_attr("value")
+    cached = f.constant_attr()
     dtype = f.output_dtype(0)
     if cached.value == NULL:
+        tensor = f.single_attr("value", TENSOR_KIND).spans[0]
         if number_field(tensor, TENSOR_DTYPE) != dtype:
             return 0
         stored = stored_values(tensor, dtype_row(dtype).encoding)
