@@ -92,3 +92,34 @@ def test_a_large_message_is_read_node_by_node(chain):
     graph_def.node.add(name="n5")
     with pytest.raises(ValueError, match="Two nodes are named 'n5'"):
         tf.graph_util.extract_sub_graph(graph_def, ["n2"])
+
+
+@pytest.mark.parametrize("scope", ["", "an/ending/that/is/longer/than/sixteen/bytes/" * 2])
+def test_inputs_find_their_own_node_among_names_that_end_alike(scope):
+    sizes = range(1, 300)
+    graph = loaded(
+        *(placeholder(f"s{size:03}/{scope}x", [size]) for size in sizes),
+        *(f"neg{size} Neg s{size:03}/{scope}x | {T}" for size in sizes),
+    )
+    assert [shape_of(graph, f"neg{size}") for size in sizes] == [[size] for size in sizes]
+
+
+@pytest.mark.parametrize("length", [3, 7, 8, 15, 16, 17, 31, 32, 33, 47, 48, 64, 65, 100])
+def test_names_that_differ_in_one_byte_are_different(length):
+    names = ["a" * at + "b" + "a" * (length - at - 1) for at in range(length)]
+    graph = loaded(
+        *(placeholder(name) for name in names), *(f"x{at} Neg {name} | {T}" for at, name in enumerate(names))
+    )
+    assert [graph[f"x{at}"].inputs[0].op.name for at in range(length)] == names
+    assert "a" * length not in graph
+
+
+def test_an_import_that_changes_shared_attrs_leaves_those_of_other_nodes():
+    attrs = f'{recorded([5])}; _class=list {{ s: "loc:@x" }}; {T}'
+    graph_def = sketch(placeholder("x"), f"a Neg x | {attrs}", f"b Neg x | {attrs}")
+    graph = tf.load(graph_def.SerializeToString())
+    graph.import_graph_def(graph_def, tf.ImportGraphDefOptions(prefix="copy"))
+    for scope in ("", "copy/"):
+        for op in (graph[f"{scope}a"], graph[f"{scope}b"]):
+            assert op.colocation_groups() == [f"loc:@{scope}x".encode()]
+            assert (sorted(op.attrs), op.outputs[0].shape) == (["T", "_class"], [5])
