@@ -1,5 +1,6 @@
 """Compares the value of an attr with what a pattern asks for."""
 
+from functools import lru_cache
 from typing import Any
 
 from graphcore._core.views.dtype import DType, as_dtype
@@ -28,12 +29,17 @@ def is_wanted(value: Any, wanted: Any) -> bool:
     return bool(value == wanted)
 
 
-def is_all(array: Any, number: Any) -> bool:
+def is_all(array: Any, number: complex) -> bool:
     """Tells whether a constant holds one number throughout, as its own dtype rounds it, and nothing else."""
     if array.dtype == object or array.size == 0:
         return False
-    wanted = _as_stored(number, array.dtype)
-    return bool(array[(0,) * array.ndim] == wanted and (array == wanted).all())
+    wanted = _number_as_stored(number, array.dtype)
+    return bool(array.item(0) == wanted.item() and (array == wanted).all())
+
+
+@lru_cache(typed=True)
+def _number_as_stored(number: complex, dtype: Any) -> Any:
+    return _as_stored(number, dtype)
 
 
 def _as_stored(wanted: Any, dtype: Any) -> Any:

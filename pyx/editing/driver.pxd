@@ -29,6 +29,7 @@ cdef class Rewriter:
     cdef dict kept  # These nodes keep their names. Each has the last of its outputs that must stay.
     cdef NodeSet fed  # Callers may feed these nodes, so they stay as they are.
     cdef readonly dict counts  # It says how often each rule was applied.
+    cdef dict matchers  # Each rule's matcher remembers which ops and attrs fit, from sweep to sweep.
     cdef Rows[int32_t] worklist  # The last node is visited next.
     cdef bint revisits  # What a rule has changed or added is visited again.
     cdef int32_t first_new  # The nodes from here on were built for the next replacement.

@@ -39,7 +39,7 @@ cdef class Rewriter:
     def __init__(self, ScopedGraph graph not None, Editor editor not None, kept=(), fed=()):
         """`kept` names nodes "^a" or tensors, and `fed` nodes."""
         self.graph, self.ir, self.editor, self.counts, self.kept = graph, graph.ir, editor, {}, {}
-        self.fed = needed_by(self.ir, fed, 0)
+        self.fed, self.matchers = needed_by(self.ir, fed, 0), {}
         for name in kept:
             edge = self.ir.edge_named(name)
             self.kept[edge.node] = max(self.kept.get(edge.node, 0), edge.port)
@@ -59,9 +59,11 @@ cdef class Rewriter:
         cdef Rule rule
         cdef bint has_changed = False
         cdef int64_t steps = 0
-        ir, by_op, matchers = self.ir, {}, [Matcher(self.graph, (<Rule>each).pattern) for each in rules]
-        for matcher in matchers:
-            matcher.fed = self.fed
+        for rule in rules:
+            if rule not in self.matchers:
+                matcher = self.matchers[rule] = Matcher(self.graph, rule.pattern)
+                matcher.fed = self.fed
+        ir, by_op, matchers = self.ir, {}, [self.matchers[rule] for rule in rules]
         for position in reversed(range(ordered(ir))):
             self.worklist.push(ir.node_at(position))
         with self.graph.as_default(), self.graph.name_scope(None):

@@ -19,6 +19,7 @@ cdef class Optimizer(Rewriter):
     cdef object twins  # The rule for duplicates keeps its table here, for one sweep.
     cdef bint has_replaced  # The current rule has replaced some node other than its root.
     cdef dict blocks  # It maps the attr of each large new constant to its place among the owners.
+    cdef dict small_arrays  # Rules read sizes and axes again and again. The keys are an attr and a dtype.
     cdef list unused_attrs  # These are freed once no rule is running.
 
     cdef bint is_plain(self, int32_t node) except -1  # Tells whether a node is pure, and not an input.

@@ -27,11 +27,12 @@ from graphcore._core.ops.traits cimport (
 from graphcore._core.optimizer.dependencies cimport has_effect, is_anchor
 from graphcore._core.passes.functions cimport list_callees
 from graphcore._core.tensors.arrays cimport numpy, numpy_dtype
-from graphcore._core.views.dtype cimport DType, as_dtype
+from graphcore._core.tensors.reading cimport read_tensor
+from graphcore._core.views.dtype cimport DType, as_dtype, dtype_of
 from graphcore._core.views.elements cimport Operation, Tensor, ViewCache, row_of
 from graphcore._core.views.pooled_shapes cimport pooled_shape, tensor_shape
 from graphcore._core.views.tensor_shape cimport shape_of
-from graphcore._core.wire.attrs cimport COLOCATION_KEY, HINTS_KEY, NO_KIND
+from graphcore._core.wire.attrs cimport COLOCATION_KEY, HINTS_KEY, LONGEST_SHARED_ENTRY, NO_KIND, VALUE_KEY
 from graphcore._core.wire.fields cimport DT_REF
 from graphcore._core.wire.scan cimport CONTROL
 
@@ -69,7 +70,7 @@ cdef class Optimizer(Rewriter):
     def __init__(self, graph, editor, budget, kept=(), fed=(), list arguments=None):
         Rewriter.__init__(self, graph, editor, kept, fed)
         self.budget, self.arguments, self.revisits = budget, arguments, True
-        self.blocks, self.unused_attrs = {}, []
+        self.blocks, self.small_arrays, self.unused_attrs = {}, {}, []
         protect_written_references(self)
         self.dependencies = Dependencies(self.ir, self.fed)
 
@@ -148,12 +149,13 @@ cdef class Optimizer(Rewriter):
         node = constant_behind(self, tensor, NULL)
         if node == ABSENT:
             return None
-        size, most = full_size(self, node), max(stored_size(self.ir, node), MAX_GROWN_CONSTANT)
-        try:  # A constant may list one value for a vast shape.
-            array = read_constant(self.graph.operation(node)) if size <= most else None
-        except (TypeError, ValueError):
-            return None
-        return None if array is None or array.ndim > MAX_EVALUATED_RANK else array
+        key = value_attr(self.ir, node), self.ir.outputs[self.ir.nodes[node].first_output].dtype
+        array = self.small_arrays.get(key)
+        if array is None:
+            array = read_array(self, node)
+            if array is not None and max(array.nbytes, stored_size(self.ir, node)) <= LONGEST_SHARED_ENTRY:
+                self.small_arrays[key] = array
+        return array
 
     def freed_bytes(self, Tensor tensor not None):
         """Counts the bytes of constants that go when the tensor's one reader does."""
@@ -382,7 +384,7 @@ cdef int32_t sign(Optimizer o, int32_t node) except -1:
 
 
 cdef inline int32_t value_attr(IrGraph graph, int32_t node) noexcept:
-    return find_attr(graph, node, graph.attrs.keys.find(literal("value")))
+    return find_attr(graph, node, VALUE_KEY)
 
 
 cdef inline int64_t stored_size(IrGraph graph, int32_t node) noexcept:
@@ -395,6 +397,21 @@ cdef object full_size(Optimizer o, int32_t node):
     if sizes is None or None in sizes:  # The node has only just become a constant.
         return 0
     return element_count(sizes) * max(element_size(o.ir.outputs[tensor].dtype), 1)
+
+
+cdef object read_array(Optimizer o, int32_t node):
+    """Gives None for a damaged constant, and for one that lists a few values for a vast shape."""
+    id, dtype = value_attr(o.ir, node), dtype_of(o.ir.outputs[o.ir.nodes[node].first_output].dtype)
+    if full_size(o, node) > max(stored_size(o.ir, node), MAX_GROWN_CONSTANT):
+        return None
+    try:
+        if id in o.blocks:  # `read_constant` would copy what a rollback may still free.
+            array = read_tensor(o.ir.attrs.rows[id].spans[0], dtype, o.ir.catalog.owners[o.blocks[id]], False)
+        else:
+            array = read_constant(o.graph.operation(node))
+    except (TypeError, ValueError):
+        return None
+    return array if array.ndim <= MAX_EVALUATED_RANK else None
 
 
 cdef int32_t constant_behind(Optimizer o, Tensor tensor, bint* is_shared) except -2:

@@ -1,6 +1,8 @@
 """Gives compiled code access to numpy's arrays and dtypes."""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY, fabs, isnan
+from libc.string cimport memcpy
 
 from graphcore._core.base.span cimport span
 from graphcore._core.wire.fields cimport DT_LAST, base_dtype
@@ -35,3 +37,20 @@ cdef Span memory_of(array) except *:
 
 cdef object string_array(list strings):
     return numpy().fromiter(strings, object, len(strings))
+
+
+def magnitudes(array):
+    """Gives the least absolute value but for zeros, and the greatest. With a NaN, both are NaN.
+
+    For a short array it is several times faster than numpy's reductions.
+    """
+    cdef double least = INFINITY, greatest = 0, size
+    doubles = numpy().ascontiguousarray(array, "d")
+    memory = memory_of(doubles)
+    for i in range(memory.size // <Py_ssize_t>sizeof(double)):
+        memcpy(&size, memory.data + i * sizeof(double), sizeof(double))
+        size = fabs(size)
+        if isnan(size):
+            return size, size
+        least, greatest = min(least, size if size else INFINITY), max(greatest, size)
+    return least, greatest

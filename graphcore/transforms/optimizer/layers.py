@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcore._core.optimizer.optimizer import Optimizer
+from graphcore._core.tensors.arrays import magnitudes
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.tensors.layout import Array
 from graphcore.transforms.node_copies import build
@@ -49,7 +50,7 @@ class Layer(NamedTuple):
         """Weights that others read too are copied, and only small ones may be."""
         if scale is None:
             return True
-        if scale.size not in (1, self.channels) or np.abs(scale[scale != 0]).min(initial=1) < SMALLEST_FACTOR:
+        if scale.size not in (1, self.channels) or magnitudes(scale)[0] < SMALLEST_FACTOR:
             return False
         if self.is_rectified and scale.min() <= 0:
             return False
@@ -161,7 +162,7 @@ def _axes_of_channels(o: Optimizer, step: Operation, channels: int) -> int:
         return 0
     if kind == "BiasAdd":
         bias = o.constant_of(step.inputs[1])
-        if bias is None or not np.abs(bias).max() < _LARGEST_BIAS:
+        if bias is None or not magnitudes(bias)[1] < _LARGEST_BIAS:
             return 0
     if kind == "BatchToSpaceND" and o.shape(step.inputs[1]) not in [(n,) for n in range(len(after) - 1)]:
         return 0

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcore._core.optimizer.optimizer import Optimizer, Rewrite
+from graphcore._core.tensors.arrays import magnitudes
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore.dtypes import float32, float64
 from graphcore.patterns import Const, Match, op
 from graphcore.tensors.layout import Array
 from graphcore.transforms.node_copies import build
-from graphcore.transforms.optimizer.families import ADDS, BATCH_NORMS, DIVISIONS
+from graphcore.transforms.optimizer.families import ADDS, BATCH_NORMS, DIVISIONS, RESHAPES
 from graphcore.transforms.optimizer.layers import Layer, layer_before
 
 _OLD_NORM = "BatchNormWithGlobalNormalization"  # The first Inception models have it.
@@ -52,12 +53,12 @@ class Affine(NamedTuple):
 
 
 def _largest(array: Array) -> float:
-    return float(np.abs(array).max())
+    return magnitudes(array)[1]
 
 
 def _leaves_range(factors: Array) -> bool:
-    sizes = np.abs(factors)
-    return bool(sizes.max() >= _LARGEST_FACTOR or sizes[sizes > 0].min(initial=1) < _SMALLEST_NORMAL)
+    least, greatest = magnitudes(factors)
+    return greatest >= _LARGEST_FACTOR or least < _SMALLEST_NORMAL
 
 
 def affine_step(o: Optimizer, node: Operation, x: Tensor, span: int = 1) -> Affine | None:
@@ -160,13 +161,17 @@ def _chain_from(
 
 
 def _fold(m: Match, o: Optimizer) -> None:
-    x, layer = m["x"], layer_before(o, m["x"])
+    x, kind, reader = m["x"], m.op.type, o.sole_reader(m.output)
+    is_alone = reader is None or reader.type not in _STEPS
+    if is_alone and kind == "BiasAdd" and x.op.type not in RESHAPES:  # It is where a bias belongs.
+        return
+    layer = layer_before(o, x)
     if layer is not None:
         steps, total = _chain_from(o, m.op, x, layer.axis, layer.span)
         if steps and _gains(layer, steps, total) and layer.can_scale(o, total.scale):
             o.put(steps[-1], lambda: _after_layer(o, layer, total))
             return
-    if m.op.type in _NORMS or o.sole_reader(m.output) is not None:
+    if kind in _NORMS or not is_alone:
         steps, total = _chain_from(o, m.op, x, None)
         # A batch norm counts as more than a Mul and an Add, since it has four constants.
         before = sum(3 if step.type in _NORMS else 1 for step in steps)
