@@ -7,12 +7,7 @@ from graphcore._core.views.elements import Operation
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore._core.wire.serialising import is_mostly_weights
 from graphcore.compat.importing import import_graph_def
-from graphcore.compat.unchecked_graphs import (
-    module_of_message,
-    node_names,
-    outline_of,
-    with_nodes,
-)
+from graphcore.compat.unchecked_graphs import module_of_message, node_names, outline_of, with_nodes
 from graphcore.graph import Graph
 from graphcore.messages import DataType, GraphDef, NodeDef, is_message
 from graphcore.names import with_port, without_port
@@ -40,7 +35,7 @@ _CPU_ONLY = {  # op: the attr that decides, and its dtypes
 def extract_sub_graph(graph_def: GraphDef, dest_nodes: Iterable[str]) -> GraphDef:
     """Returns the named nodes and all that they need, by data, control or colocation, in their old order."""
     is_heavy = is_message(graph_def, "GraphDef") and is_mostly_weights(graph_def)
-    module = module_of_message(outline_of(graph_def) if is_heavy else graph_def, "graph_def")
+    module = module_of_message(outline_of(graph_def) if is_heavy else graph_def, "graph_def", is_light=True)
     names = node_names(module, dest_nodes, "dest_nodes")
     part = type(graph_def).FromString(prune.needed_graph_def(module, names))
     return with_nodes(graph_def, {node.name for node in part.node}) if is_heavy else part

@@ -49,11 +49,12 @@ _OPS = (
     "graphcore: Graph GraphKeys Operation Tensor convert_to_tensor disable_eager_execution "
     "executing_eagerly_outside_functions get_default_graph get_default_session reset_default_graph",
 )
+_ARRAYS_V1 = "building.arrays: gather=_gather_v1 pad=_pad_v1 where=_where_v1"
 _GENERATED = ("array", "image", "io", "lookup", "math", "nn", "resource_variable", "state", "string")
 
 PATHS: dict[str, tuple[str, ...]] = {
     # These are the public namespaces.
-    "compat.v1": ("building.arrays: gather=_gather_v1 where=_where_v1", "graphcore"),
+    "compat.v1": (_ARRAYS_V1, "graphcore"),
     "compat.v1.image": ("building.image: resize=resize_images", "building.image"),
     "compat.v2": (
         "initializers: random_normal_initializer=_random_normal_v2 "
@@ -169,11 +170,7 @@ PATHS: dict[str, tuple[str, ...]] = {
     ),
     "python.lib.io.tf_record": ("records",),
     "python.ops": _OPS,  # In TensorFlow 1, `from tensorflow.python import ops` gives those of the framework.
-    "python.ops.array_ops": (
-        "building.arrays: gather=_gather_v1 where=_where_v1",
-        "building.arrays",
-        "building.basics",
-    ),
+    "python.ops.array_ops": (_ARRAYS_V1, "building.arrays", "building.basics"),
     "python.ops.control_flow_ops": ("building.basics: group no_op",),
     **{f"python.ops.gen_{family}_ops": ("building.generated",) for family in _GENERATED},
     "python.ops.image_ops": ("building.image",),

@@ -4,7 +4,6 @@ import inspect
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial, update_wrapper
-from itertools import starmap
 from typing import Any
 
 from graphcore._core.views.elements import Operation, Tensor
@@ -144,20 +143,19 @@ class Function:
         _require_graph_block(getattr(self, "__name__", "function"))
         if self.input_signature is not None:
             bound = inspect.signature(self.python_function).bind(*args, **kwargs)
-            pairs = zip(self.input_signature, bound.args, strict=False)
-            args, kwargs = (
-                (*starmap(_as_tensors, pairs), *bound.args[len(self.input_signature) :]),
-                bound.kwargs,
-            )
+            bound.apply_defaults()
+            tensors = map(_as_tensors, self.input_signature, bound.args)
+            args, kwargs = (*tensors, *bound.args[len(self.input_signature) :]), bound.kwargs
         return nest.map_structure(_as_result, self.python_function(*args, **kwargs))
 
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
+        args, kwargs = _by_position(self.python_function, args, kwargs)
         if self.input_signature is not None:
-            given = nest.flatten(_as_specs(args, ""))
-            for spec, one in zip(nest.flatten(self.input_signature), given, strict=False):
-                if isinstance(one, TensorSpec) and not spec.is_compatible_with(one):
-                    raise TypeError(f"{one!r} does not fit {spec!r} of the input_signature.")
-            args, kwargs = tuple(self.input_signature), {}
+            for specs, given in zip(self.input_signature, args, strict=False):
+                for spec, one in zip(nest.flatten(specs), nest.flatten(_as_specs(given, "")), strict=False):
+                    if isinstance(one, TensorSpec):
+                        _require_fit(spec, one)
+            args = (*self.input_signature, *args[len(self.input_signature) :])
         key = _trace_key(_as_specs((args, kwargs), ""))
         if key not in self._traces:
             self._traces[key] = trace(
@@ -173,8 +171,28 @@ def _trace_key(signature: Any) -> Hashable:
 
 
 def _as_tensors(specs: Any, value: Any) -> Any:
-    pairs = zip(_given_for(specs, value), nest.flatten(specs), strict=True)
-    return nest.pack_sequence_as(specs, [convert_to_tensor(one, spec.dtype) for one, spec in pairs])
+    leaves = nest.flatten(specs)
+    try:
+        pairs = zip(_given_for(specs, value), leaves, strict=True)
+        tensors = [convert_to_tensor(one, spec.dtype) for one, spec in pairs]
+    except ValueError as error:
+        raise TypeError(f"An argument does not fit the input_signature: {error}") from None
+    for spec, tensor in zip(leaves, tensors, strict=True):
+        _require_fit(spec, tensor)
+    return nest.pack_sequence_as(specs, tensors)
+
+
+def _require_fit(spec: TensorSpec, given: TensorSpec | Tensor) -> None:
+    if not spec.is_compatible_with(given):
+        raise TypeError(f"{given!r} does not fit {spec!r} of the input_signature.")
+
+
+def _by_position(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Turns keyword arguments into positional ones, up to the first parameter that is not given."""
+    bound = inspect.signature(function).bind_partial(*args, **kwargs)
+    return bound.args, bound.kwargs
 
 
 def _as_result(value: Any) -> Any:
@@ -208,9 +226,7 @@ def trace(
     """Calls the function on a placeholder for each spec, tensor or array, named after its parameter."""
     parameters = inspect.signature(python_function).parameters.values()
     keywords = [one.name for one in parameters if one.kind <= one.POSITIONAL_OR_KEYWORD]
-    args, kwargs = list(args), dict(kwargs)
-    while len(args) < len(keywords) and keywords[len(args)] in kwargs:
-        args.append(kwargs.pop(keywords[len(args)]))
+    args, kwargs = _by_position(python_function, args, kwargs)
     keywords += [f"args_{position}" for position in range(len(keywords), len(args))]
     signature = tuple(map(_as_specs, args, keywords)), {key: _as_specs(kwargs[key], key) for key in kwargs}
     graph = graph_of_call(python_function, signature, name)
@@ -247,9 +263,10 @@ def copy_into_default(
     target, options = get_default_graph(), ImportGraphDefOptions(prefix=scope, skip_mapped_nodes=True)
     options.input_map = {one.name: value for one, value in zip(inputs, values, strict=True)}
     options.uniquify_names, options.return_tensors = True, [one.name for one in outputs]
-    signatures = dict(target.signatures)
+    own = set(target.signatures)
     results = import_into(target, source, options, renames_functions=True).return_tensors
-    target._model.parsed_signatures = signatures
+    for name in target.signatures.keys() - own:  # A call brings no signatures.
+        del target.signatures[name]
     return results
 
 

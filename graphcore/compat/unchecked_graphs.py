@@ -9,10 +9,10 @@ from graphcore.messages import GraphDef, is_message
 from graphcore.names import without_port
 
 
-def module_of_message(graph_def: GraphDef, parameter: str) -> Module:
+def module_of_message(graph_def: GraphDef, parameter: str, is_light: bool = False) -> Module:
     if not is_message(graph_def, "GraphDef"):
         raise TypeError(f"{parameter} must be a GraphDef, not {type(graph_def).__name__}.")
-    return unchecked_module(graph_def_bytes(graph_def))
+    return unchecked_module(graph_def_bytes(graph_def, is_light))
 
 
 def outline_of(graph_def: GraphDef) -> GraphDef:

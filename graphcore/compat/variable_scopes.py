@@ -49,6 +49,12 @@ class _Store(threading.local):
         siblings.setdefault(name, 1)
         return name
 
+    def update_positions(self, made: list[Variable]) -> None:
+        """A copy, an edit, a rollback or another thread changes the list's length, or else its last item."""
+        last = len(made) - 1
+        if len(self.positions) != len(made) or (made and self.positions.get(made[last]._shared_as) != last):
+            self.positions = {one._shared_as: position for position, one in enumerate(made)}
+
 
 _MADE = ("__variable_store",)  # A key that is no string stays out of meta graphs.
 _stores: WeakKeyDictionary[Graph, _Store] = WeakKeyDictionary()
@@ -119,8 +125,7 @@ def get_variable(
     store, graph = _store(), get_default_graph()
     scope, made = store.scope, graph.get_collection_ref(_MADE)
     name, shape = f"{scope.name}/{name}" if scope.name else name, TensorShape(shape)
-    if len(store.positions) != len(made):  # The graph is a copy, or an edit or another thread changed it.
-        store.positions = {one._shared_as: position for position, one in enumerate(made)}
+    store.update_positions(made)
     if name in store.positions:
         found: Variable = made[store.positions[name]]
         if not scope.reuse:
@@ -157,7 +162,14 @@ def _initial_value(name: str, initializer: Any, shape: TensorShape, dtype: dtype
     if initializer in vars(initializers).values():
         initializer = initializer()  # Scripts pass `zeros_initializer` itself, as TensorFlow allows.
     if shape.is_fully_defined():
-        return lambda: initializer(shape.as_list(), dtype=dtype)
+        # TensorFlow 1 passes this to each initializer that names it, so such a one needs no default.
+        extra = {"partition_info": None} if _takes_partition_info(initializer) else {}
+        return lambda: initializer(shape.as_list(), dtype=dtype, **extra)
     if shape.rank is not None or inspect.signature(initializer).parameters:
         raise ValueError(f"The new variable {name!r} needs a full shape, not {shape}.")
     return initializer
+
+
+def _takes_partition_info(initializer: Any) -> bool:
+    code = getattr(initializer, "__code__", None) or getattr(initializer.__call__, "__code__", None)
+    return code is not None and "partition_info" in code.co_varnames[: code.co_argcount]

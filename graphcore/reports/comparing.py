@@ -9,7 +9,7 @@ from graphcore._core.base.limits import LARGEST_MESSAGE
 from graphcore._core.ops.traits import VARIABLE_OPS
 from graphcore._core.views.graph import MARK_ATTR
 from graphcore._core.wire.validation import DamagedMessage
-from graphcore.errors import UnimplementedError
+from graphcore.errors import OpError, UnimplementedError
 from graphcore.files.companions import ASSET_FOLDERS, files_within
 from graphcore.files.locating import OBJECTS_ENTRY
 from graphcore.files.reading import message_in, read_signatures
@@ -79,7 +79,7 @@ def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()
         found = _compare_past_counters(comparison, old, *sources)
     _compare_companions(found, *sources)
     if has_own_values:
-        _compare_variables(found, as_graph(a, tags), as_graph(b, tags))
+        _compare_variables(found, a, b, tags)
     elif _both_have(found, "variables", *sources) and sources[0].checkpoint != sources[1].checkpoint:
         _compare_checkpoints(found, *sources)
     _compare_tags(found, *sources, tags is not None)
@@ -337,11 +337,16 @@ def _has_own_values(model: Model, source: Source) -> bool:
     return is_merged or any(each.value is not None for each in variables)
 
 
-def _compare_variables(found: Diff, a: Graph, b: Graph) -> None:
+def _compare_variables(found: Diff, a: Model, b: Model, tags: Tags) -> None:
     """Pairs variables by their nodes. One that only one graph has is listed as a node already."""
     from graphcore.reports.values import contrast_arrays
 
-    old, new, unpaired = a.variables, b.variables, []
+    try:
+        old, new = as_graph(a, tags).variables, as_graph(b, tags).variables
+    except OpError as error:
+        found.notes.append(f"The variables were not compared, since a model does not load. {error.message}")
+        return
+    unpaired: list[str] = []
 
     def changes_between(name: str) -> list[Change]:
         before, after = old[name].value, new[name].value

@@ -69,7 +69,7 @@ cdef class Editing:
     def __exit__(self, error_type, error, traceback):
         transaction, self.transaction = self.transaction, None
         if transaction is None:
-            raise RuntimeError("The edit is not open.")
+            raise RuntimeError("The edit was undone when a block that began before it ended.")
         try:
             if error_type is None:
                 self.editor.note_change(self.graph)

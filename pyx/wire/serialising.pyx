@@ -29,14 +29,15 @@ cpdef bint is_mostly_weights(graph_def) except -1:
     return False
 
 
-def graph_def_bytes(graph_def):
+def graph_def_bytes(graph_def, bint is_light=False):
     """Gives a buffer with the nodes, library, versions and debug info.
 
     protobuf doubles its buffer again and again and then copies it. That touches over three times the memory
     of the result, so a graph with many nodes or large weights is two or three times faster node by node.
+    `is_light` says that the caller has found the graph not to be mostly weights.
     """
     nodes = graph_def.node
-    if len(nodes) < MANY_NODES and not is_mostly_weights(graph_def):
+    if len(nodes) < MANY_NODES and (is_light or not is_mostly_weights(graph_def)):
         return graph_def.SerializeToString()
     out, serialise = Writer(), type(nodes[0]).SerializePartialToString
     for index in range(len(nodes)):

@@ -194,3 +194,31 @@ def test_a_step_that_makes_no_sense_is_refused(build):
     with tf.Graph().as_default() as graph, pytest.raises(ValueError):
         build(tf.placeholder(tf.float32, [4, 4, 1]))
     assert len(graph.get_operations()) == 1
+
+
+def test_a_name_of_none_in_the_older_order_leaves_later_text_a_value():
+    image = tf.placeholder(tf.float32, [1, 8, 4, 4])
+    assert tf.depth_to_space(image, 2, None, "NCHW").shape == [1, 2, 8, 8]
+    assert tf.shape(image, None, "int64").dtype == tf.int64
+    assert tf.shape(image, None, "sizes").name == "sizes:0"
+    assert tf.pad([1.0], [[1, 1]], "CONSTANT", None).shape == [3]
+    with pytest.raises(TypeError):
+        tf.argmax(image, 1, "name", None, tf.int32, "one too many")
+
+
+def test_the_namespace_tells_a_string_to_pad_with_from_a_name():
+    for words in (["a"], np.array(["a"]), tf.constant(["a"])):
+        newer = tf.pad(words, [[1, 0]], "CONSTANT", "x")
+        older = tf.compat.v1.pad(words, [[1, 0]], "CONSTANT", "name", "x")
+        assert [one.op.inputs[2].op.get_attr("value").string_val for one in (newer, older)] == [[b"x"]] * 2
+
+
+def test_pad_knows_the_sizes_whose_amounts_are_constant():
+    amounts = tf.stack([[1, 1], tf.placeholder(tf.int32, [2])])
+    assert tf.pad(tf.zeros([2, 3]), amounts).shape.as_list() == [4, None]
+
+
+def test_a_box_may_start_at_a_variable():
+    image, offset = tf.zeros([8, 8, 3]), tf.Variable(1)
+    assert tf.image.crop_to_bounding_box(image, offset, 0, 2, 2).shape == [2, 2, 3]
+    assert tf.image.pad_to_bounding_box(image, offset, 0, 10, 10).shape == [10, 10, 3]

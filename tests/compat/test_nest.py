@@ -1,4 +1,4 @@
-from collections import OrderedDict
+from collections import OrderedDict, namedtuple
 
 import pytest
 
@@ -13,11 +13,21 @@ def test_leaves_come_by_sorted_keys_and_structures_keep_their_types():
 
 @pytest.mark.parametrize(
     ("first", "second", "error"),
-    [([1, [2]], [[1], 2], ValueError), ({"a": 1}, {"b": 1}, ValueError), ([1], (1,), TypeError)],
+    [
+        ([1, [2]], [[1], 2], ValueError),
+        ({"a": 1}, {"b": 1}, ValueError),
+        ([1], (1,), TypeError),
+        ({0: 1}, [1], TypeError),
+        (namedtuple("Pair", "a b")(1, 2), (1, 2), TypeError),
+    ],
 )
 def test_structures_must_be_alike(first, second, error):
     with pytest.raises(error):
         nest.map_structure(max, first, second)
+
+
+def test_without_check_types_only_the_lengths_must_agree():
+    assert nest.map_structure(max, {"b": 1, "a": 5}, [2, 3], check_types=False) == {"a": 5, "b": 3}
 
 
 def test_a_list_that_holds_itself_is_an_error():

@@ -39,7 +39,7 @@ def test_compat_v1_has_the_same_names():
     assert graphcore.compat.v1.compat.v1 is v1
     assert dir(v1) == dir(graphcore)
     differing = [name for name in dir(graphcore) if getattr(v1, name) is not getattr(graphcore, name)]
-    assert differing == ["gather", "image", "where"]
+    assert differing == ["gather", "image", "pad", "where"]
 
 
 def test_every_dtype_is_at_the_top_level():

@@ -312,3 +312,23 @@ def test_a_variable_follows_edits_of_its_node():
     w.op.rename("v")
     w.op.set_attr("shape", tf.TensorShape([None, 2]))
     assert (w.name, w.shape.as_list()) == ("v:0", [None, 2])
+
+
+def test_get_variable_finds_a_variable_that_a_rollback_has_put_back():
+    with tf.Graph().as_default() as graph:
+        old = tf.get_variable("old", [1], initializer=tf.ones_initializer)
+        with pytest.raises(KeyError), graph.edit():
+            for op in reversed(graph.find()):
+                op.remove()
+            tf.get_variable("new", [2])
+            raise KeyError
+        with tf.variable_scope("", reuse=tf.AUTO_REUSE):
+            assert tf.get_variable("old") is old
+            assert tf.get_variable("new", [3]).shape == [3]
+
+
+def test_an_initializer_may_require_partition_info():
+    with tf.Session(graph=tf.Graph()) as session:
+        ones = tf.get_variable("w", [2], initializer=lambda shape, dtype, partition_info: tf.ones(shape))
+        session.run(ones.initializer)
+        assert session.run(ones).tolist() == [1, 1]

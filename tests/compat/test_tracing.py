@@ -22,7 +22,7 @@ def test_a_call_must_have_the_plain_values_and_keys_of_the_trace():
 
 def test_equal_arguments_share_a_trace():
     trace = tf.function(lambda x, by: x).get_concrete_function
-    assert trace(SCALAR, 1) is trace(tf.TensorSpec([]), 1)
+    assert trace(SCALAR, 1) is trace(tf.TensorSpec([]), by=1)
     assert len({trace(SCALAR, by) for by in (1, True, 1.0, [1], (1,), {1})}) == 6
 
 
@@ -32,6 +32,31 @@ def test_the_input_signature_decides():
     assert double.get_concrete_function(tf.TensorSpec([2], tf.float64)).inputs[0].shape.as_list() == [None]
     with pytest.raises(TypeError, match="does not fit"):
         double.get_concrete_function(SCALAR)
+
+
+def test_arguments_must_fit_the_input_signature_however_they_are_given():
+    same = tf.function(lambda x: x, [tf.TensorSpec([2])])
+    for wrong in (tf.zeros([3]), tf.zeros([2], tf.int32)):
+        for call in (same, same.get_concrete_function):
+            with pytest.raises(TypeError, match="does not fit"):
+                call(x=wrong)
+
+
+def test_defaults_and_further_arguments_count_beside_an_input_signature():
+    scale = tf.function(lambda x, shift=1.0, by=2: (x + tf.cast(shift, shift.dtype)) * by, [SCALAR, SCALAR])
+    assert scale(3.0).eval() == 8
+    assert scale.get_concrete_function(SCALAR, SCALAR, by=5)(3.0, 1.0).eval() == 20
+
+
+def test_a_block_that_calls_a_function_can_be_undone():
+    graph, traced = tf.Graph(), tf.function(lambda x: x, [SCALAR]).get_concrete_function()
+    signatures = graph.signatures
+    signatures["old"] = tf.saved_model.build_signature_def()
+    with pytest.raises(KeyError), graph.edit():
+        traced(1.0)
+        graph.signatures["new"] = graph.signatures.pop("old")
+        raise KeyError
+    assert graph.signatures is signatures and list(signatures) == ["old"]
 
 
 def test_a_nested_argument_is_saved_with_a_key_for_each_item(tmp_path):

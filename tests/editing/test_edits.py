@@ -543,7 +543,7 @@ def test_blocks_that_end_out_of_order_are_both_undone():
     for block in (first, second):
         block.__enter__()
         graph["a:0"].replace_uses(graph["a:0"] + 1.0)
-    for block, cause in ((first, "both are undone"), (second, "not open")):
+    for block, cause in ((first, "both are undone"), (second, "was undone")):
         with pytest.raises(RuntimeError, match=cause):
             block.__exit__(None, None, None)
     assert graph._stored_bytes() == before

@@ -355,3 +355,11 @@ def test_the_variables_that_a_saved_function_captures_count(tmp_path):
         ("saved function", "scale"),
         ("saved function", "infer"),
     ]
+
+
+def test_a_graph_with_new_values_can_be_compared_with_a_broken_one():
+    graph = graphcore.load(EXAMPLES / "classifier")
+    graph["kernel"].set_value(np.ones([3, 2]))
+    found = graphcore.diff(graph, b'node { name: "y" op: "Relu" input: "x" }')
+    assert [one.name for one in found.added] == ["y"]
+    assert any("does not load" in note for note in found.notes)

@@ -105,7 +105,7 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | Non
         return call(op, x=a, perm=perm, name=scope)
 
 
-_measuring_order = older_order("input name out_type", lambda _, text, *__: is_index_dtype(text))
+_measuring_order = older_order("input name out_type", is_index_dtype)
 
 
 @_measuring_order
@@ -181,9 +181,15 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "b
         return gather(tensor, squeeze(where(mask), [1]), axis=axis)
 
 
-@older_order(
-    "tensor paddings mode name constant_values", lambda tensor, *_: getattr(tensor, "dtype", None) == "string"
-)
+def _holds_text(value: Any) -> bool:
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return (
+        isinstance(value, str | bytes) or as_dtype(getattr(value, "dtype", dtypes.float32)) == dtypes.string
+    )
+
+
+@older_order("tensor paddings mode name constant_values", lambda text, tensor: _holds_text(tensor))
 def pad(
     tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: str | None = None
 ) -> Tensor:
@@ -191,7 +197,7 @@ def pad(
         padded = call("MirrorPad", input=tensor, paddings=paddings, mode=mode.upper(), name=name)
     elif mode.upper() != "CONSTANT":
         raise ValueError(f"The mode is CONSTANT, REFLECT or SYMMETRIC, not {mode!r}.")
-    elif not isinstance(constant_values, Operand) and constant_values in (0, ""):
+    elif not isinstance(constant_values, Operand) and constant_values in (0, "", None):
         padded = call("Pad", input=tensor, paddings=paddings, name=name)
     else:
         padded = call("PadV2", input=tensor, paddings=paddings, constant_values=constant_values, name=name)
@@ -207,13 +213,19 @@ def pad(
     return padded
 
 
+def _pad_v1(
+    tensor: Any, paddings: Any, mode: str = "CONSTANT", name: str | None = None, constant_values: Any = 0
+) -> Tensor:
+    return pad(tensor, paddings, mode, constant_values=constant_values, name=name)
+
+
 def _known_value(value: Any) -> Any:
     """Gives nested lists, with None for each tensor whose value the graph does not show."""
     from graphcore.tensors.static_values import get_static_value
 
     if isinstance(value, list | tuple):
         return list(map(_known_value, value))
-    return get_static_value(value) if isinstance(value, Operand) else value
+    return get_static_value(value, partial=True) if isinstance(value, Operand) else value
 
 
 def zeros(shape: Any, dtype: object = dtypes.float32, name: str | None = None) -> Tensor:
@@ -297,11 +309,8 @@ def _where_v1(condition: Any, x: Any = None, y: Any = None, name: str | None = N
 where_v2 = where
 
 
-def _is_data_format(input: Any, block_size: int, third: str, *rest: object) -> bool:
-    return third in ("NHWC", "NCHW", "NCHW_VECT_C")
-
-
-_block_order = older_order("input block_size name data_format", _is_data_format)
+_DATA_FORMATS = ("NHWC", "NCHW", "NCHW_VECT_C")
+_block_order = older_order("input block_size name data_format", lambda text, input: text in _DATA_FORMATS)
 
 
 @_block_order

@@ -7,6 +7,7 @@ from graphcore import dtypes
 from graphcore._core.building.op_functions import op_function
 from graphcore._core.views.dtype import as_dtype
 from graphcore._core.views.elements import Tensor
+from graphcore._core.views.operand import Operand
 from graphcore._core.views.tensor_shape import TensorShape
 from graphcore.compat.building import arrays, math
 from graphcore.compat.building.basics import identity
@@ -260,7 +261,7 @@ def crop_to_bounding_box(
 
 def _require_inside(image: Tensor, axis: int, offset: Any, size: Any) -> None:
     """What is not known until the graph runs gets its least valid value."""
-    offset, size = 0 if isinstance(offset, Tensor) else offset, 1 if isinstance(size, Tensor) else size
+    offset, size = 0 if isinstance(offset, Operand) else offset, 1 if isinstance(size, Operand) else size
     whole = image.shape.as_list()[axis]
     if offset < 0 or size <= 0 or (whole is not None and offset + size > whole):
         raise ValueError(f"An image of shape {image.shape} has no box of size {size} at offset {offset}.")
@@ -273,7 +274,7 @@ def pad_to_bounding_box(
         image = _images(image)
         rows = [offset_height, target_height - offset_height - _size_along(image, -3)]
         columns = [offset_width, target_width - offset_width - _size_along(image, -2)]
-        if any(not isinstance(size, Tensor) and size < 0 for size in rows + columns):
+        if any(not isinstance(size, Operand) and size < 0 for size in rows + columns):
             raise ValueError(f"An image of shape {image.shape} does not fit into that box at that offset.")
         paddings = [[0, 0]] * (image.shape.rank == 4) + [rows, columns, [0, 0]]
         return _with_size(arrays.pad(image, arrays.stack(paddings)), image, target_height, target_width)
@@ -312,11 +313,11 @@ def central_crop(image: Any, central_fraction: float) -> Tensor:
 
 
 def _positive_part(size: Any) -> Any:
-    return math.maximum(size, 0) if isinstance(size, Tensor) else max(size, 0)
+    return math.maximum(size, 0) if isinstance(size, Operand) else max(size, 0)
 
 
 def _with_size(image: Tensor, original: Tensor, height: Any, width: Any) -> Tensor:
-    known = [None if isinstance(size, Tensor) else size for size in (height, width)]
+    known = [None if isinstance(size, Operand) else size for size in (height, width)]
     image.set_shape([*original.shape.as_list()[:-3], *known, original.shape.as_list()[-1]])
     return image
 

@@ -215,7 +215,7 @@ def cumsum(
 
 
 def _index_of_extreme(op: str) -> Callable[..., Tensor]:
-    @older_order("input axis name dimension output_type", lambda _, __, text, *___: is_index_dtype(text))
+    @older_order("input axis name dimension output_type", is_index_dtype)
     def function(
         input: Any, axis: Any = None, output_type: Any = None, name: str | None = None, dimension: Any = None
     ) -> Tensor:

@@ -47,7 +47,7 @@ softmax = _along_an_axis("Softmax")
 log_softmax = _along_an_axis("LogSoftmax")
 
 
-@older_order("input k sorted name index_type", lambda *arguments: is_index_dtype(arguments[3]))
+@older_order("input k sorted name index_type", is_index_dtype)
 def top_k(
     input: Any, k: Any = 1, sorted: bool = True, index_type: object = dtypes.int32, name: str | None = None
 ) -> Any:

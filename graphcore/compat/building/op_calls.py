@@ -48,12 +48,11 @@ def positional(op: str, default_name: str | None = None, /, **renamed: str) -> C
 
 
 def older_order(
-    parameters: str, is_value: Callable[..., bool] = lambda *_: False
+    parameters: str, is_value: Callable[[str, Any], bool] = lambda text, input: False
 ) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
     """Lets a function also take its arguments in TensorFlow 1's order, which has `name` earlier.
 
-    That order is meant if it has text as the name, or if other things than text come from the newer name on.
-    `is_value` takes the arguments, and tells whether such text is a value in the function's own order.
+    `is_value` takes a text and the first argument, and tells whether that text is a value and not a name.
     """
     older = parameters.split()
     early = older.index("name")
@@ -61,14 +60,18 @@ def older_order(
     def decorate(function: Callable[..., _Result]) -> Callable[..., _Result]:
         late = function.__code__.co_varnames.index("name")
 
+        def is_older(arguments: tuple[Any, ...]) -> bool:
+            if not all(isinstance(one, str | None) for one in arguments[late:]):
+                return True  # The newer order would have something else than a name as its name.
+            name, following, *_ = *arguments[early:], None
+            if name is None:
+                return isinstance(following, str) and is_value(following, arguments[0])
+            return isinstance(name, str) and not is_value(name, arguments[0])
+
         @wraps(function)
         def in_either_order(*arguments: Any, **keywords: Any) -> _Result:
-            if len(arguments) > early and (
-                (isinstance(arguments[early], str) and not is_value(*arguments))
-                or not all(isinstance(one, str | None) for one in arguments[late:])
-            ):
-                named = zip(older[: len(arguments)], arguments, strict=True)
-                return function(**dict(named), **keywords)
+            if early < len(arguments) <= len(older) and is_older(arguments):
+                return function(**dict(zip(older, arguments, strict=False)), **keywords)
             return function(*arguments, **keywords)
 
         return in_either_order
@@ -76,7 +79,7 @@ def older_order(
     return decorate
 
 
-def is_index_dtype(text: str) -> bool:
+def is_index_dtype(text: str, input: object) -> bool:
     return text in ("int16", "int32", "int64", "uint16")
 
 
