@@ -174,19 +174,21 @@ def _with_state_exposed(
 def _value(text: str, tensor: graphcore.Tensor) -> Any:
     """Reads a value as Python or JSON spells it."""
     import ast
-    import re
 
     dtype = tensor.op.get_attr("dtype") if tensor.op.type == "VarHandleOp" else tensor.dtype.base_dtype
     if dtype == graphcore.string and not text.startswith("["):
         return text
-    words = {"true": "True", "false": "False", "inf": "1e999", "infinity": "1e999"}
-    spelled = re.sub(r"[a-z]+", lambda word: words.get(word[0], word[0]), text.lower())
+    words = {"true": True, "false": False, **{word: float(word) for word in ("inf", "infinity", "nan")}}
+
+    class Words(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.Constant(words[node.id]) if node.id in words else node
+
     try:
-        value = ast.literal_eval(text if dtype == graphcore.string else spelled)
+        source = text if dtype == graphcore.string else text.lower()
+        value = ast.literal_eval(Words().visit(ast.parse(source.strip(), mode="eval")))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if text.lower() != "nan":
-            raise ValueError(
-                f"Cannot fix {tensor.name!r} to {text!r}: give a number, true, false or a [list]."
-            ) from None
-        value = float(text)
+        raise ValueError(
+            f"Cannot fix {tensor.name!r} to {text!r}: give a number, true, false or a [list]."
+        ) from None
     return bool(value) if dtype.is_bool and value in (0, 1) else value

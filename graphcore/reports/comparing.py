@@ -83,7 +83,7 @@ def diff(a: Model, b: Model, tags: Tags = None, ignore_attrs: Iterable[str] = ()
     elif _both_have(found, "variables", *sources) and sources[0].checkpoint != sources[1].checkpoint:
         _compare_checkpoints(found, *sources)
     _compare_tags(found, *sources, tags is not None)
-    _compare_meta_graphs(found, *sources)
+    _compare_meta_graphs(found, *sources, a, b)
     before, after = (VersionDef.FromString(side.versions).producer for side in (old, new))
     if before != after:
         found.notes.append(f"The producer versions are {before} and {after}.")
@@ -270,13 +270,16 @@ def _tags_text(tags: frozenset[str]) -> str:
     return f"[{', '.join(sorted(tags))}]"
 
 
-def _compare_meta_graphs(found: Diff, a: Source, b: Source) -> None:
+def _compare_meta_graphs(found: Diff, a: Source, b: Source, *models: Model) -> None:
     """Compares what a loader runs and feeds before the first call."""
     if not a.meta_graph_rest or not b.meta_graph_rest or a.meta_graph_rest == b.meta_graph_rest:
         return
     from graphcore.reports.meta_graph_parts import MetaGraphParts
 
     old, new = MetaGraphParts(a), MetaGraphParts(b)
+    for model, parts in zip(models, (old, new), strict=True):
+        if isinstance(model, Graph) and parts.restore_op and parts.restore_op not in model:
+            return  # An edit has taken its saver, so the file's meta graph no longer describes it.
     changes = [Change("init op", None, old.init_op, new.init_op)]
     changes.append(Change("restore op", None, old.restore_op, new.restore_op))
     changes.append(Change("checkpoint path", None, old.restore_path, new.restore_path))

@@ -44,4 +44,5 @@ def _captures(saved: SavedObjectGraph) -> dict[str, list[str]] | None:
         names = [bare] if bare else saved.nodes[node].function.concrete_functions
         if names and not path.startswith("signatures/"):
             found[path] = [by_trace.get(name, "()") for name in names]
-    return found
+    # A function also has each of its traces as a child.
+    return {path: traces for path, traces in found.items() if path.rpartition("/")[0] not in found}

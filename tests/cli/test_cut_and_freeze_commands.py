@@ -52,6 +52,12 @@ def test_freeze_reports_leftovers_until_they_are_fixed(noisy, tmp_path):
     assert (shape_of(frozen, "y"), frozen.get_operation_by_name("y").device) == ([8, 3], "")
 
 
+def test_a_fixed_list_may_hold_nan_and_infinity(tmp_path):
+    run("freeze", CLASSIFIER, "--fix", "bias=[NaN, -inf]", "-o", tmp_path / "out.pb")
+    bias = graphcore.read_constant(graphcore.load(tmp_path / "out.pb")["bias"])
+    np.testing.assert_array_equal(bias, [np.nan, -np.inf])
+
+
 def test_freeze_a_saved_model(tmp_path):
     result = run("freeze", CLASSIFIER, "-o", tmp_path / "frozen.pb")
     assert "scores:0" in result.stdout and result.stderr == ""

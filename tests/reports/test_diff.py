@@ -339,7 +339,9 @@ def test_the_variables_that_a_saved_function_captures_count(tmp_path):
             objects.nodes.add(children=children)
             objects.nodes.add(variable={"dtype": 1})
             objects.nodes.add(variable={"dtype": 1})
-            objects.nodes.add(function={"concrete_functions": [folder]})
+            trace = {"node_id": 4, "local_name": "trace_0"}
+            objects.nodes.add(function={"concrete_functions": [folder]}, children=[trace])
+            objects.nodes.add(bare_concrete_function={"concrete_function_name": folder})
             objects.concrete_functions[folder].bound_inputs.append(variable)
 
         (tmp_path / folder).mkdir()
@@ -347,9 +349,12 @@ def test_the_variables_that_a_saved_function_captures_count(tmp_path):
 
     first = capturing("first", "scale", 1)
     assert not graphcore.diff(first, capturing("again", "scale", 1))
-    assert changes(graphcore.diff(first, capturing("other", "scale", 2))) == {
+    other = capturing("other", "scale", 2)
+    assert changes(graphcore.diff(first, other)) == {
         "scale": [("variables of trace", "0", "(a)", "(b)", None)]
     }
+    parts = (graphcore.transforms.cut(graphcore.load(one), outputs="features") for one in (first, other))
+    assert not graphcore.diff(*parts)
     found = graphcore.diff(first, capturing("renamed", "infer", 1))
     assert [each[:2] for each in found.removed + found.added] == [
         ("saved function", "scale"),
