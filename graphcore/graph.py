@@ -214,7 +214,7 @@ class Graph(BookkeepingGraph):
         return import_into(self, graph_def, options)
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> GraphDef:
-        """Returns a copy with default attrs. `from_version` leaves out that many of the first nodes."""
+        """Returns a copy with default attrs. `from_version` leaves out that many of the oldest nodes."""
         from graphcore.messages import GraphDef
 
         pieces = self._shown_pieces(add_shapes, from_version or 0)

@@ -76,7 +76,7 @@ cdef class ScopeTree:
 
     def name(self, id):
         entry = self.entry(id)
-        self.census.node_set([])
+        self.census.node_set([])  # This refuses if the import of the nodes was undone.
         if entry.node == ABSENT:
             return text_of(self.scopes.name(entry.scope))
         return self.census.ir.node_name(entry.node)

@@ -186,6 +186,7 @@ def set_control_inputs(Operation op not None, operations):
             before = frames.conditions.places[node]
             frames.conditions.visit(node)
             frames.note_move(node, before)
+            frames.is_stale |= graph.ir.has_trait(node, ENTER)  # The loop's results may have moved with it.
 
 
 def set_device(Operation op not None, device):
@@ -335,6 +336,7 @@ def bypass(Operation op not None):
             raise refusal(op, "bypass", "it has no input for its readers to take")
         pass_on_control_edges(op)
         passed = row.num_data if ir.has_trait(node, IDENTITY) else 2 if ir.has_trait(node, SWITCH) else 1
+        note_bypass(graph.frames, node, min(row.num_data, passed))
         for port in range(min(row.num_outputs, passed)):
             old, new = data_edge(node, port), ir.input(node, port if ir.has_trait(node, IDENTITY) else 0)
             slots.count = 0
@@ -342,6 +344,15 @@ def bypass(Operation op not None):
             rewire(graph, &slots, new, ir.has_trait(node, IDENTITY))
             follow_replacement(editor, graph, old, new)
         remove_node(graph, node)
+
+
+cdef int note_bypass(Frames frames, int32_t node, int32_t passed) except -1:
+    """A node's readers leave its branch or loop if only an input that is not passed on comes from there."""
+    if frames is not None and not frames.is_stale:
+        frames.catch_up()
+        for index in range(passed):
+            frames.note_move(node, frames.conditions.of_edge(frames.graph.input(node, index)))
+    return 0
 
 
 cdef int pass_on_control_edges(Operation op) except -1:

@@ -9,7 +9,7 @@ from graphcore._core.ir.walks cimport ALL_EDGES, NodeSet
 from graphcore._core.ops.traits cimport ANY_SWITCH, CONSTANT, ENTER, EXIT, MERGE, STARTS_CONDITION
 from graphcore._core.passes.conditions cimport conditions_of
 from graphcore._core.passes.edits cimport add_helper, add_identity
-from graphcore._core.wire.attrs cimport BOOL_KIND, STRING_KIND
+from graphcore._core.wire.attrs cimport BOOL_KIND, FRAME_NAME_KEY, STRING_KIND
 from graphcore._core.wire.scan cimport CONTROL
 
 
@@ -71,15 +71,12 @@ cdef class Frames:
             self.conditions.visit(node)
         self.note_move(node, place)
         self.is_stale |= index == 1 and graph.has_trait(node, ANY_SWITCH)  # It has another predicate now.
+        if graph.has_trait(node, ENTER):  # A loop's results run where its inputs come from.
+            self.is_stale |= not is_same_place(self, before, self.conditions.deepest_input(node))
         return 0
 
     cdef void note_move(self, int32_t node, Place before) noexcept:
-        now = self.conditions.places[node]
-        if now.depth != before.depth or now.gate.port != before.gate.port:
-            self.is_stale = True
-        elif now.gate.port != CONTROL:
-            predicate = self.graph.input(now.gate.node, 1)
-            self.is_stale |= not same_edge(predicate, self.graph.input(before.gate.node, 1))
+        self.is_stale |= not is_same_place(self, before, self.conditions.places[node])
 
     cdef int restore(self, int32_t node) except -1:
         self.catch_up()
@@ -93,6 +90,27 @@ cdef class Frames:
         enter_inputs(self, node)
         self.is_stale |= self.conditions.places[node].depth != before.depth
         return 0
+
+
+cdef bint is_same_place(Frames frames, Place a, Place b) noexcept:
+    """One branch or loop can have many Switch or Enter nodes, so this compares them from the inside out."""
+    graph, conditions = frames.graph, frames.conditions
+    for _ in range(a.depth + 1):
+        if a.depth != b.depth or a.gate.port != b.gate.port:
+            break
+        if a.gate.node == b.gate.node and a.loop == b.loop:
+            return True
+        if a.gate.port != CONTROL:
+            if not same_edge(graph.input(a.gate.node, 1), graph.input(b.gate.node, 1)):
+                break
+            a, b = conditions.places[a.gate.node], conditions.places[b.gate.node]
+        elif a.loop == ABSENT or b.loop == ABSENT:
+            break
+        elif find_attr(graph, a.loop, FRAME_NAME_KEY) != find_attr(graph, b.loop, FRAME_NAME_KEY):
+            break
+        else:
+            a, b = conditions.deepest_input(a.loop), conditions.deepest_input(b.loop)
+    return False
 
 
 cdef int32_t nesting(Frames frames, int32_t loop) noexcept:

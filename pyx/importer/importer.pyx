@@ -63,7 +63,8 @@ cdef class Importer(Job):
         try:
             self.catalog.add_file_ops(bytes_span(op_list))
             with nogil:
-                self.attempt(scan, ABSENT)
+                if self.attempt(scan, ABSENT):  # A part of a graph would have faults that the whole lacks.
+                    self.scan.nodes.count = self.scan.repeats.count = 0
                 self.attempt(merge_versions, ABSENT)
                 self.stage = "name"
                 self.attempt(settle_prefix, ABSENT)

@@ -63,9 +63,14 @@ cdef class GraphWriter:
         return 0
 
     cdef int write_nodes(self, int field) except -1 nogil:
-        for position in range(self.skipped, ordered(self.graph)):
+        cdef int32_t count = ordered(self.graph), oldest = 0, start = 0
+        if self.skipped:
+            find_newest(self.graph, count - self.skipped, &oldest, &start)
+        for position in range(start, count):
             poll_signals(position)
             node = self.graph.node_at(position)
+            if node < oldest:
+                continue
             flags = self.graph.nodes[node].flags
             if self.graph.is_operation(node) or not (self.in_function or flags & MISSING):
                 self.write_node(node, field)
@@ -136,6 +141,15 @@ cdef Span piece(GraphWriter w, int64_t index) noexcept nogil:
     start = w.splices[index // 2 - 1].at if index else 0
     end = w.splices[index // 2].at if index // 2 < w.splices.count else w.out.size
     return span(w.out.data + start, end - start)
+
+
+cdef void find_newest(IrGraph graph, int32_t count, int32_t* oldest, int32_t* start) noexcept nogil:
+    """Finds the least id and position among so many of the newest nodes. An edit may have moved them."""
+    oldest[0] = start[0] = graph.nodes.count
+    while count > 0 and oldest[0] > 0:
+        oldest[0] -= 1
+        if not graph.is_removed(oldest[0]):
+            start[0], count = min(start[0], graph.position(oldest[0])), count - 1
 
 
 cdef int write_input(GraphWriter w, int field, Edge edge) except -1 nogil:

@@ -299,17 +299,13 @@ cdef int read_in_two_threads(Scan scan, Span graph_def, Span* rest) except -1 wi
     cdef NameReader other = NameReader()
     other.scan, other.graph_def = Scan(AttrTable()), graph_def
     scan.skips_names = other.scan.skips_rest = True
-    try:
-        with Beside(other):
-            try:
-                with nogil:
-                    read_nodes(scan, graph_def, rest)
-            except BaseException:
-                other.scan.is_cancelled = True
-                raise
-    except BaseException:
-        scan.nodes.count = 0  # A collector of faults goes on with the nodes so far, and these have no names.
-        raise
+    with Beside(other):
+        try:
+            with nogil:
+                read_nodes(scan, graph_def, rest)
+        except BaseException:
+            other.scan.is_cancelled = True
+            raise
     scan.names, scan.skips_names = other.scan.names, False
     scan.wirings.swap(other.scan.wirings)
     scan.inputs.swap(other.scan.inputs)

@@ -581,3 +581,41 @@ def test_the_key_of_a_later_output_follows_a_rename_and_goes_with_that_output():
     graph["parts"].rename("split")
     graph["split"].set_attr("num_split", 2)
     assert graph._model.former_input_keys == {"split:1": "second"}
+
+
+def test_a_graph_def_from_a_version_on_has_the_new_nodes_that_old_ones_read():
+    graph = loaded(placeholder("x"), f"a Neg x | {T}", f"b Neg a | {T}")
+    version = graph.version
+    with graph.edit():
+        last = raw_ops.Exp(x=graph["b:0"], name="last")
+        graph["a"].set_input(0, raw_ops.Abs(x=graph["x:0"], name="first"))
+    assert names(graph.as_graph_def(from_version=version).node) == ["first", last.op.name]
+
+
+@pytest.mark.parametrize(
+    ("move", "reader", "branch"),
+    [
+        (lambda graph: graph["sum"].bypass(), "after_sum", None),
+        (lambda graph: graph["free"]._add_control_input(graph["no"]), "after_free", 0),
+        (lambda graph: graph["enter"].set_input(0, graph["gate:0"]), "after_loop", 0),
+        (lambda graph: graph["merge:0"].replace_uses(graph["gate:0"]), "after_loop", 0),
+    ],
+)
+def test_a_constant_goes_to_the_branch_that_an_earlier_edit_moved_its_reader_to(move, reader, branch):
+    graph = loaded(
+        placeholder("x", []),
+        FLAG,
+        *BRANCHES,
+        *(line.replace("Enter x", "Enter gate:1") for line in LOOP),
+        f"sum AddV2 x yes | {T}",
+        f"free Neg x | {T}",
+        f"negated Neg sum | {T}",
+        f"after_sum Neg negated | {T}",
+        f"after_free Neg free | {T}",
+        f"after_loop Neg exit | {T}",
+    )
+    graph["free"].set_input(0, graph["x:0"])  # From now on the graph remembers where each node runs.
+    move(graph)
+    graph[reader].set_input(0, 1.0)
+    pivots = graph[reader].inputs[0].op.control_inputs
+    assert [pivot.inputs[0].value_index for pivot in pivots] == ([] if branch is None else [branch])

@@ -190,3 +190,10 @@ def test_each_node_gets_the_fault_of_its_own_device():
         ("c", False),
         ("d", True),
     ]
+
+
+@pytest.mark.parametrize("count", [3, 200])
+def test_a_graph_that_cannot_be_read_to_its_end_has_only_that_fault(count):
+    chain = [f"n{i + 1} Neg n{i} | {T}; _class=list {{ s: 'loc:@n{i}' }}" for i in range(count)]
+    found = faults(f"n0 Neg x | {T}", *chain, f"{'n' * 70_000} NoOp", placeholder("x"))
+    assert [fault.message for fault in found] == ["a name is 70000 bytes long; the limit is 65535"]
