@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import T, loaded, placeholder, recorded, shape_of
+from builders import T, loaded, placeholder, recorded, shape_of, sketch
 from edited import FLOAT, attr, bodies, call, function, library
 
 import graphcore as gc
@@ -174,3 +174,20 @@ def test_a_rewrite_may_keep_a_custom_op_in_a_function():
     negated = gc.transforms.rewrite(graph, op.Mystery()[1], lambda match: raw_ops.Neg(x=match.output))
     assert inputs_in_function(negated)["m/Neg"] == ["m/original:parts:1"]
     assert inputs_in_function(graph.clone()) == {"m": ["v"], "act": ["m:parts:1"]}
+
+
+@pytest.mark.parametrize("hint", ["", recorded([2])])
+def test_an_edit_of_a_function_reaches_its_callers_though_one_of_them_was_edited_first(hint):
+    graph = nested()
+    inner, outer = graph.functions["inner"], graph.functions["outer"]
+    with graph.as_default():
+        direct = sketch(placeholder("w", [2]), f"{call('d', 'inner', 'w')}; {hint}")
+        direct.library.CopyFrom(graph.as_graph_def().library)
+        gc.import_graph_def(direct, name="")
+    with inner.edit():
+        raw_ops.Const(value=gc.make_tensor_proto(np.zeros(5, "f")), dtype=gc.dtypes.float32, name="five")
+    with graph.edit():
+        outer["c"].set_input(0, np.zeros(3, "f"))
+        inner["act"].set_input(0, inner["five:0"])
+    assert (shape_of(graph, "y"), shape_of(graph, "d")) == ([5], [5])
+    require_sound(graph)
