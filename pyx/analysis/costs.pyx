@@ -20,6 +20,8 @@ from graphcore._core.ops.registry cimport builtin_count
 from graphcore._core.ops.traits cimport CONSTANT, DEFAULTED, VARIABLE, VARIABLE_READ
 from graphcore._core.wire.attrs cimport FUNC_KIND
 
+from graphcore._core.ops.traits import MEASURING_OPS
+
 
 cdef enum:  # A level says what a step's outputs depend on. Only those of DATA cost anything.
     CONSTANTS  # A variable that the run does not change is a constant.
@@ -27,7 +29,6 @@ cdef enum:  # A level says what a step's outputs depend on. Only those of DATA c
     DATA
 
 
-cdef tuple SHAPE_READERS = ("Rank", "Shape", "ShapeN", "Size")
 cdef tuple GENERATORS = ("BroadcastTo", "Fill", "LinSpace", "OneHot", "Range", "Tile")
 # These have no rule, and do arithmetic that their inputs do not show.
 cdef tuple HIDDEN_WORK = (
@@ -118,7 +119,7 @@ cdef int classify_op(Costs costs) except -1:
     kind = &costs.kinds[op.id]
     if is_plain:
         kind.cost = cost_of_op(name)
-    kind.is_known, kind.reads_shape, kind.generates = True, name in SHAPE_READERS, name in GENERATORS
+    kind.is_known, kind.reads_shape, kind.generates = True, name in MEASURING_OPS, name in GENERATORS
     kind.hides_work = not is_plain or any([word in name for word in HIDDEN_WORK])
     return 0
 
