@@ -356,7 +356,7 @@ cdef int forget_outdated_shapes(Editor editor, ScopedGraph graph) except -1:
         view = editor.root.functions._shown(text_of(graph.module.body_of(function).name))
         if view is not None:
             view._infer_traced()
-        if function in editor.recent:  # Storing it has cleared the marks on its edits, which nothing followed.
+        if function in editor.recent:  # Storing it may have cleared the marks of edits not yet inferred.
             outdate_callers(editor.recent[function])
             editor.reshaped.add(function)
     return 0
