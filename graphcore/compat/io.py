@@ -44,7 +44,8 @@ def write_graph(
     else:
         content = memoryview(message.SerializeToString(deterministic=True))
     with translated_errors(path):
-        os.makedirs(local_path(logdir) or ".", exist_ok=True)
+        if not os.path.isdir(folder := local_path(logdir) or "."):
+            os.makedirs(folder, exist_ok=True)
         with atomic_writer(local_path(path)) as stream:
             stream.write(content)
     return path

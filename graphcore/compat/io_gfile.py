@@ -129,11 +129,8 @@ def rmtree(path: AnyPath) -> None:
 
 def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
     check_target(dst, overwrite)
-    source, target, is_new = local_path(src), local_path(dst), not exists(dst)
     with translated_errors(src):
-        copy_file(source, target)
-        if is_new:
-            os.chmod(target, os.stat(source).st_mode & 0o777)
+        copy_file(local_path(src), local_path(dst), copies_mode=True)
 
 
 def rename(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:

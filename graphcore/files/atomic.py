@@ -4,9 +4,11 @@ import errno
 import os
 import shutil
 import stat
+import sys
 from _thread import LockType, allocate_lock
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from io import DEFAULT_BUFFER_SIZE
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -16,15 +18,17 @@ from graphcore.files.signals import unwinding_on_stop
 # Threads that write one checkpoint take turns. Each process has a lock, since a fork may catch one held.
 _replacing: dict[int, LockType] = {}
 _PAGE_BYTES = 4096
+_COPY_BYTES = 1 << 24  # This bounds the wait for Ctrl-C.
 
 
 @contextmanager
-def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_writer(path: str | os.PathLike[str], new_mode: int | None = None) -> Iterator[BinaryIO]:
     """Opens a stream whose content replaces the file when the block ends without an error.
 
-    The file keeps its permissions, and a symbolic link its target. A pipe or device is written directly.
+    The file keeps its permissions, and a new one gets `new_mode` if that is given. A symbolic link keeps its
+    target. A pipe or device is written directly.
     """
-    old = os.stat(path) if os.path.exists(path) else None
+    old, target = _status_and_target(os.fspath(path))
     if old and not stat.S_ISREG(old.st_mode):
         try:
             with open(path, "wb") as stream:
@@ -36,13 +40,13 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         return
     if old and not os.access(path, os.W_OK):  # a rename would not ask
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
-    target = os.path.realpath(path)
+    mode = stat.S_IMODE(old.st_mode) if old else new_mode
     temporary = _temporary_in(os.path.dirname(target))
     with unwinding_on_stop():
         try:
-            with open(temporary, "xb") as stream:
-                if old:
-                    os.chmod(temporary, stat.S_IMODE(old.st_mode))
+            with open(temporary, "xb", DEFAULT_BUFFER_SIZE) as stream:
+                if mode is not None and mode != stat.S_IMODE(os.fstat(stream.fileno()).st_mode):
+                    os.chmod(temporary, mode)
                 yield stream
                 if old:  # The old file must not go before the new one would survive a power cut.
                     stream.flush()
@@ -54,6 +58,17 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             if isinstance(error, OSError) and error.errno and error.filename in (None, temporary):
                 raise OSError(error.errno, error.strerror, os.fspath(path)) from None
             raise
+
+
+def _status_and_target(path: str) -> tuple[os.stat_result | None, str]:
+    """Gives the status of the file, if there is one, and an absolute path that is no link."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        status = None
+    if status and stat.S_ISLNK(status.st_mode):
+        return os.stat(path) if os.path.exists(path) else None, os.path.realpath(path)
+    return status, path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
 def atomic_append(path: str, content: bytes) -> None:
@@ -173,9 +188,15 @@ def _temporary_in(folder: str) -> str:
     return os.path.join(folder, f".graphcore-{os.urandom(8).hex()}.tmp")
 
 
-def copy_file(source: str, target: str) -> None:
-    with open(source, "rb") as old, atomic_writer(target) as new:
-        shutil.copyfileobj(old, new, 1 << 20)
+def copy_file(source: str, target: str, copies_mode: bool = False) -> None:
+    """With `copies_mode`, a target that is new gets the permissions of the source."""
+    with open(source, "rb", 0) as old:
+        mode = os.fstat(old.fileno()).st_mode & 0o777 if copies_mode else None
+        with atomic_writer(target, mode) as new:
+            with suppress(OSError):  # The plain copy goes on from there, and raises any lasting error.
+                while sys.platform == "linux" and os.sendfile(new.fileno(), old.fileno(), None, _COPY_BYTES):
+                    pass
+            shutil.copyfileobj(old, new)
 
 
 def copy_files(files: Mapping[str, str], folder: str) -> None:

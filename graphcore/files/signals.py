@@ -1,5 +1,6 @@
 """Lets a process that is told to stop remove its temporary files first."""
 
+import _signal  # type: ignore[import-not-found]  # The enums of `signal` cost more than a short write.
 import signal
 import threading
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def unwinding_on_stop() -> Iterator[None]:
     handled = [number for number in _STOP_SIGNALS if is_main_thread and has_default_action(number)]
     try:
         for number in handled:
-            signal.signal(number, stop)
+            _signal.signal(number, stop)
         yield
     finally:
         try:
@@ -43,4 +44,4 @@ def unwinding_on_stop() -> Iterator[None]:
 
 def _restore(numbers: list[int]) -> None:
     for number in numbers:
-        signal.signal(number, signal.SIG_DFL)
+        _signal.signal(number, _signal.SIG_DFL)

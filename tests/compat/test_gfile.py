@@ -1,4 +1,6 @@
+import errno
 import os
+from pathlib import Path
 
 import pytest
 from graphcore.io import gfile as io_gfile
@@ -132,3 +134,25 @@ def test_file_io_has_tensorflows_parameters(tmp_path):
         file_io.atomic_write_string_to_file(tmp_path / "a", "new", overwrite=False)
     assert file_io.file_exists(filename=tmp_path / "a")
     assert file_io.read_file_to_string(tmp_path / "a") == "old"
+
+
+def test_a_copy_goes_on_where_the_kernel_gives_up(monkeypatch):
+    def sendfile(target, source, offset, count):
+        os.write(target, os.read(source, 4))
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "sendfile", sendfile, raising=False)
+    io_gfile.copy("lines", "copy")
+    assert Path("copy").read_bytes() == Path("lines").read_bytes()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permissions and links")
+def test_a_copy_over_a_link_keeps_the_link_and_the_old_permissions():
+    Path("folder/.hidden").chmod(0o640)
+    os.symlink("folder/.hidden", "link")
+    os.symlink("folder/new", "dangling")
+    for link in ("link", "dangling"):
+        io_gfile.copy("lines", link, overwrite=True)
+        assert os.path.islink(link) and Path(link).read_bytes() == Path("lines").read_bytes()
+    assert os.stat("link").st_mode & 0o777 == 0o640
+    assert sorted(os.listdir("folder")) == [".hidden", "new"]
