@@ -11,7 +11,15 @@ from graphcore._core.checkpoints.table_writer import table_bytes
 from graphcore.files.records import framed
 from graphcore.messages import Event, SavedTensorSlices
 
-_VALUE_FIELDS = {"float32": "float_val", "int64": "int64_val", "int32": "int_val", "object": "string_val"}
+_VALUE_FIELDS = {
+    "bool": "bool_val",
+    "int8": "int_val",
+    "uint8": "int_val",
+    "float32": "float_val",
+    "int64": "int64_val",
+    "int32": "int_val",
+    "object": "string_val",
+}
 
 
 def write_v1(path, *slices):

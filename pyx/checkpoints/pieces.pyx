@@ -17,6 +17,10 @@ from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
 
+cdef enum:
+    SMALL_CLAIM = 1 << 16  # Allocating this much does no harm, and reading the pieces finds any fault.
+
+
 @cython.final
 cdef class Pieces:
     """A tensor that is not partitioned has one piece. Nothing changes later, so threads can share this.
@@ -128,10 +132,10 @@ cdef class Pieces:
         for entry in entries.values():
             size, count = size + abs(<object>entry.size), count + element_count(entry.shape)
             shard_ids.add(entry.shard_id)
-        for shard_id in shard_ids:
-            available += shards.size(shard_id)
         claimed = max(size, count * max(self.whole.dtype().size, 1))
-        if claimed > available:
+        for shard_id in shard_ids if claimed > SMALL_CLAIM else ():
+            available += shards.size(shard_id)
+        if claimed > max(available, SMALL_CLAIM):
             for shard_id in shard_ids:
                 shards.require_downloaded(shard_id)
             raise ValueError(f"A shard is cut short: the pieces need {claimed} bytes, and have {available}.")

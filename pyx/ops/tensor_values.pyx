@@ -105,7 +105,16 @@ cdef int64_t unpack_numbers(Span tensor, int dtype, Span room) except -1:
     stored = stored_values(tensor, row.encoding)
     run = &stored.listed.packed
     at, end, width = run.at, run.end, stored.width  # The compiler keeps these copies in registers.
+    # Eight bytes without these bits are eight varints, each of which is its own element.
+    cdef uint64_t unplain = ~(<uint64_t>0x0101010101010101 * (1 if is_bool else 127))
+    cdef bint has_plain_runs = is_bool or row.bits == 8
     while True:
+        while has_plain_runs and end - at >= 8 and room.size - size >= 8:
+            memcpy(&bits, at, 8)
+            if bits & unplain:
+                break
+            memcpy(<uint8_t*>room.data + size, &bits, 8)
+            at, size = at + 8, size + 8
         if end - at < LONGEST_VARINT or not take_varint(&at, &bits):
             run.at = at
             if not next_bits(&stored):

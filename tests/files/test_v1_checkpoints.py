@@ -143,3 +143,10 @@ def test_integers_of_every_length(tmp_path, dtype):
     values = np.concatenate([powers, powers - 1, -powers, ~powers, [np.iinfo(dtype).min, 1, 2]]).astype(dtype)
     checkpoint = read_checkpoint(write_v1(tmp_path / "model.ckpt", ("x", values)))
     np.testing.assert_array_equal(checkpoint["x"], values, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1"])
+@pytest.mark.parametrize("count", [7, 8, 9, 200])
+def test_long_runs_of_single_bytes(tmp_path, dtype, count):
+    values = (np.arange(count) % (3 if dtype == "?" else 150)).astype(dtype)
+    assert read_checkpoint(write_v1(tmp_path / "model", ("w", values)))["w"].tolist() == values.tolist()

@@ -19,6 +19,8 @@ from graphcore.wording import some
 def find_prefix(source: AnyPath) -> str:
     """Takes a prefix, any file of a checkpoint, a SavedModel or a training folder. The result is absolute."""
     path = locating.absolute_prefix(local_path(source))
+    if os.path.isfile(f"{path}.index") and not os.access(path, os.F_OK):
+        return path
     if os.path.isdir(path) and not os.path.isfile(f"{path}.index"):
         path = prefix_in_folder(path)
     elif os.path.isfile(path) and (folder := locating.saved_model_folder(path)):
