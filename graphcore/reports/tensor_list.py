@@ -2,15 +2,19 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Mapping
-from itertools import repeat
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
+from graphcore._core.analysis.substrings import names_containing
 from graphcore.lookup import by_tensor
 from graphcore.names import without_port
 from graphcore.reports.opening import Model, Tags, as_graph
 from graphcore.suggestions import suggestion
 from graphcore.symbolic_shapes import GivenShape, Inputs, Shape, Shapes, infer_shapes
+
+# All from the first bracket to the last counts as one wildcard, and so does all after one that stays open.
+_WILDCARDS = re.compile(r"\[.*[^\[!]\]|\[.*|[*?]", re.DOTALL)
 
 
 class TensorRow(NamedTuple):
@@ -38,20 +42,21 @@ def list_tensors(
     shapes = infer_shapes(graph, given, nested=True) if given else Shapes(graph, {}, nested=True)
     rows = shapes._listing(with_own_shapes=not given)
     if patterns:
-        names = [row[0] for row in rows]
-        chosen = {name for pattern in patterns for name in _matching(pattern, names)}
+        chosen = set(_matching(patterns, [row[0] for row in rows]))
         rows = [row for row in rows if row[0] in chosen]
     return list(map(tuple.__new__, repeat(TensorRow), rows))  # This spares a Python call for each row.
 
 
-def _matching(pattern: str, names: list[str]) -> list[str]:
-    if found := list(filter(_compiled(pattern).search, names)):
-        return found
-    nearest = suggestion(pattern.strip("*"), map(without_port, names))
-    raise ValueError(f"No tensor matches {pattern!r}.{nearest}")
-
-
-def _compiled(pattern: str) -> re.Pattern[str]:
-    if not set(pattern) & set("*?["):
-        return re.compile(re.escape(pattern))
-    return re.compile(f"^(?:{fnmatch.translate(pattern)}|{fnmatch.translate(pattern + ':[0-9]*')})")
+def _matching(patterns: list[str], names: list[str]) -> Iterator[str]:
+    """A pattern is tried only on the names that contain the rarest of its literal parts."""
+    parts = {pattern: _WILDCARDS.split(pattern) for pattern in patterns}
+    holders = names_containing(chain.from_iterable(parts.values()), names)
+    for pattern, literals in parts.items():
+        found = min((holders[part] for part in literals), key=len)
+        if len(literals) > 1:
+            whole = f"{fnmatch.translate(pattern)}|{fnmatch.translate(pattern + ':[0-9]*')}"
+            found = list(filter(re.compile(whole).match, found))
+        if not found:
+            nearest = suggestion(pattern.strip("*"), map(without_port, names))
+            raise ValueError(f"No tensor matches {pattern!r}.{nearest}")
+        yield from found

@@ -1,0 +1,3 @@
+from collections.abc import Iterable
+
+def names_containing(parts: Iterable[str], names: list[str]) -> dict[str, list[str]]: ...
