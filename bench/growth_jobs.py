@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import pickle
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -106,6 +107,27 @@ def edit_each_function(it: Subject) -> None:
                 op.bypass()
 
 
+def edit_functions_in_turn(it: Subject) -> None:
+    for body in it.graph.functions.values():
+        for op in body.find(type="Tanh")[:1]:
+            op.bypass()
+
+
+def fetch_each(it: Subject) -> None:
+    """It leaves out what needs an input, since each such fetch walks back to the placeholder."""
+    session, constant = tf.Session(graph=it.graph), set()
+    for op in it.graph.find(type=["Const", "AddV2"]):
+        if constant.issuperset([*(tensor.op for tensor in op.inputs), *op.control_inputs]):
+            constant.add(op)
+            session.run(op.outputs[0])
+
+
+def list_by_patterns(it: Subject) -> None:
+    names = [tensor.name for tensor in it.tensors[::10]]
+    re.purge()  # Only the smaller model's patterns would fit in the cache.
+    tf.list_tensors(it.graph, [*names, *(f"*{name[-20:]}" for name in names)])
+
+
 def sine(match: Any) -> Any:
     return tf.raw_ops.Sin(x=match["x"])
 
@@ -143,6 +165,8 @@ JOBS: dict[str, Callable[[Subject], object]] = {
     "check_broken_copy": check_broken_copy,
     "diff_with_other_names": diff_with_other_names,
     "edit_each_function": edit_each_function,
+    "edit_functions_in_turn": edit_functions_in_turn,
+    "list_by_patterns": list_by_patterns,
     "summary": lambda it: it.command("summary"),
     "shapes": lambda it: it.command("shapes"),
     "cost": lambda it: it.command("cost"),
@@ -157,6 +181,8 @@ JOBS: dict[str, Callable[[Subject], object]] = {
     ],
     "each_tensor": lambda it: [(one.consumers(), one.set_shape(one.shape)) for one in it.tensors],
     "each_static_value": lambda it: [tf.get_static_value(one) for one in it.tensors],
+    "each_fetch": fetch_each,
+    "each_count": lambda it: [(len(it.graph.variables), len(it.graph.functions)) for _ in it.operations],
     "each_variable": lambda it: [it.graph.variables[name].value for name in it.graph.variables],
     "each_set_value": lambda it: [it.graph[k].set_value(v.value) for k, v in it.graph.variables.items()],
     "each_function": lambda it: [it.graph.functions[name].get_operations() for name in it.graph.functions],

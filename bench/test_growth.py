@@ -19,18 +19,19 @@ KNOWN = {
         ["inputs_of_a_node", "outputs_of_a_node", "control_edges", "arguments_of_a_function"],
         EDITS_IN_TURN,
     ),
-    "the edits pile edges or keys onto one node": (
-        [
-            "checks_in_a_row",
-            "writes_of_one_variable",
-            "written_variables",
-            "inputs_and_outputs",
-            "signatures_with_their_own_state",
-        ],
+    "each bypass passes on all the control edges so far": (
+        ["checks_in_a_row"],
         ["each_bypass", "block_of_removals"],
     ),
+    "each bypass moves all the readers so far": (
+        ["writes_of_one_variable", "written_variables"],
+        ["block_of_removals"],
+    ),
     "a shape rests on each value": (["computed_shapes"], EDITS_IN_TURN),
-    "each call walks the whole chain": (["identities_with_recorded_shapes"], ["each_static_value"]),
+    "each edit infers all the functions that lead to it": (
+        ["deep_calls", "nested_functional_branches"],
+        ["edit_functions_in_turn"],
+    ),
     "each look-up reads all the signatures": (["signatures_that_feed_inner_tensors"], ["each_key"]),
 }
 

@@ -84,7 +84,7 @@ class Functions(Mapping[str, FunctionGraph]):
         return iter(self._model._function_names())
 
     def __len__(self) -> int:
-        return len(self._model._function_names())
+        return self._model._num_functions
 
     def __repr__(self) -> str:
         return f"<{len(self)} functions>"

@@ -57,9 +57,19 @@ _process_graph: dict[None, Graph] = {}  # This is a dict because setdefault is a
 class Graph(BookkeepingGraph):
     """A checked graph, with the dtype and shape of every tensor."""
 
+    _calls: object = None  # Edits of functions keep their `CallIndex` here.
+    _last_memo: tuple[object, dict[str, Any]] | None = None  # It goes with a revision.
+
     def __init__(self) -> None:
         super().__init__()
         self._model = Model()
+
+    def _memo(self) -> dict[str, Any]:
+        """Gives a place for what follows from the nodes and shapes alone. Any change brings a new one."""
+        revision, last = self._revision, self._last_memo
+        if revision is None or last is None or last[0] != revision:
+            self._last_memo = last = revision, {}
+        return last[1]
 
     def as_default(self) -> AbstractContextManager[Graph, None]:
         """Opens a block in which this thread adds new nodes to this graph."""
@@ -287,7 +297,7 @@ class Graph(BookkeepingGraph):
 
     def _plain_state(self) -> dict[str, Any]:
         self._forget_removed()
-        rebuilt = ("_model", "_opened_functions", "_open_blocks")
+        rebuilt = ("_model", "_opened_functions", "_open_blocks", "_calls", "_last_memo")
         state = {key: value for key, value in vars(self).copy().items() if key not in rebuilt}
         return state | {"_name_counts": dict(self._name_counts), "_finalized": self._finalized}
 

@@ -1,6 +1,7 @@
 """Finds what a user names in a graph. A name that is not there raises KeyError, with the nearest ones."""
 
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import TypeAlias, TypeVar
 
 from graphcore._core.views.elements import Operation, Tensor
@@ -71,13 +72,11 @@ def tensor_of_key(graph: Graph, key: str, as_output: bool = False) -> Tensor | N
     """The default signature decides. A key of both an input and an output means the side that is wanted."""
     if not graph._model.has_signatures:
         return None
-    others = [each for title, each in graph.signatures.items() if title != "serving_default"]
-    for signatures in (filter(None, [graph.signatures.get("serving_default")]), others):
-        sides = [
-            (each.outputs, each.inputs) if as_output else (each.inputs, each.outputs) for each in signatures
-        ]
-        for side in zip(*sides, strict=True):
-            names = sorted({infos[key].name for infos in side if key in infos})
+    signatures = graph.signatures
+    default = [signatures["serving_default"]] if "serving_default" in signatures else []
+    for searched in (default, signatures.values()):
+        for side in ("outputs", "inputs") if as_output else ("inputs", "outputs"):
+            names = sorted({infos[key].name for infos in map(attrgetter(side), searched) if key in infos})
             if len(names) > 1:
                 raise UnknownNameError(
                     f"Several signatures have the key {key!r}. Name one of {some(map(repr, names))}."

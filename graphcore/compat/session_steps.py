@@ -21,6 +21,7 @@ from graphcore.tensors.layout import Array
 
 # A variable has an array, or the error that reading it raises. A restored table has a list of arrays.
 State: TypeAlias = MutableMapping[StateKey, Any]
+Outputs: TypeAlias = dict[Operation, Sequence[Array]]
 
 _UPDATES = {
     "AssignAdd": np.add,
@@ -30,7 +31,8 @@ _UPDATES = {
 }
 _WRITES = ASSIGNMENT_OPS | _UPDATES.keys()
 _READS = frozenset(["ReadVariableOp", "IsVariableInitialized", "VarIsInitializedOp"])
-_KNOWN_OPS = RUNNABLE_OPS | MEASURING_OPS | VARIABLE_OPS | _WRITES | _READS | {"RestoreV2"}
+_FOLDED_OPS = RUNNABLE_OPS | MEASURING_OPS
+_KNOWN_OPS = _FOLDED_OPS | VARIABLE_OPS | _WRITES | _READS | {"RestoreV2"}
 
 
 def not_run(reason: str) -> NotImplementedError:
@@ -48,10 +50,12 @@ class Step:
     """Runs each operation at most once, after its inputs and control inputs.
 
     A fed value may be fetched, assigned or used as a checkpoint's path. Nothing is computed from it.
+    `folded` has the outputs that earlier steps have worked out from constants and shapes alone.
     """
 
-    def __init__(self, state: State, feeds: dict[Tensor, Array]) -> None:
-        self._state, self._feeds = state, feeds
+    def __init__(self, state: State, feeds: dict[Tensor, Array], folded: Outputs | None = None) -> None:
+        self._state, self._feeds, self._folded = state, feeds, folded or {}
+        self.newly_folded: Outputs = {}
         # An error is kept in place of the outputs, since an initializer that needs them does not fail.
         self._results: dict[Operation, Sequence[Array] | Exception] = {}
         self._table_initializers: set[Operation] | None = None
@@ -86,6 +90,8 @@ class Step:
         """Lists the operations to run before this one. The last of the list runs first."""
         if self._feeds and op.outputs and all(one in self._feeds for one in op.outputs):
             self._results.setdefault(op, ())  # The feeds take its place.
+        if op in self._folded:
+            self._results[op] = self._folded[op]
         if op in self._results:
             return []
         if self._fills_table(op) or _static_measures(op):
@@ -95,12 +101,17 @@ class Step:
         inputs = op.inputs[1:] if op.type in _WRITES or op.type in _READS else op.inputs
         return [*op.control_inputs, *(one.op for one in inputs if one not in self._feeds)][::-1]
 
-    def _run_once(self, op: Operation, _: object) -> None:
+    def _run_once(self, op: Operation, needs_are_folded: list[bool]) -> bool:
+        """Tells whether the operation's outputs follow from constants and shapes alone."""
         if op not in self._results:
             try:
-                self._results[op] = self._compute(op)
+                self._results[op] = outputs = self._compute(op)
             except (NotImplementedError, errors.OpError) as error:
                 self._results[op] = error
+                return False
+            if op.type in _FOLDED_OPS and all(needs_are_folded) and not self._fills_table(op):
+                self.newly_folded[op] = outputs
+        return op in self.newly_folded or op in self._folded
 
     def _outputs(self, op: Operation) -> Sequence[Array]:
         if isinstance(result := self._results[op], Exception):

@@ -3,13 +3,16 @@
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.operand import Operand
 from graphcore.compat import environment, nest
 from graphcore.graph import DefaultBlock, DefaultStack, Graph, get_default_graph
 from graphcore.messages import ConfigProto, GraphDef, is_message
+
+if TYPE_CHECKING:
+    from graphcore.tensors.kept_values import KeptValues
 
 _default_sessions = DefaultStack()
 
@@ -31,6 +34,7 @@ class Session:
         self._adds_shapes = config is not None and config.graph_options.infer_shapes
         self._blocks = ExitStack()
         self._state: dict[Any, Any] = {}  # This is a `session_steps.State`.
+        self._folded: tuple[object, KeptValues] | None = None  # These hold while the graph has that memo.
         self._closed = False
 
     @property
@@ -57,12 +61,15 @@ class Session:
         self._require_open()
         changes: dict[Any, Any] = {}
         feeds = dict(self._fed(*pair) for pair in _feed_pairs(feed_dict.items())) if feed_dict else {}
-        step = Step(ChainMap(changes, self._state), feeds)
+        folded = None if feeds else self._folded_values()  # A feed may take the place of any constant.
+        step = Step(ChainMap(changes, self._state), feeds, folded.values if folded else None)
+        ends: list[Operation] = []
 
         def fetch(wanted: Any) -> Any:
             element = self._element(wanted)
             if not self.graph.is_fetchable(element):
                 raise ValueError(f"{element.name!r} has been marked as not fetchable.")
+            ends.append(element if isinstance(element, Operation) else element.op)
             if isinstance(element, Operation):
                 return step.run(element)
             is_read = _is_variable(wanted) and element not in feeds
@@ -71,7 +78,18 @@ class Session:
 
         fetched = nest.map_structure(fetch, fetches)
         self._state |= changes
+        if folded:
+            folded.add(step.newly_folded, ends)
         return fetched
+
+    def _folded_values(self) -> "KeptValues":
+        """They lie here and not in the memo, since a view of a weight would keep its graph alive for ever."""
+        memo, folded = self.graph._memo(), self._folded
+        if folded is None or folded[0] is not memo:
+            from graphcore.tensors.kept_values import KeptValues
+
+            self._folded = folded = memo, KeptValues()
+        return folded[1]
 
     def make_callable(self, fetches: Any, feed_list: Iterable[Any] | None = None) -> Callable[..., Any]:
         fed = list(feed_list or ())
@@ -87,7 +105,7 @@ class Session:
 
     def close(self) -> None:
         """Drops the values of the variables."""
-        self._state, self._closed = {}, True
+        self._state, self._folded, self._closed = {}, None, True
 
     def _require_open(self) -> None:
         if self._closed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from graphcore._core.passes.state_queries import state_holders
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from graphcore.graph import Graph
     from graphcore.messages import TensorInfo
     from graphcore.model.bindings import StateKey
-    from graphcore.model.signature_index import SignatureIndex
+    from graphcore.model.signature_index import Entry, SignatureIndex
 
 
 def names_nodes(graph: Graph) -> bool:
@@ -79,14 +79,23 @@ def prepare_removal(graph: Graph, key: StateKey) -> None:
         model_of(graph)
 
 
-def follow_replacement(graph: Graph, old: str, new: str) -> bool:
-    """Has the signatures give another tensor. Tells whether any gave the old one."""
-    index, is_found = _index(graph), False
+def follow_replacement(graph: Graph, old: str, new: str) -> list[Entry]:
+    """Has the signatures give another tensor. Lists the entries that gave the old one."""
+    index, found = _index(graph), []
     for entry, field, name in index.uses_of(without_port(old)):
         if entry.side == "outputs" and name in (old, old.removesuffix(":0")):
             index.set_name(entry, field, new)
-            is_found = True
-    return is_found
+            found.append(entry)
+    return found
+
+
+def describe_entries(graph: Graph, entries: Iterable[Entry]) -> None:
+    """Gives those of the entries that are still there the dtypes and shapes of their tensors."""
+    index = _index(graph)
+    for entry in entries:
+        if entry.key in (infos := index.infos(entry)):
+            index.save(entry)
+            _describe(infos[entry.key], graph)
 
 
 def follow_changes(graph: Graph, nodes: Mapping[str, int]) -> None:

@@ -67,11 +67,16 @@ class Variables(Mapping[str, Variable]):
         return Variable(op)
 
     def __iter__(self) -> Iterator[str]:
-        holders = state_queries.state_holders(self._graph)
-        return iter([name for node, name, op, _ in holders if node >= 0 and op in VARIABLE_OPS])
+        return iter(self._names())
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._names())
+
+    def _names(self) -> list[str]:
+        memo: dict[str, list[str]] = self._graph._memo()
+        if "variables" not in memo:
+            memo["variables"] = state_queries.variable_names(self._graph)
+        return memo["variables"]
 
     def __repr__(self) -> str:
         return repr(dict(self))

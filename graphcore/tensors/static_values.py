@@ -1,5 +1,6 @@
 """`get_static_value`. It follows the ops that TensorFlow's does, so that scripts take the same branches."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from graphcore.op_attrs import RawAttrs
 from graphcore.tensors.evaluation import CannotEvaluate, WouldFail, evaluate
 from graphcore.tensors.evaluation.slicing import equal_part
 from graphcore.tensors.evaluation.walking import static_measure, values_behind
+from graphcore.tensors.kept_values import KeptValues
 from graphcore.tensors.layout import Array
 
 _Request = tuple[Tensor, bool]  # The flag says whether some of the tensor's elements may be None.
@@ -32,11 +34,31 @@ def get_static_value(tensor: object, partial: bool = False) -> Any:
     if tensor.op.type not in _EVALUATED:
         return None
     request = tensor, partial
-    values = values_behind(request, _needs, _evaluate)
-    if values[request] is not None:
-        for (source, _), value in values.items():
-            if value is not None:
-                source.graph.prevent_feeding(source)
+    if tensor.op.type in _FROM_VALUES:
+        value = _kept_value(request)
+        return value.copy() if isinstance(value, np.ndarray) and not partial else deepcopy(value)
+    if (value := _evaluate(request, [])) is not None:
+        tensor.graph.prevent_feeding(tensor)
+    return value
+
+
+def _kept_value(request: _Request) -> Any:
+    """Evaluates only what earlier calls have not. The caller must not change the result."""
+    graph = request[0].graph
+    kept = graph._memo().setdefault("static values", KeptValues())
+    known = kept.values
+    values = values_behind(
+        request,
+        lambda each: () if each in known else _needs(each),
+        lambda each, inputs: known[each] if each in known else _evaluate(each, inputs),
+    )
+    # A value is kept only once it is marked, since later calls do not come to what lies behind it.
+    is_found = values[request] is not None
+    new = {each: value for each, value in values.items() if each not in known and (is_found or value is None)}
+    for (source, _), value in new.items():
+        if value is not None:
+            graph.prevent_feeding(source)
+    kept.add(new, [request])
     return values[request]
 
 

@@ -15,6 +15,7 @@ MAX_CREATOR_DEPTH = 100  # This many nodes and calls lie on the way to a saved f
 # Values
 MAX_FILLED_BYTES = 2**32  # A few bytes can claim any size, because the last value repeats to fill the shape.
 MAX_ARRAY_BYTES = 2**32  # The evaluator makes no larger array.
+MAX_KEPT_BYTES = 16 << 20  # A graph or a session keeps this much of what it has evaluated.
 MAX_EVALUATED_RANK = 32  # Many of numpy's functions take no more axes.
 STEPS_PER_BYTE = 1024  # One op may do this many multiply-adds for each byte that its arrays may have.
 

@@ -14,6 +14,7 @@ cdef class Editor(Deferral):
     cdef set reshaped  # These functions may return other shapes than were recorded.
     # These nodes of the graph were removed, or may have other outputs now. Each has had so many at most.
     cdef dict names
+    cdef set repointed  # These entries of signatures have got another tensor.
     cdef list displaced  # Each item is an operation, its stopgap name, and the name that it had to give up.
     cdef list strays  # Each item is an operation with an input from another loop, and its former loops.
     cdef int32_t first_imported  # The nodes from here on may have been imported within the edit.

@@ -4,7 +4,7 @@ from graphcore._core.base.faults cimport restated
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport text_of, text_span
-from graphcore._core.editing.callers cimport callees_first, mark_callers
+from graphcore._core.editing.callers cimport CallIndex, mark_callers
 from graphcore._core.editing.frames cimport frames_of
 from graphcore._core.editing.loop_checks cimport loop_fault
 from graphcore._core.editing.loop_shapes cimport outdate_loop_variables
@@ -90,7 +90,7 @@ cdef class Editor(Deferral):
     def __cinit__(self, ScopedGraph root not None):
         self.root, self.credit = root, FIRST_CREDIT
         self.bodies, self.reshaped, self.names, self.displaced = {}, set(), {}, []
-        self.recent, self.strays, self.first_imported = {}, [], root.ir.nodes.count
+        self.recent, self.strays, self.repointed, self.first_imported = {}, [], set(), root.ir.nodes.count
 
     def unsettle(self):
         self.is_settled = False
@@ -144,6 +144,8 @@ cdef class Editor(Deferral):
                 require_whole_loops(self)
                 if self.names:
                     following.follow_changes(self.root, self.names)
+                if self.repointed:
+                    following.describe_entries(self.root, self.repointed)
         except ValueError as error:
             raise restated(error, "Cannot make the edit") from error.__cause__
         finally:
@@ -187,18 +189,29 @@ cdef int update_bodies(Editor editor, dict bodies) except -1:
 
 
 cdef int update_all(Editor editor) except -1:
-    if editor.bodies:
-        update_bodies(editor, editor.bodies)
-        update_callers(editor)
+    bodies = editor.bodies
+    if bodies:
+        update_bodies(editor, bodies)
+        changed = {key for key, view in bodies.items() if view._is_current and concerns_callers(view)}
+        if changed:
+            update_callers(editor, changed)
+        editor.bodies = {}
+        editor.root.module.journal.on_rollback(restorer(editor, bodies))
     return update(editor, editor.root)
 
 
-cdef int update_callers(Editor editor) except -1:
+cdef object restorer(Editor editor, dict bodies):
+    return lambda: editor.bodies.update(bodies)
+
+
+cdef int update_callers(Editor editor, set changed) except -1:
     """Stores the changed functions, and infers again each node that leads to one."""
     cdef ScopedGraph body
-    module, bodies = editor.root.module, editor.bodies
-    changed = {function for function, view in bodies.items() if view._is_current and concerns_callers(view)}
-    for function in callees_first(module, changed) if changed else ():
+    module = editor.root.module
+    if editor.root._calls is None:
+        editor.root._calls = CallIndex(module)
+    cdef CallIndex calls = editor.root._calls
+    for function in calls.callees_first(changed):
         if module.body_of(function).is_checked:
             body = editor.root.functions[text_of(module.body_of(function).name)]
             with Transaction(body):
@@ -207,10 +220,10 @@ cdef int update_callers(Editor editor) except -1:
                 store(module, <Body>body.ir)
                 note_callers_inferred(body)
         changed.add(function)
-    if changed:
-        mark_callers(editor.root.ir, changed, editor.reshaped)
-    editor.bodies = {}
-    return module.journal.on_rollback(lambda: editor.bodies.update(bodies))
+    calls.mark_nodes(changed, editor.reshaped)
+    update(editor, editor.root)
+    calls.keep_nodes()
+    return 0
 
 
 cdef bint concerns_callers(ScopedGraph body) except -1:

@@ -158,8 +158,8 @@ cdef int drop_slots_needed_by(IrGraph graph, int32_t node, int32_t source, Rows[
 
 cdef int follow_replacement(Editor editor, ScopedGraph graph, Edge old, Edge new) except -1:
     if graph.owner is None and graph._model.has_signatures:
-        if following.follow_replacement(graph, graph.ir.edge_name(old), graph.ir.edge_name(new)):
-            note_outputs(editor, graph.ir.node_name(new.node), new.port + 1)
+        entries = following.follow_replacement(graph, graph.ir.edge_name(old), graph.ir.edge_name(new))
+        editor.repointed.update(entries)
     return 0
 
 

@@ -159,6 +159,7 @@ cdef class Workspace:
         cdef Body body = self.ir
         with Transaction(self.owner):
             self.owner.body_marks.append((self, self.mark()))
+            forget_memo(self)
             self.refiner.add_facts()
             context = self.refiner.context
             for i in range(body.arguments.count):
@@ -216,6 +217,7 @@ cdef class Workspace:
             raise ValueError("This is the body of a function. Copy, transform or save the graph that has it.")
 
     cdef int set_hint(self, int32_t tensor, Shape hint) except -1:
+        forget_memo(self)
         old, facts = hint_of(self.updater, tensor), self.refiner.facts[tensor]
         facts.shape = self.refiner.context.merge(facts.shape, hint)
         if old != Shape.ERROR:
@@ -234,10 +236,18 @@ cdef class Workspace:
         self.updater.rewind(changes)
         self.refiner.rewind(refiner)
         self.frames = None
+        forget_memo(self)
         if self.owner is not None:
             (<Body>self.ir).index_interface()
         if self.name_index.covered > self.ir.nodes.count:
             self.name_index = NameIndex(self.ir)
+
+
+cdef int forget_memo(Workspace graph) except -1:
+    """A Graph keeps results for as long as its revision lasts, but that does not cover shapes."""
+    if getattr(graph, "_last_memo", None) is not None:
+        graph._last_memo = None
+    return 0
 
 
 cdef Shape traced_shape(Workspace body, bytes proto) except Shape.ERROR:

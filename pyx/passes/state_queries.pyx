@@ -12,7 +12,7 @@ from graphcore._core.ir.order cimport ordered
 from graphcore._core.ir.rows cimport Edge, data_edge
 from graphcore._core.ir.walks cimport ALL_EDGES, DATA_EDGES, is_read, needed_by, readers_by_port, with_traits
 from graphcore._core.ops.definition cimport FUNCTION
-from graphcore._core.ops.traits cimport ANY_SWITCH, ASSIGNMENT, MERGE, PLACEHOLDER
+from graphcore._core.ops.traits cimport ANY_SWITCH, ASSIGNMENT, MERGE, PLACEHOLDER, VARIABLE
 from graphcore._core.passes.conditions cimport conditions_of
 from graphcore._core.passes.effects cimport holds_state
 from graphcore._core.passes.resources cimport resource_key
@@ -30,6 +30,16 @@ def state_holders(Workspace graph not None, int32_t start=0):
         for function in () if start else graph.module.function_ids():
             holders += [(ABSENT, *holder[1:]) for holder in holders_in(graph.module.body_of(function), 0)]
         return holders
+
+
+def variable_names(Workspace graph not None):
+    with graph.lock:
+        ir = graph.ir
+        return [
+            ir.node_name(node)
+            for node in range(ir.nodes.count)
+            if ir.has_trait(node, VARIABLE) and ir.is_operation(node)
+        ]
 
 
 def state_key(Workspace graph not None, int32_t node):

@@ -134,6 +134,23 @@ cdef class GraphRows(ViewCache):
         return ordered(self.ir)
 
     @property
+    def _revision(self):
+        """It differs after each change to the rows, undone ones too. It is None amid a change."""
+        self.wait()
+        if self.lock.in_callback or not self.settle():
+            return None
+        return self.ir.revision, self.ir.rewirings, self.ir.nodes.count
+
+    @property
+    def _num_functions(self):
+        cdef int32_t removed = 0
+        self.wait()
+        library = self.catalog.library
+        for id in range(library.functions.count if library.names.has_hidden_keys else 0):
+            removed += library.functions[id].is_removed
+        return library.functions.count - removed
+
+    @property
     def _versions(self):
         """The producer, the least consumer, and the bad consumers."""
         self.wait()

@@ -191,3 +191,44 @@ def test_an_edit_of_a_function_reaches_its_callers_though_one_of_them_was_edited
         inner["act"].set_input(0, inner["five:0"])
     assert (shape_of(graph, "y"), shape_of(graph, "d")) == ([5], [5])
     require_sound(graph)
+
+
+def resize(graph, name, size):
+    graph.functions[name]["act"].set_input(0, np.zeros(size, "f"))
+
+
+def two_functions():
+    act = "act", "Relu", ["v"], FLOAT
+    outer = function("outer", ["v"], "c:output:0", ("c", "PartitionedCall", ["v"], CALLS_INNER))
+    functions = (function(name, ["v"], "act:activations:0", act) for name in ("inner", "spare"))
+    nodes = placeholder("x", [2]), call("c", "outer", "x"), call("d", "inner", "x")
+    return loaded(*nodes, extra=library(outer, *functions))
+
+
+def test_edits_in_turn_reach_the_callers_that_there_are_by_then():
+    graph, spare = two_functions(), gc.AttrValue(func={"name": "spare"})
+    resize(graph, "inner", 3)
+    graph["d"].set_attr("f", spare)
+    resize(graph, "spare", 4)
+    assert (shape_of(graph, "c"), shape_of(graph, "d")) == ([3], [4])
+    graph.functions["outer"]["c"].set_attr("f", spare)
+    graph.create_op("spare", [graph["x:0"]], name="new")
+    inner = graph.functions["inner"]
+    inner.create_op("spare", inner.inputs, name="new")
+    resize(graph, "spare", 5)
+    assert [shape_of(graph, name) for name in ("c", "d", "new")] == [[5], [5], [5]]
+    assert shape_of(inner, "new") == [5]
+    require_sound(graph)
+
+
+def test_callers_that_a_rollback_brings_back_are_reached():
+    graph, spare = two_functions(), gc.AttrValue(func={"name": "spare"})
+    with pytest.raises(KeyError), graph.edit():
+        graph["d"].set_attr("f", spare)
+        graph.functions["outer"]["c"].set_attr("f", spare)
+        resize(graph, "spare", 4)
+        assert (shape_of(graph, "c"), shape_of(graph, "d")) == ([4], [4])
+        raise KeyError
+    resize(graph, "inner", 3)
+    assert (shape_of(graph, "c"), shape_of(graph, "d")) == ([3], [3])
+    require_sound(graph)

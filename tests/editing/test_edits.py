@@ -339,6 +339,15 @@ def test_signatures_follow_with_dtypes_and_shapes():
     assert (info.dtype, len(info.tensor_shape.dim)) == (gc.int64.as_datatype_enum, 1)
 
 
+def test_a_key_may_go_in_the_block_that_gave_it_another_tensor():
+    graph = signed(chain(), ["x"], ["a", "y"])
+    with graph.edit():
+        for name in ("a:0", "y:0"):
+            graph[name].replace_uses(graph["x:0"])
+        del graph.signatures["serve"].outputs["a"]
+    assert signature_of(graph)[1] == {"y": "x:0"}
+
+
 def test_a_renamed_variable_keeps_its_value():
     graph = gc.load(CLASSIFIER)
     values = {name: variable.value for name, variable in graph.variables.items()}
