@@ -4,7 +4,6 @@ import errno
 import os
 import shutil
 import stat
-import sys
 from _thread import LockType, allocate_lock
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
@@ -18,7 +17,7 @@ from graphcore.files.signals import unwinding_on_stop
 # Threads that write one checkpoint take turns. Each process has a lock, since a fork may catch one held.
 _replacing: dict[int, LockType] = {}
 _PAGE_BYTES = 4096
-_COPY_BYTES = 1 << 24  # This bounds the wait for Ctrl-C.
+_COPY_BYTES = 1 << 18
 
 
 @contextmanager
@@ -193,10 +192,7 @@ def copy_file(source: str, target: str, copies_mode: bool = False) -> None:
     with open(source, "rb", 0) as old:
         mode = os.fstat(old.fileno()).st_mode & 0o777 if copies_mode else None
         with atomic_writer(target, mode) as new:
-            with suppress(OSError):  # The plain copy goes on from there, and raises any lasting error.
-                while sys.platform == "linux" and os.sendfile(new.fileno(), old.fileno(), None, _COPY_BYTES):
-                    pass
-            shutil.copyfileobj(old, new)
+            shutil.copyfileobj(old, new, _COPY_BYTES)
 
 
 def copy_files(files: Mapping[str, str], folder: str) -> None:
