@@ -1,7 +1,7 @@
 """Uncompressed TFRecord files, which event files are too."""
 
-import os
 import weakref
+from io import FileIO
 from threading import Lock
 from typing import Self
 
@@ -18,29 +18,36 @@ _BUFFER_BYTES = 1 << 18
 
 
 class TFRecordWriter:
-    """Writes its records in batches. One that is never closed writes the rest when it is dropped."""
+    """Writes its records in batches. One that is never closed writes the rest when it is dropped.
+
+    A batch that cannot be written waits for the next try. A `write` that raises has not taken its record.
+    """
 
     def __init__(self, path: AnyPath, options: object = None) -> None:
         _require_plain(options)
-        self._path, self._is_closed = os.path.abspath(local_path(path)), False
-        self._pending, self._lock = bytearray(), Lock()
         with translated_errors(path):
-            open(self._path, "wb").close()
-        weakref.finalize(self, _write_pending, self._path, self._pending, self._lock)
+            self._file = _BatchedFile(local_path(path))
+        weakref.finalize(self, self._file.write_pending)
 
     def write(self, record: bytes | str) -> None:
-        if self._is_closed:
-            raise errors.FailedPreconditionError(None, None, f"The writer of {self._path} is closed.")
-        self._pending += b"".join(framed(record if type(record) is bytes else as_bytes(record)))
-        if len(self._pending) > _BUFFER_BYTES:
-            self.flush()
+        file = self._file
+        if file.closed:
+            raise errors.FailedPreconditionError(None, None, f"The writer of {file.name} is closed.")
+        content = b"".join(framed(record if type(record) is bytes else as_bytes(record)))
+        if file.pending_bytes > _BUFFER_BYTES:
+            file.write_pending()
+        file.pending.append(content)
+        file.pending_bytes += len(content)
 
     def flush(self) -> None:
-        _write_pending(self._path, self._pending, self._lock)
+        self._file.write_pending()
 
     def close(self) -> None:
-        self._is_closed = True
-        self.flush()
+        """The file is closed even if the last batch cannot be written."""
+        try:
+            self.flush()
+        finally:
+            self._file.close()
 
     def __enter__(self) -> Self:
         return self
@@ -49,14 +56,26 @@ class TFRecordWriter:
         self.close()
 
 
-def _write_pending(path: str, pending: bytearray, lock: Lock) -> None:
-    with lock:
-        if content := bytes(pending):
-            del pending[: len(content)]  # Another thread may have added a record by now.
-            try:
-                atomic_append(path, content)
-            except OSError as error:
-                raise translated_error(error, path) from None
+class _BatchedFile(FileIO):
+    __slots__ = "_lock", "pending", "pending_bytes"
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, "wb")
+        self.pending: list[bytes] = []
+        self.pending_bytes, self._lock = 0, Lock()
+
+    def write_pending(self) -> None:
+        with self._lock:
+            if not self.closed and (batch := self.pending.copy()):
+                try:
+                    atomic_append(self, b"".join(batch))
+                except OSError as error:
+                    raise translated_error(error, self.name) from None
+                del self.pending[: len(batch)]  # Another thread may have added a record by now.
+                self.pending_bytes = 0
+
+    def __del__(self) -> None:
+        self.close()  # A writer need not be closed, so this spares the user a ResourceWarning.
 
 
 class tf_record_iterator(RecordReader):

@@ -5,11 +5,15 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from io import FileIO
+from threading import Lock
 from typing import Any, Self
 
-from graphcore.compat.records import TFRecordWriter, tf_record_iterator
+from graphcore.compat.records import tf_record_iterator
+from graphcore.files.atomic import atomic_append
 from graphcore.files.local_files import AnyPath, local_path, translated_errors
 from graphcore.files.reading import read_graph_def
+from graphcore.files.records import framed
 from graphcore.files.signals import unwinding_on_stop
 from graphcore.graph import DefaultBlock, DefaultStack, Graph
 from graphcore.messages import Event, GraphDef, MetaGraphDef, is_message
@@ -32,6 +36,7 @@ class FileWriter:
         session: object = None,
     ) -> None:
         self._logdir, self._suffix = local_path(logdir), filename_suffix or ""
+        self._lock = Lock()
         with self._new_file():
             if graph is not None or graph_def is not None:
                 self.add_graph(graph, graph_def=graph_def)
@@ -51,10 +56,10 @@ class FileWriter:
         with translated_errors(self._logdir):
             os.makedirs(self._logdir or os.curdir, exist_ok=True)
         name = f"events.out.tfevents.{int(time.time())}.graphcore.{os.getpid()}.{next(_file_numbers)}"
-        path = os.path.join(self._logdir, name + self._suffix)
+        path = os.path.abspath(os.path.join(self._logdir, name + self._suffix))
         with unwinding_on_stop():
             try:
-                self._records, self._is_closed = TFRecordWriter(path), False
+                self._path, self._is_closed = path, False
                 self._add(None, file_version="brain.Event:2")
                 yield
             except BaseException:
@@ -63,8 +68,9 @@ class FileWriter:
                 raise
 
     def add_event(self, event: Event) -> None:
-        self._records.write(event.SerializeToString())
-        self._records.flush()
+        record = b"".join(framed(event.SerializeToString()))
+        with self._lock, translated_errors(self._path), FileIO(self._path, "ab") as stream:
+            atomic_append(stream, record)
 
     def add_graph(
         self,

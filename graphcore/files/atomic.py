@@ -7,7 +7,7 @@ import stat
 from _thread import LockType, allocate_lock
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from io import DEFAULT_BUFFER_SIZE
+from io import DEFAULT_BUFFER_SIZE, FileIO
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -70,18 +70,18 @@ def _status_and_target(path: str) -> tuple[os.stat_result | None, str]:
     return status, path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
-def atomic_append(path: str, content: bytes) -> None:
-    """Adds to the end of a file. A failure takes back what was added."""
+def atomic_append(stream: FileIO, content: bytes) -> None:
+    """Adds to a file whose position is at its end. A failure takes back what was added."""
     # Catching signals takes longer than one short write, which a signal all but never cuts.
-    guard = unwinding_on_stop() if len(content) > _PAGE_BYTES else nullcontext()
-    with guard, open(path, "ab", buffering=0) as stream:
-        size, rest = stream.tell(), memoryview(content)
+    with unwinding_on_stop() if len(content) > _PAGE_BYTES else nullcontext():
+        size = stream.tell()
         try:
-            while rest:
-                rest = rest[stream.write(rest) :]
+            written = stream.write(content)
+            while written < len(content):
+                written += stream.write(memoryview(content)[written:])
         except BaseException:
             with suppress(OSError):
-                stream.truncate(size)
+                stream.truncate(stream.seek(size))
             raise
 
 

@@ -1,3 +1,6 @@
+import os
+from contextlib import contextmanager
+
 import pytest
 
 import graphcore as tf
@@ -46,3 +49,53 @@ def test_a_flipped_byte_is_found_wherever_it_is(tmp_path):
         assert next(reader) == b"one"
         with pytest.raises(tf.errors.DataLossError):
             next(reader)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows renames no open file")
+def test_a_writer_follows_its_file_through_a_rename(tmp_path):
+    with tf.io.TFRecordWriter(tmp_path / "partial") as writer:
+        writer.write(b"one")
+        writer.flush()
+        writer.write(b"two")
+        os.rename(tmp_path / "partial", tmp_path / "whole")
+    assert os.listdir(tmp_path) == ["whole"]
+    assert list(tf.io.tf_record_iterator(tmp_path / "whole")) == [b"one", b"two"]
+
+
+@contextmanager
+def full_disk():
+    """A write fails part of the way, once its file has 100 bytes."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(tf.errors.OutOfRangeError, match="records"):
+            yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_batch_that_fails_is_written_later(tmp_path):
+    with tf.io.TFRecordWriter(path := tmp_path / "records") as writer:
+        writer.write(b"first")
+        writer.flush()
+        writer.write(large := b"a" * 300_000)
+        with full_disk():
+            writer.flush()
+        with full_disk():
+            writer.write(b"refused")
+        assert list(tf.io.tf_record_iterator(path)) == [b"first"]
+        writer.write(b"last")
+    assert list(tf.io.tf_record_iterator(path)) == [b"first", large, b"last"]
+
+
+def test_a_close_that_fails_still_closes(tmp_path):
+    writer = tf.io.TFRecordWriter(path := tmp_path / "records")
+    writer.write(b"a" * 200)
+    with full_disk():
+        writer.close()
+    writer.close()
+    with pytest.raises(tf.errors.FailedPreconditionError, match="closed"):
+        writer.write(b"late")
+    del writer
+    assert path.read_bytes() == b""
