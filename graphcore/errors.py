@@ -6,6 +6,7 @@ from graphcore.public_names import module_getattr
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any, ClassVar
 
 OK = 0
@@ -28,15 +29,30 @@ UNAUTHENTICATED = 16
 
 
 class OpError(Exception):
-    """A failure with a status code, and the node and operation at fault where they are known."""
+    """A failure with a status code, and the node and operation at fault where they are known.
 
-    def __init__(self, node_def: Any, op: Any, message: str, error_code: int, *args: Any) -> None:
+    A `message` that is costly to work out may be given as a function, which is called if it is read.
+    """
+
+    def __init__(
+        self, node_def: Any, op: Any, message: str | Callable[[], str], error_code: int, *args: Any
+    ) -> None:
         super().__init__()
         self.node_def = node_def
         self.op = op
-        self.message = message
+        self._message = message
         self.error_code = error_code
         self.experimental_payloads: dict[Any, Any] = args[0] if args else {}
+
+    @property
+    def message(self) -> str:
+        if callable(self._message):
+            self._message = self._message()
+        return self._message
+
+    @message.setter
+    def message(self, text: str) -> None:
+        self._message = text
 
     def __str__(self) -> str:
         return str(self.message)
@@ -46,7 +62,7 @@ class OpError(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The constructors differ from class to class, so unpickling goes round them.
-        return _blank_error, (type(self),), self.__dict__
+        return _blank_error, (type(self),), self.__dict__ | {"_message": self.message}
 
 
 def _blank_error(error_type: type[OpError]) -> OpError:
@@ -60,7 +76,7 @@ class _FixedCodeError(OpError):
         if code is not None:  # A user's subclass inherits its code.
             cls._code = code
 
-    def __init__(self, node_def: Any, op: Any, message: str, *args: Any) -> None:
+    def __init__(self, node_def: Any, op: Any, message: str | Callable[[], str], *args: Any) -> None:
         super().__init__(node_def, op, message, self._code, *args)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from functools import partial
 from typing import Any
 
 from graphcore import errors
@@ -25,15 +26,17 @@ class CheckpointReader:
         return as_text(tensor_str) in self._checkpoint
 
     def get_tensor(self, tensor_str: str | bytes) -> Any:
-        name, checkpoint = tensor_str if type(tensor_str) is str else as_text(tensor_str), self._checkpoint
+        name = tensor_str if type(tensor_str) is str else as_text(tensor_str)
         try:
-            array = checkpoint.read(name)
+            array = self._checkpoint.read(name)
         except KeyError:
-            message = (
-                f"The checkpoint {checkpoint.prefix} has no entry {name!r}.{suggestion(name, checkpoint)}"
-            )
-            raise errors.NotFoundError(None, None, message) from None
+            raise errors.NotFoundError(None, None, partial(self._no_entry, name)) from None
         return array if array.ndim else array[()]
+
+    def _no_entry(self, name: str) -> str:
+        """This searches all names, so it waits until the message is read. Many scripts catch the error."""
+        checkpoint = self._checkpoint
+        return f"The checkpoint {checkpoint.prefix} has no entry {name!r}.{suggestion(name, checkpoint)}"
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
         return self._checkpoint.shapes()

@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,12 @@ def test_looking_into_a_checkpoint(tmp_path):
     assert tf.train.load_variable(PLAIN, "layer/kernel:0").tolist() == [[1, 2, 3], [4, 5, 6]]
     with pytest.raises(tf.errors.NotFoundError, match="Did you mean 'layer/kernel'"):
         tf.train.load_checkpoint(PLAIN).get_tensor("layer/kernal")
+
+
+def test_the_error_for_an_absent_entry_is_pickled_with_its_message():
+    with pytest.raises(tf.errors.NotFoundError) as caught:
+        tf.train.load_checkpoint(PLAIN).get_tensor("layer/kernal")
+    assert "Did you mean 'layer/kernel'" in pickle.loads(pickle.dumps(caught.value)).message
 
 
 def test_a_reader_lists_its_entries():
