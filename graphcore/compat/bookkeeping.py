@@ -40,21 +40,29 @@ class BookkeepingGraph(ScopedGraph):
     def _nodes_by_name(self) -> Mapping[str, Operation]:
         from graphcore.compat.private_tables import Table
 
-        return Table(str, lambda: [op.name for op in self.get_operations()], self._find_operation)
+        return Table(
+            str,
+            lambda: [op.name for op in self.get_operations()],
+            self._find_operation,
+            lambda: self._num_nodes,
+        )
 
     @property
     def _nodes_by_id(self) -> Mapping[int, Operation]:
         from graphcore.compat.private_tables import Table, operation_with_id
 
         return Table(
-            int, lambda: [op._id for op in self.get_operations()], lambda key: operation_with_id(self, key)
+            int,
+            lambda: [op._id for op in self.get_operations()],
+            lambda key: operation_with_id(self, key),
+            lambda: self._num_nodes,
         )
 
     @property
     def _functions(self) -> Mapping[str, LibraryFunction]:
         from graphcore.compat.private_tables import Table
 
-        return Table(str, self._function_names, self._get_function)
+        return Table(str, self._function_names, self._get_function, lambda: self._num_functions)
 
     def _is_function(self, name: str) -> bool:
         return self._function_definition(name, header_only=True) is not None

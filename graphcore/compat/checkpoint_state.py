@@ -60,7 +60,7 @@ def update_checkpoint_state(
 def checkpoint_exists(checkpoint_prefix: AnyPath) -> bool:
     prefix = local_path(checkpoint_prefix)
     paths = f"{prefix}.index", prefix
-    return any(map(os.path.exists, paths)) or any(map(glob.glob, paths))
+    return any(map(os.path.exists, paths)) or (glob.has_magic(prefix) and any(map(glob.glob, paths)))
 
 
 def remove_checkpoint(

@@ -74,8 +74,12 @@ class GFile(LineReader):
 
     def tell(self) -> int:
         """The position of reading, or of writing if the mode is only for that."""
-        with translated_errors(self.name):
-            return (self._open_writer() if self._access in _WRITE_ONLY else self._open_reader()).tell()
+        try:
+            if self._access in _WRITE_ONLY:
+                return (self._writer or self._open_writer()).tell()
+            return (self._reader or self._open_reader()).tell() + self._taken
+        except OSError as error:
+            raise translated_error(error, self.name) from None
 
     def size(self) -> int:
         self.flush()
@@ -90,8 +94,10 @@ class GFile(LineReader):
 
     def flush(self) -> None:
         if self._writer is not None:
-            with translated_errors(self.name):
+            try:
                 self._writer.flush()
+            except OSError as error:
+                raise translated_error(error, self.name) from None
 
     def close(self) -> None:
         self._close_reader()

@@ -60,7 +60,7 @@ def stat(path: AnyPath) -> FileStatistics:
 
 
 def join(path: AnyPath, *paths: AnyPath) -> str:
-    return os.path.join(os.fsdecode(path), *map(os.fsdecode, paths))
+    return os.path.join(*[part if type(part) is str else os.fsdecode(part) for part in (path, *paths)])
 
 
 def get_registered_schemes() -> list[str]:
@@ -79,7 +79,7 @@ def glob(pattern: AnyPath | Iterable[AnyPath]) -> list[str]:
     if not isinstance(pattern, (str, bytes, os.PathLike)):
         return [path for one in pattern for path in glob(one)]
     text = local_path(pattern).replace("[^", "[!")
-    if os.sep == "/":  # A backslash takes the next character as it is.
+    if os.sep == "/" and "\\" in text:  # A backslash takes the next character as it is.
         text = re.sub(r"\\(.)", lambda found: escape(found[1]), text)
     return match_paths(text, include_hidden=True)
 

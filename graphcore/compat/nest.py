@@ -4,36 +4,9 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from graphcore._core.building.nests import flatten, is_nested
+from graphcore._core.building.nests import assert_same_structure, flatten, is_nested
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
-
-
-def assert_same_structure(
-    nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False
-) -> None:
-    """Raises ValueError if lengths differ. `check_types` also compares keys, and types with a TypeError."""
-    if not is_nested(nest1) and not is_nested(nest2):
-        return
-    if is_nested(nest1) and is_nested(nest2):
-        if check_types and _kind(nest1) != _kind(nest2):
-            raise TypeError(f"{nest1!r} and {nest2!r} are of different types.")
-        has_other_keys = check_types and isinstance(nest1, Mapping) and nest1.keys() != nest2.keys()
-        if len(nest1) == len(nest2) and not has_other_keys:
-            for first, second in zip(_items(nest1), _items(nest2), strict=True):
-                assert_same_structure(first, second, check_types)
-            return
-    raise ValueError(f"{nest1!r} and {nest2!r} are not nested alike.")
-
-
-def _kind(structure: Any) -> object:
-    if hasattr(structure, "_fields"):
-        return type(structure).__name__, structure._fields
-    return next((kind for kind in (Mapping, tuple) if isinstance(structure, kind)), list)
-
-
-def _items(structure: Any) -> Any:
-    return map(structure.__getitem__, sorted(structure)) if isinstance(structure, Mapping) else structure
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any], expand_composites: bool = False) -> Any:

@@ -1,17 +1,16 @@
 """TensorFlow's `op_def_registry`."""
 
-from functools import cache
-
 from graphcore._core.ops.registry import op_definition, op_names
 from graphcore.messages import OpDef
 
-_parsed = cache(OpDef.FromString)
+_parsed: dict[str, OpDef] = {}
 
 
 def get(name: str) -> OpDef | None:
     """All callers share one message for an op, as in TensorFlow."""
-    definition = op_definition(name)
-    return None if definition is None else _parsed(definition)
+    if name not in _parsed and (definition := op_definition(name)) is not None:
+        _parsed.setdefault(name, OpDef.FromString(definition))
+    return _parsed.get(name)
 
 
 def get_registered_ops() -> dict[str, OpDef]:

@@ -29,8 +29,14 @@ class LibraryFunction:
 class Table(Mapping[Any, Any]):
     """A view of what the graph has now. `find` gives None for an absent key."""
 
-    def __init__(self, key_type: type, keys: Callable[[], Sequence[Any]], find: Callable[[Any], Any]) -> None:
-        self._key_type, self._keys, self._find = key_type, keys, find
+    def __init__(
+        self,
+        key_type: type,
+        keys: Callable[[], Sequence[Any]],
+        find: Callable[[Any], Any],
+        count: Callable[[], int],
+    ) -> None:
+        self._key_type, self._keys, self._find, self._count = key_type, keys, find, count
 
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, self._key_type) or (found := self._find(key)) is None:
@@ -41,7 +47,7 @@ class Table(Mapping[Any, Any]):
         return iter(self._keys())
 
     def __len__(self) -> int:
-        return len(self._keys())
+        return self._count()
 
 
 def operation_with_id(graph: ScopedGraph, number: int) -> Operation | None:

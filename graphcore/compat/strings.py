@@ -3,6 +3,7 @@
 import numbers
 import os
 from collections import abc as collections_abc
+from typing import Any
 
 __all__ = [
     "as_bytes",
@@ -44,6 +45,6 @@ def as_str_any(value: object, encoding: str = "utf-8") -> str:
     return value.decode(encoding) if isinstance(value, bytes) else str(value)
 
 
-def path_to_str(path: object) -> object:
+def path_to_str(path: Any) -> object:
     """Returns the text of a path object, and anything else as it is."""
-    return os.fsdecode(path) if isinstance(path, os.PathLike) else path
+    return os.fsdecode(path) if hasattr(path, "__fspath__") else path

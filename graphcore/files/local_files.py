@@ -2,8 +2,6 @@
 
 import errno
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TypeAlias
 
 from graphcore import errors
@@ -48,9 +46,17 @@ def translated_error(error: OSError, path: AnyPath) -> errors.OpError:
     return error_type(None, None, f"{' -> '.join(paths)}: {error.strerror or error}")
 
 
-@contextmanager
-def translated_errors(path: AnyPath) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise translated_error(error, path) from None
+class translated_errors:
+    """Turns an OSError of its block into the matching OpError. A generator would cost more than a stat."""
+
+    __slots__ = ("_path",)
+
+    def __init__(self, path: AnyPath) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
+            raise translated_error(error, self._path) from None

@@ -1,4 +1,4 @@
-"""Lists the leaves of nested lists, tuples and dicts, in TensorFlow's order."""
+"""Walks nested lists, tuples and dicts, in TensorFlow's order."""
 
 from collections.abc import Mapping, MappingView, Sequence
 
@@ -33,14 +33,43 @@ cdef list add_leaves(structure, list leaves):
         return leaves
     Py_EnterRecursiveCall(" in a nested structure")
     try:
-        if isinstance(structure, dict) or (
-            not isinstance(structure, (list, tuple)) and isinstance(structure, Mapping)
-        ):
-            for key in sorted(structure):
-                add_leaves(structure[key], leaves)
-        else:
-            for item in structure:
-                add_leaves(item, leaves)
+        for item in items_of(structure):
+            add_leaves(item, leaves)
     finally:
         Py_LeaveRecursiveCall()
     return leaves
+
+
+cpdef assert_same_structure(nest1, nest2, bint check_types=True, expand_composites=False):
+    """Raises ValueError if lengths differ. `check_types` also compares keys, and types with a TypeError."""
+    if not is_nested(nest1) and not is_nested(nest2):
+        return
+    is_alike = is_nested(nest1) and is_nested(nest2)
+    if is_alike and check_types:
+        if type(nest1) is not type(nest2) and kind_of(nest1) != kind_of(nest2):
+            raise TypeError(f"{nest1!r} and {nest2!r} are of different types.")
+        is_alike = not is_mapping(nest1) or nest1.keys() == nest2.keys()
+    if not is_alike or len(nest1) != len(nest2):
+        raise ValueError(f"{nest1!r} and {nest2!r} are not nested alike.")
+    Py_EnterRecursiveCall(" in a nested structure")
+    try:
+        for first, second in zip(items_of(nest1), items_of(nest2)):
+            assert_same_structure(first, second, check_types)
+    finally:
+        Py_LeaveRecursiveCall()
+
+
+cdef object kind_of(structure):
+    if hasattr(structure, "_fields"):
+        return type(structure).__name__, structure._fields
+    return Mapping if is_mapping(structure) else tuple if isinstance(structure, tuple) else list
+
+
+cdef bint is_mapping(structure) except -1:
+    return isinstance(structure, dict) or (
+        not isinstance(structure, (list, tuple)) and isinstance(structure, Mapping)
+    )
+
+
+cdef object items_of(structure):
+    return [structure[key] for key in sorted(structure)] if is_mapping(structure) else structure

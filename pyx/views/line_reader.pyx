@@ -15,7 +15,7 @@ cdef class LineReader:
 
     cdef public bint _is_binary
     cdef bytes peeked
-    cdef Py_ssize_t taken  # This many of the peeked bytes have been given out.
+    cdef readonly Py_ssize_t _taken  # This many of the peeked bytes have been given out.
 
     def __cinit__(self):
         self.peeked = b""
@@ -34,7 +34,7 @@ cdef class LineReader:
         return line
 
     def _drop_peeked(self):
-        taken, self.taken, self.peeked = self.taken, 0, b""
+        taken, self._taken, self.peeked = self._taken, 0, b""
         return taken
 
     cdef object next_line(self):
@@ -52,10 +52,10 @@ cdef class LineReader:
 
     cdef bint take_line(self, Span* part) noexcept:
         """Takes the peeked bytes up to a newline, and returns whether there is one."""
-        rest = after(bytes_span(self.peeked), min(self.taken, bytes_span(self.peeked).size))
+        rest = after(bytes_span(self.peeked), min(self._taken, bytes_span(self.peeked).size))
         newline = <const unsigned char*>memchr(rest.data, c"\n", rest.size)
         part[0] = rest if newline == NULL else span(rest.data, newline + 1 - rest.data)
-        self.taken += part.size
+        self._taken += part.size
         return newline != NULL
 
     cdef object decode(self, Span line):

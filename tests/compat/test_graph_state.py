@@ -152,5 +152,7 @@ def test_private_members_edit_a_node(graph):
     assert (y._shape_tuple(), y._rank(), first._control_outputs) == ((5,), 1, [])
     assert y.op.node_def.input[0] == "other:0"
     assert graph._nodes_by_name["other"].outputs[0]._as_node_def_input() == "other"
+    first.remove()
+    assert len(graph._nodes_by_name) == len(graph._nodes_by_id) == len(graph.get_operations()) == 4
     with pytest.raises(ValueError, match="Sum"):
         y.op._update_input(0, tf.constant("text"))

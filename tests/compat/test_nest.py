@@ -35,3 +35,5 @@ def test_a_list_that_holds_itself_is_an_error():
     endless.append(endless)
     with pytest.raises(RecursionError):
         nest.flatten(endless)
+    with pytest.raises(RecursionError):
+        nest.assert_same_structure(endless, endless)

@@ -45,7 +45,7 @@ def convert_to_tensor(
     if preferred_dtype is not None and dtype_hint is not None:
         raise ValueError("Give preferred_dtype or dtype_hint, not both.")
     hint = preferred_dtype if dtype_hint is None else dtype_hint
-    wanted, hint = (None if given is None else as_dtype(given) for given in (dtype, hint))
+    wanted, hint = None if dtype is None else as_dtype(dtype), None if hint is None else as_dtype(hint)
     graph = graph_of(value)
     with graph._transaction():
         tensor = as_tensor(graph, value, name, wanted, hint)
