@@ -35,3 +35,15 @@ def test_only_merge_from_changes_a_spec():
     assert pickle.loads(pickle.dumps(outer)) == DeviceSpec("a", None, None, "GPU", 1)
     outer.merge_from(inner)
     assert outer.device_type == "CPU"
+
+
+def test_the_name_follows_every_change():
+    spec = DeviceSpec(job="a")
+    names = [spec.to_string()]
+    for field, value in dict(job="b", replica=1, task=2, device_type="gpu", device_index=3).items():
+        setattr(spec, field, value)
+        names.append(spec.to_string())
+    assert len(set(names)) == 6
+    spec.merge_from(DeviceSpec(task=4))
+    assert spec.to_string() == "/job:b/replica:1/task:4/device:GPU:3"
+    assert spec.parse_from_string("/cpu:0").to_string() == "/device:CPU:0"

@@ -13,10 +13,12 @@ cdef class DeviceSpec:
     """A device name in parts, any of which may be None for "not specified"."""
 
     cdef object _job, _replica, _task, _device_type, _device_index
+    cdef str spelled  # It is None until `to_string` is asked, and again after each change.
 
     def __init__(self, job=None, replica=None, task=None, device_type=None, device_index=None):
         self._job, self._replica, self._task = as_text(job), as_number(replica), as_number(task)
         self._device_type, self._device_index = as_device_type(device_type), as_number(device_index)
+        self.spelled = None
 
     @property
     def job(self):
@@ -25,7 +27,7 @@ cdef class DeviceSpec:
 
     @job.setter
     def job(self, value):
-        self._job = as_text(value)
+        self._job, self.spelled = as_text(value), None
 
     @property
     def replica(self):
@@ -34,7 +36,7 @@ cdef class DeviceSpec:
 
     @replica.setter
     def replica(self, value):
-        self._replica = as_number(value)
+        self._replica, self.spelled = as_number(value), None
 
     @property
     def task(self):
@@ -43,7 +45,7 @@ cdef class DeviceSpec:
 
     @task.setter
     def task(self, value):
-        self._task = as_number(value)
+        self._task, self.spelled = as_number(value), None
 
     @property
     def device_type(self):
@@ -52,7 +54,7 @@ cdef class DeviceSpec:
 
     @device_type.setter
     def device_type(self, value):
-        self._device_type = as_device_type(value)
+        self._device_type, self.spelled = as_device_type(value), None
 
     @property
     def device_index(self):
@@ -61,7 +63,7 @@ cdef class DeviceSpec:
 
     @device_index.setter
     def device_index(self, value):
-        self._device_index = as_number(value)
+        self._device_index, self.spelled = as_number(value), None
 
     @classmethod
     def from_string(cls, spec):
@@ -75,6 +77,8 @@ cdef class DeviceSpec:
 
     cpdef str to_string(self):
         """Spells the parts that are specified, as in "/job:worker/device:GPU:0"."""
+        if self.spelled is not None:
+            return self.spelled
         text = "" if self._job is None else f"/job:{self._job}"
         if self._replica is not None:
             text = f"{text}/replica:{self._replica}"
@@ -83,6 +87,7 @@ cdef class DeviceSpec:
         if self._device_type is not None:
             index = "*" if self._device_index is None else self._device_index
             text = f"{text}/device:{self._device_type}:{index}"
+        self.spelled = text
         return text
 
     def replace(self, **kwargs):
@@ -104,7 +109,7 @@ cdef class DeviceSpec:
         return isinstance(other, DeviceSpec) and shown_parts(self) == shown_parts(other)
 
     def __hash__(self):
-        return hash(shown_parts(self))
+        return hash(DeviceSpec.to_string(self))
 
     def __repr__(self):
         return f"<DeviceSpec({', '.join([f'{field}={getattr(self, field)}' for field in FIELDS])})>"
@@ -148,7 +153,7 @@ cdef object as_class(DeviceSpec spec, cls):
 cdef int merge(DeviceSpec spec, other) except -1:
     if not isinstance(other, DeviceSpec):  # It may be TensorFlow's.
         other = DeviceSpec(*[getattr(other, field) for field in FIELDS])
-    winner = <DeviceSpec>other
+    winner, spec.spelled = <DeviceSpec>other, None
     spec._job = either(winner._job, spec._job)
     spec._replica = either(winner._replica, spec._replica)
     spec._task = either(winner._task, spec._task)
