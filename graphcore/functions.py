@@ -22,7 +22,7 @@ class FunctionGraph(Graph):
             # The body had this many rows when its callers were inferred. It is None if they are out of date.
             self._rows_known_to_callers: int | None = self._num_rows
 
-    def _infer_traced(self) -> None:
+    def _traced_arguments(self) -> tuple[list[bytes], list[tuple[int, bytes] | None]]:
         header = FunctionDef.FromString(self._function_definition(self.name, header_only=True) or b"")
         arguments = header.signature.input_arg
         shapes = [_traced_shape(header, index).SerializeToString() for index in range(len(arguments))]
@@ -30,7 +30,7 @@ class FunctionGraph(Graph):
             next(((one.dtype, one.shape.SerializeToString()) for one in argument.handle_data), None)
             for argument in arguments
         ]
-        self._infer_body(shapes, handles)
+        return shapes, handles
 
     @property
     def inputs(self) -> list[Tensor]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from operator import attrgetter
-from typing import Any, Self, cast
+from typing import Any, Self, TypeGuard, TypeVar, cast
 
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.operand import Operand
@@ -17,6 +17,8 @@ from graphcore.graph import Graph, get_default_graph
 from graphcore.messages import VariableDef
 from graphcore.model.variables import unused_shared_name
 from graphcore.names import without_port
+
+Part = TypeVar("Part", Tensor, Operation)
 
 
 class Variable(Operand):
@@ -101,9 +103,9 @@ class Variable(Operand):
     def to_proto(self, export_scope: None = None) -> VariableDef:
         stored = VariableDef(
             variable_name=self.name,
-            initializer_name=self.initializer.name,
-            snapshot_name=None if self._snapshot is None else self._snapshot.name,
-            initial_value_name=None if self._initial_value is None else self._initial_value.name,
+            initializer_name=self.initializer.name if _exists(self.initializer) else None,
+            snapshot_name=self._snapshot.name if _exists(self._snapshot) else None,
+            initial_value_name=self._initial_value.name if _exists(self._initial_value) else None,
             is_resource=self._is_resource,
             trainable=self.trainable,
         )
@@ -122,7 +124,7 @@ class Variable(Operand):
 
     @property
     def initial_value(self) -> Tensor:
-        return self.initializer.inputs[1] if self._initial_value is None else self._initial_value
+        return self._initial_value if _exists(self._initial_value) else self.initializer.inputs[1]
 
     @property
     def _is_resource(self) -> bool:
@@ -139,7 +141,7 @@ class Variable(Operand):
         """Gives a tensor that reads the variable."""
         if self._is_resource:
             return call("ReadVariableOp", resource=self._handle, dtype=self.dtype)
-        return self._handle if self._snapshot is None else self._snapshot
+        return self._snapshot if _exists(self._snapshot) else self._handle
 
     def read_value(self) -> Tensor:
         if not self._is_resource:
@@ -173,11 +175,19 @@ class Variable(Operand):
     def _as_graph_element(self) -> Tensor:
         return self._handle
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: None if getattr(one, "_is_removed", False) else one for key, one in vars(self).items()}
+
     def __repr__(self) -> str:
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
 
 
 ImportedVariable = Variable  # Released pickles use this name.
+
+
+def _exists(part: Part | None) -> TypeGuard[Part]:
+    """An edit may have removed a variable's read, its initializer or its initial value."""
+    return part is not None and not part._is_removed
 
 
 def assign(

@@ -57,8 +57,7 @@ def follow_state(graph: Graph, old: StateKey, new: StateKey, is_shared: bool) ->
     """A variable or table keeps its value under a new key. Other nodes may still have a shared one."""
     root = graph._root
     bindings = root._model.bindings
-    if is_shared:
-        undoable.update(graph, root._model.taken_keys, {new: True})
+    undoable.update(graph, root._model.taken_keys, {new: True})
     if old == new or old not in bindings:
         return
     moved = bindings[old]

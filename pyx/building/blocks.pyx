@@ -4,6 +4,7 @@ from functools import partial
 
 from graphcore._core.base.span cimport spells, text_of
 from graphcore._core.ir.attrs cimport set_bytes, set_list, text_attr
+from graphcore._core.ir.colocation cimport mend_colocation
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ops.definition cimport Op
 from graphcore._core.views.elements cimport Operation, row_of
@@ -47,6 +48,8 @@ cpdef int apply_blocks(ScopedGraph graph, int32_t first, bint imported) except -
 
 cdef int colocate(IrGraph graph, int32_t first, tuple targets, bint imported) except -1:
     """Colocation with a node that has no device clears that of an imported node, but not of a built one."""
+    if graph.former_names:  # An open edit has renamed nodes, and the groups must have their new names.
+        mend_colocation(graph)
     groups = sorted({group for target in targets for group in target.colocation_groups()})
     devices = [0] + [row_of(target).device for target in targets if target.device]
     for node in range(first, graph.nodes.count):

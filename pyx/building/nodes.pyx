@@ -4,6 +4,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from graphcore._core.base.faults cimport fail, fail_on, restated
 from graphcore._core.base.names cimport ABSENT
+from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport Span, bytes_of, bytes_span, text_of, text_span
 from graphcore._core.building.attrs cimport number_value, serialised
 from graphcore._core.building.blocks cimport apply_blocks, control_inputs_for
@@ -11,9 +12,11 @@ from graphcore._core.importer.workspace cimport Transaction
 from graphcore._core.infer.updating cimport recorded_attr
 from graphcore._core.ir.attrs cimport given_attr
 from graphcore._core.ir.checking cimport check_input, require_not_removed, require_valid_name
-from graphcore._core.ir.rows cimport BUILT, Edge, Node, data_edge
+from graphcore._core.ir.graph cimport IrGraph
+from graphcore._core.ir.rows cimport BUILT, CHANGED, Edge, Node, data_edge
 from graphcore._core.ops.conventions cimport FIRST_WITH_SCALAR_PLACEHOLDERS
-from graphcore._core.ops.definition cimport OPAQUE, Op
+from graphcore._core.ops.definition cimport FUNCTION, OPAQUE, Op
+from graphcore._core.ops.traits cimport CALL, RUNS_FUNCTIONS
 from graphcore._core.views.dtype cimport as_dtype
 from graphcore._core.views.elements cimport Tensor, row_of
 from graphcore._core.wire.attrs cimport HINTS_KEY, SHAPE_KIND, TYPE_KIND
@@ -21,6 +24,10 @@ from graphcore._core.wire.fields cimport base_dtype
 from graphcore._core.wire.scan cimport CONTROL
 
 from graphcore.errors import OpError
+
+
+cdef enum:
+    MOST_ANCESTORS = 32  # That is enough for the initial value of a variable.
 
 
 cdef Operation add_node(
@@ -58,7 +65,7 @@ cdef Operation append_node(ScopedGraph graph, str op_type, str name, list inputs
             table.lists.push(id)
         node = place(graph, op, text_span(name), &row)
         graph.refiner.add_facts()
-        if is_sound:
+        if is_sound or is_apart_from_changes(ir, node):
             graph.lock.in_callback = is_inferring = True
             infer(graph, node)
             is_inferring = False
@@ -72,6 +79,23 @@ cdef Operation append_node(ScopedGraph graph, str op_type, str name, list inputs
         graph.lock.in_callback = False
         graph.refiner.finish()
     return graph.operation(node)
+
+
+cdef bint is_apart_from_changes(IrGraph graph, int32_t last) except -1:
+    """Tells whether a node rests on only a few others, none of which an open edit can have outdated."""
+    cdef Rows[int32_t] nodes
+    cdef int32_t done = 0
+    nodes.push(last)
+    while done < nodes.count:
+        node = nodes[done]
+        if graph.nodes[node].flags & CHANGED or nodes.count + graph.nodes[node].num_data > MOST_ANCESTORS:
+            return False
+        if graph.has_trait(node, CALL | RUNS_FUNCTIONS) or graph.op(node).origin == FUNCTION:
+            return False
+        for edge in graph.data_inputs(node):
+            nodes.push(edge.node)
+        done += 1
+    return True
 
 
 cdef const Op* defined_op(ScopedGraph graph, str op_type) except NULL:
@@ -101,7 +125,7 @@ cdef int32_t place(ScopedGraph graph, const Op* op, Span name, Node* row) except
 
 cdef int infer(ScopedGraph graph, int32_t node) except -1:
     refiner = graph.refiner
-    refiner.is_lenient, refiner.context.producer = False, graph.module.versions.producer
+    refiner.is_lenient = False
     refiner.start(1)
     return refiner.infer(&refiner.graph, node)
 

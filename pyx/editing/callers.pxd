@@ -31,3 +31,5 @@ cdef class CallIndex:
 cdef list callees_first(Module module, set functions)  # Asks a new index.
 # Marks the nodes that run one of the changed functions. Those that run a reshaped one lose their shapes.
 cdef int mark_callers(IrGraph graph, set changed, set reshaped) except -1
+# Gives the functions that a graph runs, at any depth, if they are wanted or run one that is.
+cdef set callees_leading_to(Module module, IrGraph graph, is_wanted)

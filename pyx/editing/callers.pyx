@@ -106,6 +106,21 @@ cdef list callees_first(Module module, set functions):
     return CallIndex(module).callees_first(functions)
 
 
+cdef set callees_leading_to(Module module, IrGraph graph, is_wanted):
+    callers, pending = {}, list(nodes_by_callee(graph))
+    seen = set(pending)
+    for function in pending:
+        for callee in nodes_by_callee(module.body_of(function)):
+            callers.setdefault(callee, []).append(function)
+            if callee not in seen:
+                seen.add(callee)
+                pending.append(callee)
+    found = list(filter(is_wanted, pending))
+    for function in found:
+        found += callers.pop(function, ())
+    return set(found)
+
+
 def callers_first(Module module not None):
     """Lists the name of each function, with those of the functions that run it."""
     index, names = CallIndex(module), {}

@@ -184,6 +184,8 @@ cdef class Rewriter:
     cdef int prepare_new_nodes(self, int32_t node) except -1:
         """They go on the node's device. One that reads or changes state also waits for what the node does."""
         ir, row, frames = self.ir, self.ir.nodes[node], frames_of(self.graph)
+        if frames is not None:
+            frames.refresh(node)
         for new in range(self.first_new, ir.nodes.count):
             if frames is not None:
                 frames.admit(data_edge(new, 0))

@@ -11,6 +11,8 @@ cdef class Editor(Deferral):
     cdef ScopedGraph root
     cdef dict bodies  # It has the view of each function that has changed since its callers were inferred.
     cdef dict recent  # It has those of them that have changed since they were inferred themselves.
+    cdef ScopedGraph last_body  # No other function has changed since this one's calls were inferred.
+    cdef list unfinished  # These bodies were inferred without their calls, as some function was unsound.
     cdef set reshaped  # These functions may return other shapes than were recorded.
     # These nodes of the graph were removed, or may have other outputs now. Each has had so many at most.
     cdef dict names

@@ -4,7 +4,7 @@ from graphcore._core.base.faults cimport restated
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.rows cimport Rows
 from graphcore._core.base.span cimport text_of, text_span
-from graphcore._core.editing.callers cimport CallIndex, mark_callers
+from graphcore._core.editing.callers cimport CallIndex, callees_leading_to, mark_callers
 from graphcore._core.editing.frames cimport frames_of
 from graphcore._core.editing.loop_checks cimport loop_fault
 from graphcore._core.editing.loop_shapes cimport outdate_loop_variables
@@ -29,6 +29,8 @@ from graphcore._core.wire.attrs cimport TENSOR_KIND
 from graphcore._core.wire.fields cimport TENSOR_DTYPE
 from graphcore._core.wire.reader cimport number_field
 from graphcore._core.wire.scan cimport CONTROL
+
+from functools import partial
 
 from graphcore.model import following
 from graphcore.model.record import model_of
@@ -88,12 +90,19 @@ cdef class Editing:
 
 cdef class Editor(Deferral):
     def __cinit__(self, ScopedGraph root not None):
-        self.root, self.credit = root, FIRST_CREDIT
+        self.root, self.credit, self.unfinished = root, FIRST_CREDIT, []
         self.bodies, self.reshaped, self.names, self.displaced = {}, set(), {}, []
         self.recent, self.strays, self.repointed, self.first_imported = {}, [], set(), root.ir.nodes.count
 
     def unsettle(self):
-        self.is_settled = False
+        self.is_settled, self.last_body = False, None
+
+    def lets_enter_calls(self, ScopedGraph body):
+        self.last_body = body
+        if self.settle(body):
+            return True
+        self.unfinished.append(body)
+        return False
 
     def finish(self):
         """Ends a rewrite, whose rules may have changed a function in any way."""
@@ -107,6 +116,7 @@ cdef class Editor(Deferral):
         if graph is not self.root:
             function = (<Body>graph.ir).function
             self.bodies[function] = self.recent[function] = graph
+            self.last_body = graph if graph is self.last_body else None
         return 0
 
     cdef int update(self, ScopedGraph graph) except -1:
@@ -117,14 +127,14 @@ cdef class Editor(Deferral):
         cdef bint is_due = self.bodies or has_changes(graph.ir) if is_root else has_changed_bodies(self)
         if self.is_busy or self.is_settled:
             return True
-        if not is_due:
+        if not is_due and (is_root or graph is self.last_body or not has_other_bodies(self, graph)):
             return note_settled(self, graph)
         if self.has_just_failed or self.credit <= 0:
             return False
         self.is_busy = True
         try:
             with Transaction(self.root):
-                update_all(self) if is_root else update_bodies(self, self.recent)
+                update_all(self) if is_root else update_one_body(self, <ScopedGraph>graph)
         except ValueError:
             self.credit -= graph.ir.changed.count + graph.updater.reached.count
             self.has_just_failed = True
@@ -172,6 +182,26 @@ cdef bint has_changed_bodies(Editor editor) except -1:
     return False
 
 
+cdef bint has_other_bodies(Editor editor, Workspace body) except -1:
+    return len(editor.bodies) > ((<Body>body.ir).function in editor.bodies)
+
+
+cdef int update_one_body(Editor editor, ScopedGraph body) except -1:
+    """Brings one function up to date with those that it runs. Their other callers wait for the graph."""
+    update_bodies(editor, editor.recent)
+    if body is editor.last_body or not body._is_current or not body.ir.is_checked:
+        return 0
+    if has_other_bodies(editor, body):
+        changed = callees_leading_to(body.module, body.ir, partial(is_altered, editor))
+        if changed:
+            with Transaction(body):
+                editor.note_change(body)
+                mark_callers(body.ir, changed, editor.reshaped)
+                update(editor, body)
+    editor.last_body = body
+    return body.module.journal.on_rollback(editor.unsettle)
+
+
 cdef int update_bodies(Editor editor, dict bodies) except -1:
     """Inference enters the functions that a body calls, so all are checked before any is inferred."""
     cdef ScopedGraph body
@@ -184,15 +214,24 @@ cdef int update_bodies(Editor editor, dict bodies) except -1:
             body.ir.change(node)
     for body in views:
         update(editor, body)
-    recent, editor.recent = editor.recent, {}
-    return editor.root.module.journal.on_rollback(lambda: editor.recent.update(recent))
+    recent, editor.recent, unfinished, editor.unfinished = editor.recent, {}, editor.unfinished, []
+
+    def undo():
+        editor.recent.update(recent)
+        editor.unfinished += unfinished
+
+    editor.root.module.journal.on_rollback(undo)
+    for view in unfinished:
+        if view._is_current:
+            view._infer_traced()
+    return 0
 
 
 cdef int update_all(Editor editor) except -1:
     bodies = editor.bodies
     if bodies:
         update_bodies(editor, bodies)
-        changed = {key for key, view in bodies.items() if view._is_current and concerns_callers(view)}
+        changed = {function for function in bodies if is_altered(editor, function)}
         if changed:
             update_callers(editor, changed)
         editor.bodies = {}
@@ -221,6 +260,8 @@ cdef int update_callers(Editor editor, set changed) except -1:
                 note_callers_inferred(body)
         changed.add(function)
     calls.mark_nodes(changed, editor.reshaped)
+    module.journal.on_rollback(partial(editor.reshaped.update, set(editor.reshaped)))
+    editor.reshaped.clear()  # All their callers know of it now.
     update(editor, editor.root)
     calls.keep_nodes()
     return 0
@@ -229,6 +270,11 @@ cdef int update_callers(Editor editor, set changed) except -1:
 cdef bint concerns_callers(ScopedGraph body) except -1:
     """A call's shape rule goes over the whole body, so an edit that no rule can see leaves calls alone."""
     return body._rows_known_to_callers != body.ir.nodes.count
+
+
+def is_altered(Editor editor, function):
+    view = editor.bodies.get(function)
+    return view is not None and view._is_current and concerns_callers(view)
 
 
 cdef int note_callers_inferred(ScopedGraph body) except -1:
@@ -289,8 +335,8 @@ cdef int check(Editor editor, ScopedGraph graph, Rows[int32_t]* checked) except 
     cdef bint has_names = graph.owner is None and following.names_nodes(graph)
     if ir.ranks.count == 0 and not is_large_change(ir):
         update_ranks(ir)
-    if graph.name_index.covered:
-        graph.name_index = NameIndex(ir)
+    forget_taken_names(graph)
+    ir.journal.on_rollback(partial(forget_taken_names, graph))  # An import may index the changed names.
     try:
         for node in ir.changed:
             flags = ir.nodes[node].flags if node < ir.nodes.count else 0
@@ -304,6 +350,11 @@ cdef int check(Editor editor, ScopedGraph graph, Rows[int32_t]* checked) except 
     except ValueError as error:
         raise placed(graph, error) from error.__cause__
     return 0 if graph.owner is None else (<Body>ir).index_interface()
+
+
+def forget_taken_names(Workspace graph):
+    if graph.name_index.covered:
+        graph.name_index = NameIndex(graph.ir)
 
 
 cdef int require_unread(IrGraph graph, int32_t node) except -1:
@@ -350,10 +401,17 @@ cdef int note_inference(Editor editor, ScopedGraph graph) except -1:
     if graph.owner is not None and graph.updater.reached.count:
         outdate_callers(graph)
     if graph.owner is not None and graph.updater.outdates_results:
-        editor.reshaped.add((<Body>graph.ir).function)
+        note_reshaped(editor, (<Body>graph.ir).function)
     if graph.owner is None and graph.updater.altered.count and following.names_nodes(graph):
         for node in graph.updater.altered:
             note_outputs(editor, graph.ir.node_name(node), graph.ir.nodes[node].num_outputs)
+    return 0
+
+
+cdef int note_reshaped(Editor editor, function) except -1:
+    if function not in editor.reshaped:
+        editor.reshaped.add(function)
+        editor.root.module.journal.on_rollback(partial(editor.reshaped.discard, function))
     return 0
 
 
@@ -371,7 +429,7 @@ cdef int forget_outdated_shapes(Editor editor, ScopedGraph graph) except -1:
             view._infer_traced()
         if function in editor.recent:  # Storing it may have cleared the marks of edits not yet inferred.
             outdate_callers(editor.recent[function])
-            editor.reshaped.add(function)
+            note_reshaped(editor, function)
     return 0
 
 

@@ -16,6 +16,7 @@ from graphcore._core.editing.rewiring cimport (
 )
 from graphcore._core.ir.attrs cimport colocated_name, colocation, remove_attr, set_value
 from graphcore._core.ir.checking cimport describe_node, require_valid_name
+from graphcore._core.ir.colocation cimport mend_colocation
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.order cimport list_ancestors, unmark
 from graphcore._core.ir.ranks cimport update_ranks
@@ -74,6 +75,8 @@ cdef int rewire_within_frames(Editor editor, ScopedGraph graph, Rows[Slot]* slot
     cdef Frames frames = frames_of(graph) if slots.count else None
     if frames is None:
         return rewire(graph, slots, new, False)
+    frames.refresh(slots.items[0].reader)
+    frames.refresh(new.node)
     before = frames.conditions.of_edge(graph.ir.input(slots.items[0].reader, slots.items[0].index))
     loops = loops_around(frames, graph.ir.input(slots.items[0].reader, slots.items[0].index))
     if graph.owner is None:
@@ -90,17 +93,23 @@ cdef int rewire_within_frames(Editor editor, ScopedGraph graph, Rows[Slot]* slot
 
 cdef int count_imported_as_built(Editor editor, IrGraph graph) except -1:
     """A graph that is imported onto a tensor in a loop has constants that must enter the loop too."""
-    for node in range(editor.first_imported, graph.nodes.count):
+    first = editor.first_imported
+    for node in range(first, graph.nodes.count):
         if not graph.nodes[node].flags & BUILT and not graph.has_trait(node, ENTER):
             graph.edit(node).flags |= BUILT
     editor.first_imported = graph.nodes.count
-    return 0
+
+    def undo():
+        editor.first_imported = first
+
+    return graph.journal.on_rollback(undo) if first < graph.nodes.count else 0
 
 
 cdef int note_if_stray(Editor editor, ScopedGraph graph, int32_t node, list before, Frames frames) except -1:
     """Later edits of a block may mend the loop, so the end of the edit looks again."""
     if loop_fault(frames, node, before) is not None:
         editor.strays.append((graph.operation(node), before))
+        graph.module.journal.on_rollback(editor.strays.pop)
     return 0
 
 
@@ -182,11 +191,8 @@ def set_control_inputs(Operation op not None, operations):
                 raise refusal(op, "set the control inputs of", "nothing can wait for a function's result")
             add_control(graph.ir, node, source)
         if frames is not None:
+            frames.note_controls(node)
             note_if_stray(editor, graph, node, None, frames)
-            before = frames.conditions.places[node]
-            frames.conditions.visit(node)
-            frames.note_move(node, before)
-            frames.is_stale |= graph.ir.has_trait(node, ENTER)  # The loop's results may have moved with it.
 
 
 def set_device(Operation op not None, device):
@@ -209,6 +215,9 @@ def set_attr(Operation op not None, str name not None, value):
     with Editing(graph):
         ir, node = graph.ir, own_node(op, f"set attr {name!r} of")
         old_key = resource_key(ir, node) if holds_state(ir.op(node)) else None
+        if name == "_class":
+            mend_colocation(ir)  # The value has the names of today, which earlier renames must not reach.
+            ir.change(node)
         try:
             if value is None:
                 remove_attr(ir, node, key)
@@ -312,15 +321,15 @@ def remove(Operation op not None):
     with edit:
         node = own_node(op, "remove")
         edit.is_harmless = not is_read(op.graph.ir, node)
-        remove_node(op.graph, node)
+        remove_node(op.graph, node, not edit.is_harmless)
 
 
-cdef int remove_node(ScopedGraph graph, int32_t node) except -1:
+cdef int remove_node(ScopedGraph graph, int32_t node, bint had_readers) except -1:
     if graph.owner is None and holds_state(graph.ir.op(node)):
         following.prepare_removal(graph, resource_key(graph.ir, node))
     graph.note_name(graph.ir.node_name(node), False)
     graph._has_removed_nodes = True
-    if graph.ir.has_trait(node, STARTS_CONDITION | MERGE | EXIT):
+    if had_readers and graph.ir.has_trait(node, STARTS_CONDITION | MERGE | EXIT):
         graph.frames = None
     return graph.ir.remove(node)
 
@@ -343,7 +352,7 @@ def bypass(Operation op not None):
             list_slots(ir, old, &slots)
             rewire(graph, &slots, new, ir.has_trait(node, IDENTITY))
             follow_replacement(editor, graph, old, new)
-        remove_node(graph, node)
+        remove_node(graph, node, True)
 
 
 cdef int note_bypass(Frames frames, int32_t node, int32_t passed) except -1:

@@ -17,6 +17,9 @@ cdef class Frames:
     cdef bint is_stale  # A node has moved to another place, and those after it may have too.
 
     cdef int catch_up(self) except -1
+    # A place may name a gate that has been removed since. This finds it anew, for a node and its inputs.
+    cdef int refresh(self, int32_t node) except -1
+    cpdef note_controls(self, int32_t node)  # Call this after changing the node's control inputs.
     # Has the newly built nodes behind an edge read what lies outside their loop through Enter nodes.
     # Tells whether the edge is made of constants alone.
     cdef bint admit(self, Edge edge) except -1

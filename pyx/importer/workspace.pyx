@@ -2,6 +2,7 @@
 
 from cpython.pythread cimport PyThread_get_thread_ident
 
+from graphcore._core.base.limits cimport CALL_BUDGET
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport bytes_span, text_of
 from graphcore._core.dims.handles cimport Handle
@@ -104,6 +105,10 @@ cdef int wait_and_acquire(GraphLock lock) except -1:
 
 
 cdef class Deferral:
+    def lets_enter_calls(self, Workspace body):
+        """Tells whether all functions are sound. If not, the body is inferred again once they are."""
+        raise NotImplementedError
+
     cdef bint settle(self, Workspace graph) except -1:
         raise NotImplementedError
 
@@ -150,25 +155,28 @@ cdef class Workspace:
                 self.refiner.copy_from(origin.refiner)
 
     def _open_body(self, Workspace model not None, str name not None):
-        """Makes this new graph show a function. It has no shapes until `_infer_body`."""
+        """Makes this new graph show a function. It has no shapes until `_infer_traced`."""
         self.lock, self.owner = model.lock, model
         self.attach(model.module, model.module.body_of(model.module.function_named(name)))
 
-    def _infer_body(self, list shapes, list handles):
-        """Infers all of a body. The lists have what the function's header says of each argument."""
+    def _infer_traced(self):
+        """Infers all of a body, from what the function's header says of each argument."""
         cdef Body body = self.ir
         with Transaction(self.owner):
             self.owner.body_marks.append((self, self.mark()))
-            forget_memo(self)
             self.refiner.add_facts()
+            enters_calls = self.owner.deferral is None or self.owner.deferral.lets_enter_calls(self)
+            shapes, handles = self._traced_arguments()  # The call above may have changed the header.
+            forget_memo(self)
             context = self.refiner.context
             for i in range(body.arguments.count):
                 facts = Facts(traced_shape(self, shapes[i]), Handle.NONE, NULL)
                 if handles[i] is not None:
                     facts.handle = context.handle(handles[i][0], traced_shape(self, handles[i][1]))
                 self.updater.set_facts(body.nodes[body.arguments[i]].first_output, facts)
-            if self.settle():  # It may call a function that an open edit has left unsound.
-                self.updater.infer_body()
+            if not enters_calls:
+                self.refiner.spent = CALL_BUDGET + 1
+            self.updater.infer_body()
 
     @property
     def _is_checked(self):
@@ -322,7 +330,7 @@ cdef int roll_back(Workspace root, mark) except -1:
         body, body_mark = root.body_marks.pop()
         body.rewind(body_mark)
         bodies[body] = None
-    for body in bodies:
-        if body.refiner.facts.count < body.ir.outputs.count:  # It was first shown within the transaction.
-            body._infer_traced()
+    # These were first shown within the transaction. Inferring one may give another its blank shapes.
+    for body in [body for body in bodies if body.refiner.facts.count < body.ir.outputs.count]:
+        body._infer_traced()
     return 0

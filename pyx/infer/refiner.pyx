@@ -138,6 +138,7 @@ cdef class Refiner:
 
     cdef void start(self, int64_t nodes) noexcept nogil:
         self.context.room = FREE_ROOM + ROOM_PER_NODE * nodes
+        self.context.producer = self.module.versions.producer  # An import or its rollback may change it.
 
     cdef void finish(self) noexcept nogil:
         for i in range(0 if self.context.symbolic else self.context.evaluated.count):

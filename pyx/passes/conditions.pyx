@@ -4,7 +4,7 @@ from graphcore._core.base.names cimport ABSENT
 from graphcore._core.ir.attrs cimport number_attr, set_dtype
 from graphcore._core.ir.order cimport closes_loop, ordered
 from graphcore._core.ir.rows cimport control_edge, data_edge
-from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER, EXIT, LOOP_COND, MERGE, SWITCH
+from graphcore._core.ops.traits cimport ANY_SWITCH, ENTER, EXIT, LOOP_COND, MERGE, NEXT_ITERATION, SWITCH
 from graphcore._core.passes.edits cimport add_helper, add_identity
 from graphcore._core.wire.fields cimport DT_BOOL
 from graphcore._core.wire.scan cimport CONTROL
@@ -49,7 +49,8 @@ cdef class Conditions:
     cdef Place deepest_input(self, int32_t node) noexcept:
         deepest = outermost()
         for edge in self.graph.inputs(node):
-            if not self.graph.is_removed(edge.node):
+            goes_back = self.graph.has_trait(edge.node, NEXT_ITERATION) and self.graph.has_trait(node, MERGE)
+            if not goes_back and not self.graph.is_removed(edge.node):
                 place = self.of_edge(edge)
                 if place.depth > deepest.depth:
                     deepest = place

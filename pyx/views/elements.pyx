@@ -440,8 +440,9 @@ cdef class Operation:
                 row_of(op)
                 if not waits_for(ir, self.index, op.index):
                     ir.add_input(self.index, Edge(op.index, CONTROL, False))
-                    self.graph.frames = None  # The edge may bring this node into a branch or a loop.
             ir.order_is_stale = was_stale
+            if self.graph.frames is not None:
+                self.graph.frames.note_controls(self.index)
 
     def _remove_all_control_inputs(self):
         self.set_control_inputs(())

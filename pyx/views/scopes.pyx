@@ -1,6 +1,7 @@
 """The `with` blocks that decide a new node's name, device, colocation and control inputs."""
 
 cimport cython
+from libc.stdint cimport int32_t
 
 from graphcore._core.base.names cimport ABSENT
 from graphcore._core.base.span cimport text_span
@@ -118,6 +119,13 @@ cdef int count_name(ScopedGraph graph, key, count) except -1:
     return 0
 
 
+cdef object name_forgetter(ScopedGraph graph, int32_t nodes_named):
+    """Gives a call that drops the names which were read off the nodes after an edit that is being undone."""
+    def undo():
+        graph.nodes_named = min(graph.nodes_named, nodes_named)
+    return undo
+
+
 cdef class ScopedGraph(GraphRows):
     def __cinit__(self):
         self.threads, self._name_counts, self.taken_names = _local(), {}, {}
@@ -183,6 +191,8 @@ cdef class ScopedGraph(GraphRows):
         return name + ending if suffix else name
 
     cdef int note_name(self, str name, bint is_taken) except -1:
+        if self.nodes_named < self.ir.nodes.count:
+            self.module.journal.on_rollback(name_forgetter(self, self.nodes_named))
         key = name.lower()
         count = abs(self._name_counts.get(key, 1))
         return count_name(self, key, count if is_taken else -count)

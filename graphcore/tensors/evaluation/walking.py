@@ -20,14 +20,18 @@ _Key = TypeVar("_Key", bound=Hashable)
 def values_behind(
     root: _Key, needs_of: Callable[[_Key], Sequence[_Key]], compute: Callable[[_Key, list[Any]], Any]
 ) -> dict[_Key, Any]:
-    """Computes the root and all that it needs, each once and without recursion. Needs must have no cycle."""
+    """Computes the root and all that it needs, each once and without recursion. A cycle is a ValueError."""
     values: dict[_Key, Any] = {}
     pending: list[tuple[_Key, Sequence[_Key] | None]] = [(root, None)]
+    waiting: set[_Key] = set()
     while pending:
         key, needs = pending.pop()
         if key in values:
             continue
         if needs is None and (needs := needs_of(key)):
+            if key in waiting:  # An open edit or `_add_control_input` can make one.
+                raise ValueError(f"Cannot work out a value: {key!r} is part of a cycle.")
+            waiting.add(key)
             pending.append((key, needs))
             pending += [(need, None) for need in needs]
         else:
