@@ -40,7 +40,8 @@ def test_only_merge_from_changes_a_spec():
 def test_the_name_follows_every_change():
     spec = DeviceSpec(job="a")
     names = [spec.to_string()]
-    for field, value in {"job": "b", "replica": 1, "task": 2, "device_type": "gpu", "device_index": 3}.items():
+    changes = {"job": "b", "replica": 1, "task": 2, "device_type": "gpu", "device_index": 3}
+    for field, value in changes.items():
         setattr(spec, field, value)
         names.append(spec.to_string())
     assert len(set(names)) == 6
