@@ -24,6 +24,7 @@ NEEDS_REPAIR = "The graph was frozen with its assignments in it: use repair firs
 def require_graph(graph: object) -> None:
     if not isinstance(graph, Graph):
         raise TypeError(f"Expected a Graph, not {type(graph).__name__}. graphcore.load makes one.")
+    graph._require_sound()  # Within an `edit` block, this brings the signatures up to date.
 
 
 class Edit:

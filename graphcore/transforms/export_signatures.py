@@ -12,6 +12,7 @@ from graphcore.model.record import model_of
 from graphcore.model.signatures import DEFAULT_SIGNATURE, input_keys, served_names, tensors_by_key
 from graphcore.transforms import serving
 from graphcore.transforms.cutting import cut
+from graphcore.transforms.edit import require_graph
 from graphcore.transforms.old_savers import without_savers
 
 Tensors = Mapping[str, Named] | Named | Iterable[Named] | None
@@ -21,6 +22,7 @@ _VARIABLE_QUERIES = ("Identity", "IsVariableInitialized", "ReadVariableOp", "Var
 
 def signatures_for(graph: Graph, outputs: Tensors, inputs: Tensors = None) -> dict[str, SignatureDef]:
     """Returns the graph's signatures, with a new default if it has none or if tensors are given."""
+    require_graph(graph)
     titles = served_names(graph.signatures)
     if outputs is None and inputs is None and titles:
         return dict(graph.signatures)

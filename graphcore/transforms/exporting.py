@@ -28,7 +28,7 @@ from graphcore.model.transfer import marks_to_save
 from graphcore.names import numbered, without_port
 from graphcore.transforms import serving
 from graphcore.transforms.constant_nodes import with_fixed_asset_paths
-from graphcore.transforms.edit import Edit
+from graphcore.transforms.edit import Edit, require_graph
 from graphcore.transforms.export_checks import needed_assets, require_servable, require_trainable
 from graphcore.transforms.export_signatures import signatures_for
 from graphcore.transforms.given_values import without_initial_writes
@@ -114,6 +114,7 @@ def export_saved_model(graph: Graph, folder: AnyPath, signatures: dict[str, Sign
 
 
 def export_meta_graph(graph: Graph, prefix: AnyPath) -> None:
+    require_graph(graph)
     users_collections(graph, warns=True)
     assets = {tensor: asset for tensor, asset in graph.assets.items() if not asset.was_missing}
     export = _Export(with_fixed_asset_paths(graph, assets), graph.signatures)

@@ -25,6 +25,10 @@ from graphcore._core.wire.reader cimport bytes_field
 ctypedef bint (*Test)(Census census, int32_t node, int64_t wanted) except -1
 
 
+cdef enum:
+    FEW_NODES = 32  # Sorting costs less than a scan if a set has under one in so many nodes.
+
+
 cdef struct Scope:
     int64_t end  # This is the offset in a name after the scope's slash.
     int32_t word
@@ -79,7 +83,13 @@ cdef class Census:
         chosen = self.node_set(members)
         count = ordered(self.ir)
         # Without positions the rows are in order already.
-        if self.ir.positions.count and chosen.members.count > 1:
+        if not self.ir.positions.count or chosen.members.count < 2:
+            return chosen
+        if chosen.members.count < count // FEW_NODES:
+            positions = sorted([self.ir.position(node) for node in chosen.members])
+            for index in range(chosen.members.count):
+                chosen.members[index] = self.ir.node_at(positions[index])
+        else:
             chosen.members.count = 0
             for position in range(count):
                 if chosen.has(self.ir.node_at(position)):
@@ -115,8 +125,8 @@ cdef class Census:
         return [(<object>self.graph)._operation_at(node) for node in chosen.members]
 
     def labels(self, members):
-        """Gives the name and op of each node, in the order of their rows."""
-        chosen = self.node_set(members)
+        """Gives the name and op of each node, in the order of `operations`."""
+        chosen = self.in_order(members)
         return [label(self.ir, node) for node in chosen.members]
 
     def depths_of(self, members):
@@ -176,7 +186,7 @@ cdef class Census:
         """Counts these nodes by op."""
         cdef Rows[int64_t] counts
         cdef Rows[int32_t] ops
-        nodes, found = self.node_set(members), {}
+        nodes, found = self.in_order(members), {}
         for node in nodes.members:
             id = self.ir.op(node).id
             counts.pad(id + 1, 0)
@@ -302,7 +312,7 @@ cdef class Census:
 
     def on_devices(self, devices):
         """Gives the name, op and device of each node on one of these devices."""
-        names, nodes = self.ir.catalog.devices, self.node_set(-1)
+        names, nodes = self.ir.catalog.devices, self.in_order(-1)
         wanted = {names.find(text_span(device)): device for device in devices}
         return [
             (*label(self.ir, node), wanted[self.ir.nodes[node].device])

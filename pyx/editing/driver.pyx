@@ -12,7 +12,7 @@ from graphcore._core.ir.attrs cimport find_attr
 from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.checking cimport describe_node, set_signature
 from graphcore._core.ir.order cimport ordered
-from graphcore._core.ir.rows cimport NAMED_OUTPUTS, REMOVED, control_edge, data_edge, same_edge
+from graphcore._core.ir.rows cimport BUILT, NAMED_OUTPUTS, REMOVED, control_edge, data_edge, same_edge
 from graphcore._core.ir.walks cimport is_read, needed_by
 from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.ops.traits cimport PLACEHOLDER
@@ -43,6 +43,9 @@ cdef class Rewriter:
         for name in kept:
             edge = self.ir.edge_named(name)
             self.kept[edge.node] = max(self.kept.get(edge.node, 0), edge.port)
+        for node in range(self.ir.nodes.count):  # Only the nodes that rules build are brought into loops.
+            if not self.ir.has_trait(node, PLACEHOLDER):
+                self.ir.nodes[node].flags &= ~BUILT
         graph.unique_name("", False)  # From now on, no new node takes the name of one that goes.
 
     def run(self, list rules not None):

@@ -123,23 +123,31 @@ cdef int confine(Frames frames, int32_t node, Place place) except -1:
     return frames.catch_up()
 
 
-cdef bint is_outdated(Frames frames, int32_t node) noexcept:
-    """Tells whether the node's gate, or an Enter of a loop around it, has been removed."""
-    place = frames.conditions.of_edge(control_edge(node))
-    if place.depth and frames.graph.is_removed(place.gate.node):
-        return True
+cdef bint is_outdated(Frames frames, int32_t node, bint looks_outward=False) noexcept:
+    """Tells whether the node's gate, or that of a loop around it, has been removed.
+
+    With `looks_outward`, the gates of all the branches around it count too.
+    """
+    graph, conditions = frames.graph, frames.conditions
+    place = conditions.of_edge(control_edge(node))
     for _ in range(place.depth):
-        if place.loop == ABSENT:
+        if place.depth == 0:
             break
-        if frames.graph.is_removed(place.loop):
+        if graph.is_removed(place.gate.node) or (place.loop != ABSENT and graph.is_removed(place.loop)):
             return True
-        place = frames.conditions.deepest_input(place.loop)
+        if looks_outward and place.gate.port != CONTROL:
+            place = conditions.places[place.gate.node]
+        elif place.loop != ABSENT:
+            place = conditions.deepest_input(place.loop)
+        else:
+            break
     return False
 
 
 cdef int visit_outdated(Frames frames, int32_t last) except -1:
     """Visits a node again, after the outdated ones that lead to it."""
     cdef int32_t node, index
+    cdef bint looks_outward = False
     graph, seen, path = frames.graph, {last}, [(last, 0)]
     while path:
         node, index = path.pop()
@@ -148,7 +156,10 @@ cdef int visit_outdated(Frames frames, int32_t last) except -1:
             continue
         path.append((node, index + 1))
         source = graph.source(node, index)
-        if source not in seen and not graph.has_trait(source, NEXT_ITERATION) and is_outdated(frames, source):
+        looks_outward |= graph.has_trait(node, MERGE | EXIT)  # It takes its place from further out.
+        if source in seen or graph.has_trait(source, NEXT_ITERATION):
+            continue
+        if is_outdated(frames, source, looks_outward):
             seen.add(source)
             path.append((source, 0))
     return 0

@@ -7,6 +7,7 @@ from graphcore._core.ir.rows cimport CHANGED, EQUIVALENT, OUTDATED, VALUE_USED, 
 from graphcore._core.ops.definition cimport OPAQUE
 from graphcore._core.ops.traits cimport ASSIGNMENT, ENTER, IDENTITY
 from graphcore._core.views.elements cimport ViewCache
+from graphcore._core.wire.fields cimport is_integer
 
 
 cdef enum:
@@ -46,9 +47,12 @@ cdef int effect_of(Workspace graph, Edge old, Edge new, bint is_equal) except -1
         return OUTDATED
     before, after = graph.refiner.facts[ir.tensor(old)], graph.refiner.facts[ir.tensor(new)]
     cdef bint has_same_handle = pool.identical_handles(before.handle, after.handle)
-    cdef bint value_matters = ir.nodes[old.node].flags & VALUE_USED
-    value_matters |= may_hold_sizes(pool, ir.outputs[ir.tensor(old)].dtype, before.shape)
-    if pool.identical(before.shape, after.shape) and has_same_handle and not value_matters:
+    dtype = ir.outputs[ir.tensor(old)].dtype
+    cdef bint is_asked_for = ir.nodes[old.node].flags & VALUE_USED
+    # Floats of an open shape have no known value, so no recorded shape rests on them.
+    cdef bint value_matters = is_asked_for and (is_integer(dtype) or pool.fully_known(before.shape))
+    value_matters |= may_hold_sizes(pool, dtype, before.shape)
+    if pool.identical(before.shape, after.shape) and has_same_handle and not (value_matters or is_asked_for):
         # Rules look through an Enter, and a call may run a function with other shapes than the traced ones.
         if ir.has_trait(old.node, ENTER) or (graph.owner is not None and not is_equal):
             return CHANGED

@@ -193,9 +193,11 @@ cdef int update_node(ShapeUpdater u, int32_t node) except -1 nogil:
 cdef State effect_on_readers(ShapeUpdater u, int32_t node, bint is_stale) noexcept nogil:
     """Hints stop being stale at a node whose outputs are surely what they were."""
     row = &u.graph.nodes[node]
-    cdef bint differs = row.flags & VALUE_USED or u.graph.has_trait(node, ENTER)
+    cdef bint differs = u.graph.has_trait(node, ENTER), is_asked_for = row.flags & VALUE_USED
     for port in range(row.num_outputs):
         facts, old = u.refiner.facts[row.first_output + port], u.before[port]
+        if is_asked_for:  # No hint rests on floats of an open shape, whose value was never known.
+            differs |= is_integer(row.signature.output_dtypes[port]) or u.context.fully_known(old.shape)
         if u.graph.has_trait(node, PLACEHOLDER):  # A narrower one takes only inputs that it took before.
             is_stale &= knows_more(u.context, old.shape, facts.shape)
         is_stale |= u.context.conflict(facts.shape, old.shape)
@@ -204,7 +206,7 @@ cdef State effect_on_readers(ShapeUpdater u, int32_t node, bint is_stale) noexce
         differs |= is_stale and not u.context.has_rank(facts.shape)
         if is_stale or u.states[node] >= EDITED:
             differs |= may_hold_sizes(u.context, row.signature.output_dtypes[port], facts.shape)
-    return UNTOUCHED if not differs else STALE_INPUTS if is_stale else DUE
+    return STALE_INPUTS if differs and is_stale else DUE if differs or is_asked_for else UNTOUCHED
 
 
 cdef int run_rule(ShapeUpdater u, int32_t node) except -1 nogil:

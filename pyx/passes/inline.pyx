@@ -19,6 +19,7 @@ from graphcore._core.ir.body cimport Body
 from graphcore._core.ir.checking cimport describe_node
 from graphcore._core.ir.graph cimport IrGraph
 from graphcore._core.ir.module cimport Module
+from graphcore._core.ir.order cimport ordered
 from graphcore._core.ir.rows cimport ARGUMENT, NAMED_OUTPUTS, Edge, control_edge
 from graphcore._core.ir.walks cimport ALL_EDGES, NodeSet
 from graphcore._core.ops.definition cimport FUNCTION
@@ -171,7 +172,8 @@ cdef class Inliner:
         origin, graph = self.body, self.graph
         self.copies.count = 0
         self.copies.pad(origin.nodes.count, ABSENT)
-        for node in range(origin.nodes.count):
+        for position in range(ordered(origin)):
+            node = origin.node_at(position)
             if not origin.is_operation(node):
                 continue
             self.name.size = 0
@@ -351,7 +353,8 @@ cdef Outline outline_of(InlineBudget budget, IrGraph graph):
     outline, stateful, conditional = Outline(), NodeSet(graph), NodeSet(graph)
     outline.calls = []
     outline.traits.pad(graph.nodes.count, 0)
-    for node in range(graph.nodes.count):
+    for position in range(ordered(graph)):
+        node = graph.node_at(position)
         if not graph.is_operation(node):
             continue
         callee = budget.module.called_by(graph, node)

@@ -23,7 +23,7 @@ from graphcore._core.wire.fields cimport DT_RESOURCE, DT_VARIANT
 def state_holders(Workspace graph not None, int32_t start=0):
     """Lists the index, name, op and key of each node from `start` on that holds a variable or the like.
 
-    From the start 0 it lists those in functions too, with the index -1.
+    From the start 0 it goes in the graph's order, and lists those in functions too, with the index -1.
     """
     with graph.lock:  # Making tuples can start the collector, and so let another thread in.
         holders = holders_in(graph.ir, start)
@@ -35,11 +35,10 @@ def state_holders(Workspace graph not None, int32_t start=0):
 def variable_names(Workspace graph not None):
     with graph.lock:
         ir = graph.ir
-        return [
-            ir.node_name(node)
-            for node in range(ir.nodes.count)
-            if ir.has_trait(node, VARIABLE) and ir.is_operation(node)
+        variables = [
+            node for node in range(ir.nodes.count) if ir.has_trait(node, VARIABLE) and ir.is_operation(node)
         ]
+        return [ir.node_name(node) for node in in_order(ir, variables)]
 
 
 def state_key(Workspace graph not None, int32_t node):
@@ -70,11 +69,23 @@ def lost_names(Workspace original not None, Workspace edited not None):
 
 
 cdef list holders_in(IrGraph graph, int32_t start):
-    return [
-        (node, graph.node_name(node), text_of(graph.op(node).name), resource_key(graph, node))
+    holders = [
+        node
         for node in range(start, graph.nodes.count)
         if holds_state(graph.op(node)) and graph.op(node).origin != FUNCTION and graph.is_operation(node)
     ]
+    return [
+        (node, graph.node_name(node), text_of(graph.op(node).name), resource_key(graph, node))
+        for node in (holders if start else in_order(graph, holders))
+    ]
+
+
+cdef list in_order(IrGraph graph, list nodes):
+    """Puts operations in the order in which a file would have them."""
+    if len(nodes) < 2:
+        return nodes
+    ordered(graph)
+    return [node for _, node in sorted([(graph.position(node), node) for node in nodes])]
 
 
 def keep_upstream(Module module not None, names):

@@ -3,8 +3,8 @@
 One graph lives through random edits, in blocks, among queries and edits that are undone. Its twin makes only
 the edits that stay, one at a time, each on a new clone. The two must agree, and with a fresh load.
 
-About one seed in some hundreds differs harmlessly, though none of these: a helper node has another name, or
-an edit drops more recorded shapes since inference once asked for a tensor's value.
+A rare seed differs harmlessly, though none of these: a helper node has another name, or an edit drops more
+recorded shapes since inference once asked for the value of a tensor whose shape is known.
 """
 
 import pickle
