@@ -17,7 +17,7 @@ from graphcore.compat.importing import import_serialized, parse_graph_def
 from graphcore.compat.io import write_graph
 from graphcore.compat.savers import Saver
 from graphcore.compat.strings import as_bytes
-from graphcore.compat.variables import Variable
+from graphcore.compat.variables import Variable, global_variables
 from graphcore.files import sniffing
 from graphcore.files.local_files import AnyPath, local_path
 from graphcore.files.meta_graphs import MetaGraph
@@ -53,14 +53,17 @@ def import_meta_graph(
     input_map: Mapping[str, Any] | None = None,
     graph: Graph | None = None,
 ) -> Saver | None:
-    """Adds the nodes and collections to the default graph. Gives None if it has no saver or variable."""
+    """Adds the nodes and collections to the default graph, and gives its saver or one of all variables.
+
+    Gives None if it has no saver, and no global variable's name starts with `import_scope`.
+    """
     meta_graph, graph_def = _parts(meta_graph_or_file)
     with (graph or get_default_graph()).as_default() as graph:
         scope = graph.unique_name(import_scope or "", mark_as_used=False).removesuffix("/")
-        variables = _import(meta_graph, graph_def, graph, clear_devices, import_scope, input_map)
+        _import(meta_graph, graph_def, graph, clear_devices, import_scope, input_map)
         if meta_graph.HasField("saver_def"):
             return Saver.from_proto(meta_graph.saver_def, scope)
-        return Saver({name.removesuffix(":0"): one for name, one in variables.items()}) if variables else None
+        return Saver() if global_variables(import_scope) else None
 
 
 def import_scoped_meta_graph(

@@ -1,7 +1,8 @@
 """`tf.nest`: nested lists, tuples and dicts. A dict's values come in the order of its sorted keys."""
 
-from collections import OrderedDict, defaultdict
+from collections import UserDict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 from graphcore._core.building.nests import assert_same_structure, flatten, is_nested
@@ -29,11 +30,17 @@ def _packed(structure: Any, leaves: Iterator[Any]) -> Any:
     if not is_nested(structure):
         return next(leaves)
     if isinstance(structure, Mapping):
-        packed = structure.copy() if isinstance(structure, OrderedDict | defaultdict) else dict(structure)
+        packed = _copy(structure)
         for key in sorted(structure):
             packed[key] = _packed(structure[key], leaves)
         return packed
     items = [_packed(item, leaves) for item in structure]
     if hasattr(structure, "_fields"):
         return type(structure)(*items)
-    return tuple(items) if isinstance(structure, tuple) else items
+    keeps_type = type(structure) is not list and isinstance(structure, tuple | list | deque)
+    return type(structure)(items) if keeps_type else items
+
+
+def _copy(mapping: Mapping[Any, Any]) -> Any:
+    """Keeps the class of a dict, and the factory of a defaultdict."""
+    return copy(mapping) if isinstance(mapping, dict | UserDict) else dict(mapping)

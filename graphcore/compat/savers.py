@@ -230,8 +230,9 @@ class Saver:
                 self._kept_at = due
             else:
                 checkpoint_state.remove_checkpoint(oldest, meta_graph_suffix=meta_graph_suffix)
-        self._checkpoints = tuple(kept if self.saver_def.max_to_keep else kept[-1:])
-        folder, paths = os.path.dirname(prefix), self.last_checkpoints
+        self._checkpoints = tuple(kept if self.saver_def.max_to_keep else kept[:-1])
+        folder, paths = os.path.dirname(prefix), [one for one in self.last_checkpoints if one != prefix]
+        paths.append(prefix)
         if self._writes_relative_paths:
             folder, paths = os.path.relpath(folder or os.curdir), [os.path.relpath(one) for one in paths]
         checkpoint_state.update_checkpoint_state(folder, paths[-1], paths, latest_filename)

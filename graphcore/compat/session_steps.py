@@ -7,7 +7,14 @@ import numpy as np
 
 from graphcore import errors
 from graphcore._core.base.limits import MAX_ARRAY_BYTES
-from graphcore._core.ops.traits import ASSIGNMENT_OPS, MEASURING_OPS, TABLE_INITIALISER_OPS, VARIABLE_OPS
+from graphcore._core.ops.traits import (
+    ASSIGNMENT_OPS,
+    INPUT_OPS,
+    MEASURING_OPS,
+    PLACEHOLDER_OPS,
+    TABLE_INITIALISER_OPS,
+    VARIABLE_OPS,
+)
 from graphcore._core.passes.state_queries import state_key
 from graphcore._core.views.elements import Operation, Tensor
 from graphcore._core.views.tensor_shape import TensorShape
@@ -30,6 +37,7 @@ _UPDATES = {
     "AssignSubVariableOp": np.subtract,
 }
 _WRITES = ASSIGNMENT_OPS | _UPDATES.keys()
+_REFERENCE_WRITES = frozenset(["Assign", "AssignAdd", "AssignSub"])  # Each passes its reference on.
 _READS = frozenset(["ReadVariableOp", "IsVariableInitialized", "VarIsInitializedOp"])
 _FOLDED_OPS = RUNNABLE_OPS | MEASURING_OPS
 _KNOWN_OPS = _FOLDED_OPS | VARIABLE_OPS | _WRITES | _READS | {"RestoreV2"}
@@ -56,14 +64,23 @@ class Step:
     def __init__(self, state: State, feeds: dict[Tensor, Array], folded: Outputs | None = None) -> None:
         self._state, self._feeds, self._folded = state, feeds, folded or {}
         self.newly_folded: Outputs = {}
+        # Shapes are inferred from the values of constants, which a feed may have replaced.
+        self._shapes_hold = all(fed.op.type in INPUT_OPS or fed.op.type in VARIABLE_OPS for fed in feeds)
         # An error is kept in place of the outputs, since an initializer that needs them does not fail.
         self._results: dict[Operation, Sequence[Array] | Exception] = {}
         self._table_initializers: set[Operation] | None = None
+        # The output of each of these shares the buffer of a reference variable, so it shows later writes.
+        self._aliases: dict[Operation, Operation] = {}
 
     def value_of(self, tensor: Tensor) -> Array:
-        if tensor not in self._feeds:
-            self.run(tensor.op)
-        return self._value(tensor)
+        """Gives a feed, or an output of an operation that has run."""
+        if tensor in self._feeds:
+            return self._feeds[tensor]
+        if outputs := self._outputs(op := tensor.op):
+            return self.read(self._aliases[op]) if op in self._aliases else outputs[tensor.value_index]
+        if op.type not in VARIABLE_OPS or op.type == "VarHandleOp":
+            raise not_run(f"It has no value for {tensor.name!r} ({op.type}).")
+        return self.read(op)  # A reference gives each reader the value that the variable has by then.
 
     def read(self, variable: Operation) -> Array:
         value = self._state.get(key_of(variable))
@@ -88,17 +105,19 @@ class Step:
 
     def _needs(self, op: Operation) -> list[Operation]:
         """Lists the operations to run before this one. The last of the list runs first."""
-        if self._feeds and op.outputs and all(one in self._feeds for one in op.outputs):
-            self._results.setdefault(op, ())  # The feeds take its place.
+        if self._feeds and op.type in PLACEHOLDER_OPS and op.outputs[0] in self._feeds:
+            self._results.setdefault(op, ())  # Any other fed operation still runs if it is waited for.
         if op in self._folded:
             self._results[op] = self._folded[op]
         if op in self._results:
             return []
-        if self._fills_table(op) or _static_measures(op):
+        if self._fills_table(op) or self._static_measures(op):
             return op.control_inputs[::-1]
         if op.type not in _KNOWN_OPS:  # What lies behind it may be a loop.
             return []
-        inputs = op.inputs[1:] if op.type in _WRITES or op.type in _READS else op.inputs
+        inputs = op.inputs
+        if (op.type in _WRITES or op.type in _READS) and inputs[0].op.type not in _REFERENCE_WRITES:
+            inputs = inputs[1:]
         return [*op.control_inputs, *(one.op for one in inputs if one not in self._feeds)][::-1]
 
     def _run_once(self, op: Operation, needs_are_folded: list[bool]) -> bool:
@@ -118,16 +137,6 @@ class Step:
             raise result.with_traceback(None)
         return result
 
-    def _value(self, tensor: Tensor) -> Array:
-        """Gives a feed, or an output of an operation that has run."""
-        if tensor in self._feeds:
-            return self._feeds[tensor]
-        if outputs := self._outputs(op := tensor.op):
-            return outputs[tensor.value_index]
-        if op.type not in VARIABLE_OPS or op.type == "VarHandleOp":
-            raise not_run(f"It has no value for {tensor.name!r} ({op.type}).")
-        return self.read(op)  # A reference gives each reader the value that the variable has by then.
-
     def _compute(self, op: Operation) -> Sequence[Array]:
         kind, fills_table = op.type, self._fills_table(op)
         if kind not in _KNOWN_OPS and not fills_table:
@@ -137,20 +146,24 @@ class Step:
         if kind in VARIABLE_OPS or fills_table:  # No look-up is ever evaluated, so a table needs no contents.
             return ()
         if kind in _WRITES:
-            variable = _variable_behind(op.inputs[0])
+            variable = self._variable_of(op)
+            if kind in _REFERENCE_WRITES:
+                self._aliases[op] = variable
             return [self.read(variable)] if self._assign(op, variable) else ()
         if kind in _READS:
-            variable = _variable_behind(op.inputs[0])
+            variable = self._variable_of(op)
             return [self.read(variable) if kind == "ReadVariableOp" else np.array(self._has_value(variable))]
-        if measures := _static_measures(op):
+        if measures := self._static_measures(op):
             return measures
-        inputs = list(map(self._value, op.inputs))
+        inputs = list(map(self.value_of, op.inputs))
         if kind == "RestoreV2":
             return _restored(op, *inputs)
         for fed in filter(self._feeds.__contains__, op.inputs):
             if kind != "Identity":
                 raise not_run(f"It computes nothing from the fed tensor {fed.name!r}.")
-            self._feeds[op.outputs[0]] = inputs[0]
+            self._feeds.setdefault(op.outputs[0], inputs[0])
+        if kind == "Identity" and op.inputs[0].op.type in VARIABLE_OPS and not op.control_inputs:
+            self._aliases[op] = op.inputs[0].op  # This is the snapshot through which all ops read it.
         try:
             return run_op(op, inputs, MAX_ARRAY_BYTES)
         except evaluation.CannotEvaluate as error:
@@ -159,13 +172,30 @@ class Step:
                 raise errors.InvalidArgumentError(None, op, message) from None
             raise not_run(message) from None
 
+    def _static_measures(self, op: Operation) -> list[Array]:
+        """Gives the outputs of an op such as Shape, if the shapes of its inputs decide them all."""
+        if op.type not in MEASURING_OPS:
+            return []
+        if not self._shapes_hold and not all(one in self._feeds for one in op.inputs):
+            return []
+        known = [one for one in map(static_measure, op.outputs) if one is not None]
+        return known if len(known) == len(op.outputs) else []
+
+    def _variable_of(self, op: Operation) -> Operation:
+        """Finds the variable that an operation reads or writes."""
+        handle = op.inputs[0]
+        if handle.op.type in _REFERENCE_WRITES and handle not in self._feeds:
+            self._outputs(handle.op)
+            return self._aliases[handle.op]
+        return _variable_behind(handle)
+
     def _has_value(self, variable: Operation) -> bool:
         return key_of(variable) in self._state or Variable(variable).value is not None
 
     def _assign(self, op: Operation, variable: Operation) -> bool:
         """Tells whether the variable's new value is known."""
         try:
-            value = self._value(op.inputs[1])
+            value = self.value_of(op.inputs[1])
         except (NotImplementedError, errors.FailedPreconditionError) as error:
             if not op.name.startswith(f"{variable.name}/"):
                 raise
@@ -177,6 +207,8 @@ class Step:
             shape = TensorShape(self.read(variable).shape)
         elif op.type == "Assign" and not op.get_attr("validate_shape"):
             shape = TensorShape(None)
+        elif op.type == "Assign" and isinstance(held := self._state.get(key_of(variable)), np.ndarray):
+            shape = TensorShape(held.shape)  # It may differ from the declared one.
         else:
             shape = Variable(variable).shape
         if not shape.is_compatible_with(value.shape):
@@ -188,13 +220,6 @@ class Step:
             value = np.asarray(_UPDATES[op.type](self.read(variable), value))
         self._state[key_of(variable)] = value
         return True
-
-
-def _static_measures(op: Operation) -> list[Array]:
-    """Gives the outputs of an op such as Shape, if the shapes of its inputs decide them all."""
-    measures = map(static_measure, op.outputs) if op.type in MEASURING_OPS else ()
-    known = [one for one in measures if one is not None]
-    return known if known and len(known) == len(op.outputs) else []
 
 
 def _restored(op: Operation, prefix: Array, names: Array, slices: Array) -> list[Array]:

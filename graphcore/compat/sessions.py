@@ -64,19 +64,24 @@ class Session:
         folded = None if feeds else self._folded_values()  # A feed may take the place of any constant.
         step = Step(ChainMap(changes, self._state), feeds, folded.values if folded else None)
         ends: list[Operation] = []
-
-        def fetch(wanted: Any) -> Any:
-            element = self._element(wanted)
+        elements: list[Operation | Tensor] = []
+        for element in map(self._element, nest.flatten(fetches)):
             if not self.graph.is_fetchable(element):
                 raise ValueError(f"{element.name!r} has been marked as not fetchable.")
-            ends.append(element if isinstance(element, Operation) else element.op)
+            elements.append(element)
+            if element not in feeds:
+                ends.append(element if isinstance(element, Operation) else element.op)
+                step.run(ends[-1])
+
+        # Values are taken once all has run, so a fetched variable shows every write of this call.
+        def fetch(wanted: Any, element: Operation | Tensor) -> Any:
             if isinstance(element, Operation):
-                return step.run(element)
+                return None
             is_read = _is_variable(wanted) and element not in feeds
             value = step.read(element.op) if is_read else step.value_of(element)
             return value.copy() if value.ndim else value[()]
 
-        fetched = nest.map_structure(fetch, fetches)
+        fetched = nest.pack_sequence_as(fetches, list(map(fetch, nest.flatten(fetches), elements)))
         self._state |= changes
         if folded:
             folded.add(step.newly_folded, ends)

@@ -2,11 +2,10 @@
 
 import inspect
 import threading
-from collections import ChainMap
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from graphcore import dtypes
@@ -17,6 +16,8 @@ from graphcore.compat.variables import Variable
 from graphcore.graph import Graph, get_default_graph
 
 AUTO_REUSE = "AUTO_REUSE"
+# It has a branch for each part of a name. Under None, a name that was opened has the next suffix to try.
+_Tree: TypeAlias = dict[str | None, Any]
 
 
 @dataclass
@@ -35,19 +36,41 @@ class _Store(threading.local):
 
     def __init__(self) -> None:
         self.scope = VariableScope()
-        # For each open scope, the names opened in it, each with the next suffix to try for that name.
-        self.opened: dict[str, MutableMapping[str, int]] = {}
+        self.opened: _Tree = {}
+        # Each scope that was entered as an object has a list of the changes to undo when it is left.
+        self.changes: list[list[tuple[_Tree, str | None, Any]]] = []
         self.positions: dict[str, int] = {}  # These index the collection _MADE.
 
     def open(self, name: str, is_unique: bool) -> str:
         """Notes the name of a scope. If it must be unique, it gets a suffix where that is needed."""
-        siblings = self.opened.setdefault(name.rpartition("/")[0], {})
         wanted = name
-        while is_unique and name in siblings:
-            name = f"{wanted}_{siblings[wanted]}"
-            siblings[wanted] += 1
-        siblings.setdefault(name, 1)
+        first = branch = self._branch(name)
+        while is_unique and branch.get(None):
+            name = f"{wanted}_{first[None]}"
+            self._set(first, None, first[None] + 1)
+            branch = self._branch(name)
+        self._set(branch, None, branch.get(None) or 1)
         return name
+
+    def forget_inside(self, name: str) -> None:
+        above, slash, last = name.rpartition("/")
+        parent = self._branch(above) if slash else self.opened
+        self._set(parent, last, {None: self._branch(name).get(None)})
+
+    def undo_changes(self) -> None:
+        for branch, key, old in reversed(self.changes.pop()):
+            branch[key] = old
+
+    def _branch(self, name: str) -> _Tree:
+        branch = self.opened
+        for part in name.split("/"):
+            branch = branch.setdefault(part, {})
+        return branch
+
+    def _set(self, branch: _Tree, key: str | None, value: object) -> None:
+        if self.changes:
+            self.changes[-1].append((branch, key, branch.get(key)))
+        branch[key] = value
 
     def update_positions(self, made: list[Variable]) -> None:
         """A copy, an edit, a rollback or another thread changes the list's length, or else its last item."""
@@ -91,10 +114,9 @@ def variable_scope(
             raise TypeError(f"A variable scope needs a name or a default_name, not {given!r}.")
         last = given
         name = store.open(f"{outer.name}/{last}" if outer.name else last, name_or_scope is None)
-    # Default names start anew once a scope is left, so that entering it again finds the same variables.
-    earlier = store.opened.get(name, {})
     if base is name_or_scope:
-        store.opened[name] = ChainMap({}, earlier)
+        store.open(name, False)
+        store.changes.append([])
     store.scope = VariableScope(
         name, reuse or base.reuse, initializer or base.initializer, dtype or base.dtype
     )
@@ -104,10 +126,11 @@ def variable_scope(
             yield store.scope
     finally:
         store.scope = outer
+        # Default names start anew once a scope is left, so that entering it again finds the same variables.
         if base is name_or_scope:
-            store.opened[name] = earlier
-        elif name:
-            store.opened.pop(name, None)
+            store.undo_changes()
+        else:
+            store.forget_inside(name)
 
 
 def get_variable(
@@ -137,8 +160,10 @@ def get_variable(
         raise ValueError(f"Variable {name!r} does not exist, so it cannot be reused.")
     initial = scope.initializer if initializer is None else initializer
     if initial is None or callable(initial):
-        dtype = as_dtype(dtype or scope.dtype).base_dtype
-        initial = _initial_value(name, initial, shape, dtype)
+        wanted = as_dtype(dtype or scope.dtype).base_dtype
+        initial = _initial_value(name, initial, shape, wanted)
+        if shape.rank is not None:  # A function without arguments decides the dtype, as a value does.
+            dtype = wanted
     elif shape.rank is not None:
         raise ValueError(f"Variable {name!r} has a value as its initializer, so it takes no shape.")
     with graph.name_scope(None):

@@ -206,15 +206,20 @@ def assign(
 def assign_add(
     ref: Variable | Tensor, value: Any, use_locking: bool | None = None, name: str | None = None
 ) -> Tensor:
-    after: Tensor = _change("AssignAdd", ref, value, name, use_locking=use_locking)
+    after: Tensor = _change("AssignAdd", ref, value, _update_name(ref, name), use_locking=use_locking)
     return after
 
 
 def assign_sub(
     ref: Variable | Tensor, value: Any, use_locking: bool | None = None, name: str | None = None
 ) -> Tensor:
-    after: Tensor = _change("AssignSub", ref, value, name, use_locking=use_locking)
+    after: Tensor = _change("AssignSub", ref, value, _update_name(ref, name), use_locking=use_locking)
     return after
+
+
+def _update_name(ref: Variable | Tensor, name: str | None) -> str | None:
+    """TensorFlow drops the name for a resource variable, so a later node can still have it."""
+    return None if ref.op.type == "VarHandleOp" else name
 
 
 def _change(

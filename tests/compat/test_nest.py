@@ -37,3 +37,11 @@ def test_a_list_that_holds_itself_is_an_error():
         nest.flatten(endless)
     with pytest.raises(RecursionError):
         nest.assert_same_structure(endless, endless)
+
+
+@pytest.mark.parametrize("empty", [[], (), {}])
+def test_a_subclass_keeps_its_type(empty):
+    kind = type("Mine", (type(empty),), {})
+    mapped = nest.map_structure(str, kind({1: 1}))
+    assert type(mapped) is kind
+    assert nest.flatten(mapped) == ["1"]

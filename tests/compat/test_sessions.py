@@ -332,3 +332,93 @@ def test_an_initializer_may_require_partition_info():
         ones = tf.get_variable("w", [2], initializer=lambda shape, dtype, partition_info: tf.ones(shape))
         session.run(ones.initializer)
         assert session.run(ones).tolist() == [1, 1]
+
+
+def test_a_fetched_variable_shows_the_writes_of_its_call(session):
+    variable = tf.Variable(1)
+    session.run(variable.initializer)
+    assert session.run([variable, variable.assign_add(1)]) == [2, 2]
+
+
+def test_a_read_after_a_write_sees_it_whatever_else_is_fetched(session):
+    variable = tf.Variable(1)
+    session.run(variable.initializer)
+    before = variable * 1
+    with tf.control_dependencies([before]):
+        write = variable.assign_add(1)
+    with tf.control_dependencies([write]):
+        after = variable * 1
+    assert session.run([before, after]) == [1, 2]
+
+
+def test_an_assignment_passes_its_reference_on(session):
+    variable = tf.Variable(1, use_resource=False)
+    first = tf.assign(variable, 5)
+    with tf.control_dependencies([tf.assign_add(first, 2)]):
+        assert (first * 1).eval() == variable.eval() == 7
+
+
+def test_an_assignment_is_checked_against_the_value_that_is_held(session):
+    variable = tf.Variable([1, 2], use_resource=False, validate_shape=False)
+    session.run(variable.initializer)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="shape"):
+        session.run(tf.assign(variable, [3]))
+    assert session.run(tf.assign(variable, [3], validate_shape=False)).tolist() == [3]
+
+
+def test_a_fed_operation_still_runs_if_it_is_waited_for(session):
+    variable = tf.Variable(1)
+    session.run(variable.initializer)
+    doubled = variable.assign_add(1) * 2
+    assert session.run([doubled, variable], {doubled: 9}) == [9, 1]
+    assert session.run([doubled, doubled.op, variable], {doubled: 9}) == [9, None, 2]
+
+
+def test_a_shape_is_not_taken_from_a_constant_that_a_feed_replaces(session):
+    count = tf.constant(3)
+    shape = tf.raw_ops.Shape(input=tf.range(count))
+    assert shape.eval().tolist() == [3]
+    with pytest.raises(**NOT_RUN):
+        shape.eval({count: 5})
+
+
+def test_a_function_without_arguments_decides_the_dtype_of_its_variable(session):
+    assert tf.get_variable("v", initializer=lambda: tf.constant([1])).dtype.base_dtype == tf.int32
+
+
+def test_names_that_tensorflow_leaves_free_stay_free(session):
+    tf.assign_add(tf.Variable(1, use_resource=True), 1, name="step")
+    assert tf.no_op("step").name == "step"
+    tf.reduce_sum(tf.constant(1.0, name="scalar"))
+    assert session.graph.get_operation_by_name("Sum").inputs[1].name == "range:0"
+
+
+def test_a_saver_that_keeps_every_checkpoint_lists_none(session, tmp_path):
+    session.run(tf.Variable(1).initializer)
+    saver = tf.train.Saver(max_to_keep=None)
+    prefixes = [saver.save(session, tmp_path / "model", step) for step in (1, 2)]
+    assert saver.last_checkpoints == []
+    assert tf.train.get_checkpoint_state(tmp_path).all_model_checkpoint_paths == prefixes[1:]
+
+
+def test_a_meta_graph_without_a_saver_gets_one_of_all_variables(session, tmp_path):
+    tf.Variable(1, name="v")
+    saver = tf.train.import_meta_graph(tf.train.export_meta_graph(), import_scope="copy")
+    session.run(tf.global_variables_initializer())
+    assert tf.train.list_variables(saver.save(session, tmp_path / "model")) == [("copy/v", []), ("v", [])]
+
+
+def test_default_scope_names_start_anew_at_every_depth(session):
+    def enter(*arguments):
+        with tf.variable_scope(*arguments) as scope:
+            return scope
+
+    with tf.variable_scope("a"):
+        enter("b/c")
+    assert enter(None, "a/b/c").name == "a/b/c"
+    with tf.variable_scope(tf.get_variable_scope()):
+        inner = enter("d/e")
+    assert enter(None, "d/e").name == "d/e"
+    enter("d")
+    enter(inner)
+    assert enter(None, "d/e").name == "d/e_1"

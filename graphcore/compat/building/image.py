@@ -173,8 +173,10 @@ def _resized(
 def _known_size(size: Tensor) -> TensorShape:
     from graphcore.compat.session_steps import Step
 
+    step = Step({}, {})
     try:
-        return TensorShape(Step({}, {}).value_of(size).tolist())
+        step.run(size.op)
+        return TensorShape(step.value_of(size).tolist())
     except NotImplementedError:
         return TensorShape([None, None])
 

@@ -246,7 +246,7 @@ def _reduction(op: str) -> Callable[..., Tensor]:
             if axis is not None:
                 return call(op, input=input_tensor, axis=axis, keep_dims=keep_dims, name=name)
             rank = getattr(getattr(input_tensor, "shape", None), "rank", None)
-            if rank is None:
+            if not rank:  # TensorFlow does this for a scalar too, and later names depend on it.
                 axis = range(0, arrays.rank(input_tensor))
             else:
                 axis = constant([*builtins.range(rank)], dtypes.int32)
