@@ -65,7 +65,8 @@ class Session:
         step = Step(ChainMap(changes, self._state), feeds, folded.values if folded else None)
         ends: list[Operation] = []
         elements: list[Operation | Tensor] = []
-        for element in map(self._element, nest.flatten(fetches)):
+        leaves = nest.flatten(fetches)
+        for element in map(self._element, leaves):
             if not self.graph.is_fetchable(element):
                 raise ValueError(f"{element.name!r} has been marked as not fetchable.")
             elements.append(element)
@@ -81,7 +82,7 @@ class Session:
             value = step.read(element.op) if is_read else step.value_of(element)
             return value.copy() if value.ndim else value[()]
 
-        fetched = nest.pack_sequence_as(fetches, list(map(fetch, nest.flatten(fetches), elements)))
+        fetched = nest._packed(fetches, map(fetch, leaves, elements))
         self._state |= changes
         if folded:
             folded.add(step.newly_folded, ends)

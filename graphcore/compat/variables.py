@@ -18,7 +18,7 @@ from graphcore.messages import VariableDef
 from graphcore.model.variables import unused_shared_name
 from graphcore.names import without_port
 
-Part = TypeVar("Part", Tensor, Operation)
+_Part = TypeVar("_Part", Tensor, Operation)
 
 
 class Variable(Operand):
@@ -185,7 +185,7 @@ class Variable(Operand):
 ImportedVariable = Variable  # Released pickles use this name.
 
 
-def _exists(part: Part | None) -> TypeGuard[Part]:
+def _exists(part: _Part | None) -> TypeGuard[_Part]:
     """An edit may have removed a variable's read, its initializer or its initial value."""
     return part is not None and not part._is_removed
 
