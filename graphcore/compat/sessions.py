@@ -82,7 +82,7 @@ class Session:
             value = step.read(element.op) if is_read else step.value_of(element)
             return value.copy() if value.ndim else value[()]
 
-        fetched = nest._packed(fetches, map(fetch, leaves, elements))
+        fetched = nest.pack_sequence_as(fetches, list(map(fetch, leaves, elements)))
         self._state |= changes
         if folded:
             folded.add(step.newly_folded, ends)
