@@ -4,7 +4,7 @@ import io
 import os
 
 from graphcore._core.base.buffers import Block
-from graphcore._core.base.threads import Beside
+from graphcore._core.base.threads import Beside, claim_view
 
 _SMALLEST_MAPPED = 8 << 20
 _SMALLEST_SHARED = 2 << 20
@@ -47,6 +47,7 @@ def _fill(content: memoryview, stream: io.FileIO) -> int:
     size = len(content)
     if size >= _SMALLEST_SHARED and hasattr(os, "preadv"):
         middle = size // 2
+        claim_view(content[middle:])
         with Beside(lambda: read_part(middle, size)):
             read_part(0, middle)
         return ends[middle] if ends[0] == middle else ends[0]

@@ -7,7 +7,32 @@ from cpython.pythread cimport (
 )
 from cpython.ref cimport Py_DECREF, Py_INCREF
 
+from graphcore._core.base.buffers cimport view_span
+
 import os
+
+
+cdef enum:
+    HUGE_PAGE = 1 << 21
+    MOST_CLAIMED = 1 << 24  # Past this, faulting in parallel gains more.
+
+
+cdef void claim_pages(void* start, int64_t size) noexcept nogil:
+    """Linux hands a freed page out again on the processor that freed it, which is seldom the second thread's.
+
+    That one would get fresh pages, and in a virtual machine those can cost a hundred times as much.
+    """
+    for page in range(size // HUGE_PAGE + 2 if 0 < size <= MOST_CLAIMED else 0):
+        (<char*>start)[min(page * HUGE_PAGE, size - 1)] = 0
+
+
+def claim_view(memoryview view not None):
+    """Does what `claim_pages` does, for a writable view."""
+    if view.readonly or not view.c_contiguous:
+        raise ValueError("The view must be writable and contiguous.")
+    memory = view_span(view)
+    with nogil:
+        claim_pages(<void*>memory.data, memory.size)
 
 
 def has_second_processor():

@@ -9,6 +9,7 @@ from graphcore._core.base.faults cimport fail, poll_signals
 from graphcore._core.base.limits cimport LONGEST_NAME
 from graphcore._core.base.names cimport ABSENT, Key, prefetch_slot
 from graphcore._core.base.span cimport literal, same
+from graphcore._core.base.threads cimport claim_pages
 from graphcore._core.wire.attrs cimport (
     COLOCATION_KEY, HINTS_KEY, LONGEST_SHARED_ENTRY, NO_KIND, SHARED_NAME_KEY,
 )
@@ -29,6 +30,7 @@ cdef enum:
     SAMPLE = 1024  # nodes, from which the number of all is forecast
     FEWEST_SHARED = 8192  # nodes, for two threads to share a scan
     FORECAST_GROWTH = 16  # weights may come later, so a forecast of the size reaches only this far
+    MOST_PREPARED = (1 << 17) - 1  # For that reason too, a second thread starts with at most this much room.
     RECENT_BITS = 10
     READ_AHEAD = 2048  # Bytes are fetched into the cache this early.
 
@@ -269,13 +271,26 @@ cdef int read_nodes(Scan scan, Span graph_def, Span* rest) except -1 nogil:
     return look_back(scan, &search)
 
 
-cdef bint has_many_nodes(Span graph_def) noexcept nogil:
-    """Guesses from the size of the first nodes whether there are enough for a second thread to pay."""
+cdef int64_t forecast_nodes(Span graph_def) noexcept nogil:
+    """Guesses their number from the size of the first ones. Gives 0 for a small graph."""
     cdef int32_t count = 0
     r = read(graph_def)
     while graph_def.size >= 16 * FEWEST_SHARED and count < SAMPLE and next_bytes(&r, GRAPH_NODE):
         count += 1
-    return count == SAMPLE and (r.at - graph_def.data) * (FEWEST_SHARED // SAMPLE) < graph_def.size
+    return graph_def.size * SAMPLE // (r.at - graph_def.data) if count == SAMPLE else 0
+
+
+cdef int prepare_names(Scan scan, int64_t forecast) except -1 nogil:
+    """Makes the tables that a second thread will fill."""
+    nodes = min(forecast + forecast // 4, <int64_t>MOST_PREPARED)
+    inputs = nodes + nodes // 2
+    scan.wirings.reserve(nodes)
+    claim_pages(scan.wirings.items, nodes * sizeof(Wiring))
+    scan.names.keys.reserve(nodes)
+    claim_pages(scan.names.keys.items, nodes * sizeof(Key))
+    scan.inputs.reserve(inputs)
+    claim_pages(scan.inputs.items, inputs * sizeof(Input))
+    return scan.names.resize(min(forecast, nodes))
 
 
 cdef bint may_use_two_threads() except -1 with gil:
@@ -295,10 +310,11 @@ cdef class NameReader:
             read_nodes(self.scan, self.graph_def, &unused)
 
 
-cdef int read_in_two_threads(Scan scan, Span graph_def, Span* rest) except -1 with gil:
+cdef int read_in_two_threads(Scan scan, Span graph_def, int64_t forecast, Span* rest) except -1 with gil:
     cdef NameReader other = NameReader()
     other.scan, other.graph_def = Scan(AttrTable()), graph_def
     scan.skips_names = other.scan.skips_rest = True
+    prepare_names(other.scan, forecast)
     with Beside(other):
         try:
             with nogil:
@@ -324,8 +340,9 @@ cdef class Scan:
 
     cdef int read_graph(self, Span graph_def) except -1 nogil:
         cdef Span rest
-        if has_many_nodes(graph_def) and may_use_two_threads():
-            read_in_two_threads(self, graph_def, &rest)
+        forecast = forecast_nodes(graph_def)
+        if forecast >= FEWEST_SHARED and may_use_two_threads():
+            read_in_two_threads(self, graph_def, forecast, &rest)
         else:
             read_nodes(self, graph_def, &rest)
         message_field(rest, GRAPH_LIBRARY, self.attrs.arena, &self.library)

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from graphcore._core.base.threads import Beside
+from graphcore._core.base.threads import Beside, claim_view
 
 
 def test_the_work_runs_in_another_thread_while_the_block_does():
@@ -45,3 +45,13 @@ time.sleep(0.02)
 @pytest.mark.skipif(sys.platform != "linux", reason="it calls glibc")
 def test_a_daemon_thread_may_be_loading_when_the_process_exits():
     assert subprocess.run([sys.executable, "-c", EXITS_DURING_A_LOAD]).returncode == 0
+
+
+@pytest.mark.parametrize("size", [0, 1, 1 << 21, (1 << 22) + 5])
+def test_claiming_pages_stays_within_the_view(size):
+    memory = bytearray(b"x" * (size + 2))
+    claim_view(memoryview(memory)[1:-1])
+    assert memory[:1] + memory[-1:] == b"xx"
+    assert (0 in memory) == (size > 0)
+    with pytest.raises(ValueError, match="writable"):
+        claim_view(memoryview(b"x"))
