@@ -16,6 +16,7 @@ from graphcore.tensors.kept_values import KeptValues
 from graphcore.tensors.layout import Array
 
 _Request = tuple[Tensor, bool]  # The flag says whether some of the tensor's elements may be None.
+_SHORT_WALK = 3  # Evaluating this many tensors again costs less than keeping them.
 _MEASURES = ("Shape", "Size", "Rank")
 _PASS_THROUGH = ("Identity", "StopGradient", "CheckNumericsV2", "DebugIdentityV2")
 _KEEP_GAPS = ("Pack", "Unpack", "Split", *_PASS_THROUGH)
@@ -35,8 +36,9 @@ def get_static_value(tensor: object, partial: bool = False) -> Any:
         return None
     request = tensor, partial
     if tensor.op.type in _FROM_VALUES:
-        value = _kept_value(request)
-        return value.copy() if isinstance(value, np.ndarray) and not partial else deepcopy(value)
+        if not isinstance(value := _kept_value(request), np.ndarray):
+            return value
+        return deepcopy(value) if partial else value.copy()  # A partial one may hold other arrays.
     if (value := _evaluate(request, [])) is not None:
         tensor.graph.prevent_feeding(tensor)
     return value
@@ -45,7 +47,8 @@ def get_static_value(tensor: object, partial: bool = False) -> Any:
 def _kept_value(request: _Request) -> Any:
     """Evaluates only what earlier calls have not. The caller must not change the result."""
     graph = request[0].graph
-    kept = graph._memo().setdefault("static values", KeptValues())
+    memo = graph._memo()
+    kept = memo.get("static values") or memo.setdefault("static values", KeptValues())
     known = kept.values
     values = values_behind(
         request,
@@ -58,7 +61,8 @@ def _kept_value(request: _Request) -> Any:
     for (source, _), value in new.items():
         if value is not None:
             graph.prevent_feeding(source)
-    kept.add(new, [request])
+    if len(new) > _SHORT_WALK:
+        kept.add(new, [request])
     return values[request]
 
 
