@@ -71,8 +71,7 @@ cdef int propagate_stale_hints(Job job, int32_t index) except -1 nogil:
 cdef inline Shape read_hint(Job job, int32_t attr, int32_t port) except Shape.ERROR nogil:
     if port or attr < job.first_attr:
         return job.refiner.context.from_proto(job.attrs.rows[attr].spans[port])
-    if attr - job.first_attr >= job.hint_shapes.count:
-        job.hint_shapes.pad(job.attrs.rows.count - job.first_attr, Shape.ERROR)
+    job.hint_shapes.pad(job.attrs.rows.count - job.first_attr, Shape.ERROR)
     if job.hint_shapes[attr - job.first_attr] == Shape.ERROR:
         job.hint_shapes[attr - job.first_attr] = job.refiner.context.from_proto(job.attrs.rows[attr].spans[0])
     return job.hint_shapes[attr - job.first_attr]

@@ -159,7 +159,6 @@ cdef int merge_versions(Job job, int32_t unused) except -1 nogil:
     job.module.versions = Versions(
         min(job.module.versions.producer, job.producer), max(job.module.versions.min_consumer, min_consumer)
     )
-    job.refiner.context.producer = job.module.versions.producer
     with gil:
         return check_versions(job, min_consumer)
 
